@@ -1,0 +1,1 @@
+//! Tells whether a bash command reads or writes, without running it.
