@@ -1,0 +1,266 @@
+//! Calls and the actions that they become.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::content::Content;
+use crate::fingerprint::Fingerprint;
+use crate::target::Target;
+
+/// An action's number in its plan. It never changes, and later actions have higher ones.
+pub type ActionId = u32;
+
+/// A call's number in its plan.
+pub type CallId = u32;
+
+/// One entry of a plan.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Action {
+    /// Its stable id.
+    pub id: ActionId,
+    /// The call that it came from.
+    pub call: CallId,
+    /// The agent's own words where the client gives them, else the call's summary.
+    pub reason: Arc<str>,
+    /// What it does.
+    pub change: Change,
+}
+
+/// What an action does. A file action touches exactly the paths that it names, never a subtree.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Change {
+    /// Creates or modifies a file, a link or a folder.
+    Put(Put),
+    /// Deletes a file, a link or an empty folder.
+    Delete {
+        /// What goes.
+        target: Target,
+        /// What it must be.
+        before: Fingerprint,
+    },
+    /// Moves a file or a link.
+    Move(Move),
+    /// Runs a shell command.
+    Command(Command),
+    /// Calls a tool, such as one of an MCP server.
+    Tool {
+        /// The tool's name.
+        name: String,
+        /// Its arguments.
+        input: Arc<Value>,
+    },
+}
+
+/// A `create` or a `modify`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Put {
+    /// What is written.
+    pub target: Target,
+    /// What it must be.
+    pub before: Fingerprint,
+    /// What it becomes.
+    pub after: Fingerprint,
+    /// A file's new content, unless only its mode or mtime changes. Journals leave it out.
+    pub content: Option<Content>,
+    /// The missing folders that are made on the way, outermost first.
+    pub parents: Vec<Target>,
+    /// The files that the content was worked out from.
+    pub sources: Vec<Target>,
+}
+
+/// A `move`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Move {
+    /// Where it is.
+    pub from: Target,
+    /// Where it goes.
+    pub to: Target,
+    /// What is moved.
+    pub moved: Fingerprint,
+    /// What must be at `to`.
+    pub replaces: Fingerprint,
+}
+
+/// A shell command whose effect could not be worked out.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Command {
+    /// The bash text.
+    pub text: String,
+    /// The folder that it runs in.
+    pub folder: Target,
+    /// What `HEAD` named when it was held, in a git project.
+    pub branch: Option<String>,
+    /// The paths among its words.
+    pub names: Vec<Named>,
+    /// Whether it may delete files that nobody has counted.
+    pub deletes_uncounted: bool,
+    /// Whether it spells out the project's absolute path, which ties it to that checkout.
+    pub names_checkout: bool,
+}
+
+/// A path that a command names.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Named {
+    /// The path.
+    pub target: Target,
+    /// What it must be. Missing where that cannot be known, as after another command.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub before: Option<Fingerprint>,
+    /// False if the command is known to leave it alone.
+    pub may_change: bool,
+}
+
+/// One path going from one state to another.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Effect<'a> {
+    /// The path.
+    pub target: &'a Target,
+    /// What it must be.
+    pub before: &'a Fingerprint,
+    /// What it becomes.
+    pub after: &'a Fingerprint,
+}
+
+impl Change {
+    /// The word for it in the plan.
+    pub fn kind(&self) -> Kind {
+        match self {
+            Self::Put(Put { before: Fingerprint::Absent, .. }) => Kind::Create,
+            Self::Put(_) => Kind::Modify,
+            Self::Delete { .. } => Kind::Delete,
+            Self::Move(_) => Kind::Move,
+            Self::Command(_) => Kind::Command,
+            Self::Tool { .. } => Kind::Tool,
+        }
+    }
+
+    /// The plan's `target` field: an escaped path, a command's text or a tool's name.
+    pub fn target_text(&self) -> Cow<'_, str> {
+        match self {
+            Self::Put(Put { target, .. })
+            | Self::Delete { target, .. }
+            | Self::Move(Move { from: target, .. }) => target.escaped(),
+            Self::Command(Command { text, .. }) | Self::Tool { name: text, .. } => text.into(),
+        }
+    }
+
+    /// What a file action does to each of its paths. A move's destination comes first.
+    pub fn effects(&self) -> impl Iterator<Item = Effect<'_>> {
+        let effect = |target, before, after| Some(Effect { target, before, after });
+        let absent = &Fingerprint::Absent;
+        let effects = match self {
+            Self::Put(put) => [effect(&put.target, &put.before, &put.after), None],
+            Self::Delete { target, before } => [effect(target, before, absent), None],
+            Self::Move(Move { from, to, moved, replaces }) => {
+                [effect(to, replaces, moved), effect(from, moved, absent)]
+            }
+            Self::Command(_) | Self::Tool { .. } => [None, None],
+        };
+        effects.into_iter().flatten()
+    }
+
+    /// Every path that is or may be different afterwards.
+    pub fn touched(&self) -> impl Iterator<Item = &Target> {
+        let parents = if let Self::Put(put) = self { &put.parents[..] } else { &[] };
+        let named = self.named().iter().filter(|named| named.may_change);
+        let effects = self.effects().map(|effect| effect.target);
+        effects.chain(parents).chain(named.map(|named| &named.target))
+    }
+
+    /// The paths that a command names.
+    pub fn named(&self) -> &[Named] {
+        if let Self::Command(command) = self { &command.names } else { &[] }
+    }
+
+    /// Whether its result is known exactly.
+    pub fn is_file_action(&self) -> bool {
+        !matches!(self, Self::Command(_) | Self::Tool { .. })
+    }
+}
+
+impl Put {
+    /// A change of `target` that needs no other path.
+    pub fn new(
+        target: Target,
+        before: Fingerprint,
+        after: Fingerprint,
+        content: Option<Content>,
+    ) -> Self {
+        Self { target, before, after, content, parents: Vec::new(), sources: Vec::new() }
+    }
+
+    /// Whether only the mode or the mtime changes, so that nothing is replaced.
+    pub fn keeps_content(&self) -> bool {
+        self.before.same_content(&self.after)
+    }
+}
+
+/// The kinds of action.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    /// Puts something where nothing is.
+    Create,
+    /// Changes what is there.
+    Modify,
+    /// Takes something away.
+    Delete,
+    /// Gives something another path.
+    Move,
+    /// Runs a shell command.
+    Command,
+    /// Calls a tool.
+    Tool,
+}
+
+impl Kind {
+    /// Every kind, in the order that counts are given.
+    pub const ALL: [Self; 6] =
+        [Self::Create, Self::Modify, Self::Delete, Self::Move, Self::Command, Self::Tool];
+
+    /// The word in the plan file.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Create => "create",
+            Self::Modify => "modify",
+            Self::Delete => "delete",
+            Self::Move => "move",
+            Self::Command => "command",
+            Self::Tool => "tool",
+        }
+    }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+/// A held tool call, stored once however many actions it makes.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct HeldCall {
+    /// Its number in the plan.
+    #[serde(rename = "call")]
+    pub id: CallId,
+    /// The tool's name.
+    pub tool: String,
+    /// The client's own id for it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub client_id: Option<String>,
+    /// The earlier call that this one repeats. A retry has no actions of its own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub retry_of: Option<CallId>,
+    /// The one line of its preview.
+    pub summary: String,
+    /// The agent's working folder.
+    pub folder: Target,
+    /// The whole input.
+    pub input: Arc<Value>,
+}

@@ -1,0 +1,280 @@
+//! Turning what one call would do into actions.
+
+use std::mem;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use crate::action::{Action, ActionId, CallId, Change, Command, Move, Named, Put};
+use crate::content::Content;
+use crate::fingerprint::{Fingerprint, LARGE_FILE_BYTES, Mode};
+use crate::project;
+use crate::staged::{MAX_CONTENT_BYTES, StageError, Staged};
+use crate::target::Target;
+use crate::tree::FileType;
+
+// A hook that is killed for slowness lets the call run, so the work for one call is bounded.
+const MAX_ACTIONS: usize = 250_000;
+const MAX_BYTES_READ: u64 = 2 << 30;
+
+/// The largest temporary file that travels with a command.
+const MAX_CARRIED_BYTES: u64 = 1 << 20;
+
+/// The actions of one call, each worked out on top of those before it. Nothing is written.
+///
+/// Paths are absolute and resolved.
+pub struct Draft<'a> {
+    staged: Staged<'a>,
+    call: CallId,
+    first_id: ActionId,
+    changes: Vec<Change>,
+    /// Files read since the last write, which that write may be made from.
+    sources: Vec<Target>,
+    bytes_read: u64,
+}
+
+impl<'a> Draft<'a> {
+    /// Starts the actions of `call`, numbered from `first_id`.
+    pub fn new(staged: Staged<'a>, call: CallId, first_id: ActionId) -> Self {
+        Self { staged, call, first_id, changes: Vec::new(), sources: Vec::new(), bytes_read: 0 }
+    }
+
+    /// The tree with the changes so far.
+    pub fn staged(&self) -> &Staged<'a> {
+        &self.staged
+    }
+
+    /// The changes so far.
+    pub fn changes(&self) -> &[Change] {
+        &self.changes
+    }
+
+    /// The finished actions.
+    pub fn finish(self, reason: &str) -> Vec<Arc<Action>> {
+        let reason = Arc::<str>::from(reason);
+        let action = |(change, id)| Action { id, call: self.call, reason: reason.clone(), change };
+        self.changes.into_iter().zip(self.first_id..).map(action).map(Arc::new).collect()
+    }
+
+    /// Reads a file whose content may go into the next one written.
+    pub fn read_source(&mut self, path: &Path) -> Result<Vec<u8>, StageError> {
+        let content = self.staged.read(path)?;
+        self.spend(content.len() as u64)?;
+        self.sources.push(self.staged.target(path));
+        Ok(content)
+    }
+
+    /// Gives a file new content. It keeps its mode; a new one gets the usual mode and its parents.
+    pub fn write(&mut self, path: &Path, content: &[u8]) -> Result<(), StageError> {
+        self.spend(content.len() as u64)?;
+        let before = self.file_or_nothing(path)?;
+        let mode = before.mode().unwrap_or(Mode(0o666 & !self.staged.disk().umask()));
+        let after = Fingerprint::of_content(content, mode);
+        let content = if before == after {
+            None
+        } else if before.is_file() && before.size() <= MAX_CONTENT_BYTES {
+            Some(Content::between(&self.staged.read(path)?, content))
+        } else {
+            Some(Content::Whole(content.into()))
+        };
+        self.put(path, before, after, content)
+    }
+
+    /// Makes `to` a file with the content of `from` and the given mode.
+    pub fn copy(&mut self, from: &Path, to: &Path, mode: Mode) -> Result<(), StageError> {
+        let source = self.fingerprint(from)?;
+        if !source.is_file() {
+            return Err(StageError::NotAFile(self.staged.target(from)));
+        }
+        let before = self.file_or_nothing(to)?;
+        let content = match before.same_content(&source) {
+            true if source.size() > LARGE_FILE_BYTES => {
+                return Err(StageError::Inexact("two very large files cannot be told apart"));
+            }
+            true => None,
+            false => Some(Content::Copy(self.staged.target(from))),
+        };
+        self.put(to, before, source.with_mode(mode), content)
+    }
+
+    /// Makes a folder where nothing is.
+    pub fn make_folder(&mut self, path: &Path, mode: Mode) -> Result<(), StageError> {
+        match self.fingerprint(path)? {
+            Fingerprint::Absent => {
+                self.put(path, Fingerprint::Absent, Fingerprint::Folder { mode }, None)
+            }
+            _ => Err(StageError::Inexact("a folder cannot take the place of something else")),
+        }
+    }
+
+    /// Makes a link, in the place of a file or a link if there is one.
+    pub fn make_link(&mut self, path: &Path, to: &Path) -> Result<(), StageError> {
+        let before = self.anything_but_a_folder(path)?;
+        self.put(path, before, Fingerprint::Link { to: to.to_owned() }, None)
+    }
+
+    /// Changes the mode of a file or a folder. With the mode that it has, only its mtime changes.
+    pub fn set_mode(&mut self, path: &Path, mode: Mode) -> Result<(), StageError> {
+        let before = self.fingerprint(path)?;
+        let after = before.clone().with_mode(mode);
+        match before {
+            _ if before.mode().is_none() => Err(StageError::NotAFile(self.staged.target(path))),
+            Fingerprint::LargeFile { .. } if before == after => {
+                Err(StageError::Inexact("a very large file is known by its mtime"))
+            }
+            _ => self.put(path, before, after, None),
+        }
+    }
+
+    /// Deletes a file, a link or an empty folder.
+    pub fn delete(&mut self, path: &Path) -> Result<(), StageError> {
+        let before = self.fingerprint(path)?;
+        if before == Fingerprint::Absent {
+            return Err(StageError::NotAFile(self.staged.target(path)));
+        }
+        if before.is_folder() && !self.staged.list(path)?.is_empty() {
+            return Err(StageError::Inexact("the folder is not empty"));
+        }
+        self.push(Change::Delete { target: self.changeable(path)?, before })
+    }
+
+    /// Moves a file or a link, in the place of one if there is one.
+    pub fn rename(&mut self, from: &Path, to: &Path) -> Result<(), StageError> {
+        let moved = self.anything_but_a_folder(from)?;
+        let replaces = self.anything_but_a_folder(to)?;
+        if moved == Fingerprint::Absent || from == to {
+            return Err(StageError::NotAFile(self.staged.target(from)));
+        }
+        // Where letter case does not count, two paths can be one file.
+        let identity = |path| self.staged.disk().metadata(path).map(|m| m.map(|m| m.identity));
+        if identity(from)?.is_some() && identity(from)? == identity(to)? {
+            return Err(StageError::Inexact("both paths name the same file"));
+        }
+        let (from, to) = (self.changeable(from)?, self.changeable(to)?);
+        self.push(Change::Move(Move { from, to, moved, replaces }))
+    }
+
+    /// Holds a tool call.
+    pub fn call_tool(&mut self, name: &str, input: Arc<Value>) -> Result<(), StageError> {
+        self.push(Change::Tool { name: name.to_owned(), input })
+    }
+
+    /// Holds a command, with the fingerprints of the `paths` that it names.
+    ///
+    /// Each path comes with whether the command may change it.
+    pub fn run_command(
+        &mut self,
+        text: &str,
+        folder: &Path,
+        paths: impl IntoIterator<Item = (PathBuf, bool)>,
+        deletes_uncounted: bool,
+    ) -> Result<(), StageError> {
+        let root = self.staged.root();
+        let mut names = Vec::new();
+        for (path, may_change) in paths {
+            let before = match self.fingerprint(&path) {
+                Err(error @ StageError::Plan(_)) => return Err(error),
+                Ok(Fingerprint::Absent) if !may_change => continue,
+                found => found.ok(),
+            };
+            if let (false, Some(file)) = (may_change, &before) {
+                self.carry(&path, file)?;
+            }
+            names.push(Named { target: self.staged.target(&path), before, may_change });
+        }
+        self.push(Change::Command(Command {
+            text: text.to_owned(),
+            folder: self.staged.target(folder),
+            branch: project::branch(self.staged.disk(), root),
+            names,
+            deletes_uncounted,
+            names_checkout: project::is_named_in(root, text),
+        }))
+    }
+
+    /// Copies a temporary file into the plan, since it may be gone when the command runs.
+    fn carry(&mut self, path: &Path, file: &Fingerprint) -> Result<(), StageError> {
+        let is_on_disk = self.staged.planned(path)?.is_none();
+        let is_small = file.is_file() && file.size() <= MAX_CARRIED_BYTES;
+        if !(is_on_disk && is_small && project::is_temporary(&self.staged.target(path))) {
+            return Ok(());
+        }
+        let content = self.staged.read(path)?;
+        let after = Fingerprint::of_content(&content, file.mode().unwrap_or(Mode(0o600)));
+        self.put(path, Fingerprint::Absent, after, Some(Content::Whole(content.into())))
+    }
+
+    fn put(
+        &mut self,
+        path: &Path,
+        before: Fingerprint,
+        after: Fingerprint,
+        content: Option<Content>,
+    ) -> Result<(), StageError> {
+        let mut put = Put::new(self.changeable(path)?, before, after, content);
+        for above in path.ancestors().skip(1) {
+            match self.staged.file_type(above)? {
+                None => put.parents.insert(0, self.staged.target(above)),
+                Some(FileType::Folder) => break,
+                Some(_) => return Err(StageError::NotAFolder(self.staged.target(above))),
+            }
+        }
+        if put.content.is_some() {
+            put.sources = mem::take(&mut self.sources);
+            put.sources.retain(|source| *source != put.target);
+        }
+        self.push(Change::Put(put))
+    }
+
+    fn push(&mut self, change: Change) -> Result<(), StageError> {
+        if self.changes.len() == MAX_ACTIONS {
+            return Err(StageError::Inexact("one call would make more than 250,000 actions"));
+        }
+        let id = self.first_id + self.changes.len() as ActionId;
+        let action = Action { id, call: self.call, reason: "".into(), change: change.clone() };
+        self.staged.push(Arc::new(action));
+        self.changes.push(change);
+        Ok(())
+    }
+
+    fn changeable(&self, path: &Path) -> Result<Target, StageError> {
+        match self.staged.root().starts_with(path) {
+            true => Err(StageError::Inexact("the project's own folder would change")),
+            false => Ok(self.staged.target(path)),
+        }
+    }
+
+    fn file_or_nothing(&mut self, path: &Path) -> Result<Fingerprint, StageError> {
+        match self.fingerprint(path)? {
+            found if found.is_file() || found == Fingerprint::Absent => Ok(found),
+            _ => Err(StageError::NotAFile(self.staged.target(path))),
+        }
+    }
+
+    fn anything_but_a_folder(&mut self, path: &Path) -> Result<Fingerprint, StageError> {
+        match self.fingerprint(path)? {
+            Fingerprint::Folder { .. } => Err(StageError::NotAFile(self.staged.target(path))),
+            found => Ok(found),
+        }
+    }
+
+    fn fingerprint(&mut self, path: &Path) -> Result<Fingerprint, StageError> {
+        self.spend(0)?;
+        let found = self.staged.fingerprint(path)?;
+        match found {
+            Fingerprint::Special => return Err(StageError::NotAFile(self.staged.target(path))),
+            Fingerprint::File { size, .. } => self.spend(size)?,
+            _ => {}
+        }
+        Ok(found)
+    }
+
+    fn spend(&mut self, bytes: u64) -> Result<(), StageError> {
+        self.bytes_read += bytes;
+        match self.bytes_read > MAX_BYTES_READ {
+            true => Err(StageError::Inexact("one call would read more than 2 GiB")),
+            false => Ok(()),
+        }
+    }
+}

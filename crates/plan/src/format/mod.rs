@@ -1,0 +1,165 @@
+//! The plan file: see `docs/formats.md`.
+
+mod lines;
+mod wire;
+
+use std::io::{self, BufRead, Write};
+use std::path::Path;
+use std::sync::Arc;
+
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+pub(crate) use lines::Lines;
+pub use lines::{ReadError, write_line};
+pub use wire::ActionLine;
+
+use crate::action::{Action, ActionId, Change, HeldCall};
+use crate::plan::Header;
+use crate::time::Timestamp;
+
+const VERSION: u64 = 1;
+
+/// Well inside the nesting that the JSON parser reads back.
+const MAX_INPUT_DEPTH: usize = 100;
+
+/// A line after the header.
+pub(crate) enum Entry {
+    Call(Arc<HeldCall>),
+    Action(Arc<Action>),
+    Seal(Timestamp),
+}
+
+/// Reads a plan file from the top, checking each line against those before it.
+pub(crate) struct Reader<R> {
+    pub header: Header,
+    lines: Lines<R>,
+    call: Option<Arc<HeldCall>>,
+    last_action: ActionId,
+}
+
+impl<R: BufRead> Reader<R> {
+    pub fn new(source: R, path: &Path) -> Result<Self, ReadError> {
+        let mut lines = Lines::new(source, path);
+        let header = lines.header("dryrun_plan", VERSION)?;
+        Ok(Self { header, lines, call: None, last_action: 0 })
+    }
+
+    /// The next entry, and the offset of its line.
+    pub fn next_entry(&mut self) -> Result<Option<(u64, Entry)>, ReadError> {
+        /// The key that tells each sort of line.
+        #[derive(Deserialize)]
+        struct Keys {
+            tool: Option<IgnoredAny>,
+            sealed: Option<Timestamp>,
+        }
+
+        if !self.lines.advance()? {
+            return Ok(None);
+        }
+        let entry = match self.lines.parse()? {
+            Keys { sealed: Some(time), .. } => Entry::Seal(time),
+            Keys { tool: Some(_), .. } => Entry::Call(self.read_call()?),
+            Keys { .. } => Entry::Action(self.read_action()?),
+        };
+        Ok(Some((self.lines.start, entry)))
+    }
+
+    /// Where the last whole line ends.
+    pub fn end(&self) -> u64 {
+        self.lines.end
+    }
+
+    fn read_call(&mut self) -> Result<Arc<HeldCall>, ReadError> {
+        let call: Arc<HeldCall> = self.lines.parse()?;
+        if let Some(last) = self.call.replace(call.clone()).filter(|last| last.id >= call.id) {
+            return Err(self.lines.damaged(format!("call {} follows call {}", call.id, last.id)));
+        }
+        Ok(call)
+    }
+
+    fn read_action(&mut self) -> Result<Arc<Action>, ReadError> {
+        let line: ActionLine = self.lines.parse()?;
+        let damaged = |why| self.lines.damaged(why);
+        if line.id <= self.last_action {
+            return Err(damaged(format!("action {} follows action {}", line.id, self.last_action)));
+        }
+        let Some(call) = self.call.as_ref().filter(|call| call.id == line.call) else {
+            return Err(damaged(format!(
+                "action {} is not under its call, {}",
+                line.id, line.call
+            )));
+        };
+        let action = line.into_planned(call).map_err(damaged)?;
+        self.last_action = action.id;
+        Ok(Arc::new(action))
+    }
+}
+
+pub(crate) fn write_header(out: &mut impl Write, header: &Header) -> io::Result<()> {
+    #[derive(Serialize)]
+    struct Line<'a> {
+        dryrun_plan: u64,
+        #[serde(flatten)]
+        header: &'a Header,
+    }
+    write_line(out, &Line { dryrun_plan: VERSION, header })
+}
+
+pub(crate) fn write_call(out: &mut impl Write, call: &HeldCall) -> io::Result<()> {
+    if is_deeper(&call.input, MAX_INPUT_DEPTH) {
+        let why = format!("the input is nested more than {MAX_INPUT_DEPTH} deep");
+        return Err(io::Error::new(io::ErrorKind::InvalidInput, why));
+    }
+    write_line(out, call)
+}
+
+pub(crate) fn write_action(
+    out: &mut impl Write,
+    action: &Action,
+    call: &HeldCall,
+) -> io::Result<()> {
+    write_line(out, &ActionLine::with_content(action, &call.input))
+}
+
+pub(crate) fn write_seal(out: &mut impl Write, time: Timestamp) -> io::Result<()> {
+    write_line(out, &serde_json::json!({ "sealed": time }))
+}
+
+/// Writes all that decides what an action does, with nothing left to look up in its call.
+pub(crate) fn write_canonical(out: &mut impl Write, action: &Action) -> io::Result<()> {
+    serde_json::to_writer(&mut *out, &ActionLine::with_content(action, &Value::Null))?;
+    if let Change::Tool { input, .. } = &action.change {
+        serde_json::to_writer(out, input)?;
+    }
+    Ok(())
+}
+
+fn is_deeper(value: &Value, limit: usize) -> bool {
+    let is_too_deep = |inner| limit == 0 || is_deeper(inner, limit - 1);
+    match value {
+        Value::Array(items) => items.iter().any(is_too_deep),
+        Value::Object(fields) => fields.values().any(is_too_deep),
+        _ => false,
+    }
+}
+
+/// Stores each type as the string that it displays as and parses from.
+macro_rules! serde_as_text {
+    ($($name:ty),+) => {$(
+        impl serde::Serialize for $name {
+            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.collect_str(self)
+            }
+        }
+
+        impl<'de> serde::Deserialize<'de> for $name {
+            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                let text: String = serde::Deserialize::deserialize(deserializer)?;
+                text.parse().map_err(serde::de::Error::custom)
+            }
+        }
+    )+};
+}
+pub(crate) use serde_as_text;

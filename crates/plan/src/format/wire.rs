@@ -1,0 +1,236 @@
+//! An action as a line of a plan or a journal.
+
+use std::sync::Arc;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD as BASE64;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::action::{Action, ActionId, CallId, Change, Command, HeldCall, Kind, Move, Named, Put};
+use crate::content::{Content, Splice};
+use crate::fingerprint::Fingerprint;
+use crate::target::Target;
+
+/// The fields of an action under the names that plans, journals and `--json` share.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ActionLine {
+    pub(crate) id: ActionId,
+    pub(crate) call: CallId,
+    kind: Kind,
+    target: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    to: Option<Target>,
+    reason: Arc<str>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    before: Option<Fingerprint>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    after: Option<Fingerprint>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    replaces: Option<Fingerprint>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    parents: Vec<Target>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    sources: Vec<Target>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    content: Option<ContentField>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    folder: Option<Target>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    branch: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    names: Vec<Named>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    deletes_uncounted: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    names_checkout: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum ContentField {
+    /// The name of a field of the call's input, so that a Write is not stored twice.
+    Input(String),
+    Text(String),
+    Base64(String),
+    Splices(Vec<Splice>),
+    Copy(Target),
+}
+
+impl ActionLine {
+    /// All fields but a file's content.
+    pub fn new(action: &Action) -> Self {
+        let line = Self {
+            id: action.id,
+            call: action.call,
+            kind: action.change.kind(),
+            target: action.change.target_text().into_owned(),
+            reason: action.reason.clone(),
+            to: None,
+            before: None,
+            after: None,
+            replaces: None,
+            parents: Vec::new(),
+            sources: Vec::new(),
+            content: None,
+            folder: None,
+            branch: None,
+            names: Vec::new(),
+            deletes_uncounted: false,
+            names_checkout: false,
+        };
+        match &action.change {
+            Change::Put(put) => Self {
+                before: Some(put.before.clone()),
+                after: Some(put.after.clone()),
+                parents: put.parents.clone(),
+                sources: put.sources.clone(),
+                ..line
+            },
+            Change::Delete { before, .. } => Self { before: Some(before.clone()), ..line },
+            Change::Move(Move { to, moved, replaces, .. }) => Self {
+                to: Some(to.clone()),
+                before: Some(moved.clone()),
+                replaces: Some(replaces.clone()),
+                ..line
+            },
+            Change::Command(command) => Self {
+                folder: Some(command.folder.clone()),
+                branch: command.branch.clone(),
+                names: command.names.clone(),
+                deletes_uncounted: command.deletes_uncounted,
+                names_checkout: command.names_checkout,
+                ..line
+            },
+            Change::Tool { .. } => line,
+        }
+    }
+
+    /// All fields. Content that stands in `input` is referred to there.
+    pub(crate) fn with_content(action: &Action, input: &Value) -> Self {
+        let content =
+            if let Change::Put(put) = &action.change { put.content.as_ref() } else { None };
+        Self {
+            content: content.map(|content| ContentField::new(content, input)),
+            ..Self::new(action)
+        }
+    }
+
+    /// Whether part of the action stands in its call's input.
+    pub(crate) fn needs_input(&self) -> bool {
+        self.kind == Kind::Tool || matches!(self.content, Some(ContentField::Input(_)))
+    }
+
+    /// The action of a plan, which must have all that is needed to carry it out.
+    pub(crate) fn into_planned(self, call: &HeldCall) -> Result<Action, String> {
+        let action = self.into_action(&call.input)?;
+        if let Change::Put(put) = &action.change {
+            match (&put.content, put.after.mode()) {
+                (None, _) if put.after.is_file() && !put.keeps_content() => {
+                    return Err("the file's `content` is missing".into());
+                }
+                (Some(_), _) if !put.after.is_file() => {
+                    return Err("only a file has `content`".into());
+                }
+                (Some(Content::Whole(bytes)), Some(mode))
+                    if Fingerprint::of_content(bytes, mode) != put.after =>
+                {
+                    return Err("the content does not have the size and hash in `after`".into());
+                }
+                _ => {}
+            }
+        }
+        Ok(action)
+    }
+
+    /// The action, given its call's `input`.
+    pub(crate) fn into_action(self, input: &Arc<Value>) -> Result<Action, String> {
+        let kind = self.kind;
+        let missing = |field| format!("a `{kind}` action needs `{field}`");
+        let target = || Target::parse(&self.target);
+        let change = match kind {
+            Kind::Create | Kind::Modify => Change::Put(Put {
+                target: target()?,
+                before: self.before.ok_or_else(|| missing("before"))?,
+                after: self.after.ok_or_else(|| missing("after"))?,
+                content: self.content.map(|content| content.resolve(input)).transpose()?,
+                parents: self.parents,
+                sources: self.sources,
+            }),
+            Kind::Delete => Change::Delete {
+                target: target()?,
+                before: self.before.ok_or_else(|| missing("before"))?,
+            },
+            Kind::Move => Change::Move(Move {
+                from: target()?,
+                to: self.to.ok_or_else(|| missing("to"))?,
+                moved: self.before.ok_or_else(|| missing("before"))?,
+                replaces: self.replaces.ok_or_else(|| missing("replaces"))?,
+            }),
+            Kind::Command => Change::Command(Command {
+                text: self.target,
+                folder: self.folder.ok_or_else(|| missing("folder"))?,
+                branch: self.branch,
+                names: self.names,
+                deletes_uncounted: self.deletes_uncounted,
+                names_checkout: self.names_checkout,
+            }),
+            Kind::Tool => Change::Tool { name: self.target, input: input.clone() },
+        };
+        if change.kind() != kind || !is_possible(&change) {
+            return Err(format!("its paths and fingerprints do not fit a `{kind}` action"));
+        }
+        Ok(Action { id: self.id, call: self.call, reason: self.reason, change })
+    }
+}
+
+/// Whether one step on a file system can do this. Apply relies on it.
+fn is_possible(change: &Change) -> bool {
+    use Fingerprint::{Absent, Special};
+    let shape_fits = match change {
+        Change::Put(Put { before, after, .. }) => {
+            *after != Absent && (*before == Absent || before.is_folder() == after.is_folder())
+        }
+        Change::Delete { before, .. } => *before != Absent,
+        Change::Move(Move { from, to, moved, replaces }) => {
+            from != to && *moved != Absent && !moved.is_folder() && !replaces.is_folder()
+        }
+        Change::Command(_) | Change::Tool { .. } => true,
+    };
+    shape_fits
+        && change.effects().all(|effect| {
+            let is_named = effect.target.as_path().file_name().is_some();
+            is_named && *effect.before != Special && *effect.after != Special
+        })
+}
+
+impl ContentField {
+    fn new(content: &Content, input: &Value) -> Self {
+        let bytes = match content {
+            Content::Splices(splices) => return Self::Splices(splices.clone()),
+            Content::Copy(source) => return Self::Copy(source.clone()),
+            Content::Whole(bytes) => bytes,
+        };
+        let Ok(text) = str::from_utf8(bytes) else { return Self::Base64(BASE64.encode(bytes)) };
+        match input.as_object().into_iter().flatten().find(|(_, value)| *value == text) {
+            Some((field, _)) => Self::Input(field.clone()),
+            None => Self::Text(text.to_owned()),
+        }
+    }
+
+    fn resolve(self, input: &Value) -> Result<Content, String> {
+        Ok(match self {
+            Self::Input(field) => match input[&field].as_str() {
+                Some(text) => Content::Whole(text.as_bytes().into()),
+                None => return Err(format!("the call's input has no text in `{field}`")),
+            },
+            Self::Text(text) => Content::Whole(text.into_bytes().into()),
+            Self::Base64(text) => Content::Whole(
+                BASE64.decode(text).map_err(|why| format!("bad base64: {why}"))?.into(),
+            ),
+            Self::Splices(splices) => Content::Splices(splices),
+            Self::Copy(source) => Content::Copy(source),
+        })
+    }
+}

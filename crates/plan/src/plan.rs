@@ -1,0 +1,170 @@
+//! A whole plan, in memory.
+
+use std::fmt;
+use std::fs::{self, File};
+use std::io::{self, BufReader, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::action::{Action, CallId, HeldCall, Kind};
+use crate::fingerprint::Hash;
+use crate::format::{self, Entry, ReadError};
+use crate::target::{Target, escaped};
+use crate::time::Timestamp;
+use crate::tree::{Tree, failed_to};
+
+/// The calls that were held and the actions that they became.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Plan {
+    /// Which plan this is.
+    pub header: Header,
+    /// The calls, by rising id.
+    pub calls: Vec<Arc<HeldCall>>,
+    /// The actions, by rising id.
+    pub actions: Vec<Arc<Action>>,
+    /// When an apply closed it to further calls.
+    pub sealed: Option<Timestamp>,
+}
+
+impl Plan {
+    /// A plan with nothing in it.
+    pub fn new(header: Header) -> Self {
+        Self { header, calls: Vec::new(), actions: Vec::new(), sealed: None }
+    }
+
+    /// Reads a plan file.
+    pub fn load(path: &Path) -> Result<Self, ReadError> {
+        Self::load_with_end(path).map(|(plan, _)| plan)
+    }
+
+    /// Also returns where the last whole line ends.
+    pub(crate) fn load_with_end(path: &Path) -> Result<(Self, u64), ReadError> {
+        let file = File::open(path).map_err(failed_to("read the plan", path))?;
+        let mut reader = format::Reader::new(BufReader::new(file), path)?;
+        let mut plan = Self::new(reader.header.clone());
+        while let Some((_, entry)) = reader.next_entry()? {
+            match entry {
+                Entry::Call(call) => plan.calls.push(call),
+                Entry::Action(action) => plan.actions.push(action),
+                Entry::Seal(time) => plan.sealed = Some(time),
+            }
+        }
+        Ok((plan, reader.end()))
+    }
+
+    /// Writes a new plan file that only its owner can read. An existing file is left alone.
+    pub fn save(&self, path: &Path) -> io::Result<()> {
+        let mut text = Vec::new();
+        format::write_header(&mut text, &self.header)?;
+        let mut actions = self.actions.iter().peekable();
+        for call in &self.calls {
+            format::write_call(&mut text, call)?;
+            while let Some(action) = actions.next_if(|action| action.call == call.id) {
+                format::write_action(&mut text, action, call)?;
+            }
+        }
+        let failed = failed_to("write the plan", path);
+        let mut options = File::options();
+        let mut file =
+            options.write(true).create_new(true).mode(0o600).open(path).map_err(&failed)?;
+        file.write_all(&text).and_then(|()| file.sync_data()).map_err(|error| {
+            // Half a plan would read as a shorter plan.
+            let _ = fs::remove_file(path);
+            failed(error)
+        })
+    }
+
+    /// The call with this number.
+    pub fn call(&self, id: CallId) -> Option<&Arc<HeldCall>> {
+        self.calls.binary_search_by_key(&id, |call| call.id).ok().map(|found| &self.calls[found])
+    }
+
+    /// A hash of the parsed actions. How the file is laid out does not count.
+    pub fn digest(&self) -> Hash {
+        let mut hasher = blake3::Hasher::new();
+        for action in &self.actions {
+            format::write_canonical(&mut hasher, action).expect("a hasher takes any write");
+        }
+        hasher.finalize().into()
+    }
+
+    /// How many actions there are of each kind.
+    pub fn counts(&self) -> Counts {
+        self.actions.iter().map(|action| action.change.kind()).collect()
+    }
+}
+
+/// The first line of a plan file.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Header {
+    /// The plan's short id.
+    pub id: String,
+    /// When its first call was held.
+    pub created: Timestamp,
+    /// The checkout that it was made in.
+    #[serde(with = "escaped")]
+    pub project: PathBuf,
+    /// Some names at the project's root, by which another checkout of it is recognised.
+    pub landmarks: Vec<Target>,
+}
+
+impl Header {
+    const LANDMARKS: usize = 12;
+
+    /// The header of a plan that starts now, in the project at `root`.
+    pub fn new(id: String, root: &Path, tree: &dyn Tree) -> Self {
+        let mut names = tree.list(root).unwrap_or_default();
+        names.retain(|name| !name.as_encoded_bytes().starts_with(b"."));
+        names.sort();
+        names.truncate(Self::LANDMARKS);
+        let landmarks = names.iter().map(|name| Target::new(root, &root.join(name))).collect();
+        Self { id, created: Timestamp::now(), project: root.to_owned(), landmarks }
+    }
+
+    /// A fresh short id.
+    pub fn random_id() -> String {
+        format!("{:08x}", fastrand::u32(..))
+    }
+}
+
+/// Actions counted by kind. Displays as the plan's one counts line.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Counts([usize; Kind::ALL.len()]);
+
+impl Counts {
+    /// How many actions are of this kind.
+    pub fn of(&self, kind: Kind) -> usize {
+        self.0[kind as usize]
+    }
+
+    /// How many actions there are.
+    pub fn total(&self) -> usize {
+        self.0.iter().sum()
+    }
+}
+
+impl FromIterator<Kind> for Counts {
+    fn from_iter<I: IntoIterator<Item = Kind>>(kinds: I) -> Self {
+        let mut counts = Self::default();
+        kinds.into_iter().for_each(|kind| counts.0[kind as usize] += 1);
+        counts
+    }
+}
+
+impl fmt::Display for Counts {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let parts =
+            Kind::ALL.into_iter().filter(|kind| self.of(*kind) > 0).map(|kind| match kind {
+                Kind::Command => crate::text::count(self.of(kind), "command"),
+                Kind::Tool => crate::text::count(self.of(kind), "tool call"),
+                _ => format!("{} to {kind}", self.of(kind)),
+            });
+        match parts.collect::<Vec<_>>() {
+            parts if parts.is_empty() => f.write_str("no actions"),
+            parts => f.write_str(&parts.join(", ")),
+        }
+    }
+}

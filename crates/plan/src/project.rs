@@ -1,0 +1,58 @@
+//! Facts about a checkout.
+
+use std::path::{Path, PathBuf};
+
+use once_cell::sync::Lazy;
+
+use crate::target::Target;
+use crate::tree::{FileType, Tree};
+
+/// The name of the policy file.
+pub const POLICY_FILE: &str = "dryrun.toml";
+
+/// Whether `folder` marks itself as a project's root, with git or with a policy file.
+///
+/// A submodule belongs to the project around it.
+pub fn is_root(tree: &dyn Tree, folder: &Path) -> bool {
+    let is_submodule =
+        |git: PathBuf| git.ancestors().skip(1).any(|up| up.ends_with(".git/modules"));
+    git_folder(tree, folder).is_some_and(|git| !is_submodule(git))
+        || tree.metadata(&folder.join(POLICY_FILE)).is_ok_and(|found| found.is_some())
+}
+
+/// The branch that is checked out, or the commit if there is none. `None` without git.
+pub fn branch(tree: &dyn Tree, root: &Path) -> Option<String> {
+    let git = root.ancestors().find_map(|folder| git_folder(tree, folder))?;
+    let head = String::from_utf8(tree.read(&git.join("HEAD")).ok()?).ok()?;
+    Some(head.trim().trim_start_matches("ref: refs/heads/").to_owned())
+}
+
+/// The repository of the work tree at `folder`. In a linked work tree, `.git` is a file naming it.
+fn git_folder(tree: &dyn Tree, folder: &Path) -> Option<PathBuf> {
+    let git = folder.join(".git");
+    if tree.file_type(&git).ok()?? != FileType::File {
+        return Some(git);
+    }
+    let pointer = String::from_utf8(tree.read(&git).ok()?).ok()?;
+    Some(folder.join(pointer.strip_prefix("gitdir:")?.trim()))
+}
+
+/// Whether `text` spells out the path `root`, and not just a longer name that starts with it.
+pub fn is_named_in(root: &Path, text: &str) -> bool {
+    // Quotes and backslashes can stand anywhere in a shell word.
+    let bare = |text: &str| text.replace(['\\', '"', '\''], "");
+    let (root, text) = (bare(&root.to_string_lossy()), bare(text));
+    text.match_indices(&root).any(|(at, _)| {
+        !text[at + root.len()..].starts_with(|c: char| c.is_alphanumeric() || "-_.".contains(c))
+    })
+}
+
+/// Whether `target` is outside the project and in a temporary folder.
+pub fn is_temporary(target: &Target) -> bool {
+    static FOLDERS: Lazy<Vec<PathBuf>> = Lazy::new(|| {
+        let folders = [std::env::temp_dir(), "/tmp".into(), "/var/tmp".into()];
+        folders.iter().filter_map(|folder| folder.canonicalize().ok()).collect()
+    });
+    let path = target.as_path();
+    !path.iter().any(|part| part == "..") && FOLDERS.iter().any(|folder| path.starts_with(folder))
+}

@@ -1,0 +1,52 @@
+//! One open plan for each conversation, in the state folder.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+
+use super::file::Locked;
+use super::{OpenPlan, Recorder, lock};
+use crate::format::ReadError;
+use crate::plan::Header;
+use crate::state::{Project, State};
+use crate::tree::{Disk, failed_to};
+
+impl Recorder for State {
+    fn open(&self, root: &Path, conversation: &str) -> Result<Box<dyn OpenPlan + '_>, ReadError> {
+        let project = self.project(root);
+        let pointer_path = project.pointer(conversation);
+        // Its lock makes hooks that start together agree on one plan.
+        let pointer: File = lock::create(&pointer_path)?;
+        let current = io::read_to_string(&pointer).map_err(failed_to("read", &pointer_path))?;
+        if let Some(plan) = open_plan(&project, &current)? {
+            return Ok(Box::new(plan));
+        }
+
+        let mut ids = std::iter::repeat_with(Header::random_id);
+        let id = ids.find(|id| !project.plan_path(id).exists()).expect("ids do not run out");
+        let path = project.plan_path(&id);
+        let mut plan =
+            Locked::new(lock::create(&path)?, &path, || Header::new(id.clone(), root, &Disk))?;
+        pointer.write_all_at(id.as_bytes(), 0).map_err(failed_to("write", &pointer_path))?;
+        plan.follows_sealed = !current.is_empty();
+        Ok(Box::new(plan))
+    }
+
+    fn peek(
+        &self,
+        root: &Path,
+        conversation: &str,
+    ) -> Result<Option<Box<dyn OpenPlan + '_>>, ReadError> {
+        let project = self.project(root);
+        let current = match fs::read_to_string(project.pointer(conversation)) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+            current => current?,
+        };
+        Ok(open_plan(&project, &current)?.map(|plan| Box::new(plan) as _))
+    }
+}
+
+fn open_plan(project: &Project, id: &str) -> Result<Option<Locked>, ReadError> {
+    Locked::if_open(&project.plan_path(id), || Header::new(id.to_owned(), &project.root, &Disk))
+}

@@ -1,0 +1,334 @@
+//! The staged tree: what is on disk, plus the plan so far.
+
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::io;
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+
+use crate::action::{Action, ActionId, Change, Move, Put};
+use crate::content::{Content, spliced};
+use crate::fingerprint::{Fingerprint, Mode};
+use crate::format::ReadError;
+use crate::history::{ActionMap, History, Key};
+use crate::target::Target;
+use crate::tree::{FileType, Tree};
+
+/// The most that is read into memory to work out a change.
+pub const MAX_CONTENT_BYTES: u64 = 64 << 20;
+
+/// As many links as Linux follows in one path.
+const MAX_LINKS: usize = 40;
+
+/// The project as it would be after the plan so far. Paths are absolute and, but for
+/// [`Staged::resolve`], free of links.
+pub struct Staged<'a> {
+    root: &'a Path,
+    disk: &'a dyn Tree,
+    history: &'a dyn History,
+    /// Actions that come after the history's.
+    added: ActionMap,
+}
+
+/// Something cannot be worked out from the staged tree.
+#[derive(Debug, thiserror::Error)]
+pub enum StageError {
+    /// The plan could not be read.
+    #[error(transparent)]
+    Plan(#[from] ReadError),
+    /// The disk could not be read.
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    /// A held command may change the path.
+    #[error("{0} is named by a held command (action {1}), so what it will hold is not known")]
+    Unknown(Target, ActionId),
+    /// The held changes of a file no longer fit it.
+    #[error("{0} has changed on disk since an earlier change to it was held")]
+    Drifted(Target),
+    /// The path is missing, or is not a regular file.
+    #[error("{0} is not a regular file")]
+    NotAFile(Target),
+    /// A path leads through something other than a folder.
+    #[error("{0} is not a folder")]
+    NotAFolder(Target),
+    /// The file is past [`MAX_CONTENT_BYTES`].
+    #[error("{0} is larger than the 64 MiB that dryrun reads to work out a change")]
+    TooLarge(Target),
+    /// Links lead in a circle.
+    #[error("{0} leads through too many links")]
+    LinkLoop(Target),
+    /// The change cannot be recorded exactly.
+    #[error("{0}")]
+    Inexact(&'static str),
+}
+
+/// What decides the state of a path.
+enum Origin {
+    Disk,
+    /// The plan removed a folder or a link above it, so the disk no longer speaks for it.
+    Removed,
+    Action(Arc<Action>),
+}
+
+impl<'a> Staged<'a> {
+    /// The checkout at `root` with `history` on top.
+    pub fn new(root: &'a Path, disk: &'a dyn Tree, history: &'a dyn History) -> Self {
+        Self { root, disk, history, added: ActionMap::default() }
+    }
+
+    /// Puts one more action on top.
+    pub fn push(&mut self, action: Arc<Action>) {
+        self.added.extend([action]);
+    }
+
+    /// The project's root.
+    pub fn root(&self) -> &'a Path {
+        self.root
+    }
+
+    /// What lies under the plan.
+    pub fn disk(&self) -> &'a dyn Tree {
+        self.disk
+    }
+
+    /// How a plan names `path`.
+    pub fn target(&self, path: &Path) -> Target {
+        Target::new(self.root, path)
+    }
+
+    /// Follows the links in `path`, but not a final one. What is missing is taken as written.
+    pub fn resolve(&self, path: &Path) -> Result<PathBuf, StageError> {
+        self.follow(path, false)
+    }
+
+    /// Follows all the links in `path`.
+    pub fn resolve_fully(&self, path: &Path) -> Result<PathBuf, StageError> {
+        self.follow(path, true)
+    }
+
+    fn follow(&self, path: &Path, to_the_end: bool) -> Result<PathBuf, StageError> {
+        let (mut resolved, mut rest) = match path.strip_prefix(self.root) {
+            Ok(inside) => (self.root.to_owned(), inside.to_owned()),
+            Err(_) => (PathBuf::new(), path.to_owned()),
+        };
+        'links: for _ in 0..=MAX_LINKS {
+            let mut parts = rest.components();
+            while let Some(part) = parts.next() {
+                match part {
+                    Component::ParentDir => _ = resolved.pop(),
+                    Component::CurDir => {}
+                    _ => resolved.push(part),
+                }
+                let is_last = parts.as_path().as_os_str().is_empty();
+                if let (true, Some(to)) = (to_the_end || !is_last, self.link_at(&resolved)?) {
+                    resolved.pop();
+                    rest = to.join(parts.as_path());
+                    continue 'links;
+                }
+            }
+            return Ok(resolved);
+        }
+        Err(StageError::LinkLoop(self.target(path)))
+    }
+
+    /// Where the link at `path` points, if it is one. Held commands are taken to leave it alone.
+    pub fn link_at(&self, path: &Path) -> Result<Option<PathBuf>, StageError> {
+        Ok(match self.last_known(path)? {
+            Some(Fingerprint::Link { to }) => Some(to),
+            None if self.disk.file_type(path)? == Some(FileType::Link) => {
+                Some(self.disk.read_link(path)?)
+            }
+            _ => None,
+        })
+    }
+
+    /// The type of what is at `path`. Held commands are taken to leave it alone.
+    pub fn file_type(&self, path: &Path) -> Result<Option<FileType>, StageError> {
+        match self.last_known(path)? {
+            Some(planned) => Ok(planned.file_type()),
+            None => Ok(self.disk.file_type(path)?),
+        }
+    }
+
+    /// The fingerprint that the plan gives `path`, or `None` where the disk decides.
+    pub fn planned(&self, path: &Path) -> Result<Option<Fingerprint>, StageError> {
+        let target = self.target(path);
+        let origin = self.origin(&target, |_| true)?;
+        self.state_from(&target, origin)
+    }
+
+    fn last_known(&self, path: &Path) -> Result<Option<Fingerprint>, StageError> {
+        let target = self.target(path);
+        let origin = self.origin(&target, |action| action.change.is_file_action())?;
+        self.state_from(&target, origin)
+    }
+
+    /// The fingerprint of `path`.
+    pub fn fingerprint(&self, path: &Path) -> Result<Fingerprint, StageError> {
+        match self.planned(path)? {
+            Some(planned) => Ok(planned),
+            None => Ok(Fingerprint::take(self.disk, path)?),
+        }
+    }
+
+    /// Fails if a held command may change `path` by way of a folder above it, or it itself.
+    pub fn ensure_settled(&self, path: &Path) -> Result<(), StageError> {
+        let target = self.target(path);
+        for above in [target.clone()].into_iter().chain(target.ancestors()) {
+            if let Some(command) = self.last(Key::At(&above), |a| !a.change.is_file_action())? {
+                return Err(StageError::Unknown(above, command.id));
+            }
+        }
+        Ok(())
+    }
+
+    /// The names in a folder, sorted. They include those that a held command may create.
+    pub fn list(&self, folder: &Path) -> Result<Vec<OsString>, StageError> {
+        let target = self.target(folder);
+        let mut candidates = BTreeSet::new();
+        if self.disk.file_type(folder)? == Some(FileType::Folder) {
+            candidates.extend(self.disk.list(folder)?);
+        }
+        for action in self.find(Key::Below(&target)) {
+            for path in action?.change.touched().map(|touched| touched.under(self.root)) {
+                let inside = path.strip_prefix(folder).ok().and_then(|rest| rest.iter().next());
+                candidates.extend(inside.map(OsString::from));
+            }
+        }
+        let mut names = Vec::new();
+        for name in candidates {
+            match self.planned(&folder.join(&name)) {
+                Ok(Some(Fingerprint::Absent)) => {}
+                Ok(_) | Err(StageError::Unknown(..)) => names.push(name),
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(names)
+    }
+
+    /// The content of a regular file.
+    pub fn read(&self, path: &Path) -> Result<Vec<u8>, StageError> {
+        let asked = self.target(path);
+        let (mut target, mut below) = (asked.clone(), ActionId::MAX);
+        let mut expected = None;
+        let mut edits = Vec::new();
+        // Walk back through moves, copies and edits to the nearest whole content.
+        let mut content = loop {
+            let origin = self.origin(&target, |action| action.id < below)?;
+            let Origin::Action(action) = origin else {
+                break self.read_disk(&target, expected.is_some(), &origin)?;
+            };
+            let state = self.state_from(&target, Origin::Action(action.clone()))?;
+            let state = state.filter(Fingerprint::is_file);
+            let state = state.ok_or_else(|| StageError::NotAFile(asked.clone()))?;
+            if expected.get_or_insert(state).size() > MAX_CONTENT_BYTES {
+                return Err(StageError::TooLarge(asked));
+            }
+            below = action.id;
+            match &action.change {
+                Change::Put(Put { content: Some(Content::Whole(all)), .. }) => break all.to_vec(),
+                Change::Put(Put { content: Some(Content::Copy(from)), .. })
+                | Change::Move(Move { from, .. }) => target = from.clone(),
+                _ => edits.push(action),
+            }
+        };
+        let drifted = || StageError::Drifted(asked.clone());
+        for action in edits.iter().rev() {
+            if let Change::Put(Put { content: Some(Content::Splices(splices)), .. }) =
+                &action.change
+            {
+                content = spliced(&content, splices).ok_or_else(drifted)?;
+            }
+        }
+        match expected {
+            Some(file) if !file.same_content(&Fingerprint::of_content(&content, Mode(0))) => {
+                Err(drifted())
+            }
+            _ => Ok(content),
+        }
+    }
+
+    fn read_disk(
+        &self,
+        target: &Target,
+        is_base: bool,
+        origin: &Origin,
+    ) -> Result<Vec<u8>, StageError> {
+        let path = target.under(self.root);
+        let found = self.disk.metadata(&path)?.filter(|_| matches!(origin, Origin::Disk));
+        match found.filter(|found| found.file_type == FileType::File) {
+            None if is_base => Err(StageError::Drifted(target.clone())),
+            None => Err(StageError::NotAFile(target.clone())),
+            Some(file) if file.size > MAX_CONTENT_BYTES => {
+                Err(StageError::TooLarge(target.clone()))
+            }
+            Some(_) => Ok(self.disk.read(&path)?),
+        }
+    }
+
+    /// The mode that a folder gets from `mkdir`.
+    pub fn new_folder_mode(&self) -> Mode {
+        Mode(0o777 & !self.disk.umask())
+    }
+
+    /// The actions that fit `key`, newest first.
+    pub fn find<'k>(
+        &'k self,
+        key: Key<'k>,
+    ) -> impl Iterator<Item = Result<Arc<Action>, ReadError>> + 'k {
+        self.added.find(key).chain(self.history.find(key))
+    }
+
+    fn last(
+        &self,
+        key: Key,
+        wanted: impl Fn(&Action) -> bool,
+    ) -> Result<Option<Arc<Action>>, ReadError> {
+        self.find(key)
+            .find(|found| found.as_ref().map_or(true, |action| wanted(action)))
+            .transpose()
+    }
+
+    /// What decides the state of `target`, among the actions that `counts`.
+    fn origin(
+        &self,
+        target: &Target,
+        counts: impl Fn(&Action) -> bool,
+    ) -> Result<Origin, ReadError> {
+        if let Some(action) = self.last(Key::At(target), &counts)? {
+            return Ok(Origin::Action(action));
+        }
+        for above in target.ancestors() {
+            let removes = |action: &Action| {
+                action.change.effects().any(|effect| {
+                    *effect.target == above
+                        && *effect.before != Fingerprint::Absent
+                        && !effect.before.same_content(effect.after)
+                })
+            };
+            if self.last(Key::At(&above), |action| counts(action) && removes(action))?.is_some() {
+                return Ok(Origin::Removed);
+            }
+        }
+        Ok(Origin::Disk)
+    }
+
+    fn state_from(
+        &self,
+        target: &Target,
+        origin: Origin,
+    ) -> Result<Option<Fingerprint>, StageError> {
+        let action = match origin {
+            Origin::Disk => return Ok(None),
+            Origin::Removed => return Ok(Some(Fingerprint::Absent)),
+            Origin::Action(action) => action,
+        };
+        match action.change.effects().find(|effect| effect.target == target) {
+            Some(effect) => Ok(Some(effect.after.clone())),
+            None if action.change.is_file_action() => {
+                Ok(Some(Fingerprint::Folder { mode: self.new_folder_mode() }))
+            }
+            None => Err(StageError::Unknown(target.clone(), action.id)),
+        }
+    }
+}

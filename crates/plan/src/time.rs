@@ -1,0 +1,37 @@
+//! Moments, as plans and journals write them.
+
+use std::fmt;
+use std::str::FromStr;
+use std::time::{Duration, SystemTime};
+
+/// A moment, written as RFC 3339 in UTC. Code that needs the time is handed one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Timestamp(pub SystemTime);
+
+impl Timestamp {
+    /// The system clock's time.
+    pub fn now() -> Self {
+        Self(SystemTime::now())
+    }
+
+    /// The time from `earlier` to this, or zero if that is later.
+    pub fn since(self, earlier: Self) -> Duration {
+        self.0.duration_since(earlier.0).unwrap_or_default()
+    }
+}
+
+impl fmt::Display for Timestamp {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        humantime::format_rfc3339_millis(self.0).fmt(f)
+    }
+}
+
+impl FromStr for Timestamp {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        humantime::parse_rfc3339(text).map(Self).map_err(|why| format!("{text:?}: {why}"))
+    }
+}
+
+crate::format::serde_as_text!(Timestamp);
