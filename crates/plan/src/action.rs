@@ -10,6 +10,7 @@ use serde_json::Value;
 use crate::content::Content;
 use crate::fingerprint::Fingerprint;
 use crate::target::Target;
+use crate::text::{Visible, shorten};
 
 /// An action's number in its plan. It never changes, and later actions have higher ones.
 pub type ActionId = u32;
@@ -149,6 +150,18 @@ impl Change {
         }
     }
 
+    /// The target on one short line that is safe to print: `src/`, `a -> b`, `cargo fmt`.
+    pub fn subject(&self) -> String {
+        match (self, self.effects().next()) {
+            (Self::Move(Move { from, to, .. }), _) => format!("{from} -> {to}"),
+            (_, Some(it)) if it.before.is_folder() || it.after.is_folder() => {
+                format!("{}/", it.target)
+            }
+            (_, Some(it)) => it.target.to_string(),
+            (_, None) => Visible::line(&shorten(&self.target_text(), 100)).to_string(),
+        }
+    }
+
     /// What a file action does to each of its paths. A move's destination comes first.
     pub fn effects(&self) -> impl Iterator<Item = Effect<'_>> {
         let effect = |target, before, after| Some(Effect { target, before, after });
@@ -170,6 +183,16 @@ impl Change {
         let named = self.named().iter().filter(|named| named.may_change);
         let effects = self.effects().map(|effect| effect.target);
         effects.chain(parents).chain(named.map(|named| &named.target))
+    }
+
+    /// The files that a file action's content comes from.
+    pub fn sources(&self) -> impl Iterator<Item = &Target> {
+        let put = if let Self::Put(put) = self { Some(put) } else { None };
+        put.into_iter().flat_map(|put| {
+            let copied =
+                if let Some(Content::Copy(from)) = &put.content { Some(from) } else { None };
+            put.sources.iter().chain(copied)
+        })
     }
 
     /// The paths that a command names.

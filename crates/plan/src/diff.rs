@@ -4,6 +4,7 @@ use std::fmt::Write;
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
+use serde_json::Value;
 use similar::Algorithm;
 
 /// Past this, the search settles for a diff that is right but longer than it need be.
@@ -57,6 +58,22 @@ pub fn hunks(old: &str, new: &str) -> String {
         push_lines(&mut text, ' ', &old[shown..old_span.end]);
     }
     text
+}
+
+/// The cell sources of a Jupyter notebook, each under a line that names its cell.
+pub fn notebook_sources(notebook: &[u8]) -> Option<String> {
+    let notebook = notebook.strip_prefix("\u{feff}".as_bytes()).unwrap_or(notebook);
+    let notebook: Value = serde_json::from_slice(notebook).ok()?;
+    let mut text = String::new();
+    for cell in notebook["cells"].as_array()? {
+        let [kind, id] = ["cell_type", "id"].map(|field| cell[field].as_str().unwrap_or_default());
+        let _ = writeln!(text, "{}", format!("# %% [{kind}] {id}").trim_end());
+        let pieces =
+            cell["source"].as_array().map_or(std::slice::from_ref(&cell["source"]), Vec::as_slice);
+        text.extend(pieces.iter().filter_map(Value::as_str));
+        text.extend((!text.ends_with('\n')).then_some('\n'));
+    }
+    Some(text)
 }
 
 fn position(span: &Range<usize>) -> String {

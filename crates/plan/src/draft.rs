@@ -1,5 +1,6 @@
 //! Turning what one call would do into actions.
 
+use std::collections::BTreeMap;
 use std::mem;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -18,7 +19,7 @@ use crate::tree::FileType;
 const MAX_ACTIONS: usize = 250_000;
 const MAX_BYTES_READ: u64 = 2 << 30;
 
-/// The largest temporary file that travels with a command.
+/// The largest file from outside the project that travels in the plan.
 const MAX_CARRIED_BYTES: u64 = 1 << 20;
 
 /// The actions of one call, each worked out on top of those before it. Nothing is written.
@@ -32,6 +33,21 @@ pub struct Draft<'a> {
     /// Files read since the last write, which that write may be made from.
     sources: Vec<Target>,
     bytes_read: u64,
+}
+
+/// A command whose effect cannot be worked out, and what its text gives away.
+#[derive(Clone, Debug)]
+pub struct HeldCommand<'a> {
+    /// The bash text.
+    pub text: &'a str,
+    /// The folder that it runs in.
+    pub folder: &'a Path,
+    /// The paths that it names, each with whether it may change it.
+    pub names: BTreeMap<PathBuf, bool>,
+    /// Whether it may delete files that nobody has counted.
+    pub deletes_uncounted: bool,
+    /// Whether one of its paths gets into the project from the top, as `~/project/f` does.
+    pub names_checkout: bool,
 }
 
 impl<'a> Draft<'a> {
@@ -93,6 +109,12 @@ impl<'a> Draft<'a> {
                 return Err(StageError::Inexact("two very large files cannot be told apart"));
             }
             true => None,
+            // Another machine need not have what is outside the project.
+            false
+                if self.staged.target(from).is_outside() && source.size() <= MAX_CARRIED_BYTES =>
+            {
+                Some(Content::Whole(self.read_source(from)?.into()))
+            }
             false => Some(Content::Copy(self.staged.target(from))),
         };
         self.put(to, before, source.with_mode(mode), content)
@@ -160,16 +182,9 @@ impl<'a> Draft<'a> {
         self.push(Change::Tool { name: name.to_owned(), input })
     }
 
-    /// Holds a command, with the fingerprints of the `paths` that it names.
-    ///
-    /// Each path comes with whether the command may change it.
-    pub fn run_command(
-        &mut self,
-        text: &str,
-        folder: &Path,
-        paths: impl IntoIterator<Item = (PathBuf, bool)>,
-        deletes_uncounted: bool,
-    ) -> Result<(), StageError> {
+    /// Holds a command, with the fingerprints of the paths that it names.
+    pub fn run_command(&mut self, command: HeldCommand) -> Result<(), StageError> {
+        let HeldCommand { text, folder, names: paths, deletes_uncounted, names_checkout } = command;
         let root = self.staged.root();
         let mut names = Vec::new();
         for (path, may_change) in paths {
@@ -189,7 +204,7 @@ impl<'a> Draft<'a> {
             branch: project::branch(self.staged.disk(), root),
             names,
             deletes_uncounted,
-            names_checkout: project::is_named_in(root, text),
+            names_checkout: names_checkout || project::is_named_in(root, text),
         }))
     }
 

@@ -1,5 +1,6 @@
 //! A whole plan, in memory.
 
+use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::fs::{self, File};
 use std::io::{self, BufReader, Write};
@@ -9,9 +10,10 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::action::{Action, CallId, HeldCall, Kind};
+use crate::action::{Action, CallId, Change, HeldCall, Kind, Move};
 use crate::fingerprint::Hash;
 use crate::format::{self, Entry, ReadError};
+use crate::project::is_temporary;
 use crate::target::{Target, escaped};
 use crate::time::Timestamp;
 use crate::tree::{Tree, failed_to};
@@ -89,6 +91,32 @@ impl Plan {
             format::write_canonical(&mut hasher, action).expect("a hasher takes any write");
         }
         hasher.finalize().into()
+    }
+
+    /// The temporary files that the plan makes for its own later use, with the folders that it
+    /// makes for them. They travel with it, and do not count as outside the project.
+    pub fn carried(&self) -> HashSet<&Target> {
+        let mut is_own = HashMap::new();
+        let mut carried = HashSet::new();
+        for change in self.actions.iter().map(|action| &action.change) {
+            let moved_in = match change {
+                Change::Move(Move { from, to, .. }) if !to.is_outside() => Some(from),
+                _ => None,
+            };
+            let named = change.named().iter().map(|named| &named.target);
+            for used in named.chain(change.sources()).chain(moved_in) {
+                for path in [used.clone()].into_iter().chain(used.ancestors()) {
+                    match is_own.get_key_value(&path) {
+                        Some((own, true)) => _ = carried.insert(*own),
+                        _ => break,
+                    }
+                }
+            }
+            for effect in change.effects().filter(|effect| is_temporary(effect.target)) {
+                is_own.entry(effect.target).or_insert(change.kind() == Kind::Create);
+            }
+        }
+        carried
     }
 
     /// How many actions there are of each kind.

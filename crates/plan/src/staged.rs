@@ -22,6 +22,7 @@ const MAX_LINKS: usize = 40;
 
 /// The project as it would be after the plan so far. Paths are absolute and, but for
 /// [`Staged::resolve`], free of links.
+#[derive(Clone)]
 pub struct Staged<'a> {
     root: &'a Path,
     disk: &'a dyn Tree,

@@ -1,14 +1,14 @@
 //! The state folder: each project's plans, journals and holdings.
 
-use std::fs;
+use std::fs::File;
 use std::io;
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use crate::fingerprint::Hash;
-use crate::format::ReadError;
-use crate::project;
-use crate::record::{self, Overview};
-use crate::tree::{Disk, failed_to};
+use crate::time::Timestamp;
+use crate::tree::{Disk, Tree, failed_to};
+use crate::{format, project};
 
 /// The folder, outside any project, where dryrun keeps everything.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -45,8 +45,14 @@ impl State {
         found.unwrap_or_else(|| self.project(folder))
     }
 
-    /// The folder that holds every project's store.
-    pub fn projects(&self) -> PathBuf {
+    /// The store of every project.
+    pub fn stores(&self) -> io::Result<Vec<PathBuf>> {
+        let folder = self.projects();
+        let names = if folder.is_dir() { Disk.list(&folder)? } else { Vec::new() };
+        Ok(names.iter().map(|name| folder.join(name)).collect())
+    }
+
+    fn projects(&self) -> PathBuf {
         self.0.join("projects")
     }
 }
@@ -62,34 +68,54 @@ impl Project {
         self.plans_folder().join(format!("{id}.jsonl"))
     }
 
-    /// The automatic plans, those written to most recently first, and the errors of any that
-    /// cannot be read.
-    pub fn plans(&self) -> io::Result<(Vec<Overview>, Vec<ReadError>)> {
+    /// The automatic plans, those written to most recently first. None of them is parsed.
+    pub fn plans(&self) -> io::Result<Vec<Listed>> {
         let folder = self.plans_folder();
-        let (mut plans, mut damaged) = (Vec::new(), Vec::new());
-        if !folder.is_dir() {
-            return Ok((plans, damaged));
+        let names = if folder.is_dir() { Disk.list(&folder)? } else { Vec::new() };
+        let mut plans = Vec::new();
+        for id in names.iter().filter_map(|name| name.to_str()?.strip_suffix(".jsonl")) {
+            let path = self.plan_path(id);
+            plans.extend(Listed::at(id, &path).map_err(failed_to("read", &path))?);
         }
-        for entry in fs::read_dir(&folder).map_err(failed_to("list", &folder))? {
-            let path = entry?.path();
-            if path.extension().is_some_and(|extension| extension == "jsonl") {
-                match record::overview(&path) {
-                    Ok(plan) => plans.push(plan),
-                    Err(ReadError::Empty(_)) => {}
-                    Err(error) => damaged.push(error),
-                }
-            }
-        }
-        plans.sort_by_key(|plan| std::cmp::Reverse((plan.updated, plan.header.created)));
-        Ok((plans, damaged))
+        plans.sort_by_key(|plan| std::cmp::Reverse(plan.updated));
+        Ok(plans)
     }
 
-    pub(crate) fn plans_folder(&self) -> PathBuf {
+    fn plans_folder(&self) -> PathBuf {
         self.store.join("plans")
     }
 
     /// The file that names a conversation's open plan.
     pub(crate) fn pointer(&self, conversation: &str) -> PathBuf {
         self.store.join("conversations").join(Hash::of(conversation.as_bytes()).short(32))
+    }
+}
+
+/// An automatic plan's file.
+#[derive(Clone, Debug)]
+pub struct Listed {
+    /// The plan's short id.
+    pub id: String,
+    /// Its file.
+    pub path: PathBuf,
+    /// When it was last written to.
+    pub updated: Timestamp,
+    /// Whether it still takes calls.
+    pub is_open: bool,
+}
+
+impl Listed {
+    /// Nothing follows a seal, so it is within this much of the end.
+    const TAIL_BYTES: u64 = 256;
+
+    /// A file stays empty until its first call is recorded, and is no plan until then.
+    fn at(id: &str, path: &Path) -> io::Result<Option<Self>> {
+        let file = File::open(path)?;
+        let metadata = file.metadata()?;
+        let mut tail = vec![0; metadata.len().min(Self::TAIL_BYTES) as usize];
+        file.read_exact_at(&mut tail, metadata.len().saturating_sub(Self::TAIL_BYTES))?;
+        let last_line = tail.trim_ascii().rsplit(|byte| *byte == b'\n').next().unwrap_or_default();
+        let (updated, is_open) = (Timestamp(metadata.modified()?), !format::is_seal(last_line));
+        Ok((!tail.is_empty()).then(|| Self { id: id.into(), path: path.into(), updated, is_open }))
     }
 }

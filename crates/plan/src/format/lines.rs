@@ -50,11 +50,21 @@ pub(crate) struct Lines<R> {
     pub start: u64,
     /// Where the last whole line ends. What lies beyond it is torn.
     pub end: u64,
+    /// Whether that line is the last, and has no line feed.
+    pub lacks_line_feed: bool,
 }
 
 impl<R: BufRead> Lines<R> {
     pub fn new(source: R, path: &Path) -> Self {
-        Self { source, path: path.to_owned(), buffer: Vec::new(), number: 0, start: 0, end: 0 }
+        Self {
+            source,
+            path: path.to_owned(),
+            buffer: Vec::new(),
+            number: 0,
+            start: 0,
+            end: 0,
+            lacks_line_feed: false,
+        }
     }
 
     /// Moves to the next line. Blank lines and a torn last line do not count.
@@ -73,6 +83,7 @@ impl<R: BufRead> Lines<R> {
             }
             self.start = self.end;
             self.end += length;
+            self.lacks_line_feed = !self.buffer.ends_with(b"\n");
             if !self.text().is_empty() {
                 return Ok(true);
             }
@@ -109,7 +120,9 @@ impl<R: BufRead> Lines<R> {
     }
 
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T, ReadError> {
-        serde_json::from_slice(self.text()).map_err(|error| {
+        let text =
+            str::from_utf8(self.text()).map_err(|_| self.damaged("the text is not UTF-8"))?;
+        serde_json::from_str(text).map_err(|error| {
             // The parser saw one line only, so its own line number would mislead.
             self.damaged(error.to_string().replace(" at line 1 column ", " at column "))
         })

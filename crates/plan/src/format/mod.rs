@@ -14,6 +14,7 @@ use serde_json::Value;
 pub(crate) use lines::Lines;
 pub use lines::{ReadError, write_line};
 pub use wire::ActionLine;
+pub(crate) use wire::journalled;
 
 use crate::action::{Action, ActionId, Change, HeldCall};
 use crate::plan::Header;
@@ -125,6 +126,10 @@ pub(crate) fn write_action(
 
 pub(crate) fn write_seal(out: &mut impl Write, time: Timestamp) -> io::Result<()> {
     write_line(out, &serde_json::json!({ "sealed": time }))
+}
+
+pub(crate) fn is_seal(line: &[u8]) -> bool {
+    serde_json::from_slice::<Value>(line).is_ok_and(|line| line["sealed"].is_string())
 }
 
 /// Writes all that decides what an action does, with nothing left to look up in its call.

@@ -138,6 +138,9 @@ impl ActionLine {
                 {
                     return Err("the content does not have the size and hash in `after`".into());
                 }
+                (Some(Content::Splices(splices)), _) if !add_up(put, splices) => {
+                    return Err("the splices do not lead from `before` to `after`".into());
+                }
                 _ => {}
             }
         }
@@ -183,6 +186,14 @@ impl ActionLine {
         }
         Ok(Action { id: self.id, call: self.call, reason: self.reason, change })
     }
+}
+
+/// All that can be checked without the file. Apply checks the hash as well.
+fn add_up(put: &Put, splices: &[Splice]) -> bool {
+    let old: usize = splices.iter().map(|splice| splice.old.len()).sum();
+    let new: usize = splices.iter().map(|splice| splice.new.len()).sum();
+    put.before.is_file()
+        && put.before.size().checked_add(new as u64) == put.after.size().checked_add(old as u64)
 }
 
 /// Whether one step on a file system can do this. Apply relies on it.
@@ -232,5 +243,23 @@ impl ContentField {
             Self::Splices(splices) => Content::Splices(splices),
             Self::Copy(source) => Content::Copy(source),
         })
+    }
+}
+
+/// Serde's view of an action in a journal: the plan's own fields, without content or input.
+pub(crate) mod journalled {
+    use serde::{Deserializer, Serializer, de};
+
+    use super::*;
+
+    pub fn serialize<S: Serializer>(action: &Action, serializer: S) -> Result<S::Ok, S::Error> {
+        ActionLine::new(action).serialize(serializer)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(
+        deserializer: D,
+    ) -> Result<Arc<Action>, D::Error> {
+        let action = ActionLine::deserialize(deserializer)?.into_action(&Arc::default());
+        action.map(Arc::new).map_err(de::Error::custom)
     }
 }

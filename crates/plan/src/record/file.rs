@@ -16,7 +16,7 @@ use crate::action::{Action, ActionId, CallId, HeldCall};
 use crate::fingerprint::Hash;
 use crate::format::{self, ActionLine, Entry, ReadError};
 use crate::history::{Found, History, Key, hash_of};
-use crate::plan::{Counts, Header, Plan};
+use crate::plan::{Header, Plan};
 use crate::time::Timestamp;
 use crate::tree::{Disk, failed_to};
 
@@ -83,36 +83,6 @@ pub fn discard(path: &Path) -> io::Result<()> {
     fs::remove_file(path).map_err(failed_to("remove", path))?;
     let _ = File::options().write(true).truncate(true).open(Index::path_beside(path));
     Ok(())
-}
-
-/// What a list of plans says about one.
-#[derive(Clone, Debug)]
-pub struct Overview {
-    /// Its file.
-    pub path: PathBuf,
-    /// Its first line.
-    pub header: Header,
-    /// When it was last written to.
-    pub updated: Timestamp,
-    /// Whether an apply has closed it.
-    pub is_sealed: bool,
-    /// Its actions by kind.
-    pub counts: Counts,
-    /// The reason of its first action.
-    pub first_reason: Option<Arc<str>>,
-}
-
-/// Reads the overview of the plan at `path`.
-pub fn overview(path: &Path) -> Result<Overview, ReadError> {
-    let plan = Plan::load(path)?;
-    Ok(Overview {
-        path: path.to_owned(),
-        updated: Timestamp(fs::metadata(path)?.modified()?),
-        is_sealed: plan.sealed.is_some(),
-        counts: plan.counts(),
-        first_reason: plan.actions.first().map(|action| action.reason.clone()),
-        header: plan.header,
-    })
 }
 
 /// A plan file under its lock. Lines are read as the index points to them.

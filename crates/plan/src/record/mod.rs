@@ -9,7 +9,7 @@ mod memory;
 use std::path::Path;
 use std::sync::Arc;
 
-pub use file::{Overview, PlanFile, discard, overview, seal};
+pub use file::{PlanFile, discard, seal};
 pub use memory::InMemory;
 
 use crate::action::{Action, ActionId, CallId, HeldCall};

@@ -1,7 +1,9 @@
 //! The file system as a port, so that the same code runs on disk, in memory and under faults.
 
 mod disk;
+mod disk_mut;
 
+use std::any::Any;
 use std::ffi::OsString;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -28,6 +30,9 @@ pub trait Tree {
     /// The permission bits that new files go without.
     fn umask(&self) -> u32;
 
+    /// The user that files are read and written as.
+    fn user(&self) -> u32;
+
     /// The content of a regular file.
     fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
         let mut content = Vec::new();
@@ -38,6 +43,77 @@ pub trait Tree {
     /// The type of what is at `path`, if anything.
     fn file_type(&self, path: &Path) -> io::Result<Option<FileType>> {
         Ok(self.metadata(path)?.map(|metadata| metadata.file_type))
+    }
+}
+
+/// Files that can be changed. Nothing is sure to survive a power cut until it is synced.
+pub trait TreeMut: Tree {
+    /// Makes a private file where nothing is.
+    fn write_new(&self, path: &Path, content: &[u8]) -> io::Result<()>;
+
+    /// Makes a private copy of a regular file where nothing is.
+    fn copy_new(&self, from: &Path, to: &Path) -> io::Result<()>;
+
+    /// Writes at `offset` of a file, which then ends there. A missing file is made, private.
+    fn write_tail(&self, path: &Path, offset: u64, content: &[u8]) -> io::Result<()>;
+
+    /// Makes a folder with `mode`, less the umask.
+    fn make_folder(&self, path: &Path, mode: Mode) -> io::Result<()>;
+
+    /// Makes a symbolic link to `to`.
+    fn make_link(&self, path: &Path, to: &Path) -> io::Result<()>;
+
+    /// Gives a file a second name. Returns false where the file systems cannot.
+    fn hard_link(&self, from: &Path, to: &Path) -> io::Result<bool>;
+
+    /// Renames atomically, in the place of what is at `to`.
+    fn rename_over(&self, from: &Path, to: &Path) -> io::Result<()>;
+
+    /// Renames atomically, and fails if something is at `to`.
+    fn rename_new(&self, from: &Path, to: &Path) -> io::Result<()>;
+
+    /// Removes a file or a link.
+    fn remove_file(&self, path: &Path) -> io::Result<()>;
+
+    /// Removes an empty folder.
+    fn remove_folder(&self, path: &Path) -> io::Result<()>;
+
+    /// Sets the permissions of a file or a folder.
+    fn set_mode(&self, path: &Path, mode: Mode) -> io::Result<()>;
+
+    /// Sets the mtime, in nanoseconds since 1970, or to the present.
+    fn set_mtime(&self, path: &Path, mtime: Option<i64>) -> io::Result<()>;
+
+    /// Gives `heir` the owner and extended attributes of `from`, as far as that is allowed.
+    fn inherit(&self, from: &Path, heir: &Path);
+
+    /// Makes durable each file's content and mode, and each folder's mode and list of names.
+    ///
+    /// The folder of each file is among `paths` too.
+    fn sync(&self, paths: &[PathBuf]) -> io::Result<()>;
+
+    /// Locks a file until the guard is dropped. Returns `None` if it is locked already.
+    fn try_lock(&self, path: &Path) -> io::Result<Option<Box<dyn Any>>>;
+
+    /// Removes a file, a link or an empty folder, if one is there.
+    fn remove_if_there(&self, path: &Path) -> io::Result<()> {
+        match self.file_type(path)? {
+            None => Ok(()),
+            Some(FileType::Folder) => self.remove_folder(path),
+            Some(_) => self.remove_file(path),
+        }
+    }
+
+    /// The folders above `path` that are missing, outermost first.
+    fn missing_parents(&self, path: &Path) -> io::Result<Vec<PathBuf>> {
+        let mut missing = Vec::new();
+        for folder in path.ancestors().skip(1) {
+            match self.metadata(folder)? {
+                Some(_) => break,
+                None => missing.insert(0, folder.to_owned()),
+            }
+        }
+        Ok(missing)
     }
 }
 

@@ -1,0 +1,80 @@
+//! All that a run needs from the world.
+
+use std::ffi::OsStr;
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitStatus, Stdio};
+
+use crate::time::Timestamp;
+use crate::tree::{Disk, TreeMut};
+
+/// Files, processes and the clock. The default is the real ones.
+#[derive(Clone, Copy)]
+pub struct Ports<'a> {
+    /// The project and the state folder.
+    pub tree: &'a dyn TreeMut,
+    /// Runs `command` actions.
+    pub shell: &'a dyn Shell,
+    /// Tells the time.
+    pub now: &'a dyn Fn() -> Timestamp,
+}
+
+impl Default for Ports<'_> {
+    fn default() -> Self {
+        Self { tree: &Disk, shell: &Bash, now: &Timestamp::now }
+    }
+}
+
+/// The processes that a run starts.
+pub trait Shell {
+    /// Runs bash text in `folder`, with no input, and waits for it.
+    fn run(&self, text: &str, folder: &Path) -> io::Result<ExitStatus>;
+
+    /// The paths under `root` that git could not bring back as they are, ignored ones aside.
+    fn uncommitted(&self, root: &Path) -> io::Result<Vec<PathBuf>>;
+}
+
+/// The real bash and git. A command's output goes where this process's goes.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Bash;
+
+impl Shell for Bash {
+    fn run(&self, text: &str, folder: &Path) -> io::Result<ExitStatus> {
+        // The text goes through stdin, because one argument holds only 128 KiB.
+        let mut child = Command::new("bash")
+            .args(["-c", r#"eval "$(</dev/stdin)" </dev/null"#])
+            .current_dir(folder)
+            .env("PWD", folder)
+            .stdin(Stdio::piped())
+            .spawn()
+            .map_err(|error| io::Error::new(error.kind(), format!("cannot start bash: {error}")))?;
+        let sent = child.stdin.take().map_or(Ok(()), |mut stdin| stdin.write_all(text.as_bytes()));
+        sent.and(child.wait())
+    }
+
+    fn uncommitted(&self, root: &Path) -> io::Result<Vec<PathBuf>> {
+        let unstaged = ["ls-files", "-z", "--modified", "--others", "--exclude-standard"];
+        let staged = ["diff", "-z", "--cached", "--name-only", "--relative"];
+        let mut paths = Vec::new();
+        for arguments in [unstaged, staged] {
+            let mut git = Command::new("git");
+            let output =
+                match git.arg("--no-optional-locks").args(arguments).current_dir(root).output() {
+                    // Without git, no command can discard work through it.
+                    Err(error) if error.kind() == ErrorKind::NotFound => break,
+                    output => output?,
+                };
+            if !output.status.success() {
+                let said = String::from_utf8_lossy(&output.stderr);
+                return Err(io::Error::other(format!(
+                    "git cannot list uncommitted work: {}",
+                    said.trim()
+                )));
+            }
+            let names = output.stdout.split(|byte| *byte == 0).filter(|name| !name.is_empty());
+            paths.extend(names.map(|name| root.join(OsStr::from_bytes(name))));
+        }
+        Ok(paths)
+    }
+}

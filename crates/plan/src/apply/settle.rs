@@ -1,0 +1,67 @@
+//! Finding out, after a crash or a failure, which of the file actions that had begun happened.
+
+use std::io;
+use std::path::Path;
+
+use super::files::{Places, Unsynced, leave_old_name};
+use crate::action::{Action, Change};
+use crate::fingerprint::Fingerprint;
+use crate::journal::{Event, Journal};
+use crate::tree::TreeMut;
+
+/// Gives each file action in doubt its `done` or its `dropped`, and tidies up after it.
+///
+/// It can itself be cut off and run again.
+pub(super) fn settle(tree: &dyn TreeMut, root: &Path, journal: &mut Journal) -> io::Result<()> {
+    let mut in_doubt: Vec<_> = journal.standing().in_doubt.into_values().cloned().collect();
+    in_doubt.retain(|action| action.change.is_file_action());
+    // After a mere kill, what is seen now may not be on the disk yet.
+    let mut unsynced = Unsynced::default();
+    unsynced.add(&journal.folder.journal());
+    for action in &in_doubt {
+        let places = Places::of(action, root, journal);
+        places.target.ancestors().for_each(|path| unsynced.add(path));
+        places.held.inspect(|held| unsynced.add(held));
+    }
+    unsynced.sync(tree)?;
+
+    let mut events = Vec::new();
+    for action in in_doubt {
+        let places = Places::of(&action, root, journal);
+        tree.remove_if_there(&places.waiting)?;
+        unsynced.add_folder_of(&places.waiting);
+        events.push(match happened(tree, root, &action, &places)? {
+            true => {
+                leave_old_name(tree, root, &action.change, &mut unsynced)?;
+                Event::Done(action)
+            }
+            false => Event::Dropped(action.id),
+        });
+    }
+    unsynced.sync(tree)?;
+    journal.events.extend(events);
+    Ok(())
+}
+
+/// If it surely did not, this also gives up the held copy of what is still in place.
+fn happened(tree: &dyn TreeMut, root: &Path, action: &Action, places: &Places) -> io::Result<bool> {
+    let Some(effect) = action.change.effects().next() else { return Ok(false) };
+    let now = Fingerprint::take(tree, &places.target)?;
+    let is_held = match &places.held {
+        Some(held) => tree.metadata(held)?.is_some(),
+        None => true,
+    };
+    if now != *effect.before {
+        return Ok(now == *effect.after && is_held);
+    }
+    // A move onto an identical file shows only in its old name.
+    if let Change::Move(moved) = &action.change
+        && moved.moved == now
+        && is_held
+        && tree.metadata(&moved.from.under(root))?.is_none()
+    {
+        return Ok(true);
+    }
+    places.held.as_ref().map_or(Ok(()), |held| tree.remove_if_there(held))?;
+    Ok(false)
+}

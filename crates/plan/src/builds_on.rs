@@ -1,0 +1,92 @@
+//! What builds on what. Stale targets, failures and selection all go by this one function.
+
+use std::collections::HashMap;
+use std::mem;
+use std::sync::Arc;
+
+use crate::action::{Action, Change};
+use crate::fingerprint::{Fingerprint, Hash};
+use crate::target::Target;
+
+/// For each action, the positions of earlier ones that it builds on. The relation is transitive,
+/// and only as many are given as it takes to imply the rest.
+///
+/// - A file action builds on earlier actions on its paths, on the folders above them, and on the
+///   files that its content comes from. A folder's builds on those inside it.
+/// - Changing a file builds on what was made from it, and a delete on a copy of its content.
+/// - A command or a tool call builds on everything before it, and a later delete on it.
+pub fn builds_on(actions: &[Arc<Action>]) -> Vec<Vec<usize>> {
+    let mut seen = Seen::default();
+    let bases = actions.iter().enumerate().map(|(at, action)| {
+        let mut bases = match action.change.is_file_action() {
+            true => seen.file_action(at, &action.change),
+            false => seen.opaque_action(at),
+        };
+        bases.sort_unstable();
+        bases.dedup();
+        bases.retain(|base| *base != at);
+        bases
+    });
+    bases.collect()
+}
+
+#[derive(Default)]
+struct Seen<'a> {
+    last_change: HashMap<&'a Target, usize>,
+    /// Actions made from each file since its last change.
+    readers: HashMap<&'a Target, Vec<usize>>,
+    /// Actions inside each folder since its last change.
+    inside: HashMap<Target, Vec<usize>>,
+    last_to_write: HashMap<Hash, usize>,
+    last_opaque: Option<usize>,
+    since_opaque: Vec<usize>,
+}
+
+impl<'a> Seen<'a> {
+    fn opaque_action(&mut self, at: usize) -> Vec<usize> {
+        let mut bases = mem::take(&mut self.since_opaque);
+        bases.extend(self.last_opaque.replace(at));
+        bases
+    }
+
+    fn file_action(&mut self, at: usize, change: &'a Change) -> Vec<usize> {
+        let mut bases = Vec::new();
+        for source in change.sources() {
+            bases.extend(self.last_change.get(source));
+            self.readers.entry(source).or_default().push(at);
+        }
+        let mut was_emptied = false;
+        for effect in change.effects() {
+            let inside = self.inside.remove(effect.target).unwrap_or_default();
+            was_emptied |= !inside.is_empty();
+            bases.extend(inside);
+            bases.extend(self.last_change.insert(effect.target, at));
+            bases.extend(self.readers.remove(effect.target).unwrap_or_default());
+            for folder in effect.target.ancestors().filter(|folder| !folder.is_root()) {
+                bases.extend(self.last_change.get(&folder));
+                self.inside.entry(folder).or_default().push(at);
+            }
+        }
+
+        let lost = match change {
+            // What was in the folder has decided already: it may just have been moved.
+            Change::Delete { before, .. } if !was_emptied => before,
+            Change::Move(moved) => &moved.replaces,
+            _ => &Fingerprint::Absent,
+        };
+        if *lost != Fingerprint::Absent {
+            bases.extend(self.last_opaque);
+            bases.extend(hash_of(lost).and_then(|hash| self.last_to_write.get(&hash)));
+        }
+        if let Change::Put(put) = change {
+            self.last_to_write.extend(hash_of(&put.after).map(|hash| (hash, at)));
+        }
+        self.since_opaque.push(at);
+        bases
+    }
+}
+
+/// Empty files are all alike, and none is a copy of another.
+fn hash_of(file: &Fingerprint) -> Option<Hash> {
+    if let Fingerprint::File { hash, size: 1.., .. } = file { Some(*hash) } else { None }
+}
