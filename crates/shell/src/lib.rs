@@ -1,1 +1,108 @@
 //! Tells whether a bash command reads or writes, without running it.
+//!
+//! A command is a [`Verdict::Read`] only when every part of it is shown to change nothing: each
+//! program with each of its flags and operands, each redirect and each substitution. What is known
+//! to change something is a [`Verdict::Write`], and the rest is [`Verdict::Opaque`].
+//!
+//! ```
+//! use dryrun_shell::{Declared, Landing, Verdict, judge};
+//!
+//! let mut declared = Declared::default();
+//! assert_eq!(judge("git log -3 | grep fix", &declared).verdict, Verdict::Read);
+//!
+//! let command = "git diff --quiet || git push";
+//! let push = judge(command, &declared);
+//! assert_eq!(push.landing, Some(Landing::Outside));
+//! assert_eq!(&command[push.word.unwrap()], "push");
+//!
+//! let lint = judge("just lint", &declared);
+//! assert_eq!(lint.verdict, Verdict::Opaque);
+//! declared.add_read(&lint.declaration.unwrap())?;
+//! assert_eq!(judge("just lint", &declared).verdict, Verdict::Read);
+//! # Ok::<(), dryrun_shell::BadPattern>(())
+//! ```
+//!
+//! The crate does no I/O and sets nothing up. A command goes through four layers:
+//!
+//! | module | job |
+//! |---|---|
+//! | `syntax` | text to a tree, refusing whatever it does not fully understand |
+//! | `walk` | follows the tree as bash would, and expands words as far as they can be known |
+//! | `programs` | reads one program's arguments by its entry in `rules/` |
+//! | `languages` | reads what stands inside an argument: sed, awk, SQL, GraphQL |
+
+mod arg;
+mod declared;
+mod judgement;
+mod languages;
+mod programs;
+mod stack;
+mod survey;
+mod syntax;
+mod walk;
+mod wildcard;
+
+pub use declared::{BadPattern, Declared};
+pub use judgement::{Judgement, Landing, Needs, Verdict};
+pub use survey::{Mention, Survey};
+
+use judgement::Finding;
+use survey::Surveyor;
+
+/// The longest command, or SQL text, that is looked at. A longer one is opaque.
+pub const MAX_COMMAND_BYTES: usize = 1 << 20;
+
+/// Judges a bash command.
+///
+/// Where the parts differ, a write outranks an opaque part, and the write that lands farthest
+/// decides. Time is linear in the length of the command, and no input panics or overflows a stack
+/// of 2 MB.
+pub fn judge(command: &str, declared: &Declared) -> Judgement {
+    guarded(command, || walk::judge(command, declared)).unwrap_or_else(Judgement::from)
+}
+
+/// Judges SQL of any common dialect. It is a read only if every statement is a query that calls
+/// no function but the well-known ones.
+///
+/// ```
+/// use dryrun_shell::{Verdict, judge_sql};
+///
+/// assert_eq!(judge_sql("SELECT count(*) FROM users").verdict, Verdict::Read);
+/// assert_eq!(judge_sql("SELECT 1; DROP TABLE users").verdict, Verdict::Write);
+/// assert_eq!(judge_sql("SELECT purge_users()").verdict, Verdict::Opaque);
+/// ```
+pub fn judge_sql(sql: &str) -> Judgement {
+    let finding = guarded(sql, || languages::sql::judge(sql, Landing::Outside));
+    let mut judgement = Judgement::from(finding.unwrap_or_else(|refusal| refusal));
+    judgement.needs.service = true;
+    judgement
+}
+
+/// Lists what a bash command names. It costs more than [`judge`], so ask only when needed.
+///
+/// ```
+/// use dryrun_shell::{Declared, survey};
+///
+/// let found = survey("cd docs && cp a.md b.md", &Declared::default());
+/// let changed: Vec<_> = found.mentions.iter().filter(|it| it.may_change).collect();
+/// assert_eq!(changed.len(), 1);
+/// assert_eq!(changed[0].path, "docs/b.md");
+/// assert!(found.moves_shell);
+/// ```
+pub fn survey(command: &str, declared: &Declared) -> Survey {
+    guarded(command, || walk::survey(command, declared)).unwrap_or_else(|_| {
+        let mut surveyor = Surveyor::default();
+        surveyor.guess(command);
+        surveyor.finish()
+    })
+}
+
+/// Does `work` on `text` within the size limit, and turns a panic in a parser into a refusal.
+fn guarded<T: Send>(text: &str, work: impl FnOnce() -> T + Send) -> Result<T, Finding> {
+    if text.len() > MAX_COMMAND_BYTES {
+        let limit = MAX_COMMAND_BYTES >> 20;
+        let reason = format!("the command is longer than the limit of {limit} MiB");
+        return Err(Finding::opaque(None, reason));
+    }
+    stack::with_room(text, work).ok_or_else(|| Finding::opaque(None, stack::FAILED))
+}

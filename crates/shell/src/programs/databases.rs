@@ -1,0 +1,130 @@
+//! Finds the SQL that a database client is given, and tells it from the client's own commands.
+
+use super::wrappers::runs_its_input;
+use super::{Call, Ruling, Stream};
+use crate::arg::Arg;
+use crate::judgement::{Landing, Shown};
+use crate::languages::sql;
+
+/// SQLite's dot commands that print, or set how results are printed.
+const SQLITE_COMMANDS: &str = ".tables .schema .fullschema .indexes .indices .databases .dbinfo \
+    .dump .show .headers .header .mode .width .separator .nullvalue .timer .timeout .print .quit \
+    .exit .help .version";
+
+/// The backslash commands of `psql` that do the same, besides the `\d` family.
+const PSQL_COMMANDS: &str = "l l+ list list+ z x a t q conninfo timing pset echo sf sf+ sv sv+";
+
+/// `sqlite3 database [SQL…]`, and `duckdb` likewise.
+pub(super) fn sqlite<'c>(call: &Call<'c>, input: &Stream, ruling: &mut Ruling<'c>) {
+    if let Some(database) = call.operands.first().filter(|it| it.is_many()) {
+        ruling.doubt(database, "a second file name would be taken for SQL");
+    }
+    let mut client = Client::new(Landing::Local, ruling);
+    client.commands = Some(('.', is_sqlite_read));
+    call.values(&["cmd"]).for_each(|it| client.script(it));
+    let operands = call.operands.iter().skip(1).copied();
+    client.scripts_or_input(operands.chain(call.values(&["c"])), call, input);
+}
+
+pub(super) fn psql<'c>(call: &Call<'c>, input: &Stream, ruling: &mut Ruling<'c>) {
+    let mut client = Client::new(Landing::Outside, ruling);
+    client.commands = Some(('\\', is_psql_read));
+    if !call.has(&["l", "list"]) || call.has(&["c", "command"]) {
+        client.scripts_or_input(call.values(&["c", "command"]), call, input);
+    }
+}
+
+pub(super) fn mysql<'c>(call: &Call<'c>, input: &Stream, ruling: &mut Ruling<'c>) {
+    let mut client = Client::new(Landing::Outside, ruling);
+    // Several of these are joined with a space, so one could end another's comment or quote.
+    let scripts: Vec<_> = call.values(&["e", "execute"]).collect();
+    if let [_, second, ..] = scripts[..] {
+        client
+            .ruling
+            .doubt(second, "the SQL comes in several pieces");
+    }
+    // `\G` only ends a statement.
+    let ended = |it: &&Arg<'_>| match it.text.trim_end().strip_suffix("\\G") {
+        Some(sql) if !it.is_many() => Arg::new(sql.to_owned(), it.span),
+        _ => Arg::new(it.as_value().into_owned(), it.span),
+    };
+    let scripts: Vec<_> = scripts.iter().map(ended).collect();
+    client.scripts_or_input(scripts.iter(), call, input);
+}
+
+/// The character that starts a client's own commands, and the test for those that read.
+type Commands = (char, fn(&str) -> bool);
+
+struct Client<'r, 'c> {
+    landing: Landing,
+    commands: Option<Commands>,
+    ruling: &'r mut Ruling<'c>,
+}
+
+impl<'r, 'c> Client<'r, 'c> {
+    fn new(landing: Landing, ruling: &'r mut Ruling<'c>) -> Self {
+        Self {
+            landing,
+            commands: None,
+            ruling,
+        }
+    }
+
+    fn scripts_or_input<'s, 'a: 's>(
+        &mut self,
+        scripts: impl Iterator<Item = &'s Arg<'a>>,
+        call: &Call<'_>,
+        input: &Stream,
+    ) {
+        let (program, mut scripts) = (&call.words[0], scripts.peekable());
+        match (scripts.peek(), input) {
+            (Some(_), _) => scripts.for_each(|script| self.script(script)),
+            (None, Stream::Text(text)) => self.script(&Arg::new(text, program.span)),
+            (None, _) => self.ruling.doubt(program, runs_its_input(program)),
+        }
+    }
+
+    /// Each stretch of SQL between two of the client's commands must be whole by itself.
+    fn script(&mut self, script: &Arg<'_>) {
+        let Some(text) = script.known() else {
+            return self.ruling.doubt(script, "the SQL is not known in advance");
+        };
+        let mut statements = String::new();
+        for line in text.split_inclusive('\n') {
+            match self.commands {
+                Some((lead, is_read)) if line.trim_start().starts_with(lead) => {
+                    let is_between =
+                        statements.trim().is_empty() || statements.trim().ends_with(';');
+                    self.sql(&std::mem::take(&mut statements), script);
+                    if !is_between || !is_read(line.trim()) {
+                        let reason = format!("`{}` is not known to only read", Shown(line.trim()));
+                        self.ruling.doubt(script, reason);
+                    }
+                }
+                _ => statements.push_str(line),
+            }
+        }
+        self.sql(&statements, script);
+    }
+
+    fn sql(&mut self, text: &str, script: &Arg<'_>) {
+        if !text.trim().is_empty() {
+            let finding = sql::judge(text, self.landing);
+            self.ruling.hold(finding.effect, script, finding.reason);
+        }
+    }
+}
+
+fn is_sqlite_read(line: &str) -> bool {
+    let command = line.split_whitespace().next().unwrap_or_default();
+    SQLITE_COMMANDS.split_whitespace().any(|it| it == command)
+}
+
+fn is_psql_read(line: &str) -> bool {
+    let command = line[1..].split(' ').next().unwrap_or_default();
+    let describes =
+        command.starts_with('d') && command.chars().all(|c| c.is_ascii_alphabetic() || c == '+');
+    // A second backslash starts another command, and backticks run a shell.
+    !line[1..].contains(['\\', '`'])
+        && (describes || PSQL_COMMANDS.split(' ').any(|it| it == command))
+}

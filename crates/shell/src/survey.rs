@@ -1,0 +1,161 @@
+//! What a command names.
+
+use std::collections::HashMap;
+use std::mem;
+
+use crate::arg::{Arg, Spread, unknown};
+
+/// Longer than any path that a system takes.
+const MAX_PATH_BYTES: usize = 4096;
+
+/// What a command names, and two things that it may do besides.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Survey {
+    /// Every known word that could be a path, once each, in the order met. Many are not paths, so
+    /// check them against the disk. A recursive reader without an operand, such as `ls`, names `.`.
+    pub mentions: Vec<Mention>,
+    /// It holds a `cd`, `pushd` or `popd` outside any subshell or pipeline.
+    pub moves_shell: bool,
+    /// It may delete more files than it names, as `rm -r`, `rm *.o` and `git clean` do.
+    pub deletes_uncounted: bool,
+}
+
+/// A word that could be a path.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Mention {
+    /// The word with the known `cd`s before it joined on: relative to the starting folder, absolute,
+    /// or starting with `~/`.
+    pub path: String,
+    /// The path is a glob pattern, with a backslash before each literal `*?[]\`.
+    pub glob: bool,
+    /// False if only reads name it, or writes that are known to leave it alone, as `git add` does.
+    pub may_change: bool,
+}
+
+/// Gathers a [`Survey`] during a walk.
+#[derive(Default)]
+pub(crate) struct Surveyor {
+    pub survey: Survey,
+    /// Where the shell stands. Empty for the starting folder.
+    pub folder: String,
+    /// Where it stood before the last `cd`.
+    previous: String,
+    positions: HashMap<(String, bool), usize>,
+}
+
+impl Surveyor {
+    pub fn mention(&mut self, word: &Arg<'_>, may_change: bool) {
+        let glob = word.spread == Spread::Glob;
+        let folder = match glob {
+            true => &escape_glob(&self.folder),
+            false => &self.folder,
+        };
+        let Some(path) = resolve(folder, word).filter(|path| path != "/dev/null") else {
+            return;
+        };
+        let mentions = &mut self.survey.mentions;
+        let position = *self
+            .positions
+            .entry((path.clone(), glob))
+            .or_insert_with(|| {
+                mentions.push(Mention {
+                    path,
+                    glob,
+                    may_change,
+                });
+                mentions.len() - 1
+            });
+        mentions[position].may_change |= may_change;
+    }
+
+    /// Follows a `cd` or a `pushd`.
+    pub fn change_folder(&mut self, target: &Arg<'_>) {
+        self.previous.clone_from(&self.folder);
+        self.enter(target);
+    }
+
+    /// Follows a `cd -` or a `popd`.
+    pub fn go_back(&mut self) {
+        mem::swap(&mut self.folder, &mut self.previous);
+    }
+
+    /// Where the target is unknown, the last known folder is the best guess.
+    pub fn enter(&mut self, target: &Arg<'_>) {
+        let Some(path) = resolve(&self.folder, target).filter(|_| !target.is_many()) else {
+            return;
+        };
+        // Unlike other programs, `cd` takes `..` to undo the step before it.
+        let mut steps = Vec::new();
+        for step in path.split('/') {
+            match (step, steps.last()) {
+                ("..", Some(&last)) if !matches!(last, ".." | "" | "~" | ".") => drop(steps.pop()),
+                _ => steps.push(step),
+            }
+        }
+        self.folder = match steps[..] {
+            [""] => "/".to_owned(),
+            ["."] => String::new(),
+            _ => steps.join("/"),
+        };
+    }
+
+    /// Makes do with text that could not be parsed: any of its words may be a path that changes.
+    pub fn guess(&mut self, text: &str) {
+        let separates = |c: char| c.is_whitespace() || ";&|()<>'\"`=".contains(c);
+        for word in text.split(separates) {
+            self.survey.deletes_uncounted |= matches!(word, "rm" | "-delete");
+            if !word.starts_with(['-', '$']) {
+                let mut word = Arg::new(word, Default::default());
+                if word.text.contains(['*', '?']) {
+                    word.spread = Spread::Glob;
+                }
+                self.mention(&word, true);
+            }
+        }
+    }
+
+    pub fn finish(self) -> Survey {
+        self.survey
+    }
+}
+
+/// The path that `word` names from `folder`, without needless `.` and `/`, if it is known.
+fn resolve(folder: &str, word: &Arg<'_>) -> Option<String> {
+    let text = &*word.text;
+    let (base, rest) = match text.chars().next()? {
+        unknown::HOME => ("~", &text[unknown::HOME.len_utf8()..]),
+        unknown::HERE => (folder, &text[unknown::HERE.len_utf8()..]),
+        '/' => ("/", text),
+        '~' if folder.is_empty() => (".", text),
+        _ => (folder, text),
+    };
+    let is_glued_on = rest.len() < text.len() && !rest.is_empty() && !rest.starts_with('/');
+    let is_too_long = base.len() + rest.len() > MAX_PATH_BYTES;
+    if is_glued_on || is_too_long || unknown::find(rest).is_some() || rest.contains('\n') {
+        return None;
+    }
+    let mut path = base.to_owned();
+    for step in rest.split('/').filter(|step| !matches!(*step, "" | ".")) {
+        if !path.is_empty() && !path.ends_with('/') {
+            path.push('/');
+        }
+        path.push_str(step);
+    }
+    Some(match &*path {
+        "" => ".".to_owned(),
+        "~" => "~/".to_owned(),
+        _ => path,
+    })
+}
+
+/// A glob pattern that matches only `text`.
+pub(crate) fn escape_glob(text: &str) -> String {
+    let mut pattern = String::with_capacity(text.len());
+    for c in text.chars() {
+        if matches!(c, '*' | '?' | '[' | ']' | '\\') {
+            pattern.push('\\');
+        }
+        pattern.push(c);
+    }
+    pattern
+}

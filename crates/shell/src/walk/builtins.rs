@@ -1,0 +1,187 @@
+//! The builtins that change the shell itself. Their flags are checked by their rules.
+
+use super::Walker;
+use super::variables::{elements_of, name_at};
+use crate::arg::{Arg, unknown};
+use crate::judgement::Shown;
+use crate::programs::{Builtin, Call, Stream};
+use crate::syntax::is_name;
+
+impl Walker<'_> {
+    pub(super) fn builtin(&mut self, builtin: Builtin, call: &Call<'_>, input: &Stream) {
+        match builtin {
+            Builtin::Cd => self.cd(call),
+            Builtin::Declare => self.declare(call),
+            Builtin::Let => call.arguments().iter().for_each(|it| self.let_word(it)),
+            Builtin::Printf => self.printf(call),
+            Builtin::Read => self.read(call, input),
+            Builtin::Set => self.set(call),
+            Builtin::Test => self.test(call),
+            Builtin::Unset => {
+                for name in &call.operands {
+                    self.assign_named(name, "");
+                }
+            }
+        }
+    }
+
+    fn cd(&mut self, call: &Call<'_>) {
+        if let Some(surveyor) = &mut self.surveyor {
+            surveyor.survey.moves_shell = true;
+            match call.operands.first() {
+                Some(target) if target.is("-") => surveyor.go_back(),
+                Some(target) => surveyor.change_folder(target),
+                None if call.program() == Some("cd") => {
+                    let home = Arg::new(unknown::HOME.to_string(), call.name_span());
+                    surveyor.change_folder(&home);
+                }
+                None => surveyor.go_back(),
+            }
+        }
+    }
+
+    /// `export`, `local`, `declare` and `typeset`.
+    fn declare(&mut self, call: &Call<'_>) {
+        let program = call.program();
+        let exports = program == Some("export") || call.has(&["x"]);
+        // Outside a function `local` fails, and assigns nothing.
+        let is_sure = program != Some("local") || self.scope.in_function();
+        for word in &call.operands {
+            let (text, value) = match word.text.split_once('=') {
+                Some((name, value)) => (name, Some(value)),
+                None => (&*word.text, None),
+            };
+            if !is_name(text) || word.is_many() {
+                self.not_a_name(word);
+                continue;
+            }
+            if call.has(&["p", "f", "F"]) && value.is_none() {
+                continue;
+            }
+            // For an array, these evaluate a value in parentheses as a list of words.
+            let may_be_list = value.is_some_and(|it| it.starts_with(['(', unknown::ANY]));
+            if may_be_list && self.has_arrays {
+                self.doubt(
+                    word.span,
+                    "a list that is assigned as text can run a command",
+                );
+            }
+            let name = name_at(text, word);
+            let any = unknown::ANY.to_string();
+            if exports {
+                self.check_exported(name, value.unwrap_or(&any));
+            }
+            match value {
+                Some(value) if is_sure && !call.has(&["p", "f", "F"]) => self.assign(name, value),
+                None if exports => {}
+                _ => self.assign(name, &any),
+            }
+        }
+    }
+
+    fn let_word(&mut self, word: &Arg<'_>) {
+        match word.is_many() {
+            true => self.doubt(word.span, "arithmetic on file names can run a command"),
+            false => self.maybe(|walker| walker.evaluate(word)),
+        }
+    }
+
+    /// `printf` assigns with `-v name`, and with `%n`.
+    fn printf(&mut self, call: &Call<'_>) {
+        let any = unknown::ANY.to_string();
+        let arguments = match call.arguments() {
+            [flag, name, rest @ ..] if flag.is("-v") => {
+                self.assign_named(name, &any);
+                rest
+            }
+            [end, rest @ ..] if end.is("--") => return self.printf_format(rest),
+            arguments => arguments,
+        };
+        if let Some(first) = arguments.first()
+            && (first.may_match("-v*") && first.may_be_flag())
+            && (arguments.len() > 1 || first.is_many())
+        {
+            self.doubt(first.span, "`printf` may be given `-v`, which assigns");
+        }
+        self.printf_format(arguments);
+    }
+
+    fn printf_format(&mut self, arguments: &[Arg<'_>]) {
+        let [format, _, ..] = arguments else { return };
+        let is_modifier = |c: char| c.is_ascii_digit() || "#-+ .*'hjlLtz".contains(c);
+        let mut conversions = format.text.split('%').skip(1);
+        if conversions.any(|it| it.trim_start_matches(is_modifier).starts_with('n')) {
+            self.doubt(format.span, "`%n` makes `printf` assign");
+        }
+    }
+
+    /// `read`, `mapfile` and `readarray`.
+    fn read(&mut self, call: &Call<'_>, input: &Stream) {
+        let reads_a_line = call.program() == Some("read")
+            && call.options.iter().all(|option| option.is(&["r", "d"]))
+            && call.values(&["d"]).all(|delimiter| delimiter.is(""))
+            && !self.scope.splits_oddly();
+        let mut values = match reads_a_line {
+            true => input.fields(call.operands.len()),
+            false => Vec::new(),
+        };
+        values.resize(call.operands.len(), unknown::ANY.to_string());
+        for (name, value) in call.operands.iter().zip(&values) {
+            self.assign_named(name, value);
+        }
+        let any = unknown::ANY.to_string();
+        for name in call.values(&["a"]) {
+            self.assign_named(name, &any);
+        }
+        for implied in ["REPLY", "MAPFILE"] {
+            self.scope.maybe_set(implied, &any);
+        }
+        // An array's other elements are kept apart from its first, and may have changed as well.
+        if call.program() != Some("read") || call.has(&["a"]) {
+            self.has_arrays = true;
+            for name in call.operands.iter().copied().chain(call.values(&["a"])) {
+                self.scope.maybe_set(&elements_of(&name.text), &any);
+            }
+        }
+    }
+
+    fn set(&mut self, call: &Call<'_>) {
+        const HARMLESS: [&str; 6] = [
+            "pipefail", "errexit", "nounset", "xtrace", "verbose", "noglob",
+        ];
+        let mut words = call.arguments().iter();
+        while let Some(word) = words.next() {
+            let letters = word.known().and_then(|it| it.strip_prefix(['-', '+']));
+            let is_harmless = match letters {
+                Some("-") => return self.scope.set("@", &unknown::ANY.to_string()),
+                Some(letters) if letters.chars().all(|c| "euxvfEo".contains(c)) => {
+                    let mut named = words.by_ref().take(letters.matches('o').count());
+                    named.all(|name| HARMLESS.iter().any(|it| name.is(it)))
+                }
+                _ => false,
+            };
+            if !is_harmless {
+                let reason = format!("`set {}` can change how bash runs", Shown(&word.text));
+                return self.doubt(word.span, reason);
+            }
+        }
+    }
+
+    /// `test -v 'a[$(…)]'` evaluates the subscript.
+    fn test(&mut self, call: &Call<'_>) {
+        for pair in call.arguments().windows(2) {
+            if (pair[0].is("-v") || pair[0].is("-R")) && !pair[1].known().is_some_and(is_name) {
+                self.not_a_name(&pair[1]);
+            }
+        }
+        // An unknown word is let through, unless the command spells out such a subscript.
+        let is_unknown = |word: &&Arg<'_>| word.text.contains(unknown::ANY);
+        let unknowns: Vec<_> = call.arguments().iter().filter(is_unknown).collect();
+        let may_test_name = unknowns.len() > 1 || unknowns.iter().any(|it| it.is_many());
+        let mut pairs = call.arguments().windows(2);
+        let may_be_flag = pairs.any(|pair| is_unknown(&&pair[0]) && pair[1].text.contains('['));
+        if (may_test_name || may_be_flag) && (self.spells("[$(") || self.spells("[`")) {
+            self.doubt(call.name_span(), "an array subscript can run a command");
+        }
+    }
+}

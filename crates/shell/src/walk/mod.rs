@@ -1,0 +1,367 @@
+//! Follows a tree as bash would, taking every branch, and keeps the gravest thing that it finds.
+
+mod arithmetic;
+mod builtins;
+mod command;
+mod expand;
+mod parameters;
+mod redirect;
+mod scope;
+mod variables;
+
+use std::mem;
+
+use crate::arg::{Arg, unknown};
+use crate::judgement::{Effect, Finding, Gravest, Judgement, Needs, Shown};
+use crate::programs::{self, Stream};
+use crate::survey::{Survey, Surveyor};
+use crate::syntax::{
+    self, Chain, Command, CommandKind, Connector, List, Name, Pipeline, Redirect, Span, Word,
+};
+use crate::{Declared, stack};
+use scope::Scope;
+
+/// How often the body of nested `for` loops is walked with exact values.
+const MAX_UNROLLED: usize = 256;
+
+pub(crate) fn judge(source: &str, declared: &Declared) -> Judgement {
+    let walker = Walker::walk(source, declared, None);
+    let finding = match (walker.gravest.0, walker.reads) {
+        (Some(finding), _) | (None, Reads::One(finding)) => finding,
+        (None, Reads::None) => Finding::new(Effect::Read, None, "it runs no program"),
+        (None, Reads::Several) => Finding::new(Effect::Read, None, "every part only reads"),
+    };
+    let needs = walker.needs;
+    Judgement {
+        needs,
+        ..finding.into()
+    }
+}
+
+pub(crate) fn survey(source: &str, declared: &Declared) -> Survey {
+    let walker = Walker::walk(source, declared, Some(Surveyor::default()));
+    walker.surveyor.map(Surveyor::finish).unwrap_or_default()
+}
+
+struct Walker<'w> {
+    /// The whole command.
+    source: &'w str,
+    declared: &'w Declared,
+    scope: Scope,
+    gravest: Gravest,
+    /// How many findings other than reads there have been.
+    held: usize,
+    reads: Reads,
+    needs: Needs,
+    surveyor: Option<Surveyor>,
+    /// The work that is left, roughly in bytes. It keeps loops and expansions linear.
+    fuel: usize,
+    /// How many programs stand between the command and what is being walked.
+    wrappers: usize,
+    /// How often the enclosing `for` loops walk what is being walked.
+    unrolled: usize,
+    /// Inside `sh -c` or `eval`, the word that holds the script. Findings point at it.
+    script_word: Option<Span>,
+    has_arrays: bool,
+    /// The answers of [`Walker::spells`] so far.
+    spelled: Vec<(String, bool)>,
+}
+
+/// The reads so far, for the reason of a command that has nothing else.
+enum Reads {
+    None,
+    One(Finding),
+    Several,
+}
+
+impl<'w> Walker<'w> {
+    fn walk(source: &'w str, declared: &'w Declared, surveyor: Option<Surveyor>) -> Self {
+        let mut walker = Self {
+            source,
+            declared,
+            scope: Scope::default(),
+            gravest: Gravest::default(),
+            held: 0,
+            reads: Reads::None,
+            needs: Needs::default(),
+            surveyor,
+            fuel: (1 << 19) + 12 * source.len(),
+            wrappers: 0,
+            unrolled: 1,
+            script_word: None,
+            has_arrays: false,
+            spelled: Vec::new(),
+        };
+        walker.script(source);
+        if walker.fuel == 0 {
+            walker.give_up(source, None, "the command expands to too much to follow");
+        }
+        walker
+    }
+
+    fn script(&mut self, text: &str) {
+        if text.contains('\0') || unknown::find(text).is_some() {
+            return self.give_up(text, None, "the command holds a character that is not text");
+        }
+        match syntax::parse(text) {
+            Ok(list) => drop(self.list(&list)),
+            Err(error) => self.give_up(text, error.span, error.reason),
+        }
+    }
+
+    /// Walks a script that is the value of a word.
+    fn inner_script(&mut self, script: &Arg<'_>) {
+        let Some(text) = script.known() else {
+            return self.doubt(script.span, "the script to run is not known in advance");
+        };
+        let outer = self.script_word;
+        self.script_word = outer.or(Some(script.span));
+        // Scripts in scripts would add up on one stack, so all but the simplest get their own.
+        let walked = match self.spend(8 * text.len() + 256) {
+            true if self.wrappers > 1 => stack::on_large_stack(|| self.script(text)),
+            true => stack::with_room(text, || self.script(text)),
+            false => Some(()),
+        };
+        if walked.is_none() {
+            self.doubt(script.span, stack::FAILED);
+        }
+        self.script_word = outer;
+    }
+
+    /// Returns what the list prints.
+    fn list(&mut self, list: &List<'_>) -> Stream {
+        self.fed_list(list, Stream::Unfed)
+    }
+
+    /// Only the first command is told the input, since it may leave any part of it to the others.
+    fn fed_list(&mut self, list: &List<'_>, mut input: Stream) -> Stream {
+        let printed = list.iter().map(|chain| match chain.background {
+            true => self.subshell(|walker| walker.chain(chain, Stream::Unfed)),
+            false => self.chain(chain, mem::take(&mut input)),
+        });
+        printed.reduce(Stream::or).unwrap_or_default()
+    }
+
+    fn chain(&mut self, chain: &Chain<'_>, input: Stream) -> Stream {
+        let mut printed = self.pipeline(&chain.first, input);
+        // In `a && b && c`, `c` runs only after `b`, so it can count on what `b` assigned.
+        let both_and = |a: &(Connector, _), b: &(Connector, _)| [a.0, b.0] == [Connector::And; 2];
+        for run in chain.rest.chunk_by(both_and) {
+            self.maybe(|walker| {
+                for (_, pipeline) in run {
+                    let more = walker.pipeline(pipeline, Stream::Unfed);
+                    printed = mem::take(&mut printed).or(more);
+                }
+            });
+        }
+        printed
+    }
+
+    fn pipeline(&mut self, pipeline: &Pipeline<'_>, input: Stream) -> Stream {
+        match &pipeline.commands[..] {
+            [only] => self.command(only, input),
+            commands => commands.iter().fold(input, |input, command| {
+                self.subshell(|walker| walker.command(command, input))
+            }),
+        }
+    }
+
+    fn command(&mut self, command: &Command<'_>, input: Stream) -> Stream {
+        if !self.spend(8) {
+            return Stream::Unknown;
+        }
+        let (kind, redirects) = (&command.kind, &command.redirects[..]);
+        if redirects.is_empty() || matches!(kind, CommandKind::Simple { .. }) {
+            return self.dispatch(kind, redirects, input);
+        }
+        let input = self.redirects(redirects, input);
+        // A redirect that fails skips the command.
+        self.maybe(|walker| walker.dispatch(kind, &[], input));
+        Stream::Unknown
+    }
+
+    /// A simple command expands its words before its `redirects`, so it sees to them itself.
+    fn dispatch(&mut self, kind: &CommandKind, redirects: &[Redirect], input: Stream) -> Stream {
+        match kind {
+            CommandKind::Simple { assignments, words } => {
+                return self.simple(assignments, words, redirects, input);
+            }
+            CommandKind::Subshell(body) => return self.subshell(|walker| walker.list(body)),
+            CommandKind::Group(body) => return self.list(body),
+            CommandKind::If {
+                branches,
+                otherwise,
+            } => {
+                for (condition, body) in branches {
+                    self.maybe(|walker| [condition, body].map(|list| walker.list(list)));
+                }
+                self.maybe(|walker| walker.list(otherwise));
+            }
+            CommandKind::For {
+                variable,
+                words,
+                body,
+            } => self.for_loop(*variable, words.as_deref(), body),
+            CommandKind::ArithmeticFor {
+                start,
+                each_turn,
+                body,
+            } => self.maybe(|walker| {
+                start.iter().for_each(|it| walker.sure_arithmetic(it));
+                walker.repeat(|walker| {
+                    each_turn.iter().for_each(|it| walker.arithmetic(it));
+                    walker.list(body);
+                });
+            }),
+            CommandKind::While {
+                condition, body, ..
+            } => self.repeat(|walker| {
+                walker.fed_list(condition, input.in_lines());
+                walker.list(body);
+            }),
+            CommandKind::Case { subject, arms } => {
+                self.expand_text(subject);
+                for (patterns, body) in arms {
+                    self.maybe(|walker| {
+                        patterns.iter().for_each(|it| drop(walker.expand_text(it)));
+                        walker.list(body);
+                    });
+                }
+            }
+            CommandKind::Test { texts, numbers } => {
+                texts.iter().for_each(|text| self.test_operand(text));
+                numbers.iter().for_each(|number| self.arithmetic(number));
+            }
+            CommandKind::Arithmetic(expression) => self.arithmetic(expression),
+            CommandKind::Function { name, body } => self.define(*name, body),
+        }
+        Stream::Unknown
+    }
+
+    fn test_operand(&mut self, word: &Word<'_>) {
+        let operand = self.expand_text(word);
+        self.mention(&operand, false);
+    }
+
+    fn for_loop(&mut self, variable: Name<'_>, words: Option<&[Word<'_>]>, body: &List<'_>) {
+        let args = match words {
+            Some(words) => self.expand_all(words),
+            None => vec![Arg::new(unknown::ANY.to_string(), variable.span)],
+        };
+        let mut values: Vec<_> = args.iter().map(Arg::as_value).collect();
+        let outer = self.unrolled;
+        if values.is_empty() || outer * values.len() > MAX_UNROLLED {
+            let kind = unknown::kind_of_all(values.iter().map(|value| &**value));
+            values = vec![kind.to_string().into()];
+        }
+        let held = self.held;
+        self.unrolled *= values.len();
+        self.repeat(|walker| {
+            for value in &values {
+                walker.maybe(|walker| {
+                    walker.assign(variable, value);
+                    walker.list(body);
+                });
+            }
+        });
+        self.unrolled = outer;
+        // The body mentions the values that it is told exactly, and cannot mention the others.
+        let body_writes = self.held > held;
+        for arg in &args {
+            if arg.is_many() || values.len() < args.len() {
+                self.mention(arg, body_writes);
+            }
+        }
+    }
+
+    /// Judges a function where it is defined, for any arguments, so that a call adds nothing.
+    fn define(&mut self, name: Name<'_>, body: &List<'_>) {
+        if programs::is_known(name.text) {
+            let reason = format!("a function takes the place of `{}`", Shown(name.text));
+            self.doubt(name.span, reason);
+        }
+        let for_body = self.scope.for_function();
+        let outer = mem::replace(&mut self.scope, for_body);
+        self.list(body);
+        let after_body = mem::replace(&mut self.scope, outer);
+        self.scope.define(name.text, &after_body);
+    }
+
+    /// Walks what may not run, or may stop anywhere.
+    fn maybe<T>(&mut self, walk: impl FnOnce(&mut Self) -> T) -> T {
+        self.scope.open_branch();
+        let result = walk(self);
+        self.scope.close_branch();
+        result
+    }
+
+    /// Walks a loop until another turn could show nothing new.
+    fn repeat(&mut self, mut turn: impl FnMut(&mut Self)) {
+        while self.spend(8) {
+            let before = self.scope.snapshot();
+            self.maybe(&mut turn);
+            if self.scope.snapshot() == before {
+                break;
+            }
+        }
+    }
+
+    /// Walks what cannot move the shell. Its assignments count as possible, since a shell may run
+    /// the end of a pipeline itself.
+    fn subshell<T>(&mut self, walk: impl FnOnce(&mut Self) -> T) -> T {
+        let place = |it: &Surveyor| (it.folder.clone(), it.survey.moves_shell);
+        let before = self.surveyor.as_ref().map(place);
+        let result = self.maybe(walk);
+        if let (Some(surveyor), Some(before)) = (&mut self.surveyor, before) {
+            (surveyor.folder, surveyor.survey.moves_shell) = before;
+        }
+        result
+    }
+
+    /// Whether `text` stands anywhere in the command, however it is quoted.
+    fn spells(&mut self, text: &str) -> bool {
+        if let Some((_, answer)) = self.spelled.iter().find(|(it, _)| it == text) {
+            return *answer;
+        }
+        let answer = self.source.replace(['\'', '"', '\\'], "").contains(text);
+        self.spelled.push((text.to_owned(), answer));
+        answer
+    }
+
+    /// Pays for work, and says whether there was enough left.
+    fn spend(&mut self, work: usize) -> bool {
+        self.fuel = self.fuel.saturating_sub(work);
+        self.fuel > 0
+    }
+
+    fn note(&mut self, mut finding: Finding) {
+        finding.span = self.script_word.or(finding.span);
+        self.needs.network |= finding.effect == Effect::DOWNLOAD;
+        if finding.effect > Effect::Read {
+            self.held += 1;
+            self.gravest.note(finding);
+        } else {
+            self.reads = match self.reads {
+                Reads::None => Reads::One(finding),
+                _ => Reads::Several,
+            };
+        }
+    }
+
+    fn doubt(&mut self, span: Span, reason: impl Into<String>) {
+        self.note(Finding::opaque(span, reason));
+    }
+
+    fn give_up(&mut self, text: &str, span: Option<Span>, reason: &str) {
+        self.note(Finding::opaque(span, reason));
+        if let Some(surveyor) = &mut self.surveyor {
+            surveyor.guess(text);
+        }
+    }
+
+    fn mention(&mut self, word: &Arg<'_>, may_change: bool) {
+        if let Some(surveyor) = &mut self.surveyor {
+            surveyor.mention(word, may_change);
+        }
+    }
+}

@@ -1,0 +1,88 @@
+//! The values of `$name` and `${…}`.
+
+use super::Walker;
+use super::expand::{Handling, Piece};
+use crate::arg::unknown::{self, ANY, HERE, HOME, NAMES, NUMBERS};
+use crate::syntax::{Operation, Parameter, Part, Subscript, Word};
+
+impl Walker<'_> {
+    pub(super) fn variable(&self, name: &str, quoted: bool) -> Piece<'static> {
+        let mut piece = Piece::value(self.value_of(name), quoted);
+        if name == "@" && quoted {
+            piece.handling = Handling::Elements;
+        }
+        piece
+    }
+
+    pub(super) fn value_of(&self, name: &str) -> String {
+        let is_argument = name == "*" || name.starts_with(|c: char| c.is_ascii_digit());
+        if let Some(value) = self.scope.get(if is_argument { "@" } else { name }) {
+            return value.to_string();
+        }
+        // Assigning to any of these is held, so they are what the shell or the system made them.
+        String::from(match name {
+            "HOME" => HOME,
+            "PWD" => HERE,
+            "TMPDIR" | "SHELL" => NAMES,
+            "?" | "#" | "$" | "!" | "RANDOM" | "SECONDS" | "LINENO" | "UID" | "EUID" | "PPID"
+            | "BASHPID" | "EPOCHSECONDS" | "PIPESTATUS" => NUMBERS,
+            _ => ANY,
+        })
+    }
+
+    pub(super) fn parameter(&mut self, parameter: &Parameter<'_>, quoted: bool) -> Piece<'static> {
+        let name = parameter.name.text;
+        if let Some(Subscript::Index(index)) = &parameter.subscript {
+            self.arithmetic(index);
+        }
+        let value = match parameter.subscript {
+            Some(_) => self.kind_of_elements(name).to_string(),
+            None => self.value_of(name),
+        };
+        let text = match &parameter.operation {
+            Operation::Value => value,
+            Operation::Length => return Piece::value(NUMBERS.to_string(), true),
+            Operation::Slice(bounds) => {
+                self.arithmetic(bounds);
+                // The start of a name is a name.
+                match is_from_start(bounds) {
+                    true => unknown::kind_of(&value).to_string(),
+                    false => ANY.to_string(),
+                }
+            }
+            Operation::Operator(operator, operand) => {
+                self.operate(parameter, value, operator, operand)
+            }
+        };
+        let mut piece = Piece::value(text, quoted);
+        if quoted && (name == "@" || matches!(parameter.subscript, Some(Subscript::All))) {
+            piece.handling = Handling::Elements;
+        }
+        piece
+    }
+
+    fn operate(&mut self, it: &Parameter, value: String, operator: &str, word: &Word) -> String {
+        let operand = self.maybe(|walker| walker.expand_text(word).text);
+        let is_set = value.contains(|c| !matches!(c, ANY | NAMES | NUMBERS));
+        let either = || unknown::kind_of_all([&*value, &*operand]).to_string();
+        match operator {
+            ":-" | "-" | ":=" | "=" if is_set => value,
+            ":-" | "-" => either(),
+            ":=" | "=" => {
+                let value = either();
+                self.maybe(|walker| walker.assign(it.name, &value));
+                value
+            }
+            ":?" | "?" => value,
+            ":+" | "+" => unknown::kind_of(&operand).to_string(),
+            // These keep how each word starts.
+            "%" | "%%" | "^" | "^^" | "," | ",," => unknown::kind_of(&value).to_string(),
+            _ => ANY.to_string(),
+        }
+    }
+}
+
+/// Whether the bounds of a slice begin with `0:`.
+fn is_from_start(bounds: &Word<'_>) -> bool {
+    matches!(bounds.parts.first(), Some(Part::Text { text, .. }) if text.starts_with("0:"))
+}

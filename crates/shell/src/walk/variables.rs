@@ -1,0 +1,161 @@
+//! Assignments, and the variables that can make a reader run or write something.
+
+use super::Walker;
+use crate::arg::{Arg, unknown};
+use crate::judgement::Shown;
+use crate::syntax::{AssignedValue, Assignment, Name, is_name};
+use crate::wildcard;
+
+/// What may be put into a program's environment. Any other name may mean something to it.
+const HARMLESS: &str = "LANG LANGUAGE LC_* TZ TERM COLUMNS LINES CI NO_COLOR FORCE_COLOR CLICOLOR \
+    CLICOLOR_FORCE COLORTERM LS_COLORS GREP_COLOR GREP_COLORS JQ_COLORS TIME_STYLE QUOTING_STYLE \
+    BLOCK_SIZE BLOCKSIZE TIMEFORMAT MANWIDTH DEBUG VERBOSE RUST_LOG RUST_BACKTRACE CARGO_TERM_COLOR \
+    NODE_ENV NODE_NO_WARNINGS PYTHONUNBUFFERED PYTHONDONTWRITEBYTECODE PYTHONIOENCODING PYTHONUTF8 \
+    PYTHONWARNINGS PIP_DISABLE_PIP_VERSION_CHECK GOOS GOARCH CGO_ENABLED GOWORK GO111MODULE \
+    GIT_OPTIONAL_LOCKS GIT_TERMINAL_PROMPT GIT_CONFIG_NOSYSTEM GIT_LITERAL_PATHSPECS \
+    GIT_NO_REPLACE_OBJECTS GIT_AUTHOR_* GIT_COMMITTER_* GH_REPO GH_HOST GH_FORCE_TTY \
+    GH_PROMPT_DISABLED GH_NO_UPDATE_NOTIFIER AWS_PROFILE AWS_REGION AWS_DEFAULT_REGION \
+    AWS_DEFAULT_OUTPUT AWS_ACCESS_KEY_ID CLOUDSDK_CORE_PROJECT DOCKER_CONTEXT COMPOSE_PROJECT_NAME \
+    HOMEBREW_NO_* PGHOST PGPORT PGUSER PGPASSWORD PGDATABASE PGSSLMODE PGCONNECT_TIMEOUT MYSQL_PWD \
+    REDISCLI_AUTH DATABASE_URL NO_PROXY *_TOKEN *_KEY";
+
+/// What the shell acts on itself, or what is often exported already, so that a bare assignment
+/// reaches programs too.
+const STEERING: &str = "PATH CDPATH FPATH MANPATH *_LIBRARY_PATH HOME PWD SHELL ENV ZDOTDIR \
+    TMPDIR BASH* SHELLOPTS PS0 PS1 PS2 PS3 PS4 PROMPT* GLOBIGNORE EXECIGNORE HIST* MAIL* \
+    POSIXLY_CORRECT OPTIND RANDOM SRANDOM SECONDS LINENO UID EUID PPID GROUPS FUNCNAME PIPESTATUS \
+    DIRSTACK EPOCH* _ LD_* DYLD_* GCONV_PATH LOCPATH XDG_* GIT_* GH_* SSH_* LESS* MORE MANOPT \
+    *PAGER *EDITOR VISUAL BROWSER *ASKPASS *OPTIONS *OPTS *OPT *_CONFIG *_CONFIG_* KUBECONFIG \
+    *_HOME GOFLAGS GOROOT GOTOOLCHAIN GOPROXY GOENV NODE_* NPM_* PYTHON* PIP_* PERL* RUBY* RUSTC* \
+    RUSTUP_* CARGO* DOCKER_* AWS_* CLOUDSDK_* TF_* AWKPATH AWKLIBPATH GAWK_* GZIP BZIP BZIP2 XZ_* \
+    ZIP UNZIP ZIPINFO TAPE PSQLRC PGOPTIONS SSLKEYLOGFILE WGETRC *_PROXY";
+
+impl Walker<'_> {
+    /// An assignment that stands by itself.
+    pub(super) fn assignment(&mut self, assignment: &Assignment<'_>) {
+        let value = self.assigned_value(assignment);
+        self.assign(assignment.name, &value);
+        if let AssignedValue::Array(_) = assignment.value {
+            self.has_arrays = true;
+            self.scope.set(&elements_of(assignment.name.text), &value);
+        }
+    }
+
+    /// What the variable holds afterwards. For an array, that is the kind of all its elements.
+    pub(super) fn assigned_value(&mut self, assignment: &Assignment<'_>) -> String {
+        let name = assignment.name.text;
+        match &assignment.value {
+            AssignedValue::Scalar(word) => {
+                let value = self.expand_text(word).text;
+                match assignment.append {
+                    true => format!("{}{value}", self.value_of(name)),
+                    false => value.into_owned(),
+                }
+            }
+            AssignedValue::Array(words) => {
+                let elements = self.expand_all(words);
+                if let Some(keyed) = elements.iter().find(|it| it.text.starts_with('[')) {
+                    self.doubt(keyed.span, "an array subscript can run a command");
+                }
+                let kept = assignment.append.then(|| self.kind_of_elements(name));
+                let values = elements.iter().map(|it| unknown::kind_of(&it.as_value()));
+                let kinds: String = values.chain(kept).collect();
+                unknown::kind_of(&kinds).to_string()
+            }
+        }
+    }
+
+    /// The kind that covers every element of an array, or of `$@`.
+    pub(super) fn kind_of_elements(&self, name: &str) -> char {
+        match name {
+            "PIPESTATUS" => unknown::NUMBERS,
+            _ => unknown::kind_of_all(
+                [name, &elements_of(name)]
+                    .map(|it| self.value_of(it))
+                    .iter()
+                    .map(|it| &**it),
+            ),
+        }
+    }
+
+    /// Sets `$0`, `$1` and so on. Only their kind is kept, so `shift` changes nothing.
+    pub(super) fn set_arguments(&mut self, arguments: &[Arg<'_>]) {
+        let values: Vec<_> = arguments.iter().map(Arg::as_value).collect();
+        let kind = unknown::kind_of_all(values.iter().map(|value| &**value));
+        // `$0` is a name even when none is given.
+        self.scope.set("@", &kind.min(unknown::NAMES).to_string());
+    }
+
+    pub(super) fn assign(&mut self, name: Name<'_>, value: &str) {
+        if is_among(STEERING, name.text) && !is_harmless(name.text, value) {
+            self.distrust(name);
+        }
+        self.spend(value.len());
+        self.scope.set(name.text, value);
+    }
+
+    /// Assigns to the variable that `word` names, as `read` does.
+    pub(super) fn assign_named(&mut self, word: &Arg<'_>, value: &str) {
+        match word.known().filter(|text| is_name(text)) {
+            // `read _` is the idiom for dropping a field, and `$_` is never trusted.
+            Some("_") => {}
+            Some(text) => self.assign(name_at(text, word), value),
+            None => self.not_a_name(word),
+        }
+    }
+
+    pub(super) fn check_exported(&mut self, name: Name<'_>, value: &str) {
+        // By custom, lower-case names belong to scripts. These are the exceptions.
+        let text = name.text;
+        let is_private = !text.contains(|c: char| c.is_ascii_uppercase())
+            && !is_among("npm_* *_proxy yarn_* pnpm_* path", text);
+        if !is_private && !is_harmless(text, value) {
+            self.distrust(name);
+        }
+    }
+
+    /// `NAME=value` as an operand of `env`.
+    pub(super) fn export_word(&mut self, word: &Arg<'_>) {
+        match word.text.split_once('=') {
+            Some((name, value)) if is_name(name) && !word.is_many() => {
+                self.check_exported(name_at(name, word), value);
+            }
+            _ => self.not_a_name(word),
+        }
+    }
+
+    pub(super) fn not_a_name(&mut self, word: &Arg<'_>) {
+        let reason = format!("`{}` is not a plain variable name", Shown(&word.text));
+        self.doubt(word.span, reason);
+    }
+
+    fn distrust(&mut self, name: Name<'_>) {
+        let reason = format!("`{}` can change what a program does", Shown(name.text));
+        self.doubt(name.span, reason);
+    }
+}
+
+pub(super) fn name_at<'a>(text: &'a str, word: &Arg<'_>) -> Name<'a> {
+    let span = word.span;
+    Name { text, span }
+}
+
+/// The key under which the scope keeps an array's elements. `a=x` changes only the first of them.
+pub(super) fn elements_of(name: &str) -> String {
+    format!("{name}[@]")
+}
+
+fn is_harmless(name: &str, value: &str) -> bool {
+    match name {
+        _ if name.ends_with("PAGER") => matches!(value, "" | "cat"),
+        // A path here would be a file to append to.
+        _ if name.starts_with("GIT_TRACE") => matches!(value, "0" | "1" | "2" | "true"),
+        "GIT_CONFIG_GLOBAL" | "GIT_CONFIG_SYSTEM" => value == "/dev/null",
+        _ => is_among(HARMLESS, name),
+    }
+}
+
+fn is_among(patterns: &str, name: &str) -> bool {
+    let mut patterns = patterns.split_ascii_whitespace();
+    patterns.any(|pattern| wildcard::matches(pattern, name))
+}
