@@ -35,6 +35,7 @@ mod arg;
 mod declared;
 mod judgement;
 mod languages;
+pub mod plain;
 mod programs;
 mod stack;
 mod survey;

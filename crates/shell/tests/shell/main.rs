@@ -1,6 +1,7 @@
 //! The crate's tests, through its public interface.
 
 mod corpus;
+mod plain;
 mod rules;
 
 #[allow(dead_code, reason = "some of it is only for the build script")]
