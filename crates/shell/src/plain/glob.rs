@@ -47,16 +47,12 @@ pub(super) fn expand(glob: &[u8], tree: &mut Tree) -> Result<Vec<Vec<u8>>> {
 /// cases and pass over punctuation.
 pub(super) fn is_order_certain(sorted: &[Vec<u8>]) -> bool {
     sorted.array_windows().all(|[before, after]| {
-        before
-            .iter()
-            .zip(after)
-            .find(|(a, b)| a != b)
-            .is_none_or(|(a, b)| match a {
-                b'0'..=b'9' => b.is_ascii_alphanumeric(),
-                b'A'..=b'Z' => b.is_ascii_uppercase(),
-                b'a'..=b'z' => b.is_ascii_lowercase(),
-                _ => false,
-            })
+        before.iter().zip(after).find(|(a, b)| a != b).is_none_or(|(a, b)| match a {
+            b'0'..=b'9' => b.is_ascii_alphanumeric(),
+            b'A'..=b'Z' => b.is_ascii_uppercase(),
+            b'a'..=b'z' => b.is_ascii_lowercase(),
+            _ => false,
+        })
     })
 }
 
@@ -84,11 +80,7 @@ fn matches_in(folders: &[Vec<u8>], pattern: &Pattern, tree: &mut Tree) -> Result
 fn existing(paths: Vec<Vec<u8>>, tree: &mut Tree) -> Result<Vec<Vec<u8>>> {
     let mut found = Vec::new();
     for path in paths {
-        let place = if path.ends_with(b"/") {
-            tree.follow(&path)?
-        } else {
-            tree.locate(&path)?
-        };
+        let place = if path.ends_with(b"/") { tree.follow(&path)? } else { tree.locate(&path)? };
         if matches!(place, Place::Taken(..)) {
             found.push(path);
         }

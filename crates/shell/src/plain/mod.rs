@@ -47,10 +47,7 @@ pub fn expand(pattern: &str, folder: &Path, files: &mut dyn Files) -> Result<Vec
         return Err(Doubt::new("the home folder is not known"));
     }
     let matches = glob::expand(pattern.as_bytes(), &mut Tree::new(files, folder))?;
-    Ok(matches
-        .iter()
-        .map(|found| folder.join(operand::as_path(found)))
-        .collect())
+    Ok(matches.iter().map(|found| folder.join(operand::as_path(found))).collect())
 }
 
 /// Where a command starts.
@@ -75,10 +72,7 @@ impl Doubt {
     /// A clause whose subject is a word of the command or a path.
     fn about(subject: impl AsRef<[u8]>, predicate: &str) -> Self {
         let subject = String::from_utf8_lossy(subject.as_ref());
-        Self(format!(
-            "`{}` {predicate}",
-            crate::judgement::Shown(&subject)
-        ))
+        Self(format!("`{}` {predicate}", crate::judgement::Shown(&subject)))
     }
 }
 

@@ -17,10 +17,7 @@ pub(super) struct Arg {
 
 impl Arg {
     pub fn new(bytes: impl Into<Vec<u8>>) -> Self {
-        Self {
-            bytes: bytes.into(),
-            shuffled: false,
-        }
+        Self { bytes: bytes.into(), shuffled: false }
     }
 
     /// Words that may come in any order.
@@ -54,8 +51,7 @@ pub(super) fn as_bytes(path: &Path) -> &[u8] {
 
 /// The names between the slashes.
 pub(super) fn steps(path: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]> {
-    path.split(|&byte| byte == b'/')
-        .filter(|step| !step.is_empty())
+    path.split(|&byte| byte == b'/').filter(|step| !step.is_empty())
 }
 
 /// The last name, or nothing for the root.
@@ -71,9 +67,7 @@ pub(super) fn ends_in_name(path: &[u8]) -> bool {
 /// The leading parts of a path, shortest first: `a` and `a/b` for `a/b/c/`.
 pub(super) fn parents(path: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]> {
     let path = trim_end(path, b'/');
-    (1..path.len())
-        .filter(|&at| path[at] == b'/' && path[at - 1] != b'/')
-        .map(|at| &path[..at])
+    (1..path.len()).filter(|&at| path[at] == b'/' && path[at - 1] != b'/').map(|at| &path[..at])
 }
 
 pub(super) fn join(folder: &[u8], name: &[u8]) -> Vec<u8> {
@@ -82,8 +76,5 @@ pub(super) fn join(folder: &[u8], name: &[u8]) -> Vec<u8> {
 }
 
 pub(super) fn trim_end(text: &[u8], unwanted: u8) -> &[u8] {
-    &text[..text
-        .iter()
-        .rposition(|&byte| byte != unwanted)
-        .map_or(0, |last| last + 1)]
+    &text[..text.iter().rposition(|&byte| byte != unwanted).map_or(0, |last| last + 1)]
 }

@@ -22,11 +22,7 @@ impl Status {
 
 impl From<bool> for Status {
     fn from(success: bool) -> Self {
-        if success {
-            Self::Success
-        } else {
-            Self::Failure
-        }
+        if success { Self::Success } else { Self::Failure }
     }
 }
 
@@ -70,13 +66,9 @@ impl Stream {
             (_, more) if more.is_empty() => {}
             (so_far, more) if so_far.is_empty() => *self = more,
             (Self::Bytes(bytes), Self::Bytes(more)) => bytes.extend(more),
-            (
-                Self::Paths { paths, end },
-                Self::Paths {
-                    paths: more,
-                    end: other,
-                },
-            ) if *end == other => {
+            (Self::Paths { paths, end }, Self::Paths { paths: more, end: other })
+                if *end == other =>
+            {
                 paths.extend(more);
             }
             _ => *self = Self::Unknown,
@@ -109,11 +101,7 @@ impl Stream {
             }
             other => {
                 let bytes = other.into_bytes()?;
-                Ok(bytes
-                    .split(separates)
-                    .filter(|word| !word.is_empty())
-                    .map(Arg::new)
-                    .collect())
+                Ok(bytes.split(separates).filter(|word| !word.is_empty()).map(Arg::new).collect())
             }
         }
     }

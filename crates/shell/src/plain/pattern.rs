@@ -42,22 +42,13 @@ impl Pattern {
                 (b'\\', [byte, after @ ..]) => (Token::Byte(*byte), after),
                 (b'\\', []) => return Err(unclear()),
                 (b'*', _) => (Token::Star, after),
-                (b'?', _) => (
-                    Token::Set {
-                        negated: true,
-                        members: Vec::new(),
-                    },
-                    after,
-                ),
+                (b'?', _) => (Token::Set { negated: true, members: Vec::new() }, after),
                 (b'[', _) => set(after).ok_or_else(unclear)?,
                 _ => (Token::Byte(*first), after),
             };
             tokens.push(token);
         }
-        Ok(Self {
-            source: source.to_vec(),
-            tokens,
-        })
+        Ok(Self { source: source.to_vec(), tokens })
     }
 
     /// The only text that it matches, if it has no wildcard.
@@ -94,15 +85,9 @@ impl Pattern {
     fn agreed<T: Eq>(&self, text: &[u8], tree: &mut Tree, ask: impl Fn(&[bool]) -> T) -> Result<T> {
         tree.spend(self.source.len().saturating_mul(text.len() + 1) / 4)?;
         let answer = ask(&self.prefixes(text, Reading::Narrow));
-        let has_set = self
-            .tokens
-            .iter()
-            .any(|token| matches!(token, Token::Set { .. }));
+        let has_set = self.tokens.iter().any(|token| matches!(token, Token::Set { .. }));
         if has_set && answer != ask(&self.prefixes(text, Reading::Wide)) {
-            return Err(Doubt::about(
-                &self.source,
-                "matches other names in other locales",
-            ));
+            return Err(Doubt::about(&self.source, "matches other names in other locales"));
         }
         Ok(answer)
     }
@@ -141,21 +126,14 @@ impl Token {
         let ranges = || members.iter().filter(|range| range.start() != range.end());
         if !byte.is_ascii() {
             let may_match = wide && (*negated || ranges().next().is_some());
-            let character = text
-                .iter()
-                .take(MAX_CHARACTER_BYTES)
-                .take_while(|it| !it.is_ascii());
+            let character = text.iter().take(MAX_CHARACTER_BYTES).take_while(|it| !it.is_ascii());
             return if may_match { character.count() } else { 0 };
         }
         let is_member = members.iter().any(|range| range.contains(&byte));
         // Many locales sort `aAbB`, which puts letters of the other case inside a range.
         let is_disputed =
             byte.is_ascii_alphabetic() && ranges().any(|it| it.contains(&(byte ^ 32)));
-        usize::from(if !is_member && is_disputed {
-            wide
-        } else {
-            is_member != *negated
-        })
+        usize::from(if !is_member && is_disputed { wide } else { is_member != *negated })
     }
 }
 
@@ -163,10 +141,7 @@ impl Token {
 fn set(text: &[u8]) -> Option<(Token, &[u8])> {
     let negated = matches!(text.first(), Some(b'!' | b'^'));
     let text = &text[usize::from(negated)..];
-    let end = text
-        .iter()
-        .position(|&byte| byte == b']')
-        .filter(|&end| end > 0)?;
+    let end = text.iter().position(|&byte| byte == b']').filter(|&end| end > 0)?;
     let (mut inside, mut members) = (&text[..end], Vec::new());
     while !inside.is_empty() {
         let (low, high);
@@ -180,9 +155,7 @@ fn set(text: &[u8]) -> Option<(Token, &[u8])> {
             _ => return None,
         };
         let kinds = [b'0'..=b'9', b'a'..=b'z', b'A'..=b'Z'];
-        kinds
-            .iter()
-            .find(|kind| kind.contains(&low) && kind.contains(&high) && low <= high)?;
+        kinds.iter().find(|kind| kind.contains(&low) && kind.contains(&high) && low <= high)?;
         members.push(low..=high);
     }
     Some((Token::Set { negated, members }, &text[end + 1..]))

@@ -8,11 +8,8 @@ use crate::plain::operand::Arg;
 use crate::plain::tree::{Place, doubt};
 use crate::plain::{Doubt, Entry, Result};
 
-const CHMOD: Syntax = Syntax {
-    portable: "Rv",
-    gnu: "",
-    long: &[("recursive", b'R'), ("verbose", b'v')],
-};
+const CHMOD: Syntax =
+    Syntax { portable: "Rv", gnu: "", long: &[("recursive", b'R'), ("verbose", b'v')] };
 const ALL: u32 = 0o777;
 const EXECUTE: u32 = 0o111;
 
@@ -33,14 +30,10 @@ pub(super) fn chmod(call: &mut Call, args: &[Arg]) -> Result<()> {
             return apply(call, &changes, &path, &entry);
         }
         if call.tree.locate(operand)?.path() != Some(&path) {
-            return Err(Doubt::about(
-                operand,
-                "is a link, which only some systems follow",
-            ));
+            return Err(Doubt::about(operand, "is a link, which only some systems follow"));
         }
         let all = call.tree.walk(path, entry)?;
-        all.iter()
-            .try_for_each(|(path, entry)| apply(call, &changes, path, entry))
+        all.iter().try_for_each(|(path, entry)| apply(call, &changes, path, entry))
     })
 }
 
@@ -50,9 +43,7 @@ fn apply(call: &mut Call, changes: &[Change], path: &Path, entry: &Entry) -> Res
         Entry::Link { .. } => return Ok(()),
         Entry::Special => return Err(doubt(path, "is a device, a pipe or a socket")),
     };
-    let new = changes
-        .iter()
-        .try_fold(old, |mode, it| it.apply(old, mode, entry.is_folder()));
+    let new = changes.iter().try_fold(old, |mode, it| it.apply(old, mode, entry.is_folder()));
     match new.ok_or_else(|| doubt(path, "gets another mode on other systems"))? {
         new if new == old => Ok(()),
         new if entry.is_folder() && new & 0o500 != 0o500 => {
@@ -119,13 +110,7 @@ fn parse(text: &[u8], umask: u32) -> Option<Vec<Change>> {
             let (&operator, letters) = action.split_first()?;
             let permissions = bits(letters, b"rwxX", &[0o444, 0o222, EXECUTE, 0])?;
             let keeps_executable = letters.contains(&b'X');
-            changes.push(Change {
-                operator,
-                who,
-                allowed,
-                permissions,
-                keeps_executable,
-            });
+            changes.push(Change { operator, who, allowed, permissions, keeps_executable });
         }
     }
     // GNU checks such a mode against what it would do without the umask.
@@ -136,19 +121,13 @@ fn parse(text: &[u8], umask: u32) -> Option<Vec<Change>> {
 /// The union of the `values` of the `letters`, which must all be `known`.
 fn bits(letters: &[u8], known: &[u8; 4], values: &[u32; 4]) -> Option<u32> {
     let value = |letter| Some(values[known.iter().position(|it| it == letter)?]);
-    letters
-        .iter()
-        .try_fold(0, |all, letter| Some(all | value(letter)?))
+    letters.iter().try_fold(0, |all, letter| Some(all | value(letter)?))
 }
 
 /// A mode such as `755`, without special bits.
 pub(super) fn octal(text: &[u8]) -> Option<u32> {
-    let digits = str::from_utf8(text)
-        .ok()
-        .filter(|digits| !digits.starts_with('+'))?;
-    u32::from_str_radix(digits, 8)
-        .ok()
-        .filter(|&mode| mode <= ALL)
+    let digits = str::from_utf8(text).ok().filter(|digits| !digits.starts_with('+'))?;
+    u32::from_str_radix(digits, 8).ok().filter(|&mode| mode <= ALL)
 }
 
 /// Refuses the special bits, which systems keep and drop by rules of their own.

@@ -25,14 +25,8 @@ const CP: Syntax = Syntax {
 
 pub(super) fn cp(call: &mut Call, args: &[Arg]) -> Result<()> {
     let flags = CP.parse(call, args)?;
-    let copy = if flags.has(b'r') || flags.has(b'R') {
-        copy_tree
-    } else {
-        copy_file
-    };
-    each_pair(call, &flags, false, |call, from, to| {
-        copy(call, &flags, from, to)
-    })
+    let copy = if flags.has(b'r') || flags.has(b'R') { copy_tree } else { copy_file };
+    each_pair(call, &flags, false, |call, from, to| copy(call, &flags, from, to))
 }
 
 /// Without `-r`, links are followed at both ends.
@@ -55,10 +49,7 @@ fn copy_file(call: &mut Call, flags: &Flags, source: &[u8], destination: &[u8]) 
 fn copy_tree(call: &mut Call, flags: &Flags, source: &[u8], destination: &[u8]) -> Result<()> {
     // BSD takes `a/` for the content of `a`.
     if matches!(last_step(source), b"" | b"..") || !GNU && source.ends_with(b"/") {
-        return Err(Doubt::about(
-            source,
-            "is copied differently on different systems",
-        ));
+        return Err(Doubt::about(source, "is copied differently on different systems"));
     }
     let Place::Taken(from, entry) = call.tree.locate(source)? else {
         return call.fail_as_missing(source);
@@ -94,13 +85,12 @@ fn copy_entry(call: &mut Call, flags: &Flags, from: &Path, entry: &Entry, to: Pl
             call.tree.copy(from, &to, plain_mode(&to, mode)?)
         }
         (Entry::File { mode }, Place::Vacant(to)) => {
-            call.tree
-                .copy(from, &to, plain_mode(from, *mode)? & allowed)
+            call.tree.copy(from, &to, plain_mode(from, *mode)? & allowed)
         }
         (Entry::Folder { .. }, Place::Taken(_, Entry::Folder { .. })) => Ok(()),
-        (Entry::Folder { mode }, Place::Vacant(to)) => call
-            .tree
-            .make_folder(&to, plain_folder_mode(from, mode & allowed)?),
+        (Entry::Folder { mode }, Place::Vacant(to)) => {
+            call.tree.make_folder(&to, plain_folder_mode(from, mode & allowed)?)
+        }
         // BSD's `-r` follows links, unlike its `-R`.
         (Entry::Link { to: target }, Place::Vacant(to)) if GNU || !flags.has(b'r') => {
             call.tree.make_link(&to, target)
@@ -112,9 +102,7 @@ fn copy_entry(call: &mut Call, flags: &Flags, from: &Path, entry: &Entry, to: Pl
 
 /// Where `path` ends up when `from`, which holds it, becomes `to`.
 pub(super) fn transplant(path: &Path, from: &Path, to: &Path) -> PathBuf {
-    to.components()
-        .chain(path.components().skip(from.components().count()))
-        .collect()
+    to.components().chain(path.components().skip(from.components().count())).collect()
 }
 
 /// The mode of a folder that can be made first and filled afterwards.

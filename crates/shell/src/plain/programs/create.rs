@@ -5,7 +5,7 @@ use super::destination::each_pair;
 use super::flags::Syntax;
 use super::{Call, not_followed};
 use crate::plain::operand::{Arg, as_path, ends_in_name, parents};
-use crate::plain::tree::Place;
+use crate::plain::tree::{Place, check_spelling};
 use crate::plain::{Doubt, Entry, Result};
 
 const MKDIR: Syntax = Syntax {
@@ -13,20 +13,11 @@ const MKDIR: Syntax = Syntax {
     gnu: "",
     long: &[("parents", b'p'), ("verbose", b'v'), ("mode", b'm')],
 };
-const TOUCH: Syntax = Syntax {
-    portable: "c",
-    gnu: "",
-    long: &[("no-create", b'c')],
-};
+const TOUCH: Syntax = Syntax { portable: "c", gnu: "", long: &[("no-create", b'c')] };
 const LN: Syntax = Syntax {
     portable: "sfnv",
     gnu: "t:T",
-    long: &[
-        ("symbolic", b's'),
-        ("force", b'f'),
-        ("no-dereference", b'n'),
-        ("verbose", b'v'),
-    ],
+    long: &[("symbolic", b's'), ("force", b'f'), ("no-dereference", b'n'), ("verbose", b'v')],
 };
 
 pub(super) fn mkdir(call: &mut Call, args: &[Arg]) -> Result<()> {
@@ -89,14 +80,11 @@ pub(super) fn ln(call: &mut Call, args: &[Arg]) -> Result<()> {
         }
         _ => false,
     };
-    each_pair(call, &flags, is_name, |call, target, name| {
-        link(call, target, name, flags.has(b'f'))
-    })
+    each_pair(call, &flags, is_name, |call, target, name| link(call, target, name, flags.has(b'f')))
 }
 
 fn link(call: &mut Call, target: &[u8], name: &[u8], force: bool) -> Result<()> {
-    // Also refuses a target that no system would store.
-    let found = call.tree.locate(target)?;
+    check_spelling(target)?;
     if !ends_in_name(name) || name.ends_with(b"/") {
         return Err(Doubt::about(name, "cannot be the name of a link"));
     }
@@ -104,7 +92,8 @@ fn link(call: &mut Call, target: &[u8], name: &[u8], force: bool) -> Result<()> 
         Place::Vacant(path) => call.tree.make_link(&path, as_path(target)),
         Place::Taken(..) if !force => call.fail(name, "exists already"),
         Place::Taken(path, Entry::File { .. } | Entry::Link { .. }) => {
-            if found.path() == Some(&path) || call.tree.follow(target)?.path() == Some(&path) {
+            let readings = [call.tree.locate(target)?, call.tree.follow(target)?];
+            if readings.iter().any(|place| place.path() == Some(&path)) {
                 return Err(Doubt::about(name, "would be a link to itself"));
             }
             call.tree.make_link(&path, as_path(target))

@@ -56,10 +56,7 @@ pub(super) fn is_spared(call: &mut Call, flags: &Flags, destination: &Place) -> 
 pub(super) fn check_apart(call: &mut Call, source: &[u8], destination: &[u8]) -> Result<()> {
     let (from, to) = (call.tree.follow(source)?, call.tree.follow(destination)?);
     match from.path().is_some() && from.path() == to.path() {
-        true => Err(Doubt::about(
-            source,
-            "and its destination are the same file",
-        )),
+        true => Err(Doubt::about(source, "and its destination are the same file")),
         false => Ok(()),
     }
 }

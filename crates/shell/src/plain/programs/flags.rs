@@ -27,11 +27,7 @@ impl Flags {
     }
 
     pub fn value(&self, letter: u8) -> Option<&Arg> {
-        self.given
-            .iter()
-            .find(|(given, _)| *given == letter)?
-            .1
-            .as_ref()
+        self.given.iter().find(|(given, _)| *given == letter)?.1.as_ref()
     }
 
     pub fn at_least_one_operand(&self) -> Result<&[Arg]> {
@@ -92,23 +88,19 @@ impl Syntax {
     /// `-name` as its letter, and `-name=value` as its letter and the value.
     fn shortened(&self, long: &[u8]) -> Option<Vec<u8>> {
         let long = long.strip_prefix(b"-").filter(|_| GNU)?;
-        self.long.iter().find_map(
-            |&(name, letter)| match long.strip_prefix(name.as_bytes())? {
-                [] => Some(vec![letter]),
-                [b'=', value @ ..] if !value.is_empty() && self.takes_value(letter)? => {
-                    Some([&[letter], value].concat())
-                }
-                _ => None,
-            },
-        )
+        self.long.iter().find_map(|&(name, letter)| match long.strip_prefix(name.as_bytes())? {
+            [] => Some(vec![letter]),
+            [b'=', value @ ..] if !value.is_empty() && self.takes_value(letter)? => {
+                Some([&[letter], value].concat())
+            }
+            _ => None,
+        })
     }
 
     /// `None` for a letter that is not followed.
     fn takes_value(&self, letter: u8) -> Option<bool> {
         let known = [self.portable, if GNU { self.gnu } else { "" }];
-        let (_, after) = known
-            .iter()
-            .find_map(|letters| letters.split_once(char::from(letter)))?;
+        let (_, after) = known.iter().find_map(|letters| letters.split_once(char::from(letter)))?;
         (letter != b':').then(|| after.starts_with(':'))
     }
 }

@@ -51,15 +51,9 @@ pub(super) fn named(name: &str) -> Option<Program> {
 
 /// Refuses more arguments than a program can surely be started with.
 pub(super) fn check_length(args: &[Arg]) -> Result<()> {
-    match args
-        .iter()
-        .map(|arg| arg.len() + 1 + size_of::<usize>())
-        .sum::<usize>()
-    {
+    match args.iter().map(|arg| arg.len() + 1 + size_of::<usize>()).sum::<usize>() {
         ..MAX_ARGUMENT_BYTES => Ok(()),
-        _ => Err(Doubt::new(
-            "the list of arguments may be too long for the system",
-        )),
+        _ => Err(Doubt::new("the list of arguments may be too long for the system")),
     }
 }
 
@@ -125,10 +119,7 @@ impl Call<'_, '_> {
 /// Refuses arguments whose order matters and is not certain.
 pub(super) fn in_order(args: &[Arg]) -> Result<&[Arg]> {
     match args.iter().find(|arg| arg.shuffled) {
-        Some(arg) => Err(Doubt::about(
-            arg,
-            "is among names whose order is not certain",
-        )),
+        Some(arg) => Err(Doubt::about(arg, "is among names whose order is not certain")),
         None => Ok(args),
     }
 }

@@ -11,18 +11,10 @@ use crate::plain::{Doubt, Entry, Result};
 const RM: Syntax = Syntax {
     portable: "rRfdv",
     gnu: "",
-    long: &[
-        ("recursive", b'r'),
-        ("force", b'f'),
-        ("dir", b'd'),
-        ("verbose", b'v'),
-    ],
+    long: &[("recursive", b'r'), ("force", b'f'), ("dir", b'd'), ("verbose", b'v')],
 };
-const RMDIR: Syntax = Syntax {
-    portable: "pv",
-    gnu: "",
-    long: &[("parents", b'p'), ("verbose", b'v')],
-};
+const RMDIR: Syntax =
+    Syntax { portable: "pv", gnu: "", long: &[("parents", b'p'), ("verbose", b'v')] };
 
 pub(super) fn rm(call: &mut Call, args: &[Arg]) -> Result<()> {
     let flags = RM.parse(call, args)?;
@@ -44,10 +36,7 @@ pub(super) fn rm(call: &mut Call, args: &[Arg]) -> Result<()> {
             Place::Taken(path, entry) => {
                 removed_folders.extend(entry.is_folder().then(|| operand.to_vec()));
                 let doomed = call.tree.walk(path, entry)?;
-                doomed
-                    .iter()
-                    .rev()
-                    .try_for_each(|(path, _)| call.tree.remove(path))?;
+                doomed.iter().rev().try_for_each(|(path, _)| call.tree.remove(path))?;
                 check_path_outlived(call, operand)
             }
             Place::Blocked => Err(Doubt::about(operand, "leads through a file")),

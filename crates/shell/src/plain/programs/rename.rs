@@ -24,9 +24,7 @@ const MV: Syntax = Syntax {
 
 pub(super) fn mv(call: &mut Call, args: &[Arg]) -> Result<()> {
     let flags = MV.parse(call, args)?;
-    each_pair(call, &flags, false, |call, from, to| {
-        move_one(call, &flags, from, to)
-    })
+    each_pair(call, &flags, false, |call, from, to| move_one(call, &flags, from, to))
 }
 
 fn move_one(call: &mut Call, flags: &Flags, source: &[u8], destination: &[u8]) -> Result<()> {
@@ -34,7 +32,11 @@ fn move_one(call: &mut Call, flags: &Flags, source: &[u8], destination: &[u8]) -
         return Err(Doubt::about(source, "cannot be moved by that name"));
     }
     let Place::Taken(from, entry) = call.tree.locate(source)? else {
-        return call.fail_as_missing(source);
+        // With `-n`, some versions are content to find the destination taken.
+        return match flags.has(b'n') {
+            true => Err(Doubt::about(source, "does not exist")),
+            false => call.fail_as_missing(source),
+        };
     };
     let place = call.tree.locate(destination)?;
     if place.path().is_some_and(|to| to.starts_with(&from)) {
@@ -52,10 +54,7 @@ fn move_one(call: &mut Call, flags: &Flags, source: &[u8], destination: &[u8]) -
             call.tree.rename(&from, &to)
         }
         (_, Place::Taken(..)) => Err(Doubt::about(destination, "is in the way")),
-        _ => Err(Doubt::about(
-            destination,
-            "is in a folder that does not exist",
-        )),
+        _ => Err(Doubt::about(destination, "is in a folder that does not exist")),
     }
 }
 

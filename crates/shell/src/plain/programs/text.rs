@@ -7,34 +7,19 @@ use crate::plain::outcome::Stream;
 use crate::plain::tree::Place;
 use crate::plain::{Doubt, Entry, Result};
 
-const NO_FLAGS: Syntax = Syntax {
-    portable: "",
-    gnu: "",
-    long: &[],
-};
-const TEE: Syntax = Syntax {
-    portable: "a",
-    gnu: "",
-    long: &[("append", b'a')],
-};
+const NO_FLAGS: Syntax = Syntax { portable: "", gnu: "", long: &[] };
+const TEE: Syntax = Syntax { portable: "a", gnu: "", long: &[("append", b'a')] };
 
 pub(super) fn echo(call: &mut Call, args: &[Arg]) -> Result<()> {
     let is_flag = |arg: &&Arg| {
-        arg.strip_prefix(b"-")
-            .is_some_and(|letters| letters.iter().all(|it| b"neE".contains(it)))
+        arg.strip_prefix(b"-").is_some_and(|letters| letters.iter().all(|it| b"neE".contains(it)))
     };
     let (flags, words) = in_order(args)?.split_at(args.iter().take_while(is_flag).count());
     let has = |letter| flags.iter().any(|flag| flag.contains(&letter));
-    let mut text = words
-        .iter()
-        .map(|word| &word[..])
-        .collect::<Vec<_>>()
-        .join(&b' ');
+    let mut text = words.iter().map(|word| &word[..]).collect::<Vec<_>>().join(&b' ');
     // zsh drops a lone dash, and decodes escapes unless it is told not to.
     if flags.iter().any(|flag| flag.len() == 1) || text.contains(&b'\\') && has(b'e') == has(b'E') {
-        return Err(Doubt::new(
-            "`echo` prints this differently in different shells",
-        ));
+        return Err(Doubt::new("`echo` prints this differently in different shells"));
     }
     if has(b'e') {
         text = unescape(&text)?;
@@ -81,9 +66,7 @@ fn fill(format: &[u8], values: &mut &[Arg]) -> Result<Vec<u8>> {
 
 /// Whether `%d` prints it as it is written.
 fn is_plain_number(text: &[u8]) -> bool {
-    let number = str::from_utf8(text)
-        .ok()
-        .and_then(|text| text.parse::<i64>().ok());
+    let number = str::from_utf8(text).ok().and_then(|text| text.parse::<i64>().ok());
     number.is_some_and(|number| number.to_string().as_bytes() == text)
 }
 
@@ -91,11 +74,7 @@ fn is_plain_number(text: &[u8]) -> bool {
 fn unescape(text: &[u8]) -> Result<Vec<u8>> {
     let (mut rest, mut decoded) = (text.iter(), Vec::with_capacity(text.len()));
     while let Some(&byte) = rest.next() {
-        let escape = if byte == b'\\' {
-            escape(&mut rest)
-        } else {
-            Some(byte)
-        };
+        let escape = if byte == b'\\' { escape(&mut rest) } else { Some(byte) };
         decoded
             .push(escape.ok_or_else(|| Doubt::about(text, "has an escape that shells differ on"))?);
     }
@@ -120,19 +99,12 @@ pub(super) fn cat(call: &mut Call, args: &[Arg]) -> Result<()> {
     let standard_input = [Arg::new("-")];
     let operands = match in_order(args)? {
         [dashes, rest @ ..] if dashes.bytes == b"--" => rest,
-        all => match all
-            .iter()
-            .find(|arg| arg.len() > 1 && arg.starts_with(b"-"))
-        {
+        all => match all.iter().find(|arg| arg.len() > 1 && arg.starts_with(b"-")) {
             Some(flag) => return Err(not_followed(flag)),
             None => all,
         },
     };
-    for operand in if operands.is_empty() {
-        &standard_input
-    } else {
-        operands
-    } {
+    for operand in if operands.is_empty() { &standard_input } else { operands } {
         match &operand[..] {
             b"-" => call.output.append(call.input.drain()),
             b"/dev/null" => {}
@@ -153,11 +125,7 @@ pub(super) fn tee(call: &mut Call, args: &[Arg]) -> Result<()> {
     let content = call.input.drain().into_bytes()?;
     // It has all of its files open at once.
     call.tree.turns.begin_round();
-    for operand in flags
-        .operands
-        .iter()
-        .filter(|operand| operand.bytes != b"/dev/null")
-    {
+    for operand in flags.operands.iter().filter(|operand| operand.bytes != b"/dev/null") {
         call.tree.turns.next_turn();
         let file = call.tree.open(operand, flags.has(b'a'))?;
         call.tree.close(&file, &content)?;
@@ -183,9 +151,9 @@ pub(super) fn basename(call: &mut Call, args: &[Arg]) -> Result<()> {
 pub(super) fn dirname(call: &mut Call, args: &[Arg]) -> Result<()> {
     let flags = NO_FLAGS.parse(call, args)?;
     let folder: &[u8] = match &flags.operands[..] {
-        [path] if !path.starts_with(b"//") => parents(path)
-            .next_back()
-            .unwrap_or(if path.starts_with(b"/") { b"/" } else { b"." }),
+        [path] if !path.starts_with(b"//") => {
+            parents(path).next_back().unwrap_or(if path.starts_with(b"/") { b"/" } else { b"." })
+        }
         _ => return Err(Doubt::new("`dirname` takes one plain path")),
     };
     call.print([folder, b"\n"].concat())

@@ -12,9 +12,7 @@ pub(super) fn xargs(call: &mut Call, args: &[Arg]) -> Result<()> {
     let (mut ends_in_nul, mut runs_without_input) = (false, GNU);
     let mut rest = in_order(args)?;
     loop {
-        let word = rest
-            .split_off_first()
-            .ok_or_else(|| Doubt::new("`xargs` lacks a program"))?;
+        let word = rest.split_off_first().ok_or_else(|| Doubt::new("`xargs` lacks a program"))?;
         match &word[..] {
             b"rm" => break,
             b"-0" | b"--null" => ends_in_nul = true,
@@ -37,21 +35,14 @@ pub(super) fn xargs(call: &mut Call, args: &[Arg]) -> Result<()> {
 
 /// With more than one batch, a folder may go while `find` is still in it, which `find` reports.
 pub(super) fn note_batches(call: &mut Call, paths: &[Arg]) {
-    if paths
-        .iter()
-        .map(|path| path.len() + size_of::<usize>())
-        .sum::<usize>()
-        > BATCH_BYTES
-    {
+    if paths.iter().map(|path| path.len() + size_of::<usize>()).sum::<usize>() > BATCH_BYTES {
         call.perhaps_fail();
     }
 }
 
 fn split(input: Stream, ends_in_nul: bool) -> Result<Vec<Arg>> {
     if ends_in_nul && matches!(&input, Stream::Bytes(bytes) if !bytes.is_empty()) {
-        return Err(Doubt::new(
-            "`xargs -0` reads something other than `find -print0`",
-        ));
+        return Err(Doubt::new("`xargs -0` reads something other than `find -print0`"));
     }
     let paths = input.into_words(if ends_in_nul { b"\0" } else { b" \t\n" })?;
     let is_special = |byte: &u8| b"\"'\\".contains(byte) || byte.is_ascii_control();

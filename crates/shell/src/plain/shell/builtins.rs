@@ -1,9 +1,9 @@
 //! The builtins that use or change the state of the shell.
 
-use super::redirect::Sink;
 use super::{Flow, Shell, Stop};
 use crate::plain::operand::{Arg, join, steps};
 use crate::plain::outcome::{Status, Stream};
+use crate::plain::tree::check_spelling;
 use crate::plain::{Doubt, Result};
 
 /// Every builtin of bash, and those of zsh that run other commands.
@@ -46,9 +46,8 @@ fn cd(shell: &mut Shell, args: &[Arg]) -> Flow {
     };
     let spelling = logical_path(shell, &target)?;
     let Some(folder) = shell.tree.follow(&spelling)?.into_folder() else {
-        let may_fail = shell.scope.has_fallback || shell.channels.errors == Sink::Null;
         // Bash has a second try, in which `..` is what it is to the kernel.
-        if !may_fail || steps(&target).any(|step| step == b"..") {
+        if !shell.may_fail() || steps(&target).any(|step| step == b"..") {
             return Err(Doubt::about(target, "is not a folder").into());
         }
         shell.complain();
@@ -62,11 +61,8 @@ fn cd(shell: &mut Shell, args: &[Arg]) -> Flow {
 
 /// The absolute path in which each `..` has undone the step before it, link or not.
 fn logical_path(shell: &mut Shell, target: &[u8]) -> Result<Vec<u8>> {
-    let mut path = if target.starts_with(b"/") {
-        b"/".to_vec()
-    } else {
-        shell.scope.folder.clone()
-    };
+    let mut path =
+        if target.starts_with(b"/") { b"/".to_vec() } else { shell.scope.folder.clone() };
     // The spelling of the working folder may have been moved from under the shell.
     if !target.starts_with(b"/") && shell.tree.follow(&path)?.path() != Some(&shell.tree.folder) {
         return Err(Doubt::new("the way to the working folder has changed"));
@@ -75,23 +71,14 @@ fn logical_path(shell: &mut Shell, target: &[u8]) -> Result<Vec<u8>> {
         if step != b".." {
             path = join(&path, step);
         } else if shell.tree.follow(&path)?.into_folder().is_some() {
-            path.truncate(
-                path.iter()
-                    .rposition(|&byte| byte == b'/')
-                    .unwrap_or(0)
-                    .max(1),
-            );
+            path.truncate(path.iter().rposition(|&byte| byte == b'/').unwrap_or(0).max(1));
         } else {
             return Err(Doubt::about(target, "is not a folder"));
         }
-        if path.len() > MAX_SPELLING_BYTES {
-            return Err(Doubt::about(target, "is too long a path"));
-        }
+        check_spelling(&path)?;
     }
     Ok(path)
 }
-
-const MAX_SPELLING_BYTES: usize = 1023;
 
 fn pwd(shell: &mut Shell, args: &[Arg]) -> Flow {
     if !args.is_empty() {
@@ -146,11 +133,7 @@ fn exit(shell: &mut Shell, args: &[Arg]) -> Flow {
 
 fn jump(shell: &mut Shell, args: &[Arg], stop: Stop) -> Flow {
     shell.scope.check_sure()?;
-    Err(if args.is_empty() {
-        stop
-    } else {
-        Doubt::new("it leaves several loops at once").into()
-    })
+    Err(if args.is_empty() { stop } else { Doubt::new("it leaves several loops at once").into() })
 }
 
 fn unfollowed(builtin: &str) -> Stop {

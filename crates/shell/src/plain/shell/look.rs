@@ -1,11 +1,10 @@
 //! Commands that only look, such as the `ls` that ends a chain. They are passed over.
 
-use super::redirect::{Sink, is_about_output};
 use super::words::{check_portable, has_wildcard};
 use super::{Shell, builtins};
 use crate::plain::Result;
 use crate::plain::outcome::{Status, Stream};
-use crate::syntax::{Part, Redirect, RedirectOperator, Word};
+use crate::syntax::{Part, Word};
 use crate::{Declared, Verdict, judge};
 
 const COST_OF_JUDGING: usize = 2048;
@@ -24,39 +23,18 @@ impl<'s> Shell<'s, '_> {
         // A variable may be exported already, and so steer the program.
         let mut command = String::new();
         for (name, value) in self.scope.variables() {
-            command += &format!(
-                "{name}={}\n",
-                shell_words::quote(&String::from_utf8_lossy(value))
-            );
+            command += &format!("{name}={}\n", shell_words::quote(&String::from_utf8_lossy(value)));
         }
-        command += &words
-            .iter()
-            .map(|word| self.spelling(word))
-            .collect::<Vec<_>>()
-            .join(" ");
-        self.tree
-            .spend(COST_OF_JUDGING + command.len() * COST_OF_JUDGING_A_BYTE)?;
+        command += &words.iter().map(|word| self.spelling(word)).collect::<Vec<_>>().join(" ");
+        self.tree.spend(COST_OF_JUDGING + command.len() * COST_OF_JUDGING_A_BYTE)?;
         Ok(judge(&command, &Declared::default()).verdict == Verdict::Read)
-    }
-
-    /// Whether what a command with these redirects prints may end up in a file or a word.
-    pub(super) fn is_heard(&self, redirects: &[Redirect]) -> bool {
-        let Some(redirect) = redirects.iter().find(|it| is_about_output(it)) else {
-            return matches!(self.channels.output, Sink::Buffer(_));
-        };
-        redirect.operator == RedirectOperator::DuplicateOutput
-            || self.spelling(&redirect.target) != "/dev/null"
     }
 
     pub(super) fn pass_over(&mut self, name: &str) -> Status {
         self.channels.input = Stream::Unknown;
         self.print(Stream::Unknown);
         self.complain();
-        if name == "echo" {
-            Status::Success
-        } else {
-            Status::Unknown
-        }
+        if name == "echo" { Status::Success } else { Status::Unknown }
     }
 
     /// Whether expanding `word` can neither set a variable nor end the shell.

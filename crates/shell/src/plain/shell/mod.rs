@@ -53,13 +53,7 @@ type Flow = Result<Status, Stop>;
 impl<'s, 'f> Shell<'s, 'f> {
     pub fn new(source: &'s str, start: &Start, files: &'f mut dyn Files) -> Self {
         let tree = Tree::new(files, start.folder);
-        Self {
-            source,
-            tree,
-            scope: Scope::new(start),
-            channels: Channels::default(),
-            depth: 0,
-        }
+        Self { source, tree, scope: Scope::new(start), channels: Channels::default(), depth: 0 }
     }
 
     pub fn run(mut self, script: &List<'s>) -> Result<()> {
@@ -67,32 +61,25 @@ impl<'s, 'f> Shell<'s, 'f> {
     }
 
     fn list(&mut self, list: &[Chain<'s>]) -> Flow {
-        list.iter()
-            .try_fold(Status::Success, |_, chain| self.chain(chain))
+        list.iter().try_fold(Status::Success, |_, chain| self.chain(chain))
     }
 
     fn chain(&mut self, chain: &Chain<'s>) -> Flow {
         if chain.background {
             return Err(Doubt::new("it runs something in the background").into());
         }
-        let last_or = chain
-            .rest
-            .iter()
-            .rposition(|(connector, _)| *connector == Connector::Or);
-        let link =
-            |shell: &mut Self, pipeline: &Pipeline<'s>, at: usize| match at < chain.rest.len() {
-                true => shell.tested(last_or.is_some_and(|or| at <= or), |it| {
-                    it.pipeline(pipeline)
-                }),
-                false => shell.last_of_chain(pipeline),
-            };
+        let last_or = chain.rest.iter().rposition(|(connector, _)| *connector == Connector::Or);
+        let link = |shell: &mut Self, pipeline: &Pipeline<'s>, at: usize| match at
+            < chain.rest.len()
+        {
+            true => shell.tested(last_or.is_some_and(|or| at <= or), |it| it.pipeline(pipeline)),
+            false => shell.last_of_chain(pipeline),
+        };
         let mut status = link(self, &chain.first, 0)?;
         for (at, (connector, pipeline)) in chain.rest.iter().enumerate() {
             let decided = Status::from(*connector == Connector::Or);
             status = match status {
-                Status::Unknown => self
-                    .perhaps(|it| link(it, pipeline, at + 1))?
-                    .either(decided),
+                Status::Unknown => self.perhaps(|it| link(it, pipeline, at + 1))?.either(decided),
                 _ if status == decided => status,
                 _ => link(self, pipeline, at + 1)?,
             };
@@ -147,15 +134,10 @@ impl<'s, 'f> Shell<'s, 'f> {
         match kind {
             CommandKind::Group(body) => self.list(body),
             CommandKind::Subshell(body) => Ok(self.subshell(|shell| shell.list(body))?),
-            CommandKind::If {
-                branches,
-                otherwise,
-            } => self.branch(branches, otherwise),
-            CommandKind::For {
-                variable,
-                words: Some(words),
-                body,
-            } => self.for_each(variable.text, words, body),
+            CommandKind::If { branches, otherwise } => self.branch(branches, otherwise),
+            CommandKind::For { variable, words: Some(words), body } => {
+                self.for_each(variable.text, words, body)
+            }
             CommandKind::Test { .. } => Err(Doubt::new("`[[` is not followed").into()),
             _ => Err(Doubt::new("it has a loop, a case or a function that is not followed").into()),
         }
@@ -167,9 +149,7 @@ impl<'s, 'f> Shell<'s, 'f> {
                 Status::Success => return self.list(body),
                 Status::Failure => {}
                 Status::Unknown => {
-                    let later = branches[at + 1..]
-                        .iter()
-                        .flat_map(|(test, body)| [test, body]);
+                    let later = branches[at + 1..].iter().flat_map(|(test, body)| [test, body]);
                     for list in [body, otherwise].into_iter().chain(later) {
                         self.perhaps(|shell| shell.list(list))?;
                     }
@@ -217,10 +197,7 @@ impl<'s, 'f> Shell<'s, 'f> {
         }
         self.tree.turns.end_round();
         self.channels.shuffled_below = was_shuffled;
-        Ok(statuses
-            .into_iter()
-            .reduce(Status::either)
-            .unwrap_or(Status::Success))
+        Ok(statuses.into_iter().reduce(Status::either).unwrap_or(Status::Success))
     }
 
     fn turn(&mut self, variable: &'s str, value: Arg, body: &List<'s>) -> Flow {
@@ -237,11 +214,7 @@ impl<'s, 'f> Shell<'s, 'f> {
         let status = self.until_exit(run)?;
         self.tree.folder = self.tree.waiting.pop().unwrap_or_default();
         let inner = mem::replace(&mut self.scope, outer);
-        Ok(if inner.may_have_ended {
-            Status::Unknown
-        } else {
-            status
-        })
+        Ok(if inner.may_have_ended { Status::Unknown } else { status })
     }
 
     fn until_exit(&mut self, run: impl FnOnce(&mut Self) -> Flow) -> Result<Status> {

@@ -8,11 +8,8 @@ use crate::syntax::{Operation, Parameter, Part, Word};
 impl<'s> Shell<'s, '_> {
     /// The value of a `parameter` that stands in `word`.
     pub(super) fn parameter(&mut self, parameter: &Parameter<'s>, word: &Word) -> Result<Vec<u8>> {
-        let Parameter {
-            name,
-            subscript: None,
-            operation: Operation::Operator(operator, operand),
-        } = parameter
+        let Parameter { name, subscript: None, operation: Operation::Operator(operator, operand) } =
+            parameter
         else {
             return Err(self.unknown_word(word));
         };
@@ -23,11 +20,7 @@ impl<'s> Shell<'s, '_> {
             ":-" | ":?" if !value.is_empty() => {}
             "#" | "##" => {
                 let pattern = Pattern::new(&self.operand(operand)?)?;
-                value.drain(
-                    ..pattern
-                        .prefix(&value, longest, &mut self.tree)?
-                        .unwrap_or(0),
-                );
+                value.drain(..pattern.prefix(&value, longest, &mut self.tree)?.unwrap_or(0));
             }
             "%" | "%%" => {
                 let pattern = Pattern::new(&self.operand(operand)?)?.reversed();
@@ -50,10 +43,7 @@ impl<'s> Shell<'s, '_> {
     ///
     /// Inside double quotes the tree does not tell `*` from `\*`, so nothing may be escaped there.
     fn operand(&mut self, operand: &Word<'s>) -> Result<Vec<u8>> {
-        if self
-            .spelling(operand)
-            .contains(['\\', '\'', '"', '~', '(', '|', '<', '{'])
-        {
+        if self.spelling(operand).contains(['\\', '\'', '"', '~', '(', '|', '<', '{']) {
             return Err(self.unknown_word(operand));
         }
         let mut text = Vec::new();

@@ -22,9 +22,7 @@ impl<'s> Shell<'s, '_> {
     }
 
     fn stages(&mut self, stages: &[Command<'s>]) -> Result<Status> {
-        // `rm` gets only what `find` has already passed.
-        let is_in_step =
-            matches!(stages, [a, b] if (name(a), name(b)) == (Some("find"), Some("xargs")));
+        let is_in_step = self.is_in_step(stages);
         let (mut earlier, mut latest) = (Status::Success, Status::Success);
         let (mut piped, was_fed) = (None, self.channels.is_fed);
         self.tree.turns.begin_round();
@@ -35,14 +33,10 @@ impl<'s> Shell<'s, '_> {
                 self.tree.turns.next_turn();
             }
             self.channels.is_fed |= piped.is_some();
-            let outer_input = piped
-                .take()
-                .map(|it| mem::replace(&mut self.channels.input, it));
+            let outer_input = piped.take().map(|it| mem::replace(&mut self.channels.input, it));
             let status;
             (status, piped) = match next {
-                Some(next) => self
-                    .feed(stage, next)
-                    .map(|(status, it)| (status, Some(it)))?,
+                Some(next) => self.feed(stage, next).map(|(status, it)| (status, Some(it)))?,
                 None => (self.last_stage(stage)?, None),
             };
             // A writer may be killed if its reader leaves early.
@@ -54,11 +48,15 @@ impl<'s> Shell<'s, '_> {
         }
         self.tree.turns.end_round();
         self.channels.is_fed = was_fed;
-        Ok(if self.scope.options.pipefail {
-            earlier.min(latest)
-        } else {
-            latest
-        })
+        Ok(if self.scope.options.pipefail { earlier.min(latest) } else { latest })
+    }
+
+    /// Whether this is `find | xargs`, in which `rm` gets only what `find` has already passed. A file
+    /// that the second stage opens would race with the search.
+    fn is_in_step(&self, stages: &[Command]) -> bool {
+        let [first, second] = stages else { return false };
+        (name(first), name(second)) == (Some("find"), Some("xargs"))
+            && !second.redirects.iter().any(|redirect| self.may_open_file(redirect))
     }
 
     /// Runs a stage, and gives what it hands to the `next`.

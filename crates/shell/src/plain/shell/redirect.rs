@@ -81,17 +81,10 @@ impl<'s> Shell<'s, '_> {
         // zsh uses all of them, and bash the last.
         let is_repeated =
             |about: &fn(&Redirect) -> bool| redirects.iter().filter(|it| about(it)).count() > 1;
-        if [is_about_input, is_about_output, is_about_errors]
-            .iter()
-            .any(is_repeated)
-        {
+        if [is_about_input, is_about_output, is_about_errors].iter().any(is_repeated) {
             return Err(Doubt::new("it redirects one stream twice").into());
         }
-        let outer = (
-            self.channels.is_fed,
-            self.channels.output,
-            self.channels.errors,
-        );
+        let outer = (self.channels.is_fed, self.channels.output, self.channels.errors);
         let mut redirected = Redirected::default();
         self.tree.turns.begin_round();
         for redirect in redirects {
@@ -103,33 +96,24 @@ impl<'s> Shell<'s, '_> {
             return flow;
         }
         self.tree.turns.end_round();
-        (
-            self.channels.is_fed,
-            self.channels.output,
-            self.channels.errors,
-        ) = outer;
+        (self.channels.is_fed, self.channels.output, self.channels.errors) = outer;
         if let Some(input) = redirected.outer_input {
             self.channels.input = input;
         }
         for file in redirected.files.iter().rev() {
-            self.tree
-                .close(file, &self.channels.close_buffer().into_bytes()?)?;
+            self.tree.close(file, &self.channels.close_buffer().into_bytes()?)?;
         }
         flow
     }
 
     fn redirect(&mut self, redirect: &Redirect<'s>, redirected: &mut Redirected) -> Result<()> {
-        let Redirect {
-            operator, target, ..
-        } = redirect;
+        let Redirect { operator, target, .. } = redirect;
         let unfollowed = || Doubt::new("it has a redirect that is not followed");
         if is_about_input(redirect) {
             let input = match operator {
                 Operator::Heredoc => self.expand_text(target)?,
                 Operator::HereString => [self.expand_text(target)?, vec![b'\n']].concat(),
-                Operator::Read => self
-                    .expand_path(target)
-                    .and_then(|path| self.content(&path))?,
+                Operator::Read => self.expand_path(target).and_then(|path| self.content(&path))?,
                 _ => return Err(unfollowed()),
             };
             self.channels.is_fed = true;
@@ -158,6 +142,24 @@ impl<'s> Shell<'s, '_> {
             self.channels.errors = sink;
         }
         Ok(())
+    }
+
+    pub(super) fn may_open_file(&self, redirect: &Redirect) -> bool {
+        redirect.operator != Operator::DuplicateOutput
+            && self.spelling(&redirect.target).as_bytes() != NULL
+    }
+
+    /// Whether what a command with these redirects prints may end up in a file or a word.
+    pub(super) fn is_heard(&self, redirects: &[Redirect]) -> bool {
+        let is_buffer = |sink| matches!(sink, Sink::Buffer(_));
+        let is_kept = |it| self.may_open_file(it) && !is_about_input(it);
+        match redirects.iter().find(|redirect| is_about_output(redirect)) {
+            Some(redirect) if redirect.operator == Operator::DuplicateOutput => {
+                is_buffer(self.channels.errors) || redirects.iter().any(is_kept)
+            }
+            Some(redirect) => self.may_open_file(redirect),
+            None => is_buffer(self.channels.output),
+        }
     }
 
     fn content(&mut self, path: &[u8]) -> Result<Vec<u8>> {

@@ -15,9 +15,8 @@ const RESERVED: &str = "_ ARGC CDPATH COLUMNS DIRSTACK EGID ENV EUID EXECIGNORE 
     SECONDS SHELLOPTS SHLVL SRANDOM TMOUT TMPDIR TTYIDLE UID USERNAME aliases argv builtins cdpath \
     commands dirstack fignore fpath functions history mailpath manpath modules options parameters \
     path pipestatus prompt psvar signals status watch widgets";
-const RESERVED_PREFIXES: [&str; 8] = [
-    "BASH", "COMP_", "DYLD_", "EPOCH", "HIST", "LC_", "LD_", "ZSH",
-];
+const RESERVED_PREFIXES: [&str; 8] =
+    ["BASH", "COMP_", "DYLD_", "EPOCH", "HIST", "LC_", "LD_", "ZSH"];
 
 #[derive(Clone, Default, PartialEq, Eq)]
 pub(super) struct Scope<'s> {
@@ -49,11 +48,7 @@ pub(super) struct Options {
 impl<'s> Scope<'s> {
     pub fn new(start: &Start) -> Self {
         let home = start.home.map(|home| as_bytes(home).into());
-        Self {
-            home,
-            folder: as_bytes(start.folder).to_vec(),
-            ..Self::default()
-        }
+        Self { home, folder: as_bytes(start.folder).to_vec(), ..Self::default() }
     }
 
     /// Whether the command at hand may not run at all.
@@ -64,9 +59,7 @@ impl<'s> Scope<'s> {
     /// Refuses a change to the shell that may or may not happen.
     pub fn check_sure(&self) -> Result<()> {
         match self.may_be_skipped {
-            true => Err(Doubt::new(
-                "it depends on the result of a program that is not followed",
-            )),
+            true => Err(Doubt::new("it depends on the result of a program that is not followed")),
             false => Ok(()),
         }
     }
@@ -85,10 +78,7 @@ impl<'s> Scope<'s> {
         self.check_sure()?;
         if !self.variables.contains_key(name) {
             if is_reserved(name) {
-                return Err(Doubt::about(
-                    name,
-                    "has a meaning of its own to some shells",
-                ));
+                return Err(Doubt::about(name, "has a meaning of its own to some shells"));
             }
             if self.variables.len() == MAX_VARIABLES {
                 return Err(Doubt::new("it sets too many variables"));
@@ -99,9 +89,7 @@ impl<'s> Scope<'s> {
     }
 
     pub fn variables(&self) -> impl Iterator<Item = (&str, &[u8])> {
-        self.variables
-            .iter()
-            .map(|(name, value)| (*name, &value[..]))
+        self.variables.iter().map(|(name, value)| (*name, &value[..]))
     }
 
     pub fn forget(&mut self, name: &str) {
@@ -110,16 +98,12 @@ impl<'s> Scope<'s> {
 
     /// Forgets what was unknown in an `earlier` state.
     pub fn forget_all_but(&mut self, earlier: &Self) {
-        self.variables
-            .retain(|name, _| earlier.variables.contains_key(name));
-        self.previous_folder
-            .take_if(|_| earlier.previous_folder.is_none());
+        self.variables.retain(|name, _| earlier.variables.contains_key(name));
+        self.previous_folder.take_if(|_| earlier.previous_folder.is_none());
     }
 }
 
 fn is_reserved(name: &str) -> bool {
     RESERVED.split(' ').any(|reserved| reserved == name)
-        || RESERVED_PREFIXES
-            .iter()
-            .any(|prefix| name.starts_with(prefix))
+        || RESERVED_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
 }

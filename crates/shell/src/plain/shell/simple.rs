@@ -45,35 +45,31 @@ impl<'s> Shell<'s, '_> {
             return self.redirected(redirects, |shell| Ok(shell.call(program, &expansion.args)?));
         }
         // Bash passes the pattern on, and zsh fails without starting the program.
-        self.frozen(
-            Some("a pattern matches nothing, which shells treat differently"),
-            |shell| {
-                shell.redirected(redirects, |shell| {
-                    let status =
-                        shell.perhaps(|shell| Ok(shell.call(program, &expansion.args)?))?;
-                    shell.complain();
-                    Ok(status.either(Status::Failure))
-                })
-            },
-        )
+        self.frozen(Some("a pattern matches nothing, which shells treat differently"), |shell| {
+            shell.redirected(redirects, |shell| {
+                let status = shell.perhaps(|shell| Ok(shell.call(program, &expansion.args)?))?;
+                shell.complain();
+                Ok(status.either(Status::Failure))
+            })
+        })
+    }
+
+    /// Whether the script is ready for a failure: it has a fallback, or hides the errors.
+    pub(super) fn may_fail(&self) -> bool {
+        self.scope.has_fallback || self.channels.errors == Sink::Null
     }
 
     fn call(&mut self, program: Program, args: &[Arg]) -> Result<Status> {
         let mut call = Call {
+            may_fail: self.may_fail(),
             tree: &mut self.tree,
             input: &mut self.channels.input,
             output: Stream::default(),
             status: Status::Success,
             has_complained: false,
-            may_fail: self.scope.has_fallback || self.channels.errors == Sink::Null,
         };
         program(&mut call, args)?;
-        let Call {
-            output,
-            status,
-            has_complained,
-            ..
-        } = call;
+        let Call { output, status, has_complained, .. } = call;
         if self.scope.is_unsure() {
             self.channels.input = Stream::Unknown;
         }
@@ -93,17 +89,9 @@ impl<'s> Shell<'s, '_> {
     }
 
     fn assign(&mut self, assignments: &[Assignment<'s>]) -> Result<Status> {
-        for Assignment {
-            name,
-            append,
-            value,
-        } in assignments
-        {
+        for Assignment { name, append, value } in assignments {
             let (AssignedValue::Scalar(word), false) = (value, append) else {
-                return Err(Doubt::about(
-                    name.text,
-                    "is set in a way that is not followed",
-                ));
+                return Err(Doubt::about(name.text, "is set in a way that is not followed"));
             };
             let value = self.expand_text(word)?;
             self.scope.set(name.text, value)?;
@@ -118,9 +106,5 @@ pub(super) fn program_name<'w>(word: &'w Word) -> Option<&'w str> {
     let [Part::Text { text, .. }] = &word.parts[..] else {
         return None;
     };
-    Some(
-        text.strip_prefix("/bin/")
-            .filter(|name| IN_BIN.contains(name))
-            .unwrap_or(text),
-    )
+    Some(text.strip_prefix("/bin/").filter(|name| IN_BIN.contains(name)).unwrap_or(text))
 }

@@ -37,9 +37,8 @@ impl<'s> Shell<'s, '_> {
                 continue;
             }
             // zsh keeps an empty choice as a word, and bash drops it.
-            let choices = word
-                .expand_braces()
-                .filter(|all| all.iter().all(|it| !it.parts.is_empty()));
+            let choices =
+                word.expand_braces().filter(|all| all.iter().all(|it| !it.parts.is_empty()));
             let unclear = || Doubt::about(self.spelling(word), "has braces that are not followed");
             for choice in choices.ok_or_else(unclear)? {
                 self.expand_word(&choice, &mut expansion)?;
@@ -75,13 +74,7 @@ impl<'s> Shell<'s, '_> {
         let is_live =
             |byte: &u8| is_wildcard(byte) || BLANKS.contains(byte) || b"\\\0".contains(byte);
         let disputed = || Doubt::about(spelling, "needs quotes to mean the same in every shell");
-        if let [
-            Part::Substitution {
-                body,
-                quoted: false,
-            },
-        ] = &word.parts[..]
-        {
+        if let [Part::Substitution { body, quoted: false }] = &word.parts[..] {
             let args = self.substitute(body)?.into_words(BLANKS)?;
             if args.iter().any(|arg| arg.iter().any(is_live)) {
                 return Err(disputed());
@@ -104,9 +97,7 @@ impl<'s> Shell<'s, '_> {
             let matches = glob::expand(&pattern, &mut self.tree)?;
             if !matches.is_empty() {
                 let shuffled = !glob::is_order_certain(&matches);
-                expansion
-                    .args
-                    .extend(matches.into_iter().map(|bytes| Arg { bytes, shuffled }));
+                expansion.args.extend(matches.into_iter().map(|bytes| Arg { bytes, shuffled }));
                 return Ok(());
             }
             expansion.unmatched = Some(text.clone());
@@ -131,11 +122,7 @@ impl<'s> Shell<'s, '_> {
             }
         };
         self.tree.spend(value.len() + 1)?;
-        if value.contains(&0) {
-            Err(self.unknown_word(word))
-        } else {
-            Ok(value)
-        }
+        if value.contains(&0) { Err(self.unknown_word(word)) } else { Ok(value) }
     }
 
     pub(super) fn unknown_word(&self, word: &Word) -> Doubt {
@@ -154,10 +141,7 @@ impl<'s> Shell<'s, '_> {
 }
 
 pub(super) fn has_wildcard(word: &Word) -> bool {
-    word.parts
-        .iter()
-        .filter_map(bare_text)
-        .any(|text| text.as_bytes().iter().any(is_wildcard))
+    word.parts.iter().filter_map(bare_text).any(|text| text.as_bytes().iter().any(is_wildcard))
 }
 
 /// Refuses a word that has an expansion for one shell and not for another.
@@ -168,11 +152,8 @@ pub(super) fn check_portable(word: &Word, spelling: &str) -> Result<()> {
         .first()
         .and_then(bare_text)
         .is_some_and(|text| text.starts_with('~') || text.starts_with('=') && spelling != "=");
-    let has_inner_tilde = word
-        .parts
-        .iter()
-        .filter_map(bare_text)
-        .any(|it| it.contains("=~") || it.contains(":~"));
+    let has_inner_tilde =
+        word.parts.iter().filter_map(bare_text).any(|it| it.contains("=~") || it.contains(":~"));
     // To zsh, `$f[1]` is a subscript and `$f:h` a modifier.
     let has_suffix = word.parts.array_windows().any(|pair| match pair {
         [Part::Variable { .. }, Part::Text { text, .. }] => match text.as_bytes() {
@@ -182,20 +163,14 @@ pub(super) fn check_portable(word: &Word, spelling: &str) -> Result<()> {
         _ => false,
     });
     match has_odd_start || has_inner_tilde || has_suffix {
-        true => Err(Doubt::about(
-            spelling,
-            "means different things in different shells",
-        )),
+        true => Err(Doubt::about(spelling, "means different things in different shells")),
         false => Ok(()),
     }
 }
 
 fn bare_text<'p>(part: &'p Part) -> Option<&'p str> {
     match part {
-        Part::Text {
-            text,
-            quoted: false,
-        } => Some(text),
+        Part::Text { text, quoted: false } => Some(text),
         _ => None,
     }
 }

@@ -7,7 +7,7 @@ mod turns;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-pub(super) use resolve::Place;
+pub(super) use resolve::{Place, check_spelling};
 
 use super::operand::as_bytes;
 use super::{Doubt, Entry, Files, Result};
@@ -72,9 +72,7 @@ impl<'f> Tree<'f> {
         let mut children = Vec::new();
         for name in self.list(folder)? {
             let path = folder.join(name);
-            let entry = self
-                .entry(&path)?
-                .ok_or_else(|| doubt(&path, "comes and goes"))?;
+            let entry = self.entry(&path)?.ok_or_else(|| doubt(&path, "comes and goes"))?;
             children.push((path, entry));
         }
         Ok(children)
@@ -115,18 +113,8 @@ impl<'f> Tree<'f> {
             Place::Taken(..) => return Err(Doubt::about(operand, "is not an ordinary file")),
             _ => return Err(Doubt::about(operand, "is in a folder that does not exist")),
         };
-        self.note(
-            &path,
-            if exists {
-                Access::Change
-            } else {
-                Access::AddOrRemove
-            },
-        )?;
-        Ok(OpenFile {
-            path,
-            keeps_content: append && exists,
-        })
+        self.note(&path, if exists { Access::Change } else { Access::AddOrRemove })?;
+        Ok(OpenFile { path, keeps_content: append && exists })
     }
 
     /// Writes all that an open file has received.
@@ -207,9 +195,5 @@ pub(super) struct OpenFile {
 
 /// A doubt about a resolved path, which people know by its last name.
 pub(super) fn doubt(path: &Path, predicate: &str) -> Doubt {
-    Doubt::about(
-        path.file_name()
-            .map_or(&b"/"[..], |name| name.as_encoded_bytes()),
-        predicate,
-    )
+    Doubt::about(path.file_name().map_or(&b"/"[..], |name| name.as_encoded_bytes()), predicate)
 }

@@ -53,9 +53,9 @@ impl Tree<'_> {
     /// Resolves a path as `lstat` does: a final link is not followed.
     pub fn locate(&mut self, operand: &[u8]) -> Result<Place> {
         match self.resolve(operand, false)? {
-            Place::Taken(_, entry) if operand.ends_with(b"/") && entry.is_link() => Err(
-                Doubt::about(operand, "is a link to some programs and a folder to others"),
-            ),
+            Place::Taken(_, entry) if operand.ends_with(b"/") && entry.is_link() => {
+                Err(Doubt::about(operand, "is a link to some programs and a folder to others"))
+            }
             Place::Taken(_, entry) if operand.ends_with(b"/") && !entry.is_folder() => {
                 Ok(Place::Blocked)
             }
@@ -69,22 +69,15 @@ impl Tree<'_> {
     }
 
     fn resolve(&mut self, operand: &[u8], follows_last: bool) -> Result<Place> {
-        if operand.is_empty() {
-            return Err(Doubt::new("a path is empty"));
-        }
-        if operand.len() > MAX_PATH_BYTES || operand.contains(&0) {
-            return Err(Doubt::about(operand, "cannot be a path"));
-        }
-        let mut at = if operand.starts_with(b"/") {
-            "/".into()
-        } else {
-            self.folder.clone()
-        };
+        check_spelling(operand)?;
+        let mut at = if operand.starts_with(b"/") { "/".into() } else { self.folder.clone() };
         let mut pending: Vec<Vec<u8>> = steps(operand).rev().map(Vec::from).collect();
         let mut links = 0;
         while let Some(step) = pending.pop() {
             if matches!(&step[..], b"." | b"..") {
-                self.enter(&at)?;
+                if step == b".." || pending.is_empty() {
+                    self.enter(&at)?;
+                }
                 if step == b".." {
                     at.pop();
                 }
@@ -116,8 +109,15 @@ impl Tree<'_> {
                 None => return Ok(Place::Unreachable),
             }
         }
-        Ok(self
-            .entry(&at)?
-            .map_or(Place::Unreachable, |entry| Place::Taken(at, entry)))
+        Ok(self.entry(&at)?.map_or(Place::Unreachable, |entry| Place::Taken(at, entry)))
+    }
+}
+
+/// Refuses what some system would not take as a path.
+pub(in crate::plain) fn check_spelling(path: &[u8]) -> Result<()> {
+    match path.len() {
+        0 => Err(Doubt::new("a path is empty")),
+        1..=MAX_PATH_BYTES if !path.contains(&0) => Ok(()),
+        _ => Err(Doubt::about(path, "cannot be a path")),
     }
 }

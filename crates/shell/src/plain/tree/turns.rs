@@ -41,10 +41,7 @@ impl Turns {
     pub(super) fn note(&mut self, path: &Path, access: Access) -> Result<()> {
         match self.0.iter_mut().all(|round| round.admits(path, access)) {
             true => Ok(()),
-            false => Err(doubt(
-                path,
-                "is used and changed by steps whose order is not certain",
-            )),
+            false => Err(doubt(path, "is used and changed by steps whose order is not certain")),
         }
     }
 }
@@ -69,9 +66,7 @@ impl Round {
             // Changes to one list can come in any order, so they do not count as reads of it.
             Access::AddOrRemove => {
                 self.admits(path, Access::Change)
-                    && path
-                        .parent()
-                        .is_none_or(|it| usage(&mut self.lists, it).change(turn))
+                    && path.parent().is_none_or(|it| usage(&mut self.lists, it).change(turn))
             }
         }
     }

@@ -15,11 +15,7 @@ fn each_case_has_its_outcome() {
         let (script, rest) = case.split_once("\n  ").expect("an indented outcome");
         let expected = rest.lines().next().unwrap();
         if let Some(script) = script.strip_prefix("(GNU) ") {
-            wrong.extend(
-                cfg!(target_os = "linux")
-                    .then(|| check(script, expected))
-                    .flatten(),
-            );
+            wrong.extend(cfg!(target_os = "linux").then(|| check(script, expected)).flatten());
         } else {
             wrong.extend(check(script, expected));
         }
@@ -57,25 +53,16 @@ fn a_glob_expands_to_absolute_paths() {
         (r"\*.txt", &[]),
         ("none/*", &[]),
     ] {
-        let expected: Vec<_> = expected
-            .iter()
-            .map(|path| work.join(Path::new(path)))
-            .collect();
+        let expected: Vec<_> = expected.iter().map(|path| work.join(Path::new(path))).collect();
         assert_eq!(expand(glob, &work, &mut disk), Ok(expected), "{glob}");
     }
 }
 
 /// The tree that `cases.txt` describes at its top.
 fn project(script: &str) -> Scenario {
-    let file = |mode, text: &str| Node::File {
-        mode,
-        content: text.into(),
-    };
+    let file = |mode, text: &str| Node::File { mode, content: text.into() };
     let folder = |mode| Node::Folder { mode };
-    let link = |to: &str| Node::Link {
-        to: to.into(),
-        absolute: false,
-    };
+    let link = |to: &str| Node::Link { to: to.into(), absolute: false };
     let tree = [
         ("a.txt", file(0o644, "A")),
         ("b.txt", file(0o666, "B")),
@@ -97,13 +84,6 @@ fn project(script: &str) -> Scenario {
         ("to-sub", link("src/sub")),
         ("dangling", link("nowhere")),
     ];
-    let tree = tree
-        .into_iter()
-        .map(|(path, node)| (path.into(), node))
-        .collect();
-    Scenario {
-        tree,
-        script: script.into(),
-        umask: 0o022,
-    }
+    let tree = tree.into_iter().map(|(path, node)| (path.into(), node)).collect();
+    Scenario { tree, script: script.into(), umask: 0o022 }
 }

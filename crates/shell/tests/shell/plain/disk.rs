@@ -18,10 +18,7 @@ pub struct Disk {
 impl Disk {
     /// What is at a path that is about to change.
     fn target(&mut self, path: &Path) -> Result<Option<Entry>, Doubt> {
-        assert!(
-            path.starts_with(&self.root),
-            "{path:?} is outside the scratch folder"
-        );
+        assert!(path.starts_with(&self.root), "{path:?} is outside the scratch folder");
         self.entry(path)
     }
 }
@@ -30,11 +27,7 @@ impl Files for Disk {
     fn entry(&mut self, path: &Path) -> Result<Option<Entry>, Doubt> {
         if let (Some(parent), Some(name)) = (path.parent(), path.file_name()) {
             let resolved = parent.canonicalize().map_err(refusal)?.join(name);
-            assert_eq!(
-                resolved.as_os_str(),
-                path.as_os_str(),
-                "the path is not resolved"
-            );
+            assert_eq!(resolved.as_os_str(), path.as_os_str(), "the path is not resolved");
         }
         let metadata = match path.symlink_metadata() {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
@@ -44,9 +37,7 @@ impl Files for Disk {
         Ok(Some(match metadata.file_type() {
             kind if kind.is_file() => Entry::File { mode },
             kind if kind.is_dir() => Entry::Folder { mode },
-            kind if kind.is_symlink() => Entry::Link {
-                to: path.read_link().map_err(refusal)?,
-            },
+            kind if kind.is_symlink() => Entry::Link { to: path.read_link().map_err(refusal)? },
             _ => Entry::Special,
         }))
     }
@@ -77,11 +68,7 @@ impl Files for Disk {
         let old = self.target(file)?;
         assert!(matches!(old, None | Some(Entry::File { .. })));
         fs::write(file, content).map_err(refusal)?;
-        if old.is_none() {
-            chmod(file, 0o666 & !self.umask)
-        } else {
-            Ok(())
-        }
+        if old.is_none() { chmod(file, 0o666 & !self.umask) } else { Ok(()) }
     }
 
     fn copy(&mut self, from: &Path, to: &Path, mode: u32) -> Result<(), Doubt> {
@@ -112,10 +99,7 @@ impl Files for Disk {
     }
 
     fn touch(&mut self, path: &Path) -> Result<(), Doubt> {
-        assert!(matches!(
-            self.target(path)?,
-            Some(Entry::File { .. } | Entry::Folder { .. })
-        ));
+        assert!(matches!(self.target(path)?, Some(Entry::File { .. } | Entry::Folder { .. })));
         Ok(())
     }
 
@@ -129,14 +113,8 @@ impl Files for Disk {
 
     fn rename(&mut self, from: &Path, to: &Path) -> Result<(), Doubt> {
         assert_ne!(from, to);
-        assert!(matches!(
-            self.target(from)?,
-            Some(Entry::File { .. } | Entry::Link { .. })
-        ));
-        assert!(matches!(
-            self.target(to)?,
-            None | Some(Entry::File { .. } | Entry::Link { .. })
-        ));
+        assert!(matches!(self.target(from)?, Some(Entry::File { .. } | Entry::Link { .. })));
+        assert!(matches!(self.target(to)?, None | Some(Entry::File { .. } | Entry::Link { .. })));
         fs::rename(from, to).map_err(refusal)
     }
 }

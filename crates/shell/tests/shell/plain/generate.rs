@@ -20,25 +20,12 @@ use fastrand::Rng;
 /// The folder under the root in which a script starts.
 pub const WORK: &str = "work";
 
-const NAMES: &[&str] = &[
-    "a", "b", "c", "d", "a.txt", "b.txt", "c.log", "e.log", "new", "out",
-];
-const ODD_NAMES: &[&str] = &[
-    "B", "Z.txt", ".h", "a b", "-f", "é.txt", "x\ny", "*", "[a]", "it's", "_a",
-];
-const GLOBS: &[&str] = &[
-    "*", "*", "*.txt", "*.log", "?", "[a-c]*", "[!a]*", "*/", "*/*", "*/a*", ".[!.]*", "?.*",
-];
-const TEXTS: &[&str] = &[
-    "hi",
-    "'two  words'",
-    "\"\"",
-    "é",
-    "'a\\nb'",
-    "-n",
-    "'100%'",
-    "$'x\\ty'",
-];
+const NAMES: &[&str] = &["a", "b", "c", "d", "a.txt", "b.txt", "c.log", "e.log", "new", "out"];
+const ODD_NAMES: &[&str] =
+    &["B", "Z.txt", ".h", "a b", "-f", "é.txt", "x\ny", "*", "[a]", "it's", "_a"];
+const GLOBS: &[&str] =
+    &["*", "*", "*.txt", "*.log", "?", "[a-c]*", "[!a]*", "*/", "*/*", "*/a*", ".[!.]*", "?.*"];
+const TEXTS: &[&str] = &["hi", "'two  words'", "\"\"", "é", "'a\\nb'", "-n", "'100%'", "$'x\\ty'"];
 const MODES: &[&str] = &[
     "755",
     "644",
@@ -86,19 +73,11 @@ pub enum Node {
 
 impl Scenario {
     pub fn new(seed: u64) -> Self {
-        let mut author = Author {
-            rng: Rng::with_seed(seed),
-            known: Vec::new(),
-            in_loop: false,
-        };
+        let mut author = Author { rng: Rng::with_seed(seed), known: Vec::new(), in_loop: false };
         let tree = author.tree();
         let prelude = author.pick(&["", "", "", "", "set -e\n", "set -euo pipefail; "]);
         let script = prelude.to_owned() + &author.list(2);
-        Self {
-            tree,
-            script,
-            umask: author.pick(&[0o022, 0o022, 0o002, 0o077, 0o027]),
-        }
+        Self { tree, script, umask: author.pick(&[0o022, 0o022, 0o002, 0o077, 0o027]) }
     }
 
     /// Makes the tree in the empty folder `root`.
@@ -111,10 +90,7 @@ impl Scenario {
                 Node::File { content, .. } => fs::write(place(path), content)?,
                 Node::Folder { .. } => fs::create_dir(place(path))?,
                 Node::Link { to, absolute: true } => symlink(work.join(to), place(path))?,
-                Node::Link {
-                    to,
-                    absolute: false,
-                } => symlink(to, place(path))?,
+                Node::Link { to, absolute: false } => symlink(to, place(path))?,
             }
         }
         for (path, node) in self.tree.iter().rev() {
@@ -145,11 +121,7 @@ impl Author {
         let mut tree = Vec::new();
         for _ in 0..self.rng.usize(6..20) {
             let path = self.fresh();
-            if self
-                .known
-                .iter()
-                .any(|(known, _)| known.eq_ignore_ascii_case(&path))
-            {
+            if self.known.iter().any(|(known, _)| known.eq_ignore_ascii_case(&path)) {
                 continue;
             }
             let (kind, node) = match self.rng.u8(..10) {
@@ -158,13 +130,7 @@ impl Author {
                     let mode = self.usually(&[0o755, 0o700, 0o775], &[0o555, 0o2755, 0o1777]);
                     (Kind::Folder, Node::Folder { mode })
                 }
-                _ => (
-                    Kind::Link,
-                    Node::Link {
-                        to: self.link_target(),
-                        absolute: self.rng.bool(),
-                    },
-                ),
+                _ => (Kind::Link, Node::Link { to: self.link_target(), absolute: self.rng.bool() }),
             };
             tree.push((path.clone().into_bytes(), node));
             self.known.push((path, kind));
@@ -206,23 +172,12 @@ impl Author {
             0..3 => self.for_loop(depth),
             3 => format!("( {} )", self.in_folder(depth)),
             4 => self.in_folder(depth),
-            5 => format!(
-                "{{ {}; }}{}",
-                self.list(depth),
-                self.pick(&["", " > out", " >> a.txt"])
-            ),
-            6 => format!(
-                "if {}; then {}; else {}; fi",
-                self.test(),
-                self.list(depth),
-                self.list(0)
-            ),
+            5 => format!("{{ {}; }}{}", self.list(depth), self.pick(&["", " > out", " >> a.txt"])),
+            6 => {
+                format!("if {}; then {}; else {}; fi", self.test(), self.list(depth), self.list(0))
+            }
             7 => format!("! {}", self.simple()),
-            _ => format!(
-                "{{ f={}; {}; }}",
-                quote(&self.existing(None)),
-                self.with_variable(depth)
-            ),
+            _ => format!("{{ f={}; {}; }}", quote(&self.existing(None)), self.with_variable(depth)),
         }
     }
 
@@ -235,43 +190,23 @@ impl Author {
         let outer = std::mem::replace(&mut self.known, inner);
         let body = self.list(depth);
         self.known = outer;
-        format!(
-            "cd ./{} && {body}{}",
-            quote(&folder),
-            self.pick(&["", " && cd -", "; cd"])
-        )
+        format!("cd ./{} && {body}{}", quote(&folder), self.pick(&["", " && cd -", "; cd"]))
     }
 
     fn for_loop(&mut self, depth: u8) -> String {
         let words = match self.rng.u8(..6) {
-            0 => format!(
-                "{} {}",
-                quote(&self.existing(None)),
-                quote(&self.existing(None))
-            ),
+            0 => format!("{} {}", quote(&self.existing(None)), quote(&self.existing(None))),
             1 => "{a,b}.txt n{1..3}".into(),
             2 => format!("$(find . {})", self.find_test(0)),
             _ => self.pick(GLOBS).into(),
         };
-        let guard = self.pick(&[
-            "",
-            "",
-            "[ -f \"$f\" ] || continue; ",
-            "[ -d \"$f\" ] && break; ",
-        ]);
-        format!(
-            "for f in {words}; do {guard}{}; done",
-            self.with_variable(depth)
-        )
+        let guard = self.pick(&["", "", "[ -f \"$f\" ] || continue; ", "[ -d \"$f\" ] && break; "]);
+        format!("for f in {words}; do {guard}{}; done", self.with_variable(depth))
     }
 
     fn with_variable(&mut self, depth: u8) -> String {
         let before = std::mem::replace(&mut self.in_loop, true);
-        let body = if self.one_in(3) {
-            self.list(depth)
-        } else {
-            self.simple()
-        };
+        let body = if self.one_in(3) { self.list(depth) } else { self.simple() };
         self.in_loop = before;
         body
     }
@@ -283,36 +218,17 @@ impl Author {
                 self.pick(&["", "-f ", "-r ", "-rf ", "-rf -- ", "-d "]),
                 self.operands()
             ),
-            3 => format!(
-                "rmdir {}{}",
-                self.pick(&["", "-p "]),
-                self.operand(Some(Kind::Folder))
-            ),
-            4..6 => format!(
-                "mv {}",
-                self.transfer(&["", "", "-f ", "-n ", "-v ", "-T "])
-            ),
-            6..9 => format!(
-                "cp {}",
-                self.transfer(&["", "-r ", "-R ", "-rf ", "-rn ", "-rT "])
-            ),
-            9 => format!(
-                "mkdir {}{}",
-                self.pick(&["", "-p ", "-m 750 "]),
-                self.new(Kind::Folder)
-            ),
+            3 => format!("rmdir {}{}", self.pick(&["", "-p "]), self.operand(Some(Kind::Folder))),
+            4..6 => format!("mv {}", self.transfer(&["", "", "-f ", "-n ", "-v ", "-T "])),
+            6..9 => format!("cp {}", self.transfer(&["", "-r ", "-R ", "-rf ", "-rn ", "-rT "])),
+            9 => {
+                format!("mkdir {}{}", self.pick(&["", "-p ", "-m 750 "]), self.invent(Kind::Folder))
+            }
             10 => format!("mkdir -p {}/{{x,y/z}}", self.destination()),
-            11 => format!(
-                "touch {}{}",
-                self.usually(&[""], &["-c "]),
-                self.destination()
-            ),
-            12 => format!(
-                "chmod {}{} {}",
-                self.pick(&["", "-R "]),
-                self.pick(MODES),
-                self.operands()
-            ),
+            11 => format!("touch {}{}", self.usually(&[""], &["-c "]), self.destination()),
+            12 => {
+                format!("chmod {}{} {}", self.pick(&["", "-R "]), self.pick(MODES), self.operands())
+            }
             13 => {
                 let (flags, target) = (self.pick(&["s", "sf", "sfn", "sn"]), self.link_target());
                 format!("ln -{flags} {} {}", quote(&target), self.destination())
@@ -321,14 +237,7 @@ impl Author {
             16..18 => self.find(),
             18 => self.test(),
             _ => self
-                .pick(&[
-                    "ls",
-                    "ls | head -1",
-                    "echo done",
-                    "false",
-                    "exit",
-                    "ls nothing",
-                ])
+                .pick(&["ls", "ls | head -1", "echo done", "false", "exit", "ls nothing"])
                 .into(),
         }
     }
@@ -336,38 +245,22 @@ impl Author {
     fn transfer(&mut self, flags: &[&str]) -> String {
         let flags = self.pick(flags);
         match self.rng.u8(..8) {
-            0 => format!(
-                "{flags}-t {} {}",
-                self.operand(Some(Kind::Folder)),
-                self.operands()
-            ),
-            1 | 2 => format!(
-                "{flags}{} {}",
-                self.operands(),
-                self.operand(Some(Kind::Folder))
-            ),
+            0 => format!("{flags}-t {} {}", self.operand(Some(Kind::Folder)), self.operands()),
+            1 | 2 => format!("{flags}{} {}", self.operands(), self.operand(Some(Kind::Folder))),
             3 => format!("{flags}{} .", self.operand(None)),
             _ => format!("{flags}{} {}", self.operand(None), self.destination()),
         }
     }
 
     fn write(&mut self) -> String {
-        let (a, b) = (
-            self.pick(TEXTS),
-            if self.in_loop {
-                "\"$f\""
-            } else {
-                self.pick(TEXTS)
-            },
-        );
+        let (a, b) = (self.pick(TEXTS), if self.in_loop { "\"$f\"" } else { self.pick(TEXTS) });
         let into = self.pick(&[">", ">", ">>", "| tee", "| tee -a", "| cat >"]);
         let into = format!("{into} {}", self.destination());
         match self.rng.u8(..9) {
             0 | 1 => format!("echo {}{a} {b} {into}", self.pick(&["", "", "-n ", "-e "])),
-            2 => format!(
-                "printf {} {a} {b} {into}",
-                self.pick(&["'%s\\n'", "'%s=%s;%%'", "'x\\t'"])
-            ),
+            2 => {
+                format!("printf {} {a} {b} {into}", self.pick(&["'%s\\n'", "'%s=%s;%%'", "'x\\t'"]))
+            }
             3 => format!("cat {} {into}", self.operands()),
             4 => format!("cat <<< {b} {into}"),
             5 => format!(
@@ -381,20 +274,9 @@ impl Author {
     }
 
     fn find(&mut self) -> String {
-        let root = if self.rng.bool() {
-            ".".into()
-        } else {
-            self.operand(Some(Kind::Folder))
-        };
-        let options = self.pick(&[
-            "",
-            "",
-            "",
-            "-maxdepth 1 ",
-            "-mindepth 1 ",
-            "-mindepth 2 ",
-            "-depth ",
-        ]);
+        let root = if self.rng.bool() { ".".into() } else { self.operand(Some(Kind::Folder)) };
+        let options =
+            self.pick(&["", "", "", "-maxdepth 1 ", "-mindepth 1 ", "-mindepth 2 ", "-depth "]);
         let pruned = self.usually(&[""], &["-name a -prune -o ", "-path ./b -prune -o "]);
         let action = self.pick(&[
             "-delete",
@@ -411,38 +293,20 @@ impl Author {
             "-print | xargs -r rm -rf",
             "-print0 | xargs -0 rm -f",
         ]);
-        format!(
-            "find {root} {options}{pruned}{} {action}",
-            self.find_test(2)
-        )
+        format!("find {root} {options}{pruned}{} {action}", self.find_test(2))
     }
 
     fn find_test(&mut self, depth: u8) -> String {
         match self.rng.u8(..if depth == 0 { 6 } else { 9 }) {
-            0 | 1 => format!(
-                "-name '{}'",
-                self.pick(&["*.txt", "*.log", "a", "?", "[a-c]*", ".*"])
-            ),
-            2 => self
-                .pick(&["-iname 'b*'", "-path '*/a/*'", "-path './?'"])
-                .into(),
+            0 | 1 => {
+                format!("-name '{}'", self.pick(&["*.txt", "*.log", "a", "?", "[a-c]*", ".*"]))
+            }
+            2 => self.pick(&["-iname 'b*'", "-path '*/a/*'", "-path './?'"]).into(),
             3 | 4 => format!("-type {}", self.pick(&["f", "f", "d", "l"])),
             5 => "-empty".into(),
-            6 => format!(
-                "{} {}",
-                self.pick(&["!", "-not"]),
-                self.find_test(depth - 1)
-            ),
-            7 => format!(
-                "\\( {} -o {} \\)",
-                self.find_test(depth - 1),
-                self.find_test(depth - 1)
-            ),
-            _ => format!(
-                "{} {}",
-                self.find_test(depth - 1),
-                self.find_test(depth - 1)
-            ),
+            6 => format!("{} {}", self.pick(&["!", "-not"]), self.find_test(depth - 1)),
+            7 => format!("\\( {} -o {} \\)", self.find_test(depth - 1), self.find_test(depth - 1)),
+            _ => format!("{} {}", self.find_test(depth - 1), self.find_test(depth - 1)),
         }
     }
 
@@ -455,11 +319,7 @@ impl Author {
     fn operands(&mut self) -> String {
         match self.rng.u8(..6) {
             0 => format!("{}{}", self.pick(&["", "./"]), self.pick(GLOBS)),
-            1 => format!(
-                "./{}/{}",
-                quote(&self.existing(Some(Kind::Folder))),
-                self.pick(GLOBS)
-            ),
+            1 => format!("./{}/{}", quote(&self.existing(Some(Kind::Folder))), self.pick(GLOBS)),
             2 => format!("{} {}", self.operand(None), self.operand(None)),
             _ => self.operand(None),
         }
@@ -468,10 +328,7 @@ impl Author {
     fn operand(&mut self, kind: Option<Kind>) -> String {
         if self.in_loop && kind != Some(Kind::Folder) && !self.one_in(4) {
             return self
-                .usually(
-                    &["./\"$f\"", "\"$f\""],
-                    &["$f", "\"$(dirname \"./$f\")\"/a"],
-                )
+                .usually(&["./\"$f\"", "\"$f\""], &["$f", "\"$(dirname \"./$f\")\"/a"])
                 .into();
         }
         let path = match self.one_in(10) {
@@ -492,14 +349,10 @@ impl Author {
             ];
             return self.pick(&forms).into();
         }
-        if self.one_in(3) {
-            self.operand(None)
-        } else {
-            self.new(Kind::File)
-        }
+        if self.one_in(3) { self.operand(None) } else { self.invent(Kind::File) }
     }
 
-    fn new(&mut self, kind: Kind) -> String {
+    fn invent(&mut self, kind: Kind) -> String {
         let path = self.fresh();
         self.known.push((path.clone(), kind));
         self.spell(&path)
@@ -507,37 +360,20 @@ impl Author {
 
     fn spell(&mut self, path: &str) -> String {
         let detour = format!("./{}/../", quote(&self.existing(Some(Kind::Folder))));
-        let before = self.usually(
-            &["", "", "./"],
-            &["~/", "\"$PWD\"/", "../work/", "../", &detour],
-        );
-        format!(
-            "{before}{}{}",
-            quote(path),
-            self.usually(&[""], &["/", "/", "/."])
-        )
+        let before =
+            self.usually(&["", "", "./"], &["~/", "\"$PWD\"/", "../work/", "../", &detour]);
+        format!("{before}{}{}", quote(path), self.usually(&[""], &["/", "/", "/."]))
     }
 
     fn link_target(&mut self) -> String {
-        let path = if self.one_in(4) {
-            self.name().into()
-        } else {
-            self.existing(None)
-        };
+        let path = if self.one_in(4) { self.name().into() } else { self.existing(None) };
         let detour = format!("{}/../", self.name());
-        format!(
-            "{}{path}{}",
-            self.usually(&[""], &["./", &detour]),
-            self.usually(&[""], &["/"])
-        )
+        format!("{}{path}{}", self.usually(&[""], &["./", &detour]), self.usually(&[""], &["/"]))
     }
 
     fn existing(&mut self, kind: Option<Kind>) -> String {
-        let fitting: Vec<_> = self
-            .known
-            .iter()
-            .filter(|it| kind.is_none_or(|kind| kind == it.1))
-            .collect();
+        let fitting: Vec<_> =
+            self.known.iter().filter(|it| kind.is_none_or(|kind| kind == it.1)).collect();
         match self.rng.choice(fitting) {
             Some((path, _)) => path.clone(),
             None => self.name().into(),
@@ -557,11 +393,7 @@ impl Author {
     }
 
     fn usually<T: Copy>(&mut self, common: &[T], rare: &[T]) -> T {
-        if self.one_in(8) {
-            self.pick(rare)
-        } else {
-            self.pick(common)
-        }
+        if self.one_in(8) { self.pick(rare) } else { self.pick(common) }
     }
 
     fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
@@ -574,10 +406,7 @@ impl Author {
 }
 
 fn quote(text: &str) -> String {
-    match text
-        .chars()
-        .all(|c| c.is_alphanumeric() || "./-_".contains(c))
-    {
+    match text.chars().all(|c| c.is_alphanumeric() || "./-_".contains(c)) {
         true => text.to_owned(),
         false => format!("'{}'", text.replace('\'', r"'\''")),
     }

@@ -21,11 +21,7 @@ fn work_is_linear_in_the_size_of_the_tree() {
         let mut tree = Memory::with_files(files);
         assert_eq!(run(script, &mut tree), Ok(()), "{script}");
         assert_eq!(tree.folders.len(), 1, "{script}");
-        assert!(
-            tree.calls < 12 * files,
-            "{script} took {} calls",
-            tree.calls
-        );
+        assert!(tree.calls < 12 * files, "{script} took {} calls", tree.calls);
     }
 }
 
@@ -42,56 +38,36 @@ fn endless_work_is_a_doubt() {
         format!("find . {} -delete", "! ".repeat(50_000)),
         format!("mkdir -p {}", "a/".repeat(5_000)),
         nested("( ", " )", 50_000),
-        deep(&format!(
-            "x=$({})",
-            deep(&format!("x=$({})", deep(&format!("x=$({})", deep(":")))))
-        )),
+        deep(&format!("x=$({})", deep(&format!("x=$({})", deep(&format!("x=$({})", deep(":"))))))),
         "touch {1..99}{1..99}{1..99}".into(),
     ] {
-        assert!(
-            run(&script, &mut Memory::with_files(1)).is_err(),
-            "{script:.60}"
-        );
+        assert!(run(&script, &mut Memory::with_files(1)).is_err(), "{script:.60}");
     }
 }
 
 #[test]
 fn a_mangled_script_gives_a_result_or_a_tidy_doubt() {
-    let pieces = [
-        "", "'", "\"", "\\", "/", "*", "[", "]", "-", "$", "{", "}", "%", " ", "é", "\0", "..",
-    ];
+    let pieces =
+        ["", "'", "\"", "\\", "/", "*", "[", "]", "-", "$", "{", "}", "%", " ", "é", "\0", ".."];
     for seed in 0..2000 {
         let mut rng = Rng::with_seed(seed);
-        let mut script: Vec<String> = Scenario::new(seed)
-            .script
-            .chars()
-            .map(String::from)
-            .collect();
+        let mut script: Vec<String> =
+            Scenario::new(seed).script.chars().map(String::from).collect();
         for _ in 0..rng.usize(1..4) {
             let at = rng.usize(..script.len());
             script[at] = rng.choice(pieces).unwrap().into();
         }
         if let Err(Doubt(clause)) = run(&script.concat(), &mut Memory::with_files(3)) {
-            assert!(
-                clause.len() < 300 && !clause.contains(char::is_control),
-                "{clause:?}"
-            );
+            assert!(clause.len() < 300 && !clause.contains(char::is_control), "{clause:?}");
         }
     }
 }
 
 fn run(script: &str, tree: &mut Memory) -> Result<(), Doubt> {
-    let start = Start {
-        folder: Path::new("/"),
-        home: Some(Path::new("/")),
-    };
+    let start = Start { folder: Path::new("/"), home: Some(Path::new("/")) };
     thread::scope(|scope| {
         let thread = thread::Builder::new().stack_size(2 << 20);
-        thread
-            .spawn_scoped(scope, || evaluate(script, &start, tree))
-            .unwrap()
-            .join()
-            .unwrap()
+        thread.spawn_scoped(scope, || evaluate(script, &start, tree)).unwrap().join().unwrap()
     })
 }
 
@@ -104,14 +80,9 @@ struct Memory {
 impl Memory {
     /// `/big`, with so many files in it.
     fn with_files(count: usize) -> Self {
-        let names = (0..count)
-            .map(|number| format!("{number}.txt").into())
-            .collect();
+        let names = (0..count).map(|number| format!("{number}.txt").into()).collect();
         let folders = [("/".into(), ["big".into()].into()), ("/big".into(), names)];
-        Self {
-            folders: folders.into(),
-            calls: 0,
-        }
+        Self { folders: folders.into(), calls: 0 }
     }
 
     fn siblings(&mut self, path: &Path) -> &mut BTreeSet<OsString> {

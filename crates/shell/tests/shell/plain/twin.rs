@@ -24,25 +24,11 @@ pub fn compare(scenario: &Scenario, label: &str) -> Result<Vec<String>, Doubt> {
     let scratch = tempfile::tempdir().unwrap();
     let root = scratch.path().canonicalize().unwrap();
     let work = root.join(WORK);
-    let Scenario {
-        script,
-        umask,
-        tree,
-    } = scenario;
+    let Scenario { script, umask, tree } = scenario;
 
     scenario.plant(&root).unwrap();
-    let mut disk = Disk {
-        root: root.clone(),
-        umask: *umask,
-    };
-    let result = evaluate(
-        script,
-        &Start {
-            folder: &work,
-            home: Some(&work),
-        },
-        &mut disk,
-    );
+    let mut disk = Disk { root: root.clone(), umask: *umask };
+    let result = evaluate(script, &Start { folder: &work, home: Some(&work) }, &mut disk);
     let ours = harvest(&root);
     result?;
 
@@ -72,10 +58,7 @@ fn run_shell(script: &str, umask: u32, folder: &Path) {
         .env_clear()
         .env("PATH", "/usr/bin:/bin")
         .env("HOME", folder)
-        .env(
-            "LC_ALL",
-            env::var_os("PLAIN_LOCALE").unwrap_or_else(|| "C".into()),
-        )
+        .env("LC_ALL", env::var_os("PLAIN_LOCALE").unwrap_or_else(|| "C".into()))
         .stdin(Stdio::null())
         .output()
         .expect("the shell starts");
@@ -109,20 +92,11 @@ fn harvest(root: &Path) -> Snapshot {
 fn changes(before: &Snapshot, after: &Snapshot) -> Vec<String> {
     let paths: BTreeSet<_> = before.keys().chain(after.keys()).collect();
     let describe = |path: &PathBuf| {
-        let shown = path
-            .strip_prefix(WORK)
-            .unwrap_or(path)
-            .as_os_str()
-            .as_bytes()
-            .escape_ascii();
+        let shown = path.strip_prefix(WORK).unwrap_or(path).as_os_str().as_bytes().escape_ascii();
         match after.get(path) {
             Some(now) => format!("+{shown}{}", now.trim_end()),
             None => format!("-{shown}"),
         }
     };
-    paths
-        .into_iter()
-        .filter(|path| before.get(*path) != after.get(*path))
-        .map(describe)
-        .collect()
+    paths.into_iter().filter(|path| before.get(*path) != after.get(*path)).map(describe).collect()
 }

@@ -45,10 +45,7 @@ pub(super) struct Options {
 }
 
 pub(super) fn parse(words: &[Arg]) -> Result<(Expression, Options)> {
-    let mut parser = Parser {
-        words,
-        ..Parser::default()
-    };
+    let mut parser = Parser { words, ..Parser::default() };
     let mut all = Vec::new();
     if !words.is_empty() {
         all.push(parser.any()?);
@@ -149,50 +146,34 @@ impl<'w> Parser<'w> {
     fn matches(&mut self, whole_path: bool, ignores_case: bool) -> Result<Expression> {
         let text = self.next()?;
         // GNU warns of a pattern that cannot match.
-        let is_futile = if whole_path {
-            text.ends_with(b"/")
-        } else {
-            text.contains(&b'/')
-        };
+        let is_futile = if whole_path { text.ends_with(b"/") } else { text.contains(&b'/') };
         let pattern = match ignores_case {
             _ if is_futile => return Err(not_followed(text)),
             true if !text.is_ascii() || text.contains(&b'[') => return Err(not_followed(text)),
             true => Pattern::new(&text.to_ascii_lowercase())?,
             false => Pattern::new(text)?,
         };
-        Ok(Expression::Matches {
-            pattern,
-            whole_path,
-            ignores_case,
-        })
+        Ok(Expression::Matches { pattern, whole_path, ignores_case })
     }
 
     fn exec(&mut self) -> Result<Expression> {
         self.changes += 1;
         let name = self.next()?;
-        let (program, mut operands): (Program, usize) = match &name[..] {
-            b"rm" => (remove::rm, 0),
-            b"rmdir" => (remove::rmdir, 0),
-            b"chmod" => (chmod::chmod, 1),
-            _ => return Err(not_followed(name)),
-        };
         let mut args = Vec::new();
         while !self.eat(&["{}"]) {
-            let arg = self.next()?;
-            // `rmdir -p` would reach beyond the path that it is given.
-            if arg.iter().any(|byte| b"{;p".contains(byte)) {
-                return Err(not_followed(arg));
-            }
-            if !matches!(&arg[..], [b'-', ..] if operands == 0 || arg.contains(&b'R')) {
-                operands = operands.checked_sub(1).ok_or_else(|| not_followed(arg))?;
-            }
-            args.push(arg.clone());
+            args.push(self.next()?.clone());
         }
+        let program: Program = match (&name[..], &args[..]) {
+            (b"rm", flags) if flags.iter().all(|flag| flag.starts_with(b"-")) => remove::rm,
+            (b"rmdir", []) => remove::rmdir,
+            (b"chmod", [_mode]) => chmod::chmod,
+            _ => return Err(Doubt::about(name, "is run by `find` in a way that is not followed")),
+        };
         let exec = Exec { program, args };
-        if operands == 0 && self.eat(&[";"]) {
+        if self.eat(&[";"]) {
             self.removes_at_once = true;
             Ok(Expression::Run(exec))
-        } else if operands == 0 && self.eat(&["+"]) {
+        } else if self.eat(&["+"]) {
             self.options.batch = Some(exec);
             Ok(Expression::Gather)
         } else {
@@ -222,9 +203,7 @@ impl<'w> Parser<'w> {
     }
 
     fn is_at(&self, choices: &[&str]) -> bool {
-        self.words
-            .first()
-            .is_some_and(|word| choices.iter().any(|it| it.as_bytes() == word.bytes))
+        self.words.first().is_some_and(|word| choices.iter().any(|it| it.as_bytes() == word.bytes))
     }
 
     fn eat(&mut self, choices: &[&str]) -> bool {

@@ -28,11 +28,7 @@ pub(super) fn find(call: &mut Call, args: &[Arg]) -> Result<()> {
         [] => return Err(Doubt::new("`find` lacks a folder to start from")),
         roots => roots,
     };
-    let mut search = Search {
-        expression: &expression,
-        options: &options,
-        gathered: Vec::new(),
-    };
+    let mut search = Search { expression: &expression, options: &options, gathered: Vec::new() };
     call.each(roots, |call, root| search.explore(call, root))?;
     if let Some(Exec { program, args }) = &options.batch
         && !search.gathered.is_empty()
@@ -63,14 +59,7 @@ struct Visit {
 
 impl Visit {
     fn new(spelling: Vec<u8>, path: PathBuf, entry: Entry, depth: usize) -> Self {
-        Self {
-            spelling,
-            path,
-            entry,
-            depth,
-            is_closed: false,
-            was_acted_on: false,
-        }
+        Self { spelling, path, entry, depth, is_closed: false, was_acted_on: false }
     }
 }
 
@@ -115,16 +104,8 @@ impl Search<'_> {
                 Ok(!decisive)
             }
             Expression::Not(inner) => Ok(!self.holds(call, inner, visit)?),
-            Expression::Matches {
-                pattern,
-                whole_path,
-                ignores_case,
-            } => {
-                let text = if *whole_path {
-                    &visit.spelling
-                } else {
-                    last_step(&visit.spelling)
-                };
+            Expression::Matches { pattern, whole_path, ignores_case } => {
+                let text = if *whole_path { &visit.spelling } else { last_step(&visit.spelling) };
                 match ignores_case {
                     true => pattern.matches(&text.to_ascii_lowercase(), call.tree),
                     false => pattern.matches(text, call.tree),
@@ -150,10 +131,8 @@ impl Search<'_> {
             }
             Expression::Print(end) => {
                 call.tree.spend(visit.spelling.len())?;
-                call.output.append(Stream::Paths {
-                    paths: vec![visit.spelling.clone()],
-                    end: *end,
-                });
+                call.output
+                    .append(Stream::Paths { paths: vec![visit.spelling.clone()], end: *end });
                 Ok(true)
             }
             Expression::Gather => {
@@ -176,26 +155,17 @@ fn children(call: &mut Call, folder: &Visit) -> Result<Vec<Visit>> {
         let spelling = join(&folder.spelling, last_step(as_bytes(&path)));
         Visit::new(spelling, path, entry, folder.depth + 1)
     };
-    Ok(call
-        .tree
-        .children(&folder.path)?
-        .into_iter()
-        .map(visit)
-        .collect())
+    Ok(call.tree.children(&folder.path)?.into_iter().map(visit).collect())
 }
 
 fn delete(call: &mut Call, visit: &mut Visit) -> Result<bool> {
     visit.was_acted_on = true;
     match visit.entry {
         _ if visit.spelling == b"." => Ok(true),
-        _ if !ends_in_name(&visit.spelling) => Err(Doubt::about(
-            &visit.spelling,
-            "cannot be removed by that name",
-        )),
-        Entry::Special => Err(Doubt::about(
-            &visit.spelling,
-            "is a device, a pipe or a socket",
-        )),
+        _ if !ends_in_name(&visit.spelling) => {
+            Err(Doubt::about(&visit.spelling, "cannot be removed by that name"))
+        }
+        Entry::Special => Err(Doubt::about(&visit.spelling, "is a device, a pipe or a socket")),
         Entry::Folder { .. } if !call.tree.list(&visit.path)?.is_empty() => match GNU {
             true => call.fail(&visit.spelling, "is not empty").map(|()| false),
             false => Err(Doubt::about(&visit.spelling, "is not empty")),
@@ -207,8 +177,7 @@ fn delete(call: &mut Call, visit: &mut Visit) -> Result<bool> {
 /// The status of the program is the answer to the test, and leaves that of `find` alone.
 fn run(call: &mut Call, exec: &Exec, visit: &mut Visit) -> Result<bool> {
     visit.was_acted_on = true;
-    call.tree
-        .spend(exec.args.iter().map(|arg| arg.len() + COST_OF_TEST).sum())?;
+    call.tree.spend(exec.args.iter().map(|arg| arg.len() + COST_OF_TEST).sum())?;
     let args = [&exec.args[..], &[Arg::new(&visit.spelling[..])]].concat();
     let status_of_find = mem::replace(&mut call.status, Status::Success);
     (exec.program)(call, &args)?;
