@@ -15,10 +15,10 @@ mod xargs;
 use super::operand::Arg;
 use super::outcome::{Status, Stream};
 use super::tree::Tree;
-use super::{Doubt, Result};
+use super::{Doubt, GNU, Result};
 
-/// Below what any system lets a program be started with.
-const MAX_ARGUMENT_BYTES: usize = 512 << 10;
+/// Below what the system lets a program be started with.
+const MAX_ARGUMENT_BYTES: usize = if GNU { 1536 << 10 } else { 512 << 10 };
 
 pub(super) type Program = fn(&mut Call, &[Arg]) -> Result<()>;
 

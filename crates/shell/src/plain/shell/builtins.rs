@@ -103,16 +103,14 @@ fn set(shell: &mut Shell, mut args: &[Arg]) -> Flow {
         if letters.is_empty() {
             return Err(unfollowed("set"));
         }
-        for letter in letters.chunks(1) {
-            let name = match letter {
-                b"o" if arg.ends_with(b"o") => args.split_off_first().map_or(letter, |it| it),
-                _ => letter,
-            };
-            match name {
-                b"e" | b"errexit" => options.errexit = *sign == b'-',
-                b"u" | b"nounset" => options.nounset = *sign == b'-',
-                b"pipefail" => options.pipefail = *sign == b'-',
-                b"x" | b"xtrace" => {}
+        for (at, &letter) in letters.iter().enumerate() {
+            let takes_name = letter == b'o' && at + 1 == letters.len();
+            let name = if takes_name { args.split_off_first() } else { None };
+            match (letter, name.map(|name| &name[..])) {
+                (b'e', _) | (_, Some(b"errexit")) => options.errexit = *sign == b'-',
+                (b'u', _) | (_, Some(b"nounset")) => options.nounset = *sign == b'-',
+                (_, Some(b"pipefail")) => options.pipefail = *sign == b'-',
+                (b'x', _) | (_, Some(b"xtrace")) => {}
                 _ => return Err(unfollowed("set")),
             }
         }

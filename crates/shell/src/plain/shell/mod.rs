@@ -68,12 +68,13 @@ impl<'s, 'f> Shell<'s, 'f> {
         if chain.background {
             return Err(Doubt::new("it runs something in the background").into());
         }
+        self.tree.spend(chain.rest.len())?;
         let last_or = chain.rest.iter().rposition(|(connector, _)| *connector == Connector::Or);
         let link = |shell: &mut Self, pipeline: &Pipeline<'s>, at: usize| match at
             < chain.rest.len()
         {
             true => shell.tested(last_or.is_some_and(|or| at <= or), |it| it.pipeline(pipeline)),
-            false => shell.last_of_chain(pipeline),
+            false => shell.last_of_chain(pipeline, chain),
         };
         let mut status = link(self, &chain.first, 0)?;
         for (at, (connector, pipeline)) in chain.rest.iter().enumerate() {
@@ -88,15 +89,17 @@ impl<'s, 'f> Shell<'s, 'f> {
     }
 
     /// The one place where `set -e` acts.
-    fn last_of_chain(&mut self, pipeline: &Pipeline<'s>) -> Flow {
+    fn last_of_chain(&mut self, pipeline: &Pipeline<'s>, chain: &Chain) -> Flow {
         let status = self.pipeline(pipeline)?;
         let is_watched = self.scope.options.errexit && !self.scope.is_tested && !pipeline.negated;
         if !is_watched || status == Status::Success {
             return Ok(status);
         }
-        // Shells differ on a compound command whose failure comes from a test inside it.
+        // Shells differ on the failure of a chain that holds a compound command.
+        let pipelines = chain.rest.iter().map(|(_, it)| it).chain([&chain.first]);
+        let mut commands = pipelines.flat_map(|it| &it.commands);
         let is_simple = |it: &Command| matches!(it.kind, CommandKind::Simple { .. });
-        if status == Status::Failure && pipeline.commands.iter().all(is_simple) {
+        if status == Status::Failure && commands.all(is_simple) {
             return self.exit(status);
         }
         self.scope.may_have_ended = true;

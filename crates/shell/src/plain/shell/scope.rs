@@ -18,10 +18,10 @@ const RESERVED: &str = "_ ARGC CDPATH COLUMNS DIRSTACK EGID ENV EUID EXECIGNORE 
 const RESERVED_PREFIXES: [&str; 8] =
     ["BASH", "COMP_", "DYLD_", "EPOCH", "HIST", "LC_", "LD_", "ZSH"];
 
-#[derive(Clone, Default, PartialEq, Eq)]
+#[derive(Clone, Default, PartialEq)]
 pub(super) struct Scope<'s> {
     /// Those that the script has set. Any other may come from the environment.
-    variables: BTreeMap<&'s str, Rc<[u8]>>,
+    variables: BTreeMap<&'s str, Value>,
     home: Option<Rc<[u8]>>,
     /// The working folder as `cd` spells it, links included.
     pub folder: Vec<u8>,
@@ -35,6 +35,16 @@ pub(super) struct Scope<'s> {
     pub may_be_skipped: bool,
     /// An `exit` or `set -e` may have ended this shell already.
     pub may_have_ended: bool,
+}
+
+/// Equal only to its own clones, so that comparing takes no time.
+#[derive(Clone)]
+struct Value(Rc<[u8]>);
+
+impl PartialEq for Value {
+    fn eq(&self, other: &Self) -> bool {
+        Rc::ptr_eq(&self.0, &other.0)
+    }
 }
 
 /// What `set` has turned on.
@@ -69,7 +79,7 @@ impl<'s> Scope<'s> {
             "HOME" => self.home.as_deref(),
             "PWD" => Some(&self.folder[..]),
             "OLDPWD" => self.previous_folder.as_deref(),
-            _ => self.variables.get(name).map(|value| &value[..]),
+            _ => self.variables.get(name).map(|value| &value.0[..]),
         };
         value.ok_or_else(|| Doubt::about(format!("${name}"), "has no known value"))
     }
@@ -84,12 +94,12 @@ impl<'s> Scope<'s> {
                 return Err(Doubt::new("it sets too many variables"));
             }
         }
-        self.variables.insert(name, value.into());
+        self.variables.insert(name, Value(value.into()));
         Ok(())
     }
 
     pub fn variables(&self) -> impl Iterator<Item = (&str, &[u8])> {
-        self.variables.iter().map(|(name, value)| (*name, &value[..]))
+        self.variables.iter().map(|(name, value)| (*name, &value.0[..]))
     }
 
     pub fn forget(&mut self, name: &str) {

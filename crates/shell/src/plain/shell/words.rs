@@ -146,12 +146,11 @@ pub(super) fn has_wildcard(word: &Word) -> bool {
 
 /// Refuses a word that has an expansion for one shell and not for another.
 pub(super) fn check_portable(word: &Word, spelling: &str) -> Result<()> {
-    // To zsh, `=ls` is the path of `ls`.
-    let has_odd_start = word
-        .parts
-        .first()
-        .and_then(bare_text)
-        .is_some_and(|text| text.starts_with('~') || text.starts_with('=') && spelling != "=");
+    // To zsh, `=ls` is the path of `ls`, and a word starts after what expands to nothing.
+    let first_text =
+        word.parts.iter().find(|it| matches!(it, Part::Text { text, .. } if !text.is_empty()));
+    let has_odd_start = first_text.and_then(bare_text).is_some_and(|it| it.starts_with(['~', '=']))
+        && spelling != "=";
     let has_inner_tilde =
         word.parts.iter().filter_map(bare_text).any(|it| it.contains("=~") || it.contains(":~"));
     // To zsh, `$f[1]` is a subscript and `$f:h` a modifier.

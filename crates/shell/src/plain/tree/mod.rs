@@ -175,7 +175,7 @@ impl<'f> Tree<'f> {
     }
 
     fn note(&mut self, path: &Path, access: Access) -> Result<()> {
-        self.spend(COST_OF_ACCESS)?;
+        self.spend(COST_OF_ACCESS + as_bytes(path).len() * self.turns.rounds() / 4)?;
         let name = path.file_name().unwrap_or_default();
         if as_bytes(path).len() > MAX_PATH_BYTES || name.len() > MAX_NAME_BYTES {
             return Err(doubt(path, "is too long a path"));

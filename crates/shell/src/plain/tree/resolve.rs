@@ -99,6 +99,7 @@ impl Tree<'_> {
                         at = "/".into();
                     }
                     let to = as_bytes(&to);
+                    self.spend(to.len())?;
                     pending.extend(to.ends_with(b"/").then(|| b".".to_vec()));
                     pending.extend(steps(to).rev().map(Vec::from));
                 }

@@ -38,6 +38,10 @@ impl Turns {
         self.0.pop();
     }
 
+    pub(super) fn rounds(&self) -> usize {
+        self.0.len()
+    }
+
     pub(super) fn note(&mut self, path: &Path, access: Access) -> Result<()> {
         match self.0.iter_mut().all(|round| round.admits(path, access)) {
             true => Ok(()),

@@ -26,6 +26,9 @@ const ODD_NAMES: &[&str] =
 const GLOBS: &[&str] =
     &["*", "*", "*.txt", "*.log", "?", "[a-c]*", "[!a]*", "*/", "*/*", "*/a*", ".[!.]*", "?.*"];
 const TEXTS: &[&str] = &["hi", "'two  words'", "\"\"", "é", "'a\\nb'", "-n", "'100%'", "$'x\\ty'"];
+const PIECES: &str = r#"a b .txt - = : , ~ * ? [ab] [!a] ] {a,b} {1..2} {} '' "" '*' "~" \* \\ "\a" \"
+    $v ${v} "$v" "${v%.*}" ${v%%.*} "${v#*.}" "${v##*/}" ${v%?} "${v%[a-u]}" "${v/./_}" ${v//t}
+    "${v:-z}" "${v%$v}" $(echo) "$(echo "$v")" $(basename "$v") "$(dirname "$v")" `echo` $'\n' ! %"#;
 const MODES: &[&str] = &[
     "755",
     "644",
@@ -75,7 +78,7 @@ impl Scenario {
     pub fn new(seed: u64) -> Self {
         let mut author = Author { rng: Rng::with_seed(seed), known: Vec::new(), in_loop: false };
         let tree = author.tree();
-        let prelude = author.pick(&["", "", "", "", "set -e\n", "set -euo pipefail; "]);
+        let prelude = author.pick(&["", "", "", "", "set -e\n", "set -euo pipefail; ", "set -x; "]);
         let script = prelude.to_owned() + &author.list(2);
         Self { tree, script, umask: author.pick(&[0o022, 0o022, 0o002, 0o077, 0o027]) }
     }
@@ -212,7 +215,7 @@ impl Author {
     }
 
     fn simple(&mut self) -> String {
-        match self.rng.u8(..20) {
+        match self.rng.u8(..23) {
             0..3 => format!(
                 "rm {}{}",
                 self.pick(&["", "-f ", "-r ", "-rf ", "-rf -- ", "-d "]),
@@ -235,7 +238,8 @@ impl Author {
             }
             14..16 => self.write(),
             16..18 => self.find(),
-            18 => self.test(),
+            18..21 => self.words(),
+            21 => self.test(),
             _ => self
                 .pick(&["ls", "ls | head -1", "echo done", "false", "exit", "ls nothing"])
                 .into(),
@@ -273,6 +277,20 @@ impl Author {
         }
     }
 
+    /// Prints what a jumble of quotes and expansions comes to. It is never used as a path.
+    fn words(&mut self) -> String {
+        let value = self.pick(&["a.b.txt", "'x y'", "''", "d/e.f/", "'*'", "é.é", "~", "$(pwd)"]);
+        let pieces: Vec<_> = PIECES.split_whitespace().collect();
+        let word: String = (0..self.rng.u8(1..4)).map(|_| self.pick(&pieces)).collect();
+        let print = match self.rng.u8(..5) {
+            0 => format!("cat >> out <<END\n{word}\nEND\n"),
+            1 => format!("cat >> out <<< {word};"),
+            2 => format!("w={word}; echo -E \"$w\" >> out;"),
+            _ => format!("printf '<%s>' {word} >> out;"),
+        };
+        format!("{{ v={value}; {print} }}")
+    }
+
     fn find(&mut self) -> String {
         let root = if self.rng.bool() { ".".into() } else { self.operand(Some(Kind::Folder)) };
         let options =
@@ -292,6 +310,7 @@ impl Author {
             "| xargs rm",
             "-print | xargs -r rm -rf",
             "-print0 | xargs -0 rm -f",
+            "| xargs -I{} rm -rf {}",
         ]);
         format!("find {root} {options}{pruned}{} {action}", self.find_test(2))
     }

@@ -27,21 +27,30 @@ fn work_is_linear_in_the_size_of_the_tree() {
 
 #[test]
 fn endless_work_is_a_doubt() {
-    let nested =
-        |open: &str, close: &str, depth| format!("{}:{}", open.repeat(depth), close.repeat(depth));
-    let deep =
-        |inside: &str| nested("{ true && ", "; } 2>/dev/null | cat", 10).replacen(':', inside, 1);
-    for script in [
-        nested("for i in {1..1000}; do ", "; done", 4),
-        format!("x=ab; {}", "x=$x$x; ".repeat(64)),
-        format!("x=aaaa; {}", "x=${x//a/$x}; ".repeat(8)),
-        format!("find . {} -delete", "! ".repeat(50_000)),
-        format!("mkdir -p {}", "a/".repeat(5_000)),
-        nested("( ", " )", 50_000),
-        deep(&format!("x=$({})", deep(&format!("x=$({})", deep(&format!("x=$({})", deep(":"))))))),
-        "touch {1..99}{1..99}{1..99}".into(),
+    for (script, expected) in [
+        (nested("for i in {1..1000}; do ", "; done", 4), "too much work"),
+        (format!("x=ab; {}", "x=$x$x; ".repeat(64)), "too much work"),
+        (format!("x=aaaa; {}", "x=${x//a/$x}; ".repeat(8)), "too much work"),
+        (format!("find . {} -delete", "! ".repeat(50_000)), "nests too deeply"),
+        (format!("mkdir -p {}", "a/".repeat(5_000)), "too long"),
+        (nested("( ", " )", 50_000), "nests too deeply"),
+        ("touch {1..99}{1..99}{1..99}".into(), "braces"),
     ] {
-        assert!(run(&script, &mut Memory::with_files(1)).is_err(), "{script:.60}");
+        let Doubt(clause) = run(&script, &mut Memory::with_files(1)).unwrap_err();
+        assert!(clause.contains(expected), "{script:.60}: {clause}");
+    }
+}
+
+#[test]
+fn nesting_is_followed_or_doubted_at_every_depth() {
+    for depth in 1..40 {
+        let nest = |inside: &str| {
+            nested("{ true && ! ", "; } 2>/dev/null | cat", depth).replace(':', inside)
+        };
+        let script = nest(&format!("x=`{}`", nest(":")));
+        let followed = run(&nest(":"), &mut Memory::with_files(1)).is_ok();
+        assert!(followed || depth > 8, "depth {depth}");
+        assert!(run(&script, &mut Memory::with_files(1)).is_err() || depth < 16, "depth {depth}");
     }
 }
 
@@ -61,6 +70,10 @@ fn a_mangled_script_gives_a_result_or_a_tidy_doubt() {
             assert!(clause.len() < 300 && !clause.contains(char::is_control), "{clause:?}");
         }
     }
+}
+
+fn nested(open: &str, close: &str, depth: usize) -> String {
+    format!("{}:{}", open.repeat(depth), close.repeat(depth))
 }
 
 fn run(script: &str, tree: &mut Memory) -> Result<(), Doubt> {

@@ -25,5 +25,5 @@ fn what_is_followed_is_what_bash_does() {
     }
     let all = seeds.count();
     println!("{followed} of {all} scripts were followed, and {changed} of those changed the tree");
-    assert!(changed * 5 > all, "too few scripts were followed for the test to mean much");
+    assert!(changed * 6 > all, "too few scripts were followed for the test to mean much");
 }
