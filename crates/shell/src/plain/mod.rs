@@ -24,7 +24,7 @@ use std::path::{Path, PathBuf};
 
 pub use files::{Entry, Files};
 
-use crate::syntax;
+use crate::{MAX_COMMAND_BYTES, stack, syntax};
 use shell::Shell;
 use tree::Tree;
 
@@ -32,8 +32,11 @@ use tree::Tree;
 ///
 /// After an error, `files` may have been given some of them: throw those away.
 pub fn evaluate(command: &str, start: &Start, files: &mut dyn Files) -> Result<(), Doubt> {
-    let script = crate::guarded(command, || syntax::parse(command))
-        .map_err(|refusal| Doubt(refusal.reason))?
+    if command.len() > MAX_COMMAND_BYTES {
+        return Err(Doubt::new("it is too long to follow"));
+    }
+    let script = stack::with_room(command, || syntax::parse(command))
+        .ok_or_else(|| Doubt::new(stack::FAILED))?
         .map_err(|error| Doubt::new(error.reason))?;
     Shell::new(command, start, files).run(&script)
 }
