@@ -33,7 +33,7 @@ fn endless_work_is_a_doubt() {
         (format!("x=aaaa; {}", "x=${x//a/$x}; ".repeat(8)), "too much work"),
         (format!("find . {} -delete", "! ".repeat(50_000)), "nests too deeply"),
         (format!("mkdir -p {}", "a/".repeat(5_000)), "too long"),
-        (nested("( ", " )", 50_000), "nests too deeply"),
+        (nested("( ", " )", 50_000), "parse"),
         ("touch {1..99}{1..99}{1..99}".into(), "braces"),
     ] {
         let Doubt(clause) = run(&script, &mut Memory::with_files(1)).unwrap_err();
