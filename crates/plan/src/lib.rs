@@ -1,4 +1,32 @@
 //! Plans of held changes: record them, apply them exactly, undo them.
+//!
+//! A [`Draft`] works out one call's [`Action`]s on the [`Staged`] tree, which is the disk plus the
+//! plan so far. A [`record::Recorder`] adds them to a [`Plan`]. The [`apply`] module carries a plan
+//! out and takes it back, with a [`journal`]. Nothing here knows an agent or shell syntax.
+//!
+//! ```
+//! use dryrun_plan::apply::{Apply, Options, Ports, Undo};
+//! use dryrun_plan::tree::Disk;
+//! use dryrun_plan::{ActionMap, Draft, Header, Plan, Staged, State};
+//!
+//! let (checkout, state) = (tempfile::tempdir()?, tempfile::tempdir()?);
+//! let project = State::new(state.path()).project(&checkout.path().canonicalize()?);
+//! let notes = project.root.join("notes.txt");
+//!
+//! let nothing = ActionMap::default();
+//! let mut draft = Draft::new(Staged::new(&project.root, &Disk, &nothing), 1, 1);
+//! draft.write(&notes, b"hi\n")?;
+//! let mut plan = Plan::new(Header::new(Header::random_id(), &project.root, &Disk));
+//! plan.actions = draft.finish("Take notes");
+//! assert!(!notes.exists());
+//!
+//! let apply = Apply::prepare(Ports::default(), &project, &plan, Options::default())?;
+//! assert!(apply.run(&mut |_| {})?.is_complete() && notes.exists());
+//!
+//! let undo = Undo::prepare(Ports::default(), &project, None)?;
+//! assert!(undo.run(&mut |_| {})?.is_complete() && !notes.exists());
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
 mod action;
 pub mod apply;

@@ -1,5 +1,6 @@
 //! Giving each action its turn.
 
+use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -8,6 +9,7 @@ use super::{Failure, Ports, Progress, Report};
 use crate::action::{Action, ActionId, Change};
 use crate::builds_on::builds_on;
 use crate::journal::{Ending, Event, Journal, Skip};
+use crate::target::Target;
 
 // A batch costs three syncs whatever its size, and its new files need room beside the old ones.
 const BATCH_ACTIONS: usize = 4096;
@@ -97,6 +99,8 @@ pub(super) struct Executor<'a> {
     pub journal: Journal,
     pub checker: Checker<'a>,
     pub schedule: Schedule,
+    /// Held files that an undo gives up once they are back in place.
+    pub single_use: HashSet<Target>,
     pub progress: &'a mut dyn FnMut(Progress),
 }
 

@@ -129,7 +129,13 @@ impl Executor<'_> {
                 .map_err(Failure::of(action))?;
         }
         unsynced.sync(tree)?;
-        switched.into_iter().for_each(|(at, _)| self.conclude(at, Event::Done));
+        for (at, action) in switched {
+            self.conclude(at, Event::Done);
+            // A restored file is a hard link to its held self, and should have one name again.
+            for held in action.change.sources().filter(|held| self.single_use.contains(held)) {
+                tree.remove_file(&held.under(self.root))?;
+            }
+        }
         Ok(())
     }
 

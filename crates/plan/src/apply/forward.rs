@@ -244,15 +244,8 @@ impl<'a> Apply<'a> {
                 Journal::create(ports.tree, folder, header)?
             }
         };
-        Ok(Executor {
-            ports,
-            root,
-            journal,
-            checker: self.checker,
-            schedule: self.schedule,
-            progress,
-        }
-        .run())
+        let (checker, schedule, single_use) = (self.checker, self.schedule, HashSet::new());
+        Ok(Executor { ports, root, journal, checker, schedule, single_use, progress }.run())
     }
 }
 

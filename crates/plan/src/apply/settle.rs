@@ -18,6 +18,7 @@ pub(super) fn settle(tree: &dyn TreeMut, root: &Path, journal: &mut Journal) -> 
     // After a mere kill, what is seen now may not be on the disk yet.
     let mut unsynced = Unsynced::default();
     unsynced.add(&journal.folder.journal());
+    journal.folder.make(tree)?.iter().for_each(|folder| unsynced.add(folder));
     for action in &in_doubt {
         let places = Places::of(action, root, journal);
         places.target.ancestors().for_each(|path| unsynced.add(path));

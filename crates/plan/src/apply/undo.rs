@@ -1,7 +1,7 @@
 //! Taking an apply back.
 
 use std::any::Any;
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -111,12 +111,13 @@ impl<'a> Undo<'a> {
         };
         let mut checker = Checker::new(ports.tree, root, journal.header.allow_outside);
         checker.is_undo = true;
-        let report =
-            Executor { ports, root, journal, checker, schedule: self.schedule, progress }.run();
-        if report.failure.is_none() {
-            release_restored(ports, root, &report);
+        let mut uses = HashMap::<&Target, usize>::new();
+        for held in self.schedule.actions.iter().flat_map(|step| step.change.sources()) {
+            *uses.entry(held).or_default() += 1;
         }
-        Ok(report)
+        let single_use = uses.into_iter().filter(|it| it.1 == 1).map(|it| it.0.clone()).collect();
+        let schedule = self.schedule;
+        Ok(Executor { ports, root, journal, checker, schedule, single_use, progress }.run())
     }
 }
 
@@ -235,16 +236,5 @@ impl Inverse<'_> {
         let content = (then.is_file() && !then.same_content(now))
             .then(|| Content::Copy(Target::new(self.root, &held)));
         Some(Change::Put(Put::new(target, before, then.clone(), content)))
-    }
-}
-
-/// A restored file may be a hard link to its held self. That name has done its job.
-fn release_restored(ports: Ports, root: &Path, report: &Report) {
-    let held_of =
-        |step: &Arc<Action>| step.change.sources().map(|held| held.under(root)).collect::<Vec<_>>();
-    let still_needed: HashSet<_> =
-        report.skipped.iter().flat_map(|(step, _)| held_of(step)).collect();
-    for held in report.done.iter().flat_map(held_of).filter(|held| !still_needed.contains(held)) {
-        let _ = ports.tree.remove_file(&held);
     }
 }

@@ -1,0 +1,4 @@
+//! The plan crate on a simulated disk.
+
+mod crashes;
+mod simulated;
