@@ -1,0 +1,132 @@
+//! Setting the hooks up.
+
+use std::path::PathBuf;
+use std::pin::Pin;
+use std::sync::Arc;
+
+use dryrun_plan::record::Recorder;
+use serde_json::Value;
+
+use crate::environment::{Environment, Mode};
+use crate::hooks::DryRunHooks;
+use crate::policy::Policy;
+use crate::preview::Preview;
+
+type SyncCallback = dyn Fn(&str, &Value, &Preview) + Send + Sync;
+type AsyncCallback =
+    dyn Fn(String, Value, Preview) -> Pin<Box<dyn Future<Output = ()> + Send>> + Send + Sync;
+
+/// Options for [`DryRunHooks`]. What is set here outranks the environment.
+///
+/// ```
+/// use agent_dryrun::{Call, DryRunHooks, Policy};
+/// use serde_json::json;
+///
+/// let project = tempfile::tempdir()?;
+/// let hooks = DryRunHooks::builder()
+///     .project(project.path())
+///     .policy(Policy::parse("commands.read = ['just lint']")?)
+///     .on_dry_run_async(|_tool_name, _tool_input, preview| async move { println!("{preview}") })
+///     .build();
+/// assert!(hooks.decide(&Call::new("Bash", json!({"command": "just lint"}))).runs());
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Default)]
+#[must_use]
+pub struct Builder {
+    pub(crate) mode: Option<Mode>,
+    pub(crate) environment: Option<Environment>,
+    pub(crate) policy: Option<Policy>,
+    pub(crate) project: Option<PathBuf>,
+    pub(crate) destination: Destination,
+    pub(crate) callback: Callback,
+    pub(crate) skills_are_safe: bool,
+}
+
+/// Where held calls are recorded.
+#[derive(Default)]
+pub(crate) enum Destination {
+    /// Unless the environment names a plan file.
+    #[default]
+    Memory,
+    /// Unless the environment names a plan file.
+    Automatic,
+    Custom(Arc<dyn Recorder>),
+}
+
+#[derive(Default)]
+pub(crate) enum Callback {
+    #[default]
+    Stderr,
+    Sync(Box<SyncCallback>),
+    Async(Box<AsyncCallback>),
+}
+
+impl Builder {
+    /// Turns the dry run on or off, whatever `AGENT_DRY_RUN` says.
+    pub fn mode(self, mode: Mode) -> Self {
+        Self { mode: Some(mode), ..self }
+    }
+
+    /// Uses this in place of the process's environment.
+    pub fn environment(self, environment: Environment) -> Self {
+        Self { environment: Some(environment), ..self }
+    }
+
+    /// Uses this in place of the `dryrun.toml` files. The environment's MCP lists are added to it.
+    pub fn policy(self, policy: Policy) -> Self {
+        Self { policy: Some(policy), ..self }
+    }
+
+    /// Names the project, or a folder in it. By default it is found from the first call.
+    pub fn project(self, folder: impl Into<PathBuf>) -> Self {
+        Self { project: Some(folder.into()), ..self }
+    }
+
+    /// Records into this plan file as calls come, in place of memory.
+    pub fn plan_file(self, path: impl Into<PathBuf>) -> Self {
+        let path = path.into();
+        let path = std::path::absolute(&path).unwrap_or(path);
+        self.recorder(Arc::new(dryrun_plan::record::PlanFile(path)))
+    }
+
+    /// Records one plan for each conversation in the state folder, where `dryrun show` looks.
+    pub fn automatic_plans(self) -> Self {
+        Self { destination: Destination::Automatic, ..self }
+    }
+
+    /// Records somewhere of your own.
+    pub fn recorder(self, recorder: Arc<dyn Recorder>) -> Self {
+        Self { destination: Destination::Custom(recorder), ..self }
+    }
+
+    /// Hands each held call to `callback`, in order. Without one, previews go to stderr.
+    ///
+    /// If it panics, the call is held all the same. It must not pass a write to the same hooks.
+    pub fn on_dry_run(
+        self,
+        callback: impl Fn(&str, &Value, &Preview) + Send + Sync + 'static,
+    ) -> Self {
+        Self { callback: Callback::Sync(Box::new(callback)), ..self }
+    }
+
+    /// The same for an async callback. The next held call waits until it is done.
+    pub fn on_dry_run_async<F: Future<Output = ()> + Send + 'static>(
+        self,
+        callback: impl Fn(String, Value, Preview) -> F + Send + Sync + 'static,
+    ) -> Self {
+        let boxed = move |name, input, preview| Box::pin(callback(name, input, preview)) as _;
+        Self { callback: Callback::Async(Box::new(boxed)), ..self }
+    }
+
+    /// Lets the Skill tool run. Use it only if these hooks also get Claude Code's
+    /// `PreSkillShellCommand` event, because a skill's inline shell skips `PreToolUse`.
+    pub fn receives_skill_commands(self) -> Self {
+        Self { skills_are_safe: true, ..self }
+    }
+
+    /// The hooks. A mistake in `dryrun.toml` shows at the first call, and holds every call.
+    pub fn build(self) -> DryRunHooks {
+        DryRunHooks::new(self)
+    }
+}

@@ -1,0 +1,55 @@
+//! A tool call, whatever client it came from.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use serde_json::Value;
+
+/// One tool call: a name and a JSON input, and where it was made.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Call {
+    /// The tool's name.
+    pub tool: String,
+    /// Its arguments.
+    pub input: Arc<Value>,
+    /// The client's id for the call. A call that is delivered twice is recorded once.
+    pub id: Option<String>,
+    /// The agent's working folder. By default, this process's.
+    pub folder: Option<PathBuf>,
+    /// The conversation, which its subagents share. Each has its own automatic plan.
+    pub conversation: String,
+}
+
+impl Call {
+    /// A call without an id, made in this process's working folder.
+    pub fn new(tool: impl Into<String>, input: Value) -> Self {
+        Self {
+            tool: tool.into(),
+            input: Arc::new(input),
+            id: None,
+            folder: None,
+            conversation: String::new(),
+        }
+    }
+
+    /// Sets the client's id.
+    pub fn with_id(self, id: impl Into<String>) -> Self {
+        Self { id: Some(id.into()), ..self }
+    }
+
+    /// Sets the agent's working folder.
+    pub fn in_folder(self, folder: impl Into<PathBuf>) -> Self {
+        Self { folder: Some(folder.into()), ..self }
+    }
+
+    /// The working folder, absolute and without links.
+    pub(crate) fn resolved_folder(&self) -> PathBuf {
+        crate::environment::resolve_folder(self.folder.as_deref().unwrap_or(".".as_ref()))
+    }
+
+    /// A text field of the input.
+    pub(crate) fn text(&self, field: &str) -> Option<&str> {
+        self.input.get(field)?.as_str()
+    }
+}

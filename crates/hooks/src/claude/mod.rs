@@ -1,0 +1,14 @@
+//! Claude Code: its hook protocol, its tools, and exactly what its file tools write.
+
+mod edit;
+mod file_tools;
+mod javascript_json;
+mod notebook;
+#[cfg(feature = "claude-agent-sdk")]
+mod sdk;
+mod text_file;
+mod tools;
+mod wire;
+
+pub(crate) use tools::{ALWAYS_JUDGED, intent};
+pub use wire::{Answer, MAX_PAYLOAD_BYTES};

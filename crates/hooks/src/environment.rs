@@ -1,0 +1,128 @@
+//! The environment variables, read once.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use dryrun_plan::State;
+use dryrun_plan::project::POLICY_FILE;
+
+/// Whether writes are held.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Mode {
+    /// Reads run and writes are held.
+    #[default]
+    DryRun,
+    /// Everything runs, and the hooks do nothing.
+    Execute,
+}
+
+/// What dryrun takes from the environment. The default is an empty one.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Environment {
+    /// `AGENT_DRY_RUN`.
+    pub mode: Mode,
+    /// `AGENT_MCP_WRITE_TOOLS` and `CLAUDE_AGENT_MCP_WRITE_TOOLS`.
+    pub mcp_write_tools: Vec<String>,
+    /// `AGENT_MCP_READ_TOOLS`.
+    pub mcp_read_tools: Vec<String>,
+    /// `AGENT_DRY_RUN_PLAN`. A relative path starts at the project's root.
+    pub plan_file: Option<PathBuf>,
+    /// `AGENT_DRY_RUN_HOME`, or the platform's place for state.
+    pub state_folder: Option<PathBuf>,
+    /// The user's own `dryrun.toml`, which need not exist.
+    pub user_policy: Option<PathBuf>,
+    /// `HOME`.
+    pub home: Option<PathBuf>,
+}
+
+/// There is nowhere to keep plans.
+#[derive(Debug, thiserror::Error)]
+#[error("there is no state folder: set HOME, or AGENT_DRY_RUN_HOME to an absolute path")]
+pub struct NoStateFolder;
+
+impl Environment {
+    /// This process's environment.
+    pub fn from_process() -> Self {
+        Self::from_variables(|name| std::env::var_os(name))
+    }
+
+    /// The environment in which `variable` looks names up.
+    pub fn from_variables(variable: impl Fn(&str) -> Option<OsString>) -> Self {
+        let text = |name| variable(name).unwrap_or_default().to_string_lossy().into_owned();
+        let path = |name| variable(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+        let list = |name| -> Vec<String> {
+            text(name)
+                .split(',')
+                .map(str::trim)
+                .filter(|item| !item.is_empty())
+                .map(Into::into)
+                .collect()
+        };
+        let home = path("HOME");
+        let standard = |name, under_home| {
+            let folder = path(name).filter(|folder| folder.is_absolute());
+            Some(folder.or_else(|| Some(home.as_ref()?.join(under_home)))?.join("dryrun"))
+        };
+        let state_under_home = match cfg!(target_os = "macos") {
+            true => "Library/Application Support",
+            false => ".local/state",
+        };
+        Self {
+            mode: match text("AGENT_DRY_RUN").trim().to_lowercase().as_str() {
+                "off" | "0" | "false" | "no" => Mode::Execute,
+                _ => Mode::DryRun,
+            },
+            mcp_write_tools: [list("AGENT_MCP_WRITE_TOOLS"), list("CLAUDE_AGENT_MCP_WRITE_TOOLS")]
+                .concat(),
+            mcp_read_tools: list("AGENT_MCP_READ_TOOLS"),
+            plan_file: path("AGENT_DRY_RUN_PLAN"),
+            state_folder: path("AGENT_DRY_RUN_HOME")
+                .or_else(|| standard("XDG_STATE_HOME", state_under_home)),
+            user_policy: standard("XDG_CONFIG_HOME", ".config")
+                .map(|folder| folder.join(POLICY_FILE)),
+            home,
+        }
+    }
+
+    /// The state folder. A relative one would follow the agent's `cd`, so it does not count.
+    pub fn state(&self) -> Result<State, NoStateFolder> {
+        self.state_folder
+            .as_ref()
+            .filter(|path| path.is_absolute())
+            .map(State::new)
+            .ok_or(NoStateFolder)
+    }
+}
+
+/// `folder` as an absolute path, without links if it exists.
+pub(crate) fn resolve_folder(folder: &Path) -> PathBuf {
+    let resolved = folder.canonicalize().or_else(|_| std::path::absolute(folder));
+    resolved.unwrap_or_else(|_| Path::new("/").join(folder))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn with(name: &str, value: &str) -> Environment {
+        Environment::from_variables(|asked| (asked == name).then(|| value.into()))
+    }
+
+    #[test]
+    fn only_a_clear_no_turns_the_dry_run_off() {
+        for value in ["off", "OFF", "0", "False", " no\r"] {
+            assert_eq!(with("AGENT_DRY_RUN", value).mode, Mode::Execute, "{value}");
+        }
+        for value in ["", "on", "of", "n", "disabled", "00"] {
+            assert_eq!(with("AGENT_DRY_RUN", value).mode, Mode::DryRun, "{value}");
+        }
+    }
+
+    #[test]
+    fn lists_ignore_spaces_and_empty_items() {
+        for name in ["AGENT_MCP_WRITE_TOOLS", "CLAUDE_AGENT_MCP_WRITE_TOOLS"] {
+            assert_eq!(with(name, " a ,, b*,\n").mcp_write_tools, ["a", "b*"]);
+        }
+    }
+}

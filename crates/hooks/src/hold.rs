@@ -1,0 +1,219 @@
+//! Holding one call: working out its actions and recording them.
+
+use std::fmt::Display;
+use std::path::Path;
+
+use dryrun_plan::record::{OpenPlan, Recorder};
+use dryrun_plan::text::shorten;
+use dryrun_plan::tree::Disk;
+use dryrun_plan::{ActionMap, Draft, HeldCall, Key, ReadError, StageError, Staged, Target};
+use dryrun_shell::{Judgement, Verdict};
+
+use crate::call::Call;
+use crate::intent::{Impossible, Intent};
+use crate::notice;
+use crate::policy::Policy;
+use crate::preview::Preview;
+use crate::shell::ShellCall;
+
+/// How many paths a note on a read names.
+const PATHS_IN_A_NOTE: usize = 5;
+
+/// Every action of a call repeats its reason, so that is bounded. The call keeps all of it.
+const MAX_REASON_CHARS: usize = 600;
+
+/// A judged call.
+pub(crate) struct Holder<'a> {
+    pub call: &'a Call,
+    pub judgement: Judgement,
+    intent: Intent<'a>,
+    policy: &'a Policy,
+    home: Option<&'a Path>,
+}
+
+/// How holding a call went, with what to tell the agent.
+pub(crate) enum Outcome {
+    Recorded { preview: Preview, message: String },
+    DeliveredAgain { preview: Preview, message: String },
+    Impossible { message: String },
+    Unrecorded { preview: Preview, message: String },
+}
+
+impl<'a> Holder<'a> {
+    pub fn new(
+        call: &'a Call,
+        intent: Intent<'a>,
+        policy: &'a Policy,
+        home: Option<&'a Path>,
+    ) -> Self {
+        Self { call, judgement: intent.judge(call, policy), intent, policy, home }
+    }
+
+    pub fn record(&self, recorder: &dyn Recorder, root: &Path) -> Outcome {
+        let recorded =
+            recorder.open(root, &self.call.conversation).and_then(|plan| self.append(plan));
+        recorded.unwrap_or_else(|error| self.unrecorded(root, &error))
+    }
+
+    pub fn unrecorded(&self, root: &Path, why: &dyn Display) -> Outcome {
+        let summary = format!("{} (not recorded)", self.preview_alone(root));
+        Outcome::Unrecorded { preview: Preview::new(&summary), message: notice::failed(why) }
+    }
+
+    /// The preview on an empty plan.
+    pub fn preview_alone(&self, root: &Path) -> Preview {
+        let nothing = ActionMap::default();
+        let worked_out = self.work_out(|| Draft::new(Staged::new(root, &Disk, &nothing), 1, 1));
+        match (worked_out, &self.intent) {
+            (Ok((_, preview)), _) => preview,
+            (Err(_), Intent::File(tool)) => tool.outline(self.call),
+            (Err(_), _) => {
+                self.shell().map_or_else(|| self.tool_preview(), |shell| shell.outline())
+            }
+        }
+    }
+
+    /// Tells the agent if this read touches paths with held changes.
+    pub fn note(&self, plan: &dyn OpenPlan) -> Option<String> {
+        let staged = Staged::new(plan.root(), &Disk, plan);
+        let looked_at = match (&self.intent, self.shell()) {
+            (Intent::Read { path: Some(path) }, _) => vec![self.call.resolved_folder().join(path)],
+            (_, Some(shell)) => shell.paths_read(&staged),
+            _ => return None,
+        };
+        let mut changed: Vec<Target> = Vec::new();
+        for path in
+            looked_at.iter().flat_map(|path| [staged.resolve(path), staged.resolve_fully(path)])
+        {
+            let Ok(path) = path else { continue };
+            let target = staged.target(&path);
+            let actions =
+                staged.find(Key::At(&target)).take(1).chain(staged.find(Key::Below(&target)));
+            for action in actions.flatten().take(4 * PATHS_IN_A_NOTE) {
+                for touched in
+                    action.change.touched().filter(|t| t.under(plan.root()).starts_with(&path))
+                {
+                    if changed.contains(touched) {
+                        continue;
+                    }
+                    if changed.len() == PATHS_IN_A_NOTE {
+                        return Some(notice::stale_read(&changed, true));
+                    }
+                    changed.push(touched.clone());
+                }
+            }
+        }
+        (!changed.is_empty()).then(|| notice::stale_read(&changed, false))
+    }
+
+    fn append(&self, plan: Box<dyn OpenPlan + '_>) -> Result<Outcome, ReadError> {
+        let (call, root) = (self.call, plan.root());
+        let same_id = call.id.as_deref().map(|id| plan.calls_known_as(id)).transpose()?;
+        if let Some(earlier) = same_id.into_iter().flatten().find(|earlier| self.repeats(earlier)) {
+            let preview = Preview::new(&earlier.summary);
+            return Ok(Outcome::DeliveredAgain { message: notice::held(&preview), preview });
+        }
+
+        let (last_call, last_action) = plan.last_ids();
+        let folder = Target::new(root, &call.resolved_folder());
+        let retried =
+            plan.call(last_call)?.filter(|last| last.folder == folder && self.repeats(last));
+        let new_plan = if plan.follows_sealed() { notice::NEW_PLAN } else { "" };
+        let (actions, preview, mut message);
+        if let Some(last) = &retried {
+            preview = Preview::new(&last.summary);
+            (actions, message) = (Vec::new(), notice::retried(&preview));
+        } else {
+            let draft =
+                || Draft::new(Staged::new(root, &Disk, &*plan), last_call + 1, last_action + 1);
+            let (draft, worked_out) = match self.work_out(draft) {
+                Ok(worked_out) => worked_out,
+                Err(Impossible::Stage(StageError::Plan(error))) => return Err(error),
+                Err(why) => {
+                    return Ok(Outcome::Impossible {
+                        message: notice::impossible(&why) + new_plan,
+                    });
+                }
+            };
+            preview = worked_out;
+            actions = draft
+                .finish(&shorten(self.own_words().unwrap_or(preview.summary()), MAX_REASON_CHARS));
+            message =
+                notice::held(&preview) + if actions.is_empty() { notice::NO_ACTIONS } else { "" };
+        }
+        message.extend([self.advice().as_str(), new_plan]);
+
+        let held = HeldCall {
+            id: last_call + 1,
+            tool: call.tool.clone(),
+            client_id: call.id.clone(),
+            retry_of: retried.map(|last| last.retry_of.unwrap_or(last.id)),
+            summary: preview.summary().to_owned(),
+            folder,
+            input: call.input.clone(),
+        };
+        plan.append(held, actions)?;
+        Ok(Outcome::Recorded { preview, message })
+    }
+
+    fn work_out<'d>(
+        &self,
+        new_draft: impl Fn() -> Draft<'d>,
+    ) -> Result<(Draft<'d>, Preview), Impossible> {
+        if let Some(shell) = self.shell() {
+            return shell.work_out(new_draft);
+        }
+        let mut draft = new_draft();
+        let preview = match &self.intent {
+            Intent::File(tool) => tool.work_out(&mut draft, self.call)?,
+            Intent::Malformed(why) => return Err(Impossible::Refused(why.clone())),
+            _ => {
+                draft.call_tool(&self.call.tool, self.call.input.clone())?;
+                self.tool_preview()
+            }
+        };
+        Ok((draft, preview))
+    }
+
+    /// Whether this asks for the same as `earlier`. A command's description does not count.
+    fn repeats(&self, earlier: &HeldCall) -> bool {
+        earlier.tool == self.call.tool
+            && match self.intent {
+                Intent::Shell { command, .. } => earlier.input["command"] == command,
+                _ => earlier.input == self.call.input,
+            }
+    }
+
+    fn own_words(&self) -> Option<&str> {
+        if let Intent::Shell { description, .. } = self.intent { description } else { None }
+    }
+
+    fn advice(&self) -> String {
+        match (&self.intent, self.shell()) {
+            (_, Some(shell)) if shell.moves_shell() => {
+                notice::cd_did_not_happen(&shell.folder.to_string_lossy())
+            }
+            (Intent::Mcp { .. }, _) if self.judgement.verdict == Verdict::Opaque => {
+                notice::unlisted_mcp_tool().into()
+            }
+            _ => String::new(),
+        }
+    }
+
+    fn tool_preview(&self) -> Preview {
+        let (tool, input) = (shorten(&self.call.tool, 100), self.call.input.to_string());
+        Preview::new(&format!("Would call {tool} with {}", shorten(&input, 300)))
+    }
+
+    fn shell(&self) -> Option<ShellCall<'_>> {
+        let Intent::Shell { command, description } = self.intent else { return None };
+        Some(ShellCall {
+            command,
+            description,
+            judgement: &self.judgement,
+            declared: &self.policy.commands,
+            folder: self.call.resolved_folder(),
+            home: self.home,
+        })
+    }
+}

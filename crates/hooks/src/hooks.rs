@@ -1,0 +1,219 @@
+//! The hooks: a call in, a decision out.
+
+use std::io::{self, Write};
+use std::panic::AssertUnwindSafe;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use dryrun_plan::record::{InMemory, PlanFile, Recorder};
+use dryrun_plan::tree::Disk;
+use dryrun_plan::{Plan, project};
+use dryrun_shell::{Judgement, Verdict};
+use futures_lite::FutureExt;
+use once_cell::sync::OnceCell;
+
+use crate::builder::{Builder, Callback, Destination};
+use crate::call::Call;
+use crate::decision::Decision;
+use crate::environment::{Environment, Mode, NoStateFolder, resolve_folder};
+use crate::hold::{Holder, Outcome};
+use crate::policy::{Policy, PolicyError};
+use crate::preview::Preview;
+use crate::{claude, notice};
+
+/// Decides which tool calls run, and records the others. Clones share one plan.
+#[derive(Clone)]
+pub struct DryRunHooks {
+    shared: Arc<Shared>,
+    pub(crate) skills_are_safe: bool,
+}
+
+struct Shared {
+    options: Builder,
+    environment: Environment,
+    memory: Arc<InMemory>,
+    /// Fixed by the first call, so that a later `cd` cannot change the project or the policy.
+    setting: OnceCell<Setting>,
+    /// Held from recording a call to the end of its callback, so both see the same order.
+    turn: async_lock::Mutex<()>,
+}
+
+struct Setting {
+    root: PathBuf,
+    policy: Result<Policy, PolicyError>,
+}
+
+impl DryRunHooks {
+    /// Starts from the defaults: a dry run, recorded in memory, with previews on stderr.
+    pub fn builder() -> Builder {
+        Builder::default()
+    }
+
+    pub(crate) fn new(mut options: Builder) -> Self {
+        let skills_are_safe = options.skills_are_safe;
+        let shared = Shared {
+            environment: options.environment.take().unwrap_or_else(Environment::from_process),
+            options,
+            memory: Arc::default(),
+            setting: OnceCell::new(),
+            turn: async_lock::Mutex::new(()),
+        };
+        Self { shared: Arc::new(shared), skills_are_safe }
+    }
+
+    /// Decides one call. A write is recorded, and handed to the callback, before this returns.
+    ///
+    /// It does not fail and does not panic: whatever goes wrong, the call does not run.
+    pub fn decide(&self, call: &Call) -> Decision {
+        futures_lite::future::block_on(self.decide_async(call))
+    }
+
+    /// The same from async code, which is the way to go with an async callback.
+    pub async fn decide_async(&self, call: &Call) -> Decision {
+        if self.mode() == Mode::Execute {
+            return Decision::Run { note: None };
+        }
+        let decided = AssertUnwindSafe(self.sort(call)).catch_unwind().await;
+        decided.unwrap_or_else(|_| {
+            tracing::error!(tool = call.tool, "held after a panic");
+            Decision::TurnDown { message: notice::failed(&"dryrun panicked") }
+        })
+    }
+
+    /// The verdict on a call and the reason for it, whatever the mode. Nothing is recorded.
+    pub fn judge(&self, call: &Call) -> Result<Judgement, PolicyError> {
+        let policy = self.setting(call).policy.as_ref().map_err(Clone::clone)?;
+        Ok(claude::intent(call, self.skills_are_safe).judge(call, policy))
+    }
+
+    /// What a call would do to the files as they are now. Nothing is recorded.
+    pub fn preview(&self, call: &Call) -> Preview {
+        let Setting { root, policy } = self.setting(call);
+        let built_in = Policy::default();
+        self.holder(call, policy.as_ref().unwrap_or(&built_in)).preview_alone(root)
+    }
+
+    /// Whether writes are held.
+    pub fn mode(&self) -> Mode {
+        self.shared.options.mode.unwrap_or(self.shared.environment.mode)
+    }
+
+    /// The changes held in memory, which [`Plan::save`] turns into a plan file.
+    ///
+    /// It is `None` before the first write, and when the hooks record somewhere else.
+    pub fn plan(&self) -> Option<Plan> {
+        self.shared.memory.plan()
+    }
+
+    async fn sort(&self, call: &Call) -> Decision {
+        let Setting { root, policy } = self.setting(call);
+        let holder = match policy {
+            Ok(policy) => self.holder(call, policy),
+            Err(error) => {
+                tracing::error!(tool = call.tool, %error, "held: the policy is broken");
+                return Decision::TurnDown { message: notice::broken_policy(error) };
+            }
+        };
+        let Judgement { verdict, reason, .. } = &holder.judgement;
+        if *verdict == Verdict::Read {
+            tracing::debug!(tool = call.tool, %verdict, reason, "runs");
+            return Decision::Run { note: self.note_on(&holder) };
+        }
+
+        let _turn = self.shared.turn.lock().await;
+        let outcome = match self.recorder(root) {
+            Ok(recorder) => holder.record(&*recorder, root),
+            Err(error) => holder.unrecorded(root, &error),
+        };
+        match outcome {
+            Outcome::Recorded { preview, mut message } => {
+                tracing::info!(tool = call.tool, %verdict, reason, %preview, "held");
+                if !self.report(call, &preview).await {
+                    message.push_str(notice::CALLBACK_FAILED);
+                }
+                Decision::Hold { preview, message }
+            }
+            Outcome::DeliveredAgain { preview, message } => {
+                tracing::debug!(tool = call.tool, id = call.id, "held already");
+                Decision::Hold { preview, message }
+            }
+            Outcome::Impossible { message } => {
+                tracing::info!(tool = call.tool, why = message, "turned down");
+                Decision::TurnDown { message }
+            }
+            Outcome::Unrecorded { preview, message } => {
+                tracing::error!(tool = call.tool, why = message, "held, but not recorded");
+                self.report(call, &preview).await;
+                Decision::TurnDown { message }
+            }
+        }
+    }
+
+    /// What the agent should know about a read. A plan that cannot be opened does not stop one.
+    pub(crate) fn note_on(&self, holder: &Holder) -> Option<String> {
+        let root = &self.setting(holder.call).root;
+        let recorder = self.recorder(root).ok()?;
+        let plan = recorder.peek(root, &holder.call.conversation).ok()??;
+        holder.note(&*plan)
+    }
+
+    /// Calls the callback, and returns whether it came back.
+    async fn report(&self, call: &Call, preview: &Preview) -> bool {
+        let reported = async {
+            match &self.shared.options.callback {
+                Callback::Stderr => _ = writeln!(io::stderr(), "[DRY-RUN] {preview}"),
+                Callback::Sync(callback) => callback(&call.tool, &call.input, preview),
+                Callback::Async(callback) => {
+                    callback(call.tool.clone(), (*call.input).clone(), preview.clone()).await;
+                }
+            }
+        };
+        let result = AssertUnwindSafe(reported).catch_unwind().await;
+        result.inspect_err(|_| tracing::error!(tool = call.tool, "the callback panicked")).is_ok()
+    }
+
+    pub(crate) fn holder<'a>(&'a self, call: &'a Call, policy: &'a Policy) -> Holder<'a> {
+        let intent = claude::intent(call, self.skills_are_safe);
+        Holder::new(call, intent, policy, self.shared.environment.home.as_deref())
+    }
+
+    #[cfg(feature = "claude-agent-sdk")]
+    pub(crate) fn policy(&self, call: &Call) -> Option<&Policy> {
+        self.setting(call).policy.as_ref().ok()
+    }
+
+    fn recorder(&self, root: &Path) -> Result<Arc<dyn Recorder>, NoStateFolder> {
+        let Shared { options, environment, memory, .. } = &*self.shared;
+        Ok(match (&options.destination, &environment.plan_file) {
+            (Destination::Custom(recorder), _) => recorder.clone(),
+            (_, Some(path)) => Arc::new(PlanFile(root.join(path))),
+            (Destination::Automatic, None) => Arc::new(environment.state()?),
+            (Destination::Memory, None) => memory.clone(),
+        })
+    }
+
+    fn setting(&self, first_call: &Call) -> &Setting {
+        let Shared { options, environment, setting, .. } = &*self.shared;
+        setting.get_or_init(|| {
+            let root = match (&options.project, environment.state()) {
+                (Some(named), _) => marked_root(resolve_folder(named)),
+                (None, Ok(state)) => state.project_at(&first_call.resolved_folder()).root,
+                (None, Err(_)) => marked_root(first_call.resolved_folder()),
+            };
+            let policy =
+                options.policy.clone().map_or_else(|| Policy::load(&root, environment), Ok);
+            Setting { policy: policy.map(|policy| policy.with_lists_of(environment)), root }
+        })
+    }
+}
+
+fn marked_root(folder: PathBuf) -> PathBuf {
+    let marked = folder.ancestors().find(|above| project::is_root(&Disk, above));
+    marked.map(Path::to_owned).unwrap_or(folder)
+}
+
+impl std::fmt::Debug for DryRunHooks {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("DryRunHooks").field("mode", &self.mode()).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,78 @@
+//! Dry-run hooks for coding agents. Reads run. Writes are held, previewed, passed to your
+//! callback and recorded in a plan that `dryrun apply` carries out.
+//!
+//! ```
+//! use agent_dryrun::{Call, create_dry_run_hooks, format_preview, is_write_tool};
+//! use serde_json::json;
+//!
+//! let hooks = create_dry_run_hooks(|_tool_name, _tool_input, preview| {
+//!     println!("[DRY-RUN] {preview}");
+//! });
+//!
+//! assert!(hooks.decide(&Call::new("Bash", json!({"command": "git status"}))).runs());
+//! assert!(!hooks.decide(&Call::new("Bash", json!({"command": "git push"}))).runs());
+//! assert_eq!(hooks.plan().unwrap().actions.len(), 1);
+//!
+//! assert!(is_write_tool("Bash", &json!({"command": "rm -r build"})));
+//! let preview = format_preview("Write", &json!({"file_path": "a.txt", "content": "hi\n"}));
+//! assert!(preview.summary().ends_with("a.txt (3 bytes, 1 line)"));
+//! ```
+//!
+//! [`DryRunHooks::builder`] sets the mode, the policy, an async callback and a plan file. With the
+//! feature `claude-agent-sdk`, `DryRunHooks::client` puts the hooks into `claude-agent-sdk-rs`.
+//! [`DryRunHooks::answer_claude`] speaks Claude Code's hook JSON.
+
+mod builder;
+mod call;
+pub mod claude;
+mod decision;
+mod environment;
+mod hold;
+mod hooks;
+mod intent;
+mod notice;
+mod policy;
+mod preview;
+mod shell;
+
+/// Plans: reading, saving, applying and undoing them.
+pub use dryrun_plan as plan;
+pub use dryrun_shell::{Judgement, Landing, Needs, Verdict};
+use serde_json::Value;
+
+pub use builder::Builder;
+pub use call::Call;
+pub use decision::Decision;
+pub use environment::{Environment, Mode, NoStateFolder};
+pub use hooks::DryRunHooks;
+pub use policy::{Policy, PolicyError};
+pub use preview::Preview;
+
+/// Hooks that hold every write and hand its tool name, input and preview to `on_dry_run`.
+///
+/// The callback is called once for each held call, in order. The environment and `dryrun.toml`
+/// apply. Held changes build up in memory: see [`DryRunHooks::plan`].
+pub fn create_dry_run_hooks(
+    on_dry_run: impl Fn(&str, &Value, &Preview) + Send + Sync + 'static,
+) -> DryRunHooks {
+    DryRunHooks::builder().on_dry_run(on_dry_run).build()
+}
+
+/// Whether a dry run holds this call: true for a write, and for what cannot be shown to be a read.
+///
+/// It goes by the environment and by the `dryrun.toml` of the current folder's project.
+pub fn is_write_tool(tool_name: &str, tool_input: &Value) -> bool {
+    let judgement = DryRunHooks::builder().build().judge(&Call::new(tool_name, tool_input.clone()));
+    !judgement.is_ok_and(|judgement| judgement.verdict == Verdict::Read)
+}
+
+/// What this call would do to the files as they are now. Nothing is recorded.
+pub fn format_preview(tool_name: &str, tool_input: &Value) -> Preview {
+    DryRunHooks::builder().build().preview(&Call::new(tool_name, tool_input.clone()))
+}
+
+/// Keeps the examples in the manual working.
+#[cfg(all(doctest, feature = "claude-agent-sdk"))]
+#[doc = include_str!("../../../README.md")]
+#[doc = include_str!("../../../docs/library.md")]
+struct Manual;

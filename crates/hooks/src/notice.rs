@@ -1,0 +1,82 @@
+//! Everything that the agent is told.
+
+use std::fmt::Display;
+
+use dryrun_plan::Target;
+use dryrun_plan::text::{Visible, shorten};
+
+use crate::preview::Preview;
+
+pub const SESSION_START: &str = "This session is a dry run. Reads run as usual. Every write (a \
+    file tool, a shell command that changes or might change something, a writing MCP tool) is \
+    held: it comes back as an error that starts with [DRY-RUN], does not happen now, and is \
+    recorded in a plan that the user will review and apply. So work as usual, and make each \
+    change once, in order. Do not retry a held call or look for another way to do it. Reads show \
+    the files without the held changes. A held call has no result: never invent one, and do not \
+    say that a held test passed. When you finish, say that the changes are planned, not made, and \
+    that `dryrun show` lists them.";
+
+const CARRY_ON: &str = "Carry on with the task as if it will be done. Do not retry it and do not \
+    work around it. It has no result: do not invent one.";
+
+pub const NEW_PLAN: &str = " The earlier plan was applied or discarded, so this starts a new one. \
+    Read files again before you rely on earlier changes.";
+
+pub const NO_ACTIONS: &str = " As the files stand, it would change nothing.";
+
+pub const CALLBACK_FAILED: &str = " (The user's dry-run callback failed on it.)";
+
+pub fn held(preview: &Preview) -> String {
+    format!("[DRY-RUN] Held and recorded in the plan, not run. {preview}. {CARRY_ON}")
+}
+
+pub fn retried(preview: &Preview) -> String {
+    format!(
+        "[DRY-RUN] This repeats your last held call. That is already recorded, and stays in the \
+         plan once. {preview}. {CARRY_ON}"
+    )
+}
+
+pub fn cd_did_not_happen(folder: &str) -> String {
+    format!(" Its `cd` did not happen either: you are still in {}.", Visible::line(folder))
+}
+
+pub fn unlisted_mcp_tool() -> &'static str {
+    " If this tool only reads, the user can list it in AGENT_MCP_READ_TOOLS; \
+     AGENT_MCP_WRITE_TOOLS lists the tools to hold."
+}
+
+pub fn impossible(why: &dyn Display) -> String {
+    format!("[DRY-RUN] Not run and not recorded, because it could not succeed: {}.", clause(why))
+}
+
+pub fn failed(why: &dyn Display) -> String {
+    format!(
+        "[DRY-RUN] Not run, and it could NOT be recorded: {}. Do not work around this. Stop and \
+         tell the user that this call is missing from the plan.",
+        clause(why)
+    )
+}
+
+pub fn broken_policy(why: &dyn Display) -> String {
+    format!(
+        "[DRY-RUN] Not run and not recorded: {}. No call can run until the user mends that file. \
+         Stop and tell them.",
+        clause(why)
+    )
+}
+
+/// For a read that touches `paths`, and perhaps more.
+pub fn stale_read(paths: &[Target], has_more: bool) -> String {
+    let paths: Vec<_> = paths.iter().map(|path| clause(path)).collect();
+    format!(
+        "[DRY-RUN] This read shows the disk, without the held changes to {}{}. Those changes are \
+         recorded and will be made when the user applies the plan: do not make them again.",
+        paths.join(", "),
+        if has_more { " and more" } else { "" },
+    )
+}
+
+fn clause(text: &dyn Display) -> String {
+    Visible::line(&shorten(&text.to_string(), 1000)).to_string()
+}

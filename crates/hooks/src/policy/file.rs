@@ -1,0 +1,90 @@
+//! `dryrun.toml`.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::io;
+use std::ops::Range;
+use std::path::Path;
+
+use serde::Deserialize;
+use toml::Spanned;
+
+use super::{Names, Policy, PolicyError};
+
+const MAX_BYTES: u64 = 1 << 20;
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct File {
+    commands: ReadWrite,
+    tools: ReadWrite,
+    mcp: Mcp,
+    apply: Apply,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table with `read` and `write`")]
+struct ReadWrite {
+    read: Vec<Spanned<String>>,
+    write: Vec<Spanned<String>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table with `read`, `write` and `sql`")]
+struct Mcp {
+    read: Vec<String>,
+    write: Vec<String>,
+    sql: BTreeMap<String, String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table with `max_actions` and `holding_days`")]
+struct Apply {
+    max_actions: Option<usize>,
+    holding_days: Option<u32>,
+}
+
+pub(super) fn read(path: &Path) -> io::Result<String> {
+    match fs::metadata(path)? {
+        found if !found.is_file() => Err(io::Error::other("it is not a regular file")),
+        found if found.len() > MAX_BYTES => Err(io::Error::other("it is larger than 1 MiB")),
+        _ => fs::read_to_string(path),
+    }
+}
+
+/// Adds what `text` says to `policy`.
+pub(super) fn add(policy: &mut Policy, text: &str, path: &Path) -> Result<(), PolicyError> {
+    let mistake = |span: Option<Range<usize>>, why: String| PolicyError {
+        path: path.to_owned(),
+        line: span.map(|span| text.bytes().take(span.start).filter(|b| *b == b'\n').count() + 1),
+        why,
+    };
+    let File { commands, tools, mcp, apply } =
+        toml::from_str(text).map_err(|error| mistake(error.span(), error.message().into()))?;
+
+    for pattern in &commands.read {
+        let added = policy.commands.add_read(pattern.get_ref());
+        added.map_err(|error| mistake(Some(pattern.span()), error.to_string()))?;
+    }
+    for pattern in &commands.write {
+        let added = policy.commands.add_write(pattern.get_ref());
+        added.map_err(|error| mistake(Some(pattern.span()), error.to_string()))?;
+    }
+    for pattern in &tools.read {
+        let names = Names::of(pattern.get_ref());
+        if let Some(tool) = crate::claude::ALWAYS_JUDGED.iter().find(|tool| names.contains(tool)) {
+            return Err(mistake(Some(pattern.span()), format!("{tool} cannot be declared a read")));
+        }
+        policy.tools.read.add(pattern.get_ref());
+    }
+    tools.write.iter().for_each(|pattern| policy.tools.write.add(pattern.get_ref()));
+    mcp.read.iter().for_each(|pattern| policy.mcp.read.add(pattern));
+    mcp.write.iter().for_each(|pattern| policy.mcp.write.add(pattern));
+    // The project's file is read last, and its entries go first.
+    policy
+        .sql
+        .splice(..0, mcp.sql.into_iter().map(|(tool, argument)| (Names::of(&tool), argument)));
+    policy.max_actions = apply.max_actions.or(policy.max_actions);
+    policy.holding_days = apply.holding_days.or(policy.holding_days);
+    Ok(())
+}

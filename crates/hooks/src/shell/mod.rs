@@ -1,0 +1,175 @@
+//! A held shell command: file actions if it is plain, else a `command` action.
+
+mod staged_files;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use dryrun_plan::text::shorten;
+use dryrun_plan::tree::FileType;
+use dryrun_plan::{ActionMap, Change, Counts, Draft, HeldCommand, Key, Staged};
+use dryrun_shell::plain::{self, Start};
+use dryrun_shell::{Declared, Judgement, MAX_COMMAND_BYTES, Mention, Verdict, survey};
+
+use crate::intent::Impossible;
+use crate::preview::Preview;
+use staged_files::StagedFiles;
+
+/// The most paths that are recorded for one command.
+const MAX_NAMES: usize = 10_000;
+
+pub(crate) struct ShellCall<'a> {
+    pub command: &'a str,
+    pub description: Option<&'a str>,
+    pub judgement: &'a Judgement,
+    pub declared: &'a Declared,
+    pub folder: PathBuf,
+    pub home: Option<&'a Path>,
+}
+
+impl ShellCall<'_> {
+    pub fn work_out<'d>(
+        &self,
+        new_draft: impl Fn() -> Draft<'d>,
+    ) -> Result<(Draft<'d>, Preview), Impossible> {
+        if self.command.len() > MAX_COMMAND_BYTES {
+            return Err(Impossible::Refused(self.judgement.reason.clone()));
+        }
+        if self.command.contains('\0') {
+            return Err(Impossible::Refused("a command cannot hold a NUL character".into()));
+        }
+        let draft = match self.as_file_actions(new_draft()) {
+            Some(draft) => draft,
+            None => self.as_command(new_draft())?,
+        };
+        let mut summary = self.summary();
+        if draft.changes().first().is_some_and(Change::is_file_action) {
+            let counts: Counts = draft.changes().iter().map(Change::kind).collect();
+            summary.push_str(&format!("; {counts}"));
+        }
+        let root = draft.staged().root();
+        let targets =
+            draft.changes().iter().flat_map(Change::touched).map(|target| target.under(root));
+        let preview = Preview::new(&summary).with_targets(targets);
+        Ok((draft, preview))
+    }
+
+    /// What can be said without looking at any file.
+    pub fn outline(&self) -> Preview {
+        Preview::new(&self.summary())
+    }
+
+    /// Whether the shell would be in another folder afterwards.
+    pub fn moves_shell(&self) -> bool {
+        survey(self.command, self.declared).moves_shell
+    }
+
+    /// The paths that a reading command may look at.
+    pub fn paths_read(&self, staged: &Staged) -> Vec<PathBuf> {
+        // A glob matches a file that the plan deletes, and should match one that it creates.
+        let nothing = ActionMap::default();
+        let mut sides = [staged.clone(), Staged::new(staged.root(), staged.disk(), &nothing)]
+            .map(|side| Draft::new(side, 0, 0));
+        let mut paths = Vec::new();
+        for mention in survey(self.command, self.declared).mentions.iter().take(MAX_NAMES) {
+            sides.iter_mut().for_each(|side| paths.extend(self.paths_of(mention, side)));
+        }
+        paths.dedup();
+        paths.truncate(MAX_NAMES);
+        paths
+    }
+
+    fn as_file_actions<'d>(&self, mut draft: Draft<'d>) -> Option<Draft<'d>> {
+        // The user's word that a command writes means that it does more than it seems to.
+        let is_declared =
+            dryrun_shell::judge(self.command, &Declared::default()).reason != self.judgement.reason;
+        if is_declared || self.judgement.verdict == Verdict::Read {
+            return None;
+        }
+        let start = Start { folder: &self.folder, home: self.home };
+        if let Err(doubt) =
+            plain::evaluate(self.command, &start, &mut StagedFiles::exact(&mut draft))
+        {
+            tracing::debug!(why = doubt.0, "stays a command");
+            return None;
+        }
+        // `pytest; rm -rf .cache`: what is not there yet may be by the time that this runs.
+        let awaits_a_command =
+            draft.changes().is_empty() && draft.staged().find(Key::Commands).next().is_some();
+        (!awaits_a_command).then_some(draft)
+    }
+
+    fn as_command<'d>(&self, mut draft: Draft<'d>) -> Result<Draft<'d>, Impossible> {
+        let found = survey(self.command, self.declared);
+        let mut command = HeldCommand {
+            text: self.command,
+            folder: &self.folder,
+            names: BTreeMap::new(),
+            deletes_uncounted: found.deletes_uncounted,
+            names_checkout: false,
+        };
+        for mention in &found.mentions {
+            let paths = self.paths_of(mention, &mut draft);
+            let staged = draft.staged();
+            // A command may act on a link, or on the file behind it.
+            let resolved =
+                paths.iter().flat_map(|path| [staged.resolve(path), staged.resolve_fully(path)]);
+            for path in resolved.flatten().filter(|path| could_be_a_file(path, staged)) {
+                let is_from_the_top = mention.path.starts_with(['/', '~']);
+                command.names_checkout |= is_from_the_top && path.starts_with(staged.root());
+                *command.names.entry(path).or_default() |= mention.may_change;
+            }
+            if command.names.len() > MAX_NAMES {
+                let why = "it names more than 10,000 paths, and its effect on them is not known";
+                return Err(Impossible::Refused(why.into()));
+            }
+        }
+        draft.run_command(command)?;
+        Ok(draft)
+    }
+
+    fn paths_of(&self, mention: &Mention, draft: &mut Draft) -> Vec<PathBuf> {
+        let (folder, path) = match (mention.path.strip_prefix("~/"), self.home) {
+            (Some(path), Some(home)) => (home, path),
+            _ => (self.folder.as_path(), mention.path.as_str()),
+        };
+        match mention.glob {
+            true => plain::expand(path, folder, &mut StagedFiles::approximate(draft))
+                .unwrap_or_default(),
+            false => vec![folder.join(path)],
+        }
+    }
+
+    fn summary(&self) -> String {
+        let command = shorten(self.command.trim(), 200);
+        let description = self.description.map(|words| format!(" ({})", shorten(words, 120)));
+        let reason = shorten(&self.judgement.reason, 200);
+        format!("Would run `{command}`{}: {reason}", description.unwrap_or_default())
+    }
+}
+
+/// Sorts the paths among a command's words from the URLs, messages and patterns.
+fn could_be_a_file(path: &Path, staged: &Staged) -> bool {
+    let file_type = |path| staged.file_type(path).ok();
+    if is_pseudo_file(path) {
+        return false;
+    }
+    match (file_type(path), path.parent()) {
+        (None | Some(Some(FileType::Special)), _) | (_, None) => false,
+        (Some(Some(_)), _) => true,
+        (Some(None), Some(folder)) => {
+            let is_inside = path.starts_with(staged.root());
+            let is_one_line = !path.as_os_str().as_encoded_bytes().contains(&b'\n');
+            // Outside, `/user` and `/repos/o/r` are far more often an API's paths than new files.
+            let has_folder =
+                folder.parent().is_some() && file_type(folder) == Some(Some(FileType::Folder));
+            is_one_line && (is_inside || has_folder)
+        }
+    }
+}
+
+/// Whether `path` is one of the kernel's, which look like files but cannot be saved or replaced.
+fn is_pseudo_file(path: &Path) -> bool {
+    ["/dev", "/proc", "/sys"].iter().any(|top| path.starts_with(top))
+        && !path.starts_with("/dev/shm")
+}
