@@ -1,0 +1,75 @@
+//! A whole `dryrun hook` process, side by side with `cat` and, if it is on the PATH, with rippy.
+
+mod bench;
+
+use std::fs::{self, File};
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use bench::{Bench, DRYRUN, median};
+use serde_json::{Value, json};
+
+const ROUNDS: usize = 1000;
+const LARGE_PLAN: usize = 10_000;
+
+fn main() {
+    let (empty, large) = (Bench::new(), Bench::new());
+    large.hold((0..LARGE_PLAN).map(|n| ("Write", write(&format!("src/{}/{n}.rs", n % 100)))));
+    let read =
+        |_| ("Bash", json!({"command": "git log --oneline -20 | grep -i fix 2>&1 | head -5"}));
+    let hook: &[&str] = &[DRYRUN, "hook"];
+
+    let mut runners = vec![
+        ("cat", &["cat"][..], &empty),
+        ("dryrun hook", hook, &empty),
+        ("dryrun hook, 10,000 actions held", hook, &large),
+    ];
+    match Command::new("rippy").arg("--version").output() {
+        Ok(_) => runners.push(("rippy", &["rippy", "--mode", "claude"], &empty)),
+        Err(_) => println!("rippy is not on the PATH, so it is left out"),
+    }
+    compare("A read", ROUNDS, &runners, read);
+    let runners =
+        [("into a plan that starts empty", hook, &empty), ("into 10,000 actions", hook, &large)];
+    compare("Holding a Write", ROUNDS / 5, &runners, |round| {
+        ("Write", write(&format!("src/new/{round}.rs")))
+    });
+}
+
+fn write(path: &str) -> Value {
+    json!({"file_path": path, "content": "fn main() {}\n".repeat(20)})
+}
+
+/// Takes turns, so that whatever else the machine does hits all alike.
+fn compare(
+    title: &str,
+    rounds: usize,
+    runners: &[(&str, &[&str], &Bench)],
+    call: impl Fn(usize) -> (&'static str, Value),
+) {
+    let mut times = vec![Vec::new(); runners.len()];
+    for round in 0..rounds {
+        for ((_, argv, bench), times) in runners.iter().zip(&mut times) {
+            times.push(time(argv, bench, call(round)));
+        }
+    }
+    println!("{title}, median of {rounds}:");
+    let medians: Vec<_> = times.into_iter().map(median).collect();
+    for ((name, ..), time) in runners.iter().zip(&medians) {
+        println!("  {name:34} {time:>8.0?} {:5.2}x", time.div_duration_f64(medians[0]));
+    }
+}
+
+fn time(argv: &[&str], bench: &Bench, (tool, input): (&str, Value)) -> Duration {
+    let path = bench.top.join("payload.json");
+    let payload = json!({"hook_event_name": "PreToolUse", "cwd": bench.root, "tool_name": tool, "tool_input": input});
+    fs::write(&path, payload.to_string()).unwrap();
+    // Searching the PATH is not the program's own cost.
+    let folders = std::env::var_os("PATH").unwrap();
+    let program = std::env::split_paths(&folders).map(|it| it.join(argv[0])).find(|it| it.exists());
+    let mut command = bench.command(program.unwrap());
+    command.args(&argv[1..]).stdin(File::open(path).unwrap()).stdout(Stdio::null());
+    let start = Instant::now();
+    assert!(command.status().unwrap().success());
+    start.elapsed()
+}

@@ -1,0 +1,65 @@
+//! The command line's grammar.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::commands::{apply, demo, discard, explain, gc, hook, log, plans, show, undo};
+use crate::context::Context;
+use crate::error::Result;
+
+/// Plan and apply for coding agents: reads run, writes become a plan to review, apply and undo.
+#[derive(Parser)]
+#[command(name = "dryrun", version, disable_help_subcommand = true)]
+#[command(after_help = "Exit codes: 0 done, 1 refused or failed, 2 bad usage, 3 done in part.")]
+pub struct Cli {
+    /// Work as if started in this folder
+    #[arg(short = 'C', global = true, value_name = "FOLDER")]
+    folder: Option<PathBuf>,
+
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Play a built-in agent through the hook in a scratch project, and show the plan
+    Demo,
+    /// Answer an agent's hook: a payload on stdin, the answer on stdout
+    Hook(hook::Arguments),
+    /// Say whether a command would run or be held, and why
+    Explain(explain::Arguments),
+    /// List this project's plans
+    Plans,
+    /// Show a plan
+    Show(show::Arguments),
+    /// Drop a plan
+    Discard(discard::Arguments),
+    /// Carry a plan out
+    Apply(apply::Arguments),
+    /// List what was applied and undone
+    Log(log::Arguments),
+    /// Take the last apply back; again, the one before it
+    Undo(undo::Arguments),
+    /// Clear what has expired from the holding areas of all projects
+    Gc(gc::Arguments),
+}
+
+impl Cli {
+    pub fn run(self) -> Result<ExitCode> {
+        let context = || Context::new(self.folder.as_deref());
+        match self.command {
+            Command::Demo => demo::run(),
+            Command::Hook(_) => Ok(hook::run()),
+            Command::Explain(arguments) => explain::run(&context()?, arguments),
+            Command::Plans => plans::run(&context()?),
+            Command::Show(arguments) => show::run(&context()?, arguments),
+            Command::Discard(arguments) => discard::run(&context()?, arguments),
+            Command::Apply(arguments) => apply::run(&context()?, arguments),
+            Command::Log(arguments) => log::run(&context()?, arguments),
+            Command::Undo(arguments) => undo::run(&context()?, arguments),
+            Command::Gc(arguments) => gc::run(&context()?, arguments),
+        }
+    }
+}

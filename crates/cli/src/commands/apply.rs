@@ -1,0 +1,233 @@
+//! `dryrun apply`.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use dryrun_plan::apply::{Apply, Options, Ports, Refusal, Report, journals, unfinished};
+use dryrun_plan::journal::Skip;
+use dryrun_plan::record::PlanFile;
+use dryrun_plan::text::{Visible, count, size};
+use dryrun_plan::tree::Disk;
+use dryrun_plan::{ActionId, Counts, Selection, Selector};
+
+use crate::context::{AmongSeveral, Chosen, Context};
+use crate::error::{Error, Result, hint};
+use crate::prompt::confirm;
+use crate::render::{self, BOLD, run::Meter};
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "WHAT is an id (3, or 3,5), a kind (delete) or a glob on paths from the project's root (docs, '*.md')."
+)]
+pub struct Arguments {
+    /// A plan's id or file [default: the newest open plan]
+    plan: Option<PathBuf>,
+
+    /// Do not ask
+    #[arg(short, long)]
+    yes: bool,
+
+    /// Refuse a plan with more targets than this [default: 100, or dryrun.toml's]
+    #[arg(long, value_name = "N")]
+    max_actions: Option<usize>,
+
+    /// Refuse a plan that does not have this digest, or at least its first 12 digits
+    #[arg(long, value_name = "DIGEST")]
+    expect: Option<String>,
+
+    /// Apply just these actions
+    #[arg(long, value_name = "WHAT")]
+    only: Vec<Selector>,
+
+    /// Leave out these actions, and what builds on them
+    #[arg(long, value_name = "WHAT")]
+    except: Vec<Selector>,
+
+    /// Leave out these actions, but go on with what builds on them
+    #[arg(long, value_name = "WHAT")]
+    without: Vec<Selector>,
+
+    /// Also change targets outside the project
+    #[arg(long)]
+    allow_outside: bool,
+
+    /// Also run commands that may delete an unknown number of files
+    #[arg(long)]
+    allow_uncounted_deletes: bool,
+
+    /// Take up an apply that was cut off or that failed
+    #[arg(long)]
+    resume: bool,
+
+    /// Run this command although it was started before
+    #[arg(long, value_name = "ID", value_delimiter = ',')]
+    rerun: Vec<ActionId>,
+}
+
+pub fn run(context: &Context, arguments: Arguments) -> Result<ExitCode> {
+    let chosen = choose(context, &arguments)?;
+    let Chosen { plan, path, project } = &chosen;
+    let policy = context.policy(&project.root)?;
+    let options = Options {
+        plan_file: Some(path.clone()),
+        expect: arguments.expect,
+        selection: Selection {
+            only: arguments.only,
+            except: arguments.except,
+            without: arguments.without,
+        },
+        max_targets: arguments.max_actions.unwrap_or(policy.max_actions()),
+        allow_outside: arguments.allow_outside,
+        resume: arguments.resume,
+        rerun: arguments.rerun,
+    };
+    let refused = |refusal| explain(refusal, &chosen.name());
+    let mut apply = Apply::prepare(Ports::default(), project, plan, options).map_err(refused)?;
+    if arguments.allow_uncounted_deletes {
+        apply.allow_uncounted_deletes();
+    }
+
+    // Whoever is asked must have seen it; a script whose stderr is closed need not.
+    match outline(&apply, &chosen, arguments.yes) {
+        Err(error) if !arguments.yes => return Err(Error::message(error.to_string())),
+        _ => {}
+    }
+    if !arguments.yes {
+        confirm("Apply?", "--yes")?;
+        for action in apply.uncounted_deletes() {
+            let question =
+                format!("Action {} may delete an unknown number of files. Run it?", action.id);
+            confirm(&question, "--allow-uncounted-deletes")?;
+        }
+        apply.allow_uncounted_deletes();
+    }
+
+    let mut meter = Meter::new();
+    let report = apply.run(&mut |progress| meter.show(progress)).map_err(refused)?;
+    drop(meter);
+    let _ = conclude(&report, policy.holding_time().as_secs() / 86_400);
+    advise(&report, &chosen.name());
+    Ok(render::run::exit_code(&report))
+}
+
+/// The named plan or, to resume, the one that was being applied.
+fn choose(context: &Context, arguments: &Arguments) -> Result<Chosen> {
+    let several = if arguments.yes { AmongSeveral::Refuse } else { AmongSeveral::TakeNewest };
+    if arguments.plan.is_some() {
+        return context.load(arguments.plan.as_deref(), several);
+    }
+    let project = context.project()?;
+    if let Some(run) = unfinished(&Disk, &project)?
+        && (arguments.resume && run.header.undoes.is_none() || run.standing().ending.is_none())
+        && let Some(path) = run.header.plan_file.as_ref().map(|path| path.under(&project.root))
+    {
+        // Without `--resume` this is refused in a moment, as cut off or as still at work.
+        let aside = PlanFile(path.clone()).path_aside(&run.header.plan);
+        return context.load_from(if aside.is_file() { aside } else { path }, project);
+    }
+    // An apply can be cut off after it sealed the plan and before it began its journal.
+    if arguments.resume
+        && let Some(sealed) = project.plans()?.into_iter().find(|plan| !plan.is_open)
+        && !journals(&Disk, &project)?.flatten().any(|run| run.header.plan == sealed.id)
+    {
+        return context.load_from(sealed.path, project);
+    }
+    context.load(None, several)
+}
+
+fn outline(apply: &Apply, Chosen { plan, project, .. }: &Chosen, is_brief: bool) -> io::Result<()> {
+    let mut out = render::stderr();
+    let counts: Counts = apply.pending().map(|action| action.change.kind()).collect();
+    let (id, root) = (Visible::line(&plan.header.id), project.root.to_string_lossy());
+    writeln!(out, "{BOLD}Plan {id}: {counts}{BOLD:#}")?;
+    writeln!(
+        out,
+        "In {}, digest {}",
+        Visible::line(&root),
+        apply.digest().short(render::DIGEST_DIGITS)
+    )?;
+    if plan.header.project != project.root {
+        writeln!(out, "It was made in {}.", Visible::line(&plan.header.project.to_string_lossy()))?;
+    }
+    render::run::actions(&mut out, apply.pending())?;
+    if !is_brief {
+        render::run::skips(&mut out, "Will be skipped", apply.skipped())?;
+    }
+    out.flush()
+}
+
+fn conclude(report: &Report, holding_days: u64) -> io::Result<()> {
+    let mut out = render::stdout();
+    render::run::report(&mut out, "Applied", "Skipped", report)?;
+    if report.held_bytes > 0 {
+        let (held, days) = (size(report.held_bytes), count(holding_days as usize, "day"));
+        writeln!(
+            out,
+            "What was replaced or deleted takes {held} in the holding area, for {days}."
+        )?;
+    }
+    if !report.done.is_empty() {
+        writeln!(out, "`dryrun undo` takes it back.")?;
+    }
+    out.flush()
+}
+
+fn advise(report: &Report, plan: &str) {
+    let first = |wanted: fn(&Skip) -> bool| report.skipped.iter().find(|(_, why)| wanted(why));
+    if let Some(failure) = &report.failure {
+        let again = format!("`dryrun apply {plan} --resume`");
+        hint(&match &failure.action {
+            Some(action) => format!(
+                "{again} tries again; add `--without {}` to go on without that action",
+                action.id
+            ),
+            None => format!("{again} goes on once that is mended, and `dryrun undo` goes back"),
+        });
+        return;
+    }
+    if first(|why| matches!(why, Skip::Outside(_))).is_some() {
+        hint(&format!("`dryrun apply {plan} --allow-outside` changes what is outside the project"));
+    }
+    if let Some((action, _)) = first(|why| *why == Skip::MayHaveRun) {
+        let id = action.id;
+        hint(&format!(
+            "`dryrun apply {plan} --rerun {id}` runs it again, and `--without {id}` goes on without it"
+        ));
+    } else if let Some((_, Skip::BuildsOn(id))) = first(|why| matches!(why, Skip::BuildsOn(_))) {
+        hint(&format!(
+            "`dryrun apply {plan} --without {id}` goes on with what builds on action {id}"
+        ));
+    }
+}
+
+/// Adds to a refusal what the person can do about it.
+pub fn explain(refusal: Refusal, plan: &str) -> Error {
+    let hint = match &refusal {
+        Refusal::Interrupted { is_undo: false, .. } => {
+            "`dryrun apply --resume` finishes it, and `dryrun undo` takes it back".into()
+        }
+        Refusal::Interrupted { is_undo: true, .. } => "`dryrun undo` finishes it".into(),
+        Refusal::WrongProject { made_in, .. } => {
+            format!(
+                "run it there: `dryrun -C {} apply {plan}`",
+                shell_words::quote(&made_in.to_string_lossy())
+            )
+        }
+        Refusal::Unexpected { .. } | Refusal::Changed => {
+            format!("review it again: `dryrun show {plan}`")
+        }
+        Refusal::NoMatch(_) => format!("`dryrun show {plan} --stat` lists the actions"),
+        Refusal::TooManyTargets { count, .. } => {
+            format!("if that is right, pass --max-actions {count}")
+        }
+        Refusal::UncountedDeletes(id) => {
+            format!("pass --allow-uncounted-deletes to run it, or --except {id} to leave it out")
+        }
+        Refusal::NothingToApply | Refusal::NothingToUndo | Refusal::Cleared(_) => {
+            "`dryrun log` lists what was applied".into()
+        }
+        Refusal::Unreadable(_) | Refusal::Busy => return refusal.into(),
+    };
+    Error::from(refusal).hint(hint)
+}

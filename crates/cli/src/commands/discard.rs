@@ -1,0 +1,43 @@
+//! `dryrun discard`.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use dryrun_plan::apply::unfinished;
+use dryrun_plan::text::Visible;
+use dryrun_plan::tree::Disk;
+use dryrun_plan::{Plan, record};
+
+use crate::context::{AmongSeveral, Context};
+use crate::error::{Error, Result};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// A plan's id or file [default: the newest open plan]
+    plan: Option<PathBuf>,
+}
+
+pub fn run(context: &Context, arguments: Arguments) -> Result<ExitCode> {
+    let (path, project) = context.locate(arguments.plan.as_deref(), AmongSeveral::TakeNewest)?;
+    let is_automatic = || project.store.canonicalize().is_ok_and(|store| path.starts_with(store));
+    let dropped = match Plan::load(&path) {
+        Ok(plan) => {
+            if let Some(run) = unfinished(&Disk, &project)?
+                && run.header.plan == plan.header.id
+                && run.standing().ending.is_none()
+            {
+                let error = Error::message("this plan's last run has not ended");
+                return Err(error
+                    .hint("`dryrun apply --resume` finishes it, and `dryrun undo` takes it back"));
+            }
+            format!("{}: {}", plan.header.id, plan.counts())
+        }
+        Err(_) if is_automatic() => format!("{}, which was damaged", path.display()),
+        // It may be no plan at all, but one of the person's own files.
+        Err(error) => return Err(error.into()),
+    };
+    record::discard(&path)?;
+    writeln!(io::stdout(), "Discarded plan {}.", Visible::line(&dropped))?;
+    Ok(ExitCode::SUCCESS)
+}

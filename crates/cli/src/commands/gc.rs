@@ -1,0 +1,53 @@
+//! `dryrun gc`.
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use agent_dryrun::Policy;
+use dryrun_plan::Timestamp;
+use dryrun_plan::apply::{Cleared, Ports, clear_holdings};
+use dryrun_plan::text::{count, size};
+
+use crate::context::Context;
+use crate::error::{DONE_IN_PART, Result, note};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Also clear this project's holdings that have not expired. Its applies can then not be undone
+    #[arg(long)]
+    all: bool,
+}
+
+pub fn run(context: &Context, arguments: Arguments) -> Result<ExitCode> {
+    let (now, this_project) = (Timestamp::now(), context.project()?);
+    let (mut total, mut problems) = (Cleared::default(), Vec::new());
+    for store in context.state()?.stores()? {
+        let cleared = clear_holdings(Ports::default(), &store, |run, ended| {
+            if arguments.all && store == this_project.store {
+                return true;
+            }
+            // A policy that cannot be read may ask for longer than the default.
+            let policy = Policy::load(&run.project, &context.environment);
+            let policy = policy.inspect_err(|error| problems.push(error.to_string()));
+            policy.is_ok_and(|policy| now.since(ended) >= policy.holding_time())
+        });
+        match cleared {
+            Ok(Cleared { runs, bytes }) => {
+                total = Cleared { runs: total.runs + runs, bytes: total.bytes + bytes }
+            }
+            Err(error) => problems.push(format!("{}: {error}", store.display())),
+        }
+    }
+    problems.dedup();
+    problems.iter().for_each(|problem| note(&format!("Left alone: {problem}")));
+    match total.runs {
+        0 => writeln!(io::stdout(), "Nothing to clear.")?,
+        runs => writeln!(
+            io::stdout(),
+            "Cleared the holdings of {}: {}.",
+            count(runs, "run"),
+            size(total.bytes)
+        )?,
+    }
+    Ok(if problems.is_empty() { ExitCode::SUCCESS } else { ExitCode::from(DONE_IN_PART) })
+}

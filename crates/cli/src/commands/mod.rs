@@ -1,0 +1,12 @@
+//! One file for each verb.
+
+pub mod apply;
+pub mod demo;
+pub mod discard;
+pub mod explain;
+pub mod gc;
+pub mod hook;
+pub mod log;
+pub mod plans;
+pub mod show;
+pub mod undo;

@@ -1,0 +1,165 @@
+//! Where the person is: their environment, their project and the plan that they mean.
+
+use std::path::{Path, PathBuf};
+
+use agent_dryrun::{Environment, Policy};
+use dryrun_plan::{Listed, Plan, Project, ReadError, State};
+
+use crate::error::{Error, Result, note};
+
+pub struct Context {
+    pub environment: Environment,
+    pub folder: PathBuf,
+}
+
+/// A plan, and the project that it is used in.
+pub struct Chosen {
+    pub plan: Plan,
+    pub path: PathBuf,
+    pub project: Project,
+}
+
+/// What to do when no plan is named and several are open.
+#[derive(Clone, Copy, PartialEq)]
+pub enum AmongSeveral {
+    TakeNewest,
+    Refuse,
+}
+
+impl Context {
+    pub fn new(folder: Option<&Path>) -> Result<Self> {
+        let folder = folder.unwrap_or(Path::new("."));
+        let cannot = |why| Error::message(format!("cannot work in {}: {why}", folder.display()));
+        Ok(Self {
+            environment: Environment::from_process(),
+            folder: folder.canonicalize().map_err(cannot)?,
+        })
+    }
+
+    pub fn state(&self) -> Result<State> {
+        Ok(self.environment.state()?)
+    }
+
+    /// The project that the working folder is in.
+    ///
+    /// An agent started in a folder of several repositories has that folder as its project, so a
+    /// repository that no agent has worked in gives way to a project around it, but not to HOME.
+    pub fn project(&self) -> Result<Project> {
+        let state = self.state()?;
+        let nearest = state.project_at(&self.folder);
+        let home = self.environment.home.as_ref().and_then(|home| home.canonicalize().ok());
+        let mut around =
+            nearest.root.ancestors().take_while(|above| Some(*above) != home.as_deref());
+        Ok(around
+            .find_map(|root| Some(state.project(root)).filter(Project::is_known))
+            .unwrap_or(nearest))
+    }
+
+    pub fn policy(&self, root: &Path) -> Result<Policy> {
+        Ok(Policy::load(root, &self.environment)?)
+    }
+
+    /// Reads the plan that `name` stands for.
+    pub fn load(&self, name: Option<&Path>, several: AmongSeveral) -> Result<Chosen> {
+        let (path, project) = self.locate(name, several)?;
+        self.load_from(path, project)
+    }
+
+    pub fn load_from(&self, path: PathBuf, project: Project) -> Result<Chosen> {
+        let plan = Plan::load(&path).map_err(|error| match error {
+            ReadError::UnknownVersion { .. } => {
+                Error::from(error).hint("a newer dryrun can read it")
+            }
+            _ => error.into(),
+        })?;
+        // A plan from elsewhere is for the very checkout that the person is in, not one around it.
+        let project = match plan.header.project == project.root {
+            true => project,
+            false => self.state()?.project_at(&self.folder),
+        };
+        // Nothing marks a project without git that only an SDK's hooks have worked in.
+        let is_inside = self.folder.starts_with(&plan.header.project);
+        let is_marked = project.is_known()
+            || dryrun_plan::project::is_root(&dryrun_plan::tree::Disk, &project.root);
+        let is_nested = is_marked && project.root.starts_with(&plan.header.project);
+        let project = if is_inside && !is_nested {
+            self.state()?.project(&plan.header.project)
+        } else {
+            project
+        };
+        Ok(Chosen { plan, path, project })
+    }
+
+    /// The file that `name` stands for: a path, or the start of an id. Without a name it is
+    /// `AGENT_DRY_RUN_PLAN`, or else the project's newest open plan.
+    pub fn locate(&self, name: Option<&Path>, several: AmongSeveral) -> Result<(PathBuf, Project)> {
+        let project = self.project()?;
+        let path = match (name, &self.environment.plan_file) {
+            (Some(name), _) if self.folder.join(name).is_file() => self.folder.join(name),
+            (Some(name), _) => by_id(&project, name)?,
+            (None, Some(path)) => project.root.join(path),
+            (None, None) => newest_open(&project, several)?,
+        };
+        Ok((path.canonicalize().unwrap_or(path), project))
+    }
+}
+
+impl Chosen {
+    /// How to name this plan in a command to type.
+    pub fn name(&self) -> String {
+        match self.project.plan_path(&self.plan.header.id).canonicalize() {
+            Ok(automatic) if automatic == self.path => self.plan.header.id.clone(),
+            _ => shell_words::quote(&self.path.to_string_lossy()).into(),
+        }
+    }
+}
+
+fn by_id(project: &Project, name: &Path) -> Result<PathBuf> {
+    let start = name.to_string_lossy().trim().to_lowercase();
+    let mut plans = project.plans()?;
+    plans.retain(|plan| !start.is_empty() && plan.id.starts_with(&start));
+    match &plans[..] {
+        [plan] => Ok(plan.path.clone()),
+        [] => Err(Error::message(format!(
+            "{} is neither a file nor the id of a plan of this project",
+            name.display()
+        ))),
+        several => Err(Error::message(format!("{start} could be any of {}", ids(several)))),
+    }
+    .map_err(|error| error.hint("`dryrun plans` lists them"))
+}
+
+fn newest_open(project: &Project, several: AmongSeveral) -> Result<PathBuf> {
+    let (open, applied): (Vec<_>, Vec<_>) =
+        project.plans()?.into_iter().partition(|plan| plan.is_open);
+    match &open[..] {
+        [only] => Ok(only.path.clone()),
+        [newest, others @ ..] if several == AmongSeveral::TakeNewest => {
+            note(&format!(
+                "This is the newest open plan, {}. Also open: {}.",
+                newest.id,
+                ids(others)
+            ));
+            Ok(newest.path.clone())
+        }
+        [_, ..] => Err(Error::message(format!("several plans are open: {}", ids(&open))).hint(
+            format!("name the one that you mean, as in `dryrun apply {} --yes`", open[0].id),
+        )),
+        [] => {
+            let error =
+                Error::message(format!("there is no open plan in {}", project.root.display()));
+            Err(error.hint(match applied.first() {
+                Some(last) => {
+                    format!("the last one is sealed; name it to go on with it: {}", last.id)
+                }
+                None => {
+                    "a plan starts with an agent's first held write; `dryrun demo` shows one".into()
+                }
+            }))
+        }
+    }
+}
+
+fn ids(plans: &[Listed]) -> String {
+    plans.iter().map(|plan| plan.id.as_str()).collect::<Vec<_>>().join(", ")
+}

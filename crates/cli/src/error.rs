@@ -1,0 +1,59 @@
+//! The one place where errors become text and an exit code.
+
+use std::io::{self, ErrorKind, Write};
+use std::process::ExitCode;
+
+use dryrun_plan::text::Visible;
+
+use crate::render::{BAD, NOTE};
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// The exit code of a run that did part of what was asked.
+pub const DONE_IN_PART: u8 = 3;
+
+/// What went wrong, and what to type next.
+pub struct Error {
+    cause: Box<dyn std::error::Error>,
+    hint: Option<String>,
+}
+
+impl Error {
+    pub fn message(text: impl Into<String>) -> Self {
+        Self { cause: text.into().into(), hint: None }
+    }
+
+    pub fn hint(self, hint: impl Into<String>) -> Self {
+        Self { hint: Some(hint.into()), ..self }
+    }
+
+    pub fn report(self) -> ExitCode {
+        let is_closed_pipe = |error: &io::Error| error.kind() == ErrorKind::BrokenPipe;
+        if self.cause.downcast_ref().is_some_and(is_closed_pipe) {
+            return ExitCode::SUCCESS;
+        }
+        let mut stderr = anstream::stderr().lock();
+        let _ = writeln!(stderr, "{BAD}Error:{BAD:#} {}", Visible::line(&self.cause.to_string()));
+        for cause in std::iter::successors(self.cause.source(), |cause| cause.source()) {
+            let _ = writeln!(stderr, "Caused by: {}", Visible::line(&cause.to_string()));
+        }
+        self.hint.inspect(|text| hint(text));
+        ExitCode::FAILURE
+    }
+}
+
+impl<E: std::error::Error + 'static> From<E> for Error {
+    fn from(cause: E) -> Self {
+        Self { cause: Box::new(cause), hint: None }
+    }
+}
+
+/// Names something to type.
+pub fn hint(text: &str) {
+    let _ = writeln!(anstream::stderr(), "{NOTE}Hint:{NOTE:#} {}", Visible::line(text));
+}
+
+/// Says something that is not the command's result.
+pub fn note(text: &str) {
+    let _ = writeln!(anstream::stderr(), "{}", Visible::line(text));
+}

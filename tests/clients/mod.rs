@@ -1,0 +1,85 @@
+//! Real clients against a scripted model: an empty environment, a fresh HOME, a dummy key and
+//! only loopback. `.ci/install-clients` puts the pinned versions in `target/clients`.
+
+mod claude_code;
+mod model;
+mod rust_sdk;
+
+use std::ffi::OsStr;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+
+use crate::scratch::{DRYRUN, Outcome, Scratch};
+use model::Model;
+
+const NOTEBOOK: &str = r#"{"cells": [{"cell_type": "code", "id": "aa", "metadata": {}, "source": "x = 1",
+    "outputs": [], "execution_count": null}], "metadata": {}, "nbformat": 4, "nbformat_minor": 5}"#;
+const SKILL: &str =
+    "---\nname: tidy\ndescription: Tidies\nallowed-tools: Bash\n---\n!`touch skill-ran`\n";
+
+/// A project with something for each tool, and the official memory server to call.
+fn project() -> Scratch {
+    let scratch = Scratch::new()
+        .with("a.txt", "one\n")
+        .with("n.ipynb", NOTEBOOK)
+        .with(".claude/skills/tidy/SKILL.md", SKILL)
+        .with(
+            "memory.jsonl",
+            r#"{"type":"entity","name":"Remembered","entityType":"t","observations":[]}"#,
+        );
+    let server = json!({
+        "command": "node",
+        "args": [installed("@modelcontextprotocol/server-memory/dist/index.js")],
+        "env": {"MEMORY_FILE_PATH": scratch.root.join("memory.jsonl")},
+    });
+    fs::write(
+        scratch.top.join("home/.claude.json"),
+        json!({"mcpServers": {"memory": server}}).to_string(),
+    )
+    .unwrap();
+    scratch.with_variable("AGENT_MCP_WRITE_TOOLS", "mcp__memory__search_nodes")
+}
+
+fn installed(path: &str) -> PathBuf {
+    let path =
+        Path::new(env!("CARGO_MANIFEST_DIR")).join("../../target/clients/node_modules").join(path);
+    path.canonicalize().expect("run .ci/install-clients first")
+}
+
+/// The settings that the README tells people to use.
+fn readme_settings() -> Value {
+    let after = include_str!("../../README.md").split_once("```json\n").unwrap().1;
+    serde_json::from_str(after.split_once("```").unwrap().0).unwrap()
+}
+
+/// Runs `program` as an ordinary user, with `claude` and perhaps `dryrun` on its PATH.
+fn play(
+    scratch: &Scratch,
+    model: &Model,
+    has_dryrun: bool,
+    program: impl AsRef<OsStr>,
+    arguments: &[&str],
+) -> Outcome {
+    let (bin, tmp) = (scratch.top.join("bin"), scratch.top.join("tmp"));
+    [&bin, &tmp].iter().for_each(|folder| fs::create_dir_all(folder).unwrap());
+    let arch = if cfg!(target_arch = "aarch64") { "arm64" } else { "x64" };
+    let claude = installed(&format!("@anthropic-ai/claude-code-linux-{arch}/claude"));
+    let path = std::env::var_os("PATH").unwrap();
+    let node =
+        std::env::split_paths(&path).map(|it| it.join("node")).find(|it| it.exists()).unwrap();
+    for original in [claude, node].into_iter().chain(has_dryrun.then(|| DRYRUN.into())) {
+        let _ = std::os::unix::fs::symlink(&original, bin.join(original.file_name().unwrap()));
+    }
+
+    let mut command = scratch.command("unshare");
+    command
+        .args(["--map-user=1000", "--map-group=1000", "timeout", "120"])
+        .arg(program)
+        .args(arguments);
+    command.env("PATH", format!("{}:/usr/bin:/bin", bin.display())).env("TMPDIR", tmp);
+    command.envs([("SHELL", "/bin/bash"), ("LANG", "C.UTF-8"), ("ENABLE_TOOL_SEARCH", "false")]);
+    command.envs([("ANTHROPIC_BASE_URL", &*model.url), ("ANTHROPIC_API_KEY", "dummy")]);
+    scratch.finish(command.spawn().unwrap(), b"")
+}

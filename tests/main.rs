@@ -1,0 +1,20 @@
+//! The real binary and the real clients, end to end.
+//!
+//! Tests that need more than Rust, bash and git are ignored by default. `.ci/run` runs them too.
+
+mod any_file;
+mod apply;
+mod clients;
+mod commands;
+mod crashes;
+mod explain;
+mod fail_closed;
+mod formats;
+mod hook;
+mod namespace;
+mod random_scripts;
+mod reference;
+mod scratch;
+mod show;
+mod terminal;
+mod undo;

@@ -1,0 +1,23 @@
+//! `docs/cli.md` is the binary's own help.
+
+use crate::scratch::Scratch;
+
+#[test]
+fn the_reference_is_up_to_date() {
+    let scratch = Scratch::new();
+    let help = |verb: &str| scratch.run(&format!("{verb} --help")).exits(0).stdout;
+    let overview = help("");
+    let verbs = overview.lines().skip_while(|line| *line != "Commands:").skip(1);
+    let mut page = format!(
+        "# Command line\n\nThis page is generated from `--help`.\n\n```text\n{overview}```\n"
+    );
+    for verb in verbs.map_while(|line| line.split_whitespace().next()) {
+        page += &format!("\n## dryrun {verb}\n\n```text\n{}```\n", help(verb));
+    }
+
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/cli.md");
+    if std::env::var("INSTA_UPDATE").is_ok_and(|when| when == "always") {
+        std::fs::write(path, &page).unwrap();
+    }
+    assert_eq!(std::fs::read_to_string(path).unwrap(), page, "run with INSTA_UPDATE=always");
+}
