@@ -3,6 +3,7 @@
 mod edit;
 mod file_tools;
 mod javascript_json;
+mod line_match;
 mod notebook;
 #[cfg(feature = "claude-agent-sdk")]
 mod sdk;

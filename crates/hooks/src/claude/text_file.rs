@@ -1,6 +1,6 @@
 //! How Claude Code reads a file into text and writes it back.
 
-use dryrun_plan::diff::changed_lines;
+use super::line_match::changed_runs;
 
 const BOM: char = '\u{feff}';
 /// How far the client looks to decide whether a file is binary.
@@ -80,7 +80,7 @@ impl TextFile {
         let unedited: Vec<_> = unedited.split_inclusive('\n').collect();
         let new: Vec<_> = edited.split_inclusive('\n').collect();
         let (mut restored, mut kept) = (String::new(), 0);
-        for (removed, added) in changed_lines(&unedited, &new) {
+        for (removed, added) in changed_runs(&unedited, &new) {
             restored.extend(old[kept..removed.start].iter().copied());
             let model = match &old[removed.clone()] {
                 replaced if replaced.iter().any(|line| line.ends_with('\n')) => replaced,
