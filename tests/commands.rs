@@ -136,3 +136,66 @@ fn a_temporary_file_that_a_command_names_travels_with_it() {
     fs::remove_file(scratch.top.join("existing.md")).unwrap();
     scratch.run("apply --yes").exits(0).says("from the agent\nfrom before\n");
 }
+
+#[test]
+fn uncommitted_work_in_a_submodule_is_saved_too() {
+    let (library, scratch) = (Scratch::new().with("f", "old").in_git(), Scratch::new().in_git());
+    scratch.shell(&format!(
+        "git -c protocol.file.allow=always submodule -q add {} sub; git commit -qm sub",
+        library.root.display()
+    ));
+    scratch.bash("git reset --hard --recurse-submodules");
+    scratch.put("sub/f", "mine");
+    scratch.run("apply --yes").exits(0);
+    assert_eq!(scratch.read("sub/f").unwrap(), "old");
+    scratch.run("undo --yes").exits(3);
+    assert_eq!(scratch.read("sub/f").unwrap(), "mine");
+}
+
+#[test]
+fn undo_leaves_alone_what_a_person_may_have_edited_while_a_command_ran() {
+    let scratch = Scratch::new().with("notes", "old\n").with("slow.sh", "echo mine >> notes");
+    scratch.bash("bash slow.sh");
+    scratch.run("apply --yes").exits(0);
+    scratch.run("undo --yes").exits(3).says("perhaps by your own hand");
+    assert_eq!(
+        (scratch.read("notes").unwrap(), scratch.holdings()),
+        ("old\nmine\n".into(), vec!["old\n".into()])
+    );
+}
+
+#[test]
+fn a_folder_that_a_command_deletes_comes_back_whole() {
+    let scratch = Scratch::new().with("data/.git/HEAD", "history");
+    fs::File::create(scratch.root.join("data/huge")).unwrap().set_len(1 << 34).unwrap();
+    scratch.bash("rm -rf data $UNKNOWN");
+    scratch.run("apply --yes --allow-uncounted-deletes").exits(0).says("16.0 GiB");
+    scratch.run("undo --yes").exits(3);
+    assert_eq!(scratch.read("data/.git/HEAD").unwrap(), "history");
+    assert_eq!(scratch.root.join("data/huge").metadata().unwrap().len(), 1 << 34);
+    scratch.bash("touch -t 200101010000 data");
+    scratch.run("apply --yes").exits(0).says("Not saved whole");
+}
+
+#[test]
+fn ctrl_c_ends_the_command_and_undo_restores_what_it_had_changed() {
+    let scratch = Scratch::new().with("f", "old\n");
+    scratch.bash("date > f; kill -INT $PPID $$");
+    scratch.run("apply --yes").exits(1).says("SIGINT");
+    scratch.run("undo --yes").exits(3);
+    assert_eq!(scratch.read("f").unwrap(), "old\n");
+}
+
+#[test]
+fn a_command_does_not_run_in_a_project_that_only_looks_alike() {
+    let project = |name| {
+        Scratch::new().with("README.md", name).with("src/main.rs", "").with("LICENSE", "MIT")
+    };
+    let (made, other) =
+        (project("one").with("Cargo.toml", "one"), project("two").with("Cargo.toml", "two"));
+    made.bash("git reset --hard");
+    other
+        .run(&format!("apply --yes {}", made.plan_path().display()))
+        .exits(1)
+        .says("wrong project");
+}

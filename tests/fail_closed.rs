@@ -50,7 +50,7 @@ fn bad_tool_input_is_turned_down() {
         ),
     ] {
         let message = scratch.feed("hook", scratch.payload(tool, input).to_string()).denial();
-        assert!(message.contains(cause) && message.contains("not recorded"), "{message}");
+        assert!(message.contains(cause) && message.contains("Not run"), "{message}");
     }
     scratch.run("show").exits(1).says("no open plan");
 }

@@ -188,3 +188,59 @@ fn a_torn_line_or_a_bad_index_costs_nothing() {
     scratch.run("apply --yes").exits(0);
     assert_eq!(scratch.read("f").unwrap(), "c\n");
 }
+
+#[test]
+fn another_agent_or_another_result_is_no_retry() {
+    let scratch = Scratch::new().with("a.log", "");
+    for agent in ["one", "two"] {
+        let mut payload = scratch.payload("Bash", json!({"command": "echo done >> list"}));
+        payload["agent_id"] = agent.into();
+        scratch.feed("hook", payload.to_string()).denial();
+    }
+    scratch.bash("rm *.log");
+    scratch.put("b.log", "");
+    scratch.bash("rm *.log");
+    assert!(scratch.bash("rm *.log").contains("repeats"));
+    assert_eq!(scratch.actions(), ["create list", "modify list", "delete a.log", "delete b.log"]);
+}
+
+#[test]
+fn a_call_that_was_cut_short_is_no_call() {
+    let scratch = Scratch::new();
+    scratch.write("whole", "");
+    scratch.bash("touch a b c");
+    let file = fs::File::options().write(true).open(scratch.plan_path()).unwrap();
+    file.set_len(file.metadata().unwrap().len() - 20).unwrap();
+    assert_eq!(scratch.actions(), ["create whole"]);
+    scratch.bash("touch a b c");
+    assert_eq!(scratch.actions().len(), 4);
+}
+
+#[test]
+fn what_a_command_may_change_is_not_passed_off_as_recorded() {
+    let scratch = Scratch::new().with("t.py", "1");
+    scratch.bash("pytest t.py something");
+    let edit =
+        scratch.payload("Edit", json!({"file_path": "t.py", "old_string": "1", "new_string": "2"}));
+    assert!(scratch.feed("hook", edit.to_string()).denial().contains("missing from the plan"));
+    let told = note(&scratch, "Bash", json!({"command": "ls"}));
+    assert!(told.contains("may change t.py.") && !told.contains("recorded"), "{told}");
+}
+
+#[test]
+fn a_command_that_changes_nothing_starts_no_plan() {
+    let scratch = Scratch::new();
+    assert!(scratch.bash("rm -f nothing").contains("would change nothing"));
+    assert_eq!(scratch.run("plans").stdout, "");
+}
+
+#[test]
+fn an_earlier_session_in_a_subfolder_hides_no_plan() {
+    let scratch = Scratch::new().with("sub/f", "");
+    let mut payload = scratch.payload("Bash", json!({"command": "touch early"}));
+    payload["cwd"] = json!(scratch.root.join("sub"));
+    scratch.feed("hook", payload.to_string()).denial();
+    scratch.run("-C sub discard").exits(0);
+    scratch.write("sub/late", "");
+    scratch.run("-C sub show").exits(0).says("sub/late").says("the project around this one");
+}

@@ -35,7 +35,7 @@ fn check(seed: u64) -> bool {
         let mut payload = scratch.payload("Bash", json!({ "command": script }));
         payload["cwd"] = json!(work);
         let answer = in_shell(&format!("'{DRYRUN}' hook"), payload.to_string().as_bytes()).exits(0);
-        if answer.stdout.contains("deny") {
+        if answer.stdout.contains("deny") && !answer.stdout.contains("would change nothing") {
             if scratch.actions().last().is_some_and(|action| action.starts_with("command")) {
                 break;
             }

@@ -71,7 +71,7 @@ fn gc_clears_what_has_expired_and_nothing_else() {
         scratch.bash(&format!("rm {name}"));
         scratch.run("apply --yes").exits(0);
     }
-    scratch.shell(r#"j=$(echo ../state/projects/*/runs/1/journal.jsonl); text=$(sed -E 's/"time":"[0-9]{4}/"time":"2001/' "$j"); echo "$text" > "$j""#);
+    backdate_first_run(&scratch);
     scratch.put("dryrun.toml", "broken");
     scratch.run("gc").exits(3).says("dryrun.toml, line 1");
     scratch.put("dryrun.toml", "apply.holding_days = 100000");
@@ -102,4 +102,31 @@ fn holding_and_moving_work_across_file_systems() {
         assert_eq!(scratch.snapshot(), before);
         scratch.shell("umount ../state mounted");
     });
+}
+
+#[test]
+fn a_log_that_was_still_being_written_comes_back() {
+    let scratch = Scratch::new().with("log", "first\n");
+    let mut logger = std::fs::File::options().append(true).open(scratch.root.join("log")).unwrap();
+    scratch.bash("rm log");
+    scratch.run("apply --yes").exits(0);
+    std::io::Write::write_all(&mut logger, b"more\n").unwrap();
+    scratch.run("undo --yes").exits(0);
+    assert_eq!(scratch.read("log").unwrap(), "first\nmore\n");
+}
+
+#[test]
+fn gc_keeps_the_promise_when_the_policy_is_gone() {
+    let scratch = Scratch::new().with("dryrun.toml", "apply.holding_days = 100000");
+    scratch.bash("rm dryrun.toml");
+    scratch.run("apply --yes").exits(0).says("100000 days");
+    backdate_first_run(&scratch);
+    scratch.run("gc").exits(0).says("Nothing to clear");
+}
+
+fn backdate_first_run(scratch: &Scratch) {
+    scratch.shell(
+        r#"journal=$(echo ../state/projects/*/runs/1/journal.jsonl)
+        text=$(sed -E 's/"time":"[0-9]{4}/"time":"2001/' "$journal"); echo "$text" > "$journal""#,
+    );
 }

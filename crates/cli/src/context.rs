@@ -1,8 +1,11 @@
 //! Where the person is: their environment, their project and the plan that they mean.
 
+use std::cell::Cell;
 use std::path::{Path, PathBuf};
 
 use agent_dryrun::{Environment, Policy};
+use dryrun_plan::journal::RunFolder;
+use dryrun_plan::tree::Disk;
 use dryrun_plan::{Listed, Plan, Project, ReadError, State};
 
 use crate::error::{Error, Result, note};
@@ -10,6 +13,7 @@ use crate::error::{Error, Result, note};
 pub struct Context {
     pub environment: Environment,
     pub folder: PathBuf,
+    has_said_where: Cell<bool>,
 }
 
 /// A plan, and the project that it is used in.
@@ -32,6 +36,7 @@ impl Context {
         let cannot = |why| Error::message(format!("cannot work in {}: {why}", folder.display()));
         Ok(Self {
             environment: Environment::from_process(),
+            has_said_where: Cell::new(false),
             folder: folder.canonicalize().map_err(cannot)?,
         })
     }
@@ -40,19 +45,35 @@ impl Context {
         Ok(self.environment.state()?)
     }
 
-    /// The project that the working folder is in.
-    ///
-    /// An agent started in a folder of several repositories has that folder as its project, so a
-    /// repository that no agent has worked in gives way to a project around it, but not to HOME.
+    /// The project whose runs the person means.
     pub fn project(&self) -> Result<Project> {
+        self.project_with(|project| {
+            RunFolder::all(&Disk, &project.store).is_ok_and(|runs| !runs.is_empty())
+        })
+    }
+
+    /// The project whose plans the person means.
+    pub fn project_of_plans(&self) -> Result<Project> {
+        self.project_with(|project| {
+            project.plans().is_ok_and(|plans| plans.iter().any(|plan| plan.is_open))
+        })
+    }
+
+    /// An agent started in a folder of several repositories has that folder as its project. So a
+    /// project without what is looked for gives way to one around it, though never to HOME.
+    fn project_with(&self, has_it: impl Fn(&Project) -> bool) -> Result<Project> {
         let state = self.state()?;
         let nearest = state.project_at(&self.folder);
         let home = self.environment.home.as_ref().and_then(|home| home.canonicalize().ok());
-        let mut around =
-            nearest.root.ancestors().take_while(|above| Some(*above) != home.as_deref());
-        Ok(around
-            .find_map(|root| Some(state.project(root)).filter(Project::is_known))
-            .unwrap_or(nearest))
+        let around = nearest.root.ancestors().take_while(|above| Some(*above) != home.as_deref());
+        let known: Vec<_> =
+            around.map(|root| state.project(root)).filter(Project::is_known).collect();
+        let found =
+            known.iter().find(|project| has_it(project)).or(known.first()).unwrap_or(&nearest);
+        if *found != nearest && !self.has_said_where.replace(true) {
+            note(&format!("Working in the project around this one, {}.", found.root.display()));
+        }
+        Ok(found.clone())
     }
 
     pub fn policy(&self, root: &Path) -> Result<Policy> {
@@ -79,8 +100,7 @@ impl Context {
         };
         // Nothing marks a project without git that only an SDK's hooks have worked in.
         let is_inside = self.folder.starts_with(&plan.header.project);
-        let is_marked = project.is_known()
-            || dryrun_plan::project::is_root(&dryrun_plan::tree::Disk, &project.root);
+        let is_marked = project.is_known() || dryrun_plan::project::is_root(&Disk, &project.root);
         let is_nested = is_marked && project.root.starts_with(&plan.header.project);
         let project = if is_inside && !is_nested {
             self.state()?.project(&plan.header.project)
@@ -93,7 +113,7 @@ impl Context {
     /// The file that `name` stands for: a path, or the start of an id. Without a name it is
     /// `AGENT_DRY_RUN_PLAN`, or else the project's newest open plan.
     pub fn locate(&self, name: Option<&Path>, several: AmongSeveral) -> Result<(PathBuf, Project)> {
-        let project = self.project()?;
+        let project = self.project_of_plans()?;
         let path = match (name, &self.environment.plan_file) {
             (Some(name), _) if self.folder.join(name).is_file() => self.folder.join(name),
             (Some(name), _) => by_id(&project, name)?,

@@ -19,6 +19,8 @@ pub struct Call {
     pub folder: Option<PathBuf>,
     /// The conversation, which its subagents share. Each has its own automatic plan.
     pub conversation: String,
+    /// The subagent that makes the call.
+    pub agent: Option<String>,
 }
 
 impl Call {
@@ -30,6 +32,7 @@ impl Call {
             id: None,
             folder: None,
             conversation: String::new(),
+            agent: None,
         }
     }
 

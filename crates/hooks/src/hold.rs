@@ -6,7 +6,10 @@ use std::path::Path;
 use dryrun_plan::record::{OpenPlan, Recorder};
 use dryrun_plan::text::shorten;
 use dryrun_plan::tree::Disk;
-use dryrun_plan::{ActionMap, Draft, HeldCall, Key, ReadError, StageError, Staged, Target};
+use dryrun_plan::{
+    Action, ActionId, ActionMap, Change, Draft, Filtered, HeldCall, Key, ReadError, StageError,
+    Staged, Target,
+};
 use dryrun_shell::{Judgement, Verdict};
 
 use crate::call::Call;
@@ -81,29 +84,28 @@ impl<'a> Holder<'a> {
             (_, Some(shell)) => shell.paths_read(&staged),
             _ => return None,
         };
-        let mut changed: Vec<Target> = Vec::new();
-        for path in
-            looked_at.iter().flat_map(|path| [staged.resolve(path), staged.resolve_fully(path)])
-        {
-            let Ok(path) = path else { continue };
+        let resolved =
+            looked_at.iter().flat_map(|path| [staged.resolve(path), staged.resolve_fully(path)]);
+        let (mut changed, mut may_change) = (Vec::new(), Vec::new());
+        for path in resolved.flatten() {
             let target = staged.target(&path);
             let actions =
-                staged.find(Key::At(&target)).take(1).chain(staged.find(Key::Below(&target)));
+                staged.find(Key::At(&target)).take(2).chain(staged.find(Key::Below(&target)));
             for action in actions.flatten().take(4 * PATHS_IN_A_NOTE) {
-                for touched in
-                    action.change.touched().filter(|t| t.under(plan.root()).starts_with(&path))
-                {
-                    if changed.contains(touched) {
-                        continue;
+                let is_known = action.change.is_file_action();
+                let list = if is_known { &mut changed } else { &mut may_change };
+                for touched in action.change.touched() {
+                    let full = touched.under(plan.root());
+                    // Most words of a command that name no file are no paths at all.
+                    let counts =
+                        full.starts_with(&path) && (is_known || full == path || full.exists());
+                    if counts && list.len() <= PATHS_IN_A_NOTE && !list.contains(touched) {
+                        list.push(touched.clone());
                     }
-                    if changed.len() == PATHS_IN_A_NOTE {
-                        return Some(notice::stale_read(&changed, true));
-                    }
-                    changed.push(touched.clone());
                 }
             }
         }
-        (!changed.is_empty()).then(|| notice::stale_read(&changed, false))
+        notice::stale_read(&changed, &may_change, PATHS_IN_A_NOTE)
     }
 
     fn append(&self, plan: Box<dyn OpenPlan + '_>) -> Result<Outcome, ReadError> {
@@ -116,8 +118,9 @@ impl<'a> Holder<'a> {
 
         let (last_call, last_action) = plan.last_ids();
         let folder = Target::new(root, &call.resolved_folder());
-        let retried =
-            plan.call(last_call)?.filter(|last| last.folder == folder && self.repeats(last));
+        let retried = plan
+            .call(last_call)?
+            .filter(|last| last.folder == folder && self.retries(last, &*plan));
         let new_plan = if plan.follows_sealed() { notice::NEW_PLAN } else { "" };
         let (actions, preview, mut message);
         if let Some(last) = &retried {
@@ -129,6 +132,17 @@ impl<'a> Holder<'a> {
             let (draft, worked_out) = match self.work_out(draft) {
                 Ok(worked_out) => worked_out,
                 Err(Impossible::Stage(StageError::Plan(error))) => return Err(error),
+                Err(
+                    why @ (Impossible::OverLimit(_)
+                    | Impossible::Stage(StageError::TooLarge(_) | StageError::Inexact(_))),
+                ) => return Ok(self.unrecorded(root, &why)),
+                Err(Impossible::Stage(
+                    why @ (StageError::Unknown(..) | StageError::Drifted(_)),
+                )) => {
+                    return Ok(Outcome::Impossible {
+                        message: notice::unknowable(&why) + new_plan,
+                    });
+                }
                 Err(why) => {
                     return Ok(Outcome::Impossible {
                         message: notice::impossible(&why) + new_plan,
@@ -147,12 +161,17 @@ impl<'a> Holder<'a> {
             id: last_call + 1,
             tool: call.tool.clone(),
             client_id: call.id.clone(),
+            agent: call.agent.clone(),
+            actions: actions.len(),
             retry_of: retried.map(|last| last.retry_of.unwrap_or(last.id)),
             summary: preview.summary().to_owned(),
             folder,
             input: call.input.clone(),
         };
-        plan.append(held, actions)?;
+        // A call that changes nothing is no reason to start a plan.
+        if last_call > 0 || !actions.is_empty() {
+            plan.append(held, actions)?;
+        }
         Ok(Outcome::Recorded { preview, message })
     }
 
@@ -173,6 +192,29 @@ impl<'a> Holder<'a> {
             }
         };
         Ok((draft, preview))
+    }
+
+    /// Whether the same agent asks again for what `last` gave. A pattern may catch more by now.
+    fn retries(&self, last: &HeldCall, plan: &dyn OpenPlan) -> bool {
+        if last.agent != self.call.agent || !self.repeats(last) {
+            return false;
+        }
+        let (Some(shell), first) = (self.shell(), last.retry_of.unwrap_or(last.id)) else {
+            return true;
+        };
+        let before = Filtered { history: plan, keeps: |action: &Action| action.call < first };
+        let is_covered = |target: &Target| {
+            plan.find(Key::At(target)).flatten().any(|action| action.call == first)
+        };
+        shell
+            .work_out(|| Draft::new(Staged::new(plan.root(), &Disk, &before), 0, ActionId::MAX / 2))
+            .map_or(true, |(draft, _)| {
+                draft
+                    .changes()
+                    .iter()
+                    .flat_map(Change::effects)
+                    .all(|effect| is_covered(effect.target))
+            })
     }
 
     /// Whether this asks for the same as `earlier`. A command's description does not count.

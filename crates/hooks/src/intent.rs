@@ -43,6 +43,9 @@ pub(crate) enum Impossible {
     Stage(#[from] StageError),
     #[error("{0}")]
     Refused(String),
+    /// The client could do it, but dryrun cannot record it.
+    #[error("{0}")]
+    OverLimit(String),
 }
 
 impl Intent<'_> {

@@ -12,9 +12,10 @@ pub const SESSION_START: &str = "This session is a dry run. Reads run as usual. 
     held: it comes back as an error that starts with [DRY-RUN], does not happen now, and is \
     recorded in a plan that the user will review and apply. So work as usual, and make each \
     change once, in order. Do not retry a held call or look for another way to do it. Reads show \
-    the files without the held changes. A held call has no result: never invent one, and do not \
-    say that a held test passed. When you finish, say that the changes are planned, not made, and \
-    that `dryrun show` lists them.";
+    the files without the held changes, and an Edit of text that is only in the plan fails: Write \
+    the whole file again instead. Make your edits before any command that names the file. A held \
+    call has no result: never invent one, and do not say that a held test passed. When you finish, \
+    say that the changes are planned, not made, and that `dryrun show` lists them.";
 
 const CARRY_ON: &str = "Carry on with the task as if it will be done. Do not retry it and do not \
     work around it. It has no result: do not invent one.";
@@ -50,6 +51,14 @@ pub fn impossible(why: &dyn Display) -> String {
     format!("[DRY-RUN] Not run and not recorded, because it could not succeed: {}.", clause(why))
 }
 
+pub fn unknowable(why: &dyn Display) -> String {
+    format!(
+        "[DRY-RUN] Not run and not recorded: {}. Do not work around this. Go on with the rest, and \
+         tell the user that this change is missing from the plan.",
+        clause(why)
+    )
+}
+
 pub fn failed(why: &dyn Display) -> String {
     format!(
         "[DRY-RUN] Not run, and it could NOT be recorded: {}. Do not work around this. Stop and \
@@ -66,15 +75,24 @@ pub fn broken_policy(why: &dyn Display) -> String {
     )
 }
 
-/// For a read that touches `paths`, and perhaps more.
-pub fn stale_read(paths: &[Target], has_more: bool) -> String {
-    let paths: Vec<_> = paths.iter().map(|path| clause(path)).collect();
-    format!(
-        "[DRY-RUN] This read shows the disk, without the held changes to {}{}. Those changes are \
-         recorded and will be made when the user applies the plan: do not make them again.",
-        paths.join(", "),
-        if has_more { " and more" } else { "" },
-    )
+/// For a read of paths that the plan has `changed`, or that its commands `may_change`.
+pub fn stale_read(changed: &[Target], may_change: &[Target], most: usize) -> Option<String> {
+    let list = |paths: &[Target]| {
+        let named: Vec<_> = paths.iter().take(most).map(|path| clause(path)).collect();
+        named.join(", ") + if paths.len() > most { " and more" } else { "" }
+    };
+    let mut note = String::new();
+    if !changed.is_empty() {
+        note += &format!(
+            " This read shows the disk, without the held changes to {}. Those are recorded and will \
+             be made when the user applies the plan: do not make them again.",
+            list(changed)
+        );
+    }
+    if !may_change.is_empty() {
+        note += &format!(" A held command, which has not run, may change {}.", list(may_change));
+    }
+    (!note.is_empty()).then(|| format!("[DRY-RUN]{note}"))
 }
 
 fn clause(text: &dyn Display) -> String {

@@ -93,6 +93,8 @@ pub struct Command {
     pub text: String,
     /// The folder that it runs in.
     pub folder: Target,
+    /// Other folders that it works in, after a `cd` or by an option such as `git -C`.
+    pub works_in: Vec<Target>,
     /// What `HEAD` named when it was held, in a git project.
     pub branch: Option<String>,
     /// The paths among its words.
@@ -277,6 +279,11 @@ pub struct HeldCall {
     /// The client's own id for it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub client_id: Option<String>,
+    /// The subagent that made it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub agent: Option<String>,
+    /// How many actions were written with it, by which a call that a crash cut short is known.
+    pub actions: usize,
     /// The earlier call that this one repeats. A retry has no actions of its own.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub retry_of: Option<CallId>,

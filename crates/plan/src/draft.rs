@@ -42,6 +42,8 @@ pub struct HeldCommand<'a> {
     pub text: &'a str,
     /// The folder that it runs in.
     pub folder: &'a Path,
+    /// Other folders that it works in.
+    pub works_in: Vec<PathBuf>,
     /// The paths that it names, each with whether it may change it.
     pub names: BTreeMap<PathBuf, bool>,
     /// Whether it may delete files that nobody has counted.
@@ -184,7 +186,8 @@ impl<'a> Draft<'a> {
 
     /// Holds a command, with the fingerprints of the paths that it names.
     pub fn run_command(&mut self, command: HeldCommand) -> Result<(), StageError> {
-        let HeldCommand { text, folder, names: paths, deletes_uncounted, names_checkout } = command;
+        let HeldCommand { text, folder, works_in, names: paths, deletes_uncounted, names_checkout } =
+            command;
         let root = self.staged.root();
         let mut names = Vec::new();
         for (path, may_change) in paths {
@@ -201,6 +204,7 @@ impl<'a> Draft<'a> {
         self.push(Change::Command(Command {
             text: text.to_owned(),
             folder: self.staged.target(folder),
+            works_in: works_in.iter().map(|folder| self.staged.target(folder)).collect(),
             branch: project::branch(self.staged.disk(), root),
             names,
             deletes_uncounted,

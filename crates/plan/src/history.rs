@@ -85,3 +85,21 @@ impl History for ActionMap {
         Box::new(candidates.filter(move |action| key.fits(action)).cloned().map(Ok))
     }
 }
+
+/// Those actions of a history that `keeps` picks.
+pub struct Filtered<'h, F> {
+    /// All of them.
+    pub history: &'h dyn History,
+    /// The test.
+    pub keeps: F,
+}
+
+impl<F: Fn(&Action) -> bool> History for Filtered<'_, F> {
+    fn find<'a>(&'a self, key: Key<'a>) -> Found<'a> {
+        Box::new(
+            self.history
+                .find(key)
+                .filter(|found| found.as_ref().map_or(true, |it| (self.keeps)(it))),
+        )
+    }
+}

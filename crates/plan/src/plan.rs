@@ -1,6 +1,6 @@
 //! A whole plan, in memory.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fmt;
 use std::fs::{self, File};
 use std::io::{self, BufReader, Write};
@@ -47,14 +47,12 @@ impl Plan {
         let file = File::open(path).map_err(failed_to("read the plan", path))?;
         let mut reader = format::Reader::new(BufReader::new(file), path)?;
         let mut plan = Self::new(reader.header.clone());
-        while let Some((_, entry)) = reader.next_entry()? {
-            match entry {
-                Entry::Call(call) => plan.calls.push(call),
-                Entry::Action(action) => plan.actions.push(action),
-                Entry::Seal(time) => plan.sealed = Some(time),
-            }
-        }
-        Ok((plan, reader.end()))
+        let end = reader.read_all(|_, entry| match entry {
+            Entry::Call(call) => plan.calls.push(call),
+            Entry::Action(action) => plan.actions.push(action),
+            Entry::Seal(time) => plan.sealed = Some(time),
+        })?;
+        Ok((plan, end))
     }
 
     /// Writes a new plan file that only its owner can read. An existing file is left alone.
@@ -135,8 +133,9 @@ pub struct Header {
     /// The checkout that it was made in.
     #[serde(with = "escaped")]
     pub project: PathBuf,
-    /// Some names at the project's root, by which another checkout of it is recognised.
-    pub landmarks: Vec<Target>,
+    /// Some names at the project's root, each small file with the start of its hash. Another
+    /// checkout of the same tree is recognised by them.
+    pub landmarks: BTreeMap<Target, Option<String>>,
 }
 
 impl Header {
@@ -148,8 +147,18 @@ impl Header {
         names.retain(|name| !name.as_encoded_bytes().starts_with(b"."));
         names.sort();
         names.truncate(Self::LANDMARKS);
-        let landmarks = names.iter().map(|name| Target::new(root, &root.join(name))).collect();
+        let landmarks = names
+            .iter()
+            .map(|name| root.join(name))
+            .map(|path| (Target::new(root, &path), Self::mark(tree, &path)))
+            .collect();
         Self { id, created: Timestamp::now(), project: root.to_owned(), landmarks }
+    }
+
+    /// What a landmark says of the content at `path`.
+    pub(crate) fn mark(tree: &dyn Tree, path: &Path) -> Option<String> {
+        tree.metadata(path).ok()?.filter(|file| file.size <= 64 << 10)?;
+        Some(Hash::of(&tree.read(path).ok()?).short(8))
     }
 
     /// A fresh short id.

@@ -22,13 +22,19 @@ pub fn is_root(tree: &dyn Tree, folder: &Path) -> bool {
 
 /// The branch that is checked out, or the commit if there is none. `None` without git.
 pub fn branch(tree: &dyn Tree, root: &Path) -> Option<String> {
-    let git = root.ancestors().find_map(|folder| git_folder(tree, folder))?;
+    let git = git_folder(tree, &work_tree(tree, root)?)?;
     let head = String::from_utf8(tree.read(&git.join("HEAD")).ok()?).ok()?;
     Some(head.trim().trim_start_matches("ref: refs/heads/").to_owned())
 }
 
+/// The top of the git work tree that `folder` is in.
+pub fn work_tree(tree: &dyn Tree, folder: &Path) -> Option<PathBuf> {
+    let has_head = |git: PathBuf| tree.metadata(&git.join("HEAD")).is_ok_and(|head| head.is_some());
+    folder.ancestors().find(|top| git_folder(tree, top).is_some_and(has_head)).map(Path::to_owned)
+}
+
 /// The repository of the work tree at `folder`. In a linked work tree, `.git` is a file naming it.
-fn git_folder(tree: &dyn Tree, folder: &Path) -> Option<PathBuf> {
+pub fn git_folder(tree: &dyn Tree, folder: &Path) -> Option<PathBuf> {
     let git = folder.join(".git");
     if tree.file_type(&git).ok()?? != FileType::File {
         return Some(git);

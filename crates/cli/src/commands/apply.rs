@@ -69,7 +69,9 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<ExitCode> {
     let chosen = choose(context, &arguments)?;
     let Chosen { plan, path, project } = &chosen;
     let policy = context.policy(&project.root)?;
+    let holding_days = policy.holding_days().unwrap_or(Options::DEFAULT_HOLDING_DAYS);
     let options = Options {
+        holding_days,
         plan_file: Some(path.clone()),
         expect: arguments.expect,
         selection: Selection {
@@ -106,7 +108,7 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<ExitCode> {
     let mut meter = Meter::new();
     let report = apply.run(&mut |progress| meter.show(progress)).map_err(refused)?;
     drop(meter);
-    let _ = conclude(&report, policy.holding_time().as_secs() / 86_400);
+    let _ = conclude(&report, holding_days);
     advise(&report, &chosen.name());
     Ok(render::run::exit_code(&report))
 }
@@ -157,7 +159,7 @@ fn outline(apply: &Apply, Chosen { plan, project, .. }: &Chosen, is_brief: bool)
     out.flush()
 }
 
-fn conclude(report: &Report, holding_days: u64) -> io::Result<()> {
+fn conclude(report: &Report, holding_days: u32) -> io::Result<()> {
     let mut out = render::stdout();
     render::run::report(&mut out, "Applied", "Skipped", report)?;
     if report.held_bytes > 0 {
@@ -224,7 +226,10 @@ pub fn explain(refusal: Refusal, plan: &str) -> Error {
         Refusal::UncountedDeletes(id) => {
             format!("pass --allow-uncounted-deletes to run it, or --except {id} to leave it out")
         }
-        Refusal::NothingToApply | Refusal::NothingToUndo | Refusal::Cleared(_) => {
+        Refusal::NothingToUndo => {
+            "`dryrun log` lists the runs, and `dryrun undo RUN` tries one again".into()
+        }
+        Refusal::NothingToApply | Refusal::Cleared(_) => {
             "`dryrun log` lists what was applied".into()
         }
         Refusal::Unreadable(_) | Refusal::Busy => return refusal.into(),

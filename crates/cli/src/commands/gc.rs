@@ -2,10 +2,12 @@
 
 use std::io::{self, Write};
 use std::process::ExitCode;
+use std::time::Duration;
 
-use agent_dryrun::Policy;
+use agent_dryrun::{Environment, Policy, PolicyError};
 use dryrun_plan::Timestamp;
 use dryrun_plan::apply::{Cleared, Ports, clear_holdings};
+use dryrun_plan::journal::Header;
 use dryrun_plan::text::{count, size};
 
 use crate::context::Context;
@@ -26,10 +28,10 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<ExitCode> {
             if arguments.all && store == this_project.store {
                 return true;
             }
-            // A policy that cannot be read may ask for longer than the default.
-            let policy = Policy::load(&run.project, &context.environment);
-            let policy = policy.inspect_err(|error| problems.push(error.to_string()));
-            policy.is_ok_and(|policy| now.since(ended) >= policy.holding_time())
+            // A policy that cannot be read may ask for longer than was promised.
+            let days = holding_days(run, &context.environment)
+                .inspect_err(|error| problems.push(error.to_string()));
+            days.is_ok_and(|days| now.since(ended) >= Duration::from_hours(24 * u64::from(days)))
         });
         match cleared {
             Ok(Cleared { runs, bytes }) => {
@@ -50,4 +52,11 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<ExitCode> {
         )?,
     }
     Ok(if problems.is_empty() { ExitCode::SUCCESS } else { ExitCode::from(DONE_IN_PART) })
+}
+
+/// Only the project's own file can shorten what apply promised. That it is gone shortens nothing.
+fn holding_days(run: &Header, environment: &Environment) -> std::result::Result<u32, PolicyError> {
+    let own = Policy::load(&run.project, &Environment::default())?.holding_days();
+    let any = Policy::load(&run.project, environment)?.holding_days();
+    Ok(own.unwrap_or(run.holding_days.max(any.unwrap_or_default())))
 }

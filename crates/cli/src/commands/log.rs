@@ -121,6 +121,7 @@ fn fates(journal: &Journal) -> impl Iterator<Item = Fate<'_>> {
         let (action, status, why) = match event {
             Event::Begin(action) => (action, "begun", None),
             Event::Done(action) => (action, "done", None),
+            Event::Unsure(action) => (action, "begun, and changed since", None),
             Event::Found(action) => (action, "already so", None),
             Event::Skipped { action, why } => (action, "skipped", Some(why.to_string())),
             Event::Failed { action, why } => (action, "failed", Some(why.clone())),

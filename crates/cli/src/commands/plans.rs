@@ -11,7 +11,7 @@ use crate::error::{Result, note};
 use crate::render::{self, BOLD, ago};
 
 pub fn run(context: &Context) -> Result<ExitCode> {
-    let project = context.project()?;
+    let project = context.project_of_plans()?;
     let mut files: Vec<_> =
         project.plans()?.into_iter().map(|it| (it.id, it.path, it.updated)).collect();
     if let Some(path) = context.environment.plan_file.as_ref().map(|path| project.root.join(path))

@@ -67,7 +67,7 @@ fn conclude(report: &Report, commands: &[Arc<Action>], holding: &Path) -> io::Re
     if !commands.is_empty() {
         writeln!(
             out,
-            "{NOTE}These commands cannot be taken back, but for what they did to saved files:{NOTE:#}"
+            "{NOTE}These commands cannot be taken back; only the files listed above were restored:{NOTE:#}"
         )?;
         commands
             .iter()

@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use dryrun_plan::apply::{Progress, Report};
@@ -10,6 +11,7 @@ use dryrun_plan::journal::Skip;
 use dryrun_plan::text::{Visible, count};
 use dryrun_plan::{Action, Change};
 use indicatif::{ProgressBar, ProgressStyle};
+use signal_hook::consts::SIGINT;
 
 use super::{BAD, BOLD, DIM, NOTE, action};
 use crate::error::DONE_IN_PART;
@@ -58,6 +60,12 @@ pub fn skips<'a>(
 /// Says how a run went.
 pub fn report(out: &mut impl Write, did: &str, left: &str, report: &Report) -> io::Result<()> {
     skips(out, left, report.skipped.iter().map(|(action, why)| (action, why)))?;
+    for path in &report.unsaved {
+        writeln!(
+            out,
+            "{NOTE}Not saved whole before its command, being too large or unreadable:{NOTE:#} {path}"
+        )?;
+    }
     if let Some(failure) = &report.failure {
         writeln!(out, "{BAD}Failed:{BAD:#} {}", Visible::line(&failure.why))?;
         failure.action.iter().try_for_each(|action| writeln!(out, "{}", action::line(action)))?;
@@ -86,14 +94,19 @@ pub fn exit_code(report: &Report) -> ExitCode {
 pub struct Meter {
     bar: Option<ProgressBar>,
     last_line: Instant,
+    /// While a command runs, Ctrl-C ends only that, so that the run can record what it changed.
+    obeys_ctrl_c: Arc<AtomicBool>,
 }
 
 impl Meter {
     pub fn new() -> Self {
-        Self { bar: None, last_line: Instant::now() }
+        let obeys_ctrl_c = Arc::new(AtomicBool::new(true));
+        let _ = signal_hook::flag::register_conditional_default(SIGINT, obeys_ctrl_c.clone());
+        Self { bar: None, last_line: Instant::now(), obeys_ctrl_c }
     }
 
     pub fn show(&mut self, progress: Progress) {
+        self.obeys_ctrl_c.store(!matches!(progress, Progress::Running(_)), Ordering::SeqCst);
         match progress {
             Progress::Running(action) => {
                 self.clear();

@@ -34,6 +34,7 @@ struct Payload {
     tool_input: Option<Value>,
     tool_use_id: Option<String>,
     session_id: Option<String>,
+    agent_id: Option<String>,
     cwd: Option<PathBuf>,
 }
 
@@ -120,6 +121,7 @@ impl Payload {
         Ok(Call {
             id: self.tool_use_id.filter(|id| !id.is_empty()),
             folder: self.cwd,
+            agent: self.agent_id,
             conversation: self.session_id.unwrap_or_default(),
             ..Call::new(tool, self.tool_input.ok_or_else(|| missing("tool_input"))?)
         })

@@ -41,7 +41,9 @@ pub(super) fn plainly_reads(name: &str) -> bool {
     // In `todo_list_archive` the list is a noun, and the last word is the verb.
     let writes_last = verb > 0
         && matches!(&*words[verb], "list" | "view" | "search")
-        && words.last().is_some_and(|last| is_in(WRITING_OR_NOUN, last));
+        && words.last().is_some_and(|last| is_in(WRITING_OR_NOUN, last))
+// `notifications_read_all` marks them as read.
+|| verb > 0 && words[verb..] == ["read", "all"];
     !(writes_first
         || writes_last
         || words.iter().any(|word| is_in(WRITING, word) || is_in(JOINING, word)))
@@ -81,7 +83,7 @@ mod tests {
     fn names_that_do_not() {
         let names = "delete_record mark_as_read get_or_create findAndReplace search_replace \
             refresh_view query fetch run_search budget target_list_archive getAndBurn list_add \
-            SQLDeleteView stop_search get2delete";
+            SQLDeleteView stop_search get2delete inbox_read_all";
         for name in names.split(' ') {
             assert!(!plainly_reads(name), "{name}");
         }

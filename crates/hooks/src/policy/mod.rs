@@ -6,7 +6,6 @@ mod names;
 
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use dryrun_plan::apply::Options;
 use dryrun_plan::project::POLICY_FILE;
@@ -17,8 +16,6 @@ use crate::call::Call;
 use crate::environment::Environment;
 use crate::intent::judgement;
 use names::Names;
-
-const DEFAULT_HOLDING_DAYS: u32 = 30;
 
 /// What the user has declared on top of the built-in rules. The default declares nothing.
 #[derive(Clone, Debug, Default)]
@@ -80,9 +77,9 @@ impl Policy {
         self.max_actions.unwrap_or(Options::DEFAULT_MAX_TARGETS)
     }
 
-    /// How long the holding area keeps things.
-    pub fn holding_time(&self) -> Duration {
-        Duration::from_hours(24 * u64::from(self.holding_days.unwrap_or(DEFAULT_HOLDING_DAYS)))
+    /// How many days the holding area keeps things, if the user has said.
+    pub fn holding_days(&self) -> Option<u32> {
+        self.holding_days
     }
 
     pub(crate) fn with_lists_of(mut self, environment: &Environment) -> Self {

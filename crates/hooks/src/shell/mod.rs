@@ -33,7 +33,7 @@ impl ShellCall<'_> {
         new_draft: impl Fn() -> Draft<'d>,
     ) -> Result<(Draft<'d>, Preview), Impossible> {
         if self.command.len() > MAX_COMMAND_BYTES {
-            return Err(Impossible::Refused(self.judgement.reason.clone()));
+            return Err(Impossible::OverLimit(self.judgement.reason.clone()));
         }
         if self.command.contains('\0') {
             return Err(Impossible::Refused("a command cannot hold a NUL character".into()));
@@ -104,6 +104,7 @@ impl ShellCall<'_> {
         let mut command = HeldCommand {
             text: self.command,
             folder: &self.folder,
+            works_in: Vec::new(),
             names: BTreeMap::new(),
             deletes_uncounted: found.deletes_uncounted,
             names_checkout: false,
@@ -121,7 +122,7 @@ impl ShellCall<'_> {
             }
             if command.names.len() > MAX_NAMES {
                 let why = "it names more than 10,000 paths, and its effect on them is not known";
-                return Err(Impossible::Refused(why.into()));
+                return Err(Impossible::OverLimit(why.into()));
             }
         }
         draft.run_command(command)?;

@@ -99,5 +99,5 @@ fn the_projects_policy_adds_to_the_users() {
         (name == "XDG_CONFIG_HOME").then(|| home.root.clone().into())
     });
     let policy = Policy::load(&project.root, &environment).unwrap();
-    assert_eq!((policy.max_actions(), policy.holding_time().as_secs()), (7, 2 * 86_400));
+    assert_eq!((policy.max_actions(), policy.holding_days()), (7, Some(2)));
 }

@@ -54,11 +54,13 @@ impl<'a> Checker<'a> {
 
     /// A path of `change` that is written as outside the project, and may not be.
     pub fn forbidden<'c>(&self, change: &'c Change) -> Option<&'c Target> {
-        let folder =
-            if let Change::Command(command) = change { Some(&command.folder) } else { None };
+        let command = if let Change::Command(command) = change { Some(command) } else { None };
+        let folders = command
+            .into_iter()
+            .flat_map(|command| command.works_in.iter().chain([&command.folder]));
         let named =
             change.named().iter().filter(|named| named.may_change).map(|named| &named.target);
-        let mut paths = change.effects().map(|effect| effect.target).chain(named).chain(folder);
+        let mut paths = change.effects().map(|effect| effect.target).chain(named).chain(folders);
         paths.find(|path| path.is_outside() && !self.allow_outside && !self.carried.contains(path))
     }
 
@@ -68,7 +70,12 @@ impl<'a> Checker<'a> {
             if let Some(why) = self.detour(effect.target)? {
                 return Ok(Readiness::Skip(why));
             }
-            found.push((effect, Fingerprint::take(self.tree, &effect.target.under(self.root))?));
+            match Fingerprint::take(self.tree, &effect.target.under(self.root)) {
+                Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
+                    return Ok(stale(effect.target, "can no longer be read"));
+                }
+                now => found.push((effect, now?)),
+            }
         }
         let is_unchanged = |(effect, now): &&(Effect, Fingerprint)| {
             let takes_back_a_folder =

@@ -2,13 +2,15 @@
 
 use std::collections::HashSet;
 use std::io::{self, ErrorKind};
+use std::path::PathBuf;
 
 use super::check::Readiness;
 use super::executor::Executor;
 use super::files::{Unsynced, copy_faithfully};
-use super::watch::Watch;
+use super::watch::{Depth, Watch};
 use super::{Failure, Progress};
-use crate::action::Command;
+use crate::action::{ActionId, Command};
+use crate::fingerprint::Fingerprint;
 use crate::journal::{Changed, Event, Journal};
 use crate::project;
 use crate::target::Target;
@@ -27,7 +29,6 @@ impl<'a> Executor<'a> {
         }
         let watch = self.watch(at, command).map_err(&failed)?;
         self.save(&watch).map_err(&failed)?;
-        let branch = project::branch(tree, self.root);
         self.journal.events.push(Event::Begin(action.clone()));
         self.journal.commit(tree).map_err(&failed)?;
 
@@ -38,17 +39,10 @@ impl<'a> Executor<'a> {
             .run(&command.text, &command.folder.under(self.root))
             .map_err(&failed)?;
 
-        let differences = watch.differences();
-        let mut events = Vec::new();
-        for (path, before, after) in differences.iter().flatten().cloned() {
-            let target = Target::new(self.root, &path);
-            events.push(Event::Changed(Changed { by: action.id, target, before, after }));
-        }
-        let branch_now = project::branch(tree, self.root);
-        events.extend(
-            (branch != branch_now).then_some(Event::Switched { from: branch, to: branch_now }),
-        );
-        events.extend(differences.is_ok().then_some(Event::Compared(action.id)));
+        let compared = self.compare(watch, action.id, command);
+        let is_compared =
+            compared.as_ref().map(drop).map_err(|error| io::Error::other(error.to_string()));
+        let events = compared.unwrap_or_default();
         events.iter().for_each(|event| self.checker.observe(event));
         self.journal.events.extend(events);
         if !status.success() {
@@ -56,7 +50,51 @@ impl<'a> Executor<'a> {
         }
         self.conclude(at, Event::Done);
         self.journal.commit(tree)?;
-        Ok(differences.map(drop)?)
+        Ok(is_compared?)
+    }
+
+    /// What is different after the command `by`.
+    fn compare(&self, watch: Watch, by: ActionId, command: &Command) -> io::Result<Vec<Event>> {
+        let (named, was_uncommitted) = (watch.named.clone(), watch.uncommitted.clone());
+        let differences = watch.differences()?;
+        let still_uncommitted = match differences.is_empty() || was_uncommitted.is_empty() {
+            true => HashSet::new(),
+            false => self.uncommitted(command)?,
+        };
+        let planned = self.schedule.actions.iter().flat_map(|action| action.change.effects());
+        let planned: HashSet<_> = planned.map(|effect| effect.target).collect();
+        let changed = differences.into_iter().map(|(path, before, after)| {
+            let is_among = |paths: &HashSet<PathBuf>| path.ancestors().any(|it| paths.contains(it));
+            let target = Target::new(self.root, &path);
+            // To put back a file that is gone, or that git now has, overwrites nobody's work.
+            let is_safe = after == Fingerprint::Absent
+                || (is_among(&was_uncommitted) && !is_among(&still_uncommitted));
+            let is_unsure = !(is_safe || is_among(&named) || planned.contains(&target));
+            Event::Changed(Changed { by, target, before, after, is_unsure })
+        });
+        Ok(changed.chain([Event::Compared(by)]).collect())
+    }
+
+    /// What git could not bring back, in the project and wherever else the command works.
+    fn uncommitted(&self, command: &Command) -> io::Result<HashSet<PathBuf>> {
+        let (tree, root) = (self.ports.tree, self.root);
+        let folders =
+            command.works_in.iter().chain([&command.folder]).map(|folder| folder.under(root));
+        let others = folders
+            .filter_map(|folder| project::work_tree(tree, &folder))
+            .filter(|it| !root.starts_with(it));
+        let own = project::work_tree(tree, root).map(|_| root.to_owned());
+        let mut paths = HashSet::new();
+        for folder in others.chain(own).collect::<HashSet<_>>() {
+            paths.extend(
+                self.ports
+                    .shell
+                    .uncommitted(&folder)?
+                    .iter()
+                    .map(|path| path.components().collect::<PathBuf>()),
+            );
+        }
+        Ok(paths)
     }
 
     /// What the command names, what git could not bring back, and what later commands name.
@@ -66,18 +104,14 @@ impl<'a> Executor<'a> {
         for named in command.names.iter().filter(|named| named.may_change) {
             match named.target.under(root) {
                 path if root.starts_with(&path) => {}
-                path => watch.add_whole(&path)?,
+                path => watch.add_named(&path, command.deletes_uncounted)?,
             }
         }
-        let has_git = project::branch(tree, root).is_some();
-        for path in if has_git { self.ports.shell.uncommitted(root)? } else { Vec::new() } {
-            let path = Target::new(root, &path).under(root);
-            watch.add(&path)?;
-            watch.add_contents(&path)?;
-        }
+        let has_git = project::work_tree(tree, root).is_some();
+        self.uncommitted(command)?.into_iter().try_for_each(|path| watch.add_uncommitted(path))?;
         // Without git all work is uncommitted, and `git clean -x` takes ignored files too.
         if !has_git || command.deletes_uncounted {
-            watch.add_contents(root)?;
+            watch.add_contents(root, Depth::Bounded)?;
         }
         let later = self.schedule.actions[at + 1..].iter().flat_map(|action| action.change.named());
         for named in later
@@ -92,7 +126,8 @@ impl<'a> Executor<'a> {
         Ok(watch)
     }
 
-    /// Makes real copies: a hard link would change with a file that is written in place.
+    /// Makes real copies, since a hard link changes with a file that is written in place. Beyond
+    /// the bounds a link must do, which still guards against deletion.
     fn save(&mut self, watch: &Watch) -> io::Result<()> {
         let (tree, folder) = (self.ports.tree, &self.journal.folder);
         let (mut unsynced, mut copies) = (Unsynced::default(), Vec::new());
@@ -103,7 +138,9 @@ impl<'a> Executor<'a> {
                 // A copy gets its name only once it is whole, so a name can be trusted.
                 let partial = held.with_added_extension("partial");
                 tree.remove_if_there(&partial)?;
-                match copy_faithfully(tree, path, &partial) {
+                let is_linked =
+                    watch.beyond_bounds.contains(path) && tree.hard_link(path, &partial)?;
+                match if is_linked { Ok(()) } else { copy_faithfully(tree, path, &partial) } {
                     Err(error) if error.kind() == ErrorKind::NotFound => continue,
                     copied => copied?,
                 }
@@ -112,6 +149,9 @@ impl<'a> Executor<'a> {
             }
         }
         unsynced.sync(tree)?;
+        self.journal
+            .events
+            .extend(watch.unsaved.iter().map(|path| Event::Unsaved(Target::new(self.root, path))));
         let holding = folder.holding();
         for (target, partial, held) in copies {
             tree.rename_over(&partial, &held)?;

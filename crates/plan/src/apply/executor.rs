@@ -9,6 +9,7 @@ use super::{Failure, Ports, Progress, Report};
 use crate::action::{Action, ActionId, Change};
 use crate::builds_on::builds_on;
 use crate::journal::{Ending, Event, Journal, Skip};
+use crate::project;
 use crate::target::Target;
 
 // A batch costs three syncs whatever its size, and its new files need room beside the old ones.
@@ -144,6 +145,14 @@ impl Executor<'_> {
                 .collect(),
             unreached: self.schedule.pending().filter(|action| Some(action.id) != failed).count(),
             held_bytes: holdings.iter().map(|(_, size)| size).sum(),
+            unsaved: self
+                .journal
+                .events
+                .iter()
+                .filter_map(
+                    |it| if let Event::Unsaved(path) = it { Some(path.clone()) } else { None },
+                )
+                .collect(),
             run: self.journal.folder,
             failure,
         }
@@ -183,16 +192,29 @@ impl Executor<'_> {
             let mut rest = &due[..];
             while let Some(&first) = rest.first() {
                 let batch = rest.split_off(..self.batch_length(rest)).unwrap_or_default();
-                match &self.schedule.actions[first].clone().change {
-                    Change::Command(command) => self.run_command(first, command)?,
-                    _ => self.change_files(batch)?,
-                }
+                let branch = project::branch(self.ports.tree, self.root);
+                let outcome = match &self.schedule.actions[first].clone().change {
+                    Change::Command(command) => self.run_command(first, command),
+                    _ => self.change_files(batch),
+                };
+                self.note_switch(branch);
+                outcome?;
                 self.journal.flush(self.ports.tree)?;
                 done += batch.len();
                 (self.progress)(Progress::Advanced { done, total });
             }
         }
         Ok(())
+    }
+
+    /// The plan's own switch of branch makes no later command stale.
+    fn note_switch(&mut self, from: Option<String>) {
+        let to = project::branch(self.ports.tree, self.root);
+        if from != to {
+            let event = Event::Switched { from, to };
+            self.checker.observe(&event);
+            self.journal.events.push(event);
+        }
     }
 
     fn batch_length(&self, due: &[usize]) -> usize {

@@ -38,6 +38,8 @@ pub struct Options {
     pub allow_outside: bool,
     /// Whether to take up the last run of this plan where it stopped, with its selection.
     pub resume: bool,
+    /// How long the holding area is promised to keep things.
+    pub holding_days: u32,
     /// Commands to run although they were started before and may have run.
     pub rerun: Vec<ActionId>,
 }
@@ -45,6 +47,8 @@ pub struct Options {
 impl Options {
     /// The limit where the user has set none.
     pub const DEFAULT_MAX_TARGETS: usize = 100;
+    /// The holding time where the user has set none.
+    pub const DEFAULT_HOLDING_DAYS: u32 = 30;
 }
 
 impl Default for Options {
@@ -56,6 +60,7 @@ impl Default for Options {
             max_targets: Self::DEFAULT_MAX_TARGETS,
             allow_outside: false,
             resume: false,
+            holding_days: Self::DEFAULT_HOLDING_DAYS,
             rerun: Vec::new(),
         }
     }
@@ -237,6 +242,7 @@ impl<'a> Apply<'a> {
                         .as_deref()
                         .map(|path| Target::new(root, path)),
                     digest: self.digest,
+                    holding_days: self.options.holding_days,
                     selection: self.options.selection,
                     allow_outside: self.options.allow_outside,
                     allow_uncounted_deletes: self.has_consent_to_deletes,
@@ -286,12 +292,18 @@ fn take_up(
 fn ensure_same_tree(tree: &dyn Tree, plan: &Plan, root: &Path) -> Result<(), Refusal> {
     let landmarks = &plan.header.landmarks;
     let is_here =
-        |name: &&Target| tree.metadata(&name.under(root)).is_ok_and(|found| found.is_some());
+        |name: &Target| tree.metadata(&name.under(root)).is_ok_and(|found| found.is_some());
+    let is_alike = |(name, mark): &(&Target, &Option<String>)| {
+        is_here(name) && crate::Header::mark(tree, &name.under(root)) == **mark
+    };
+    // A file action has its fingerprint to guard it. A command would run anywhere.
+    let has_only_files = plan.actions.iter().all(|action| action.change.is_file_action());
     let expected = plan.actions.iter().flat_map(|action| action.change.effects());
     let mut files =
         expected.filter(|effect| effect.before.size() > 0 && !effect.target.is_outside());
     let is_same = plan.header.project == root
-        || 2 * landmarks.iter().filter(is_here).count() >= landmarks.len()
+        || (landmarks.keys().all(is_here) && (has_only_files || landmarks.is_empty()))
+        || 2 * landmarks.iter().filter(is_alike).count() > landmarks.len()
         || files.any(|it| {
             Fingerprint::take(tree, &it.target.under(root)).is_ok_and(|now| now == *it.before)
         });

@@ -31,6 +31,7 @@ use crate::fingerprint::Hash;
 use crate::format::ReadError;
 use crate::journal::{RunFolder, RunId, Skip};
 use crate::selection::Selector;
+use crate::target::Target;
 
 /// What a run did.
 #[derive(Clone, Debug)]
@@ -46,6 +47,8 @@ pub struct Report {
     pub failure: Option<Failure>,
     /// How many actions did not get their turn because of that.
     pub unreached: usize,
+    /// The paths that commands name and that could not be saved whole.
+    pub unsaved: Vec<Target>,
     /// The size of what is in the holding area.
     pub held_bytes: u64,
 }

@@ -54,10 +54,12 @@ impl Shell for Bash {
     }
 
     fn uncommitted(&self, root: &Path) -> io::Result<Vec<PathBuf>> {
-        let unstaged = ["ls-files", "-z", "--modified", "--others", "--exclude-standard"];
+        let untracked = ["ls-files", "-z", "--modified", "--others", "--exclude-standard"];
         let staged = ["diff", "-z", "--cached", "--name-only", "--relative"];
+        let submodules =
+            ["diff-files", "-z", "--ignore-submodules=none", "--name-only", "--relative"];
         let mut paths = Vec::new();
-        for arguments in [unstaged, staged] {
+        for arguments in [untracked, staged, submodules] {
             let mut git = Command::new("git");
             let output =
                 match git.arg("--no-optional-locks").args(arguments).current_dir(root).output() {

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::path::Path;
+use std::sync::Arc;
 
 use super::files::{Places, Unsynced, leave_old_name};
 use crate::action::{Action, Change};
@@ -29,40 +30,45 @@ pub(super) fn settle(tree: &dyn TreeMut, root: &Path, journal: &mut Journal) -> 
     let mut events = Vec::new();
     for action in in_doubt {
         let places = Places::of(&action, root, journal);
+        let event = outcome(tree, root, action, &places)?;
         tree.remove_if_there(&places.waiting)?;
         unsynced.add_folder_of(&places.waiting);
-        events.push(match happened(tree, root, &action, &places)? {
-            true => {
-                leave_old_name(tree, root, &action.change, &mut unsynced)?;
-                Event::Done(action)
-            }
-            false => Event::Dropped(action.id),
-        });
+        if let Event::Done(action) = &event {
+            leave_old_name(tree, root, &action.change, &mut unsynced)?;
+        }
+        events.push(event);
     }
     unsynced.sync(tree)?;
     journal.events.extend(events);
     Ok(())
 }
 
-/// If it surely did not, this also gives up the held copy of what is still in place.
-fn happened(tree: &dyn TreeMut, root: &Path, action: &Action, places: &Places) -> io::Result<bool> {
-    let Some(effect) = action.change.effects().next() else { return Ok(false) };
+/// If it surely did not happen, this also gives up the held copy of what is still in place.
+fn outcome(
+    tree: &dyn TreeMut,
+    root: &Path,
+    action: Arc<Action>,
+    places: &Places,
+) -> io::Result<Event> {
+    let exists = |path: &Path| tree.metadata(path).map(|found| found.is_some());
+    let effect = action.change.effects().next().expect("a file action has a target");
     let now = Fingerprint::take(tree, &places.target)?;
-    let is_held = match &places.held {
-        Some(held) => tree.metadata(held)?.is_some(),
-        None => true,
-    };
+    let is_held = places.held.as_deref().map_or(Ok(true), exists)?;
     if now != *effect.before {
-        return Ok(now == *effect.after && is_held);
+        return Ok(match is_held {
+            true if now == *effect.after => Event::Done(action),
+            true if !exists(&places.waiting)? => Event::Unsure(action),
+            _ => Event::Dropped(action.id),
+        });
     }
     // A move onto an identical file shows only in its old name.
     if let Change::Move(moved) = &action.change
         && moved.moved == now
         && is_held
-        && tree.metadata(&moved.from.under(root))?.is_none()
+        && !exists(&moved.from.under(root))?
     {
-        return Ok(true);
+        return Ok(Event::Done(action));
     }
     places.held.as_ref().map_or(Ok(()), |held| tree.remove_if_there(held))?;
-    Ok(false)
+    Ok(Event::Dropped(action.id))
 }

@@ -12,9 +12,10 @@ use super::{Ports, Progress, Refusal, Report, runs};
 use crate::action::{Action, ActionId, Change, Move, Put};
 use crate::content::Content;
 use crate::fingerprint::{Fingerprint, Mode};
-use crate::journal::{Changed, Ending, Event, Header, Journal, RunFolder, RunId};
+use crate::journal::{Changed, Ending, Event, Header, Journal, RunFolder, RunId, Skip};
 use crate::state::Project;
 use crate::target::Target;
+use crate::tree::Tree;
 
 /// An undo that knows its steps and holds the project's lock.
 ///
@@ -63,8 +64,24 @@ impl<'a> Undo<'a> {
         if apply.standing().is_cleared {
             return Err(Refusal::Cleared(apply.header.run));
         }
-        let schedule = Schedule::new(steps(&apply, &project.root), |step| {
-            if taken_back.contains(&step.id) { Status::Settled } else { Status::Pending }
+        let unsure: HashSet<_> = apply
+            .events
+            .iter()
+            .filter_map(|event| match event {
+                Event::Changed(changed) if changed.is_unsure => Some((changed.by, &changed.target)),
+                _ => None,
+            })
+            .collect();
+        let schedule = Schedule::new(steps(tree, &apply, &project.root), |step| {
+            match step.change.effects().find(|effect| unsure.contains(&(step.call, effect.target)))
+            {
+                _ if taken_back.contains(&step.id) => Status::Settled,
+                Some(_) => Status::Skipped(Skip::Stale(format!(
+                    "it changed while action {} ran, perhaps by your own hand",
+                    step.call
+                ))),
+                None => Status::Pending,
+            }
         });
         Ok(Self { ports, project, apply, resumed, schedule, _lock: lock })
     }
@@ -147,13 +164,13 @@ fn find_apply(
 }
 
 /// The inverse of all that `apply` did, last first. The same journal always gives the same steps.
-fn steps(apply: &Journal, root: &Path) -> Vec<Arc<Action>> {
-    let inverse = Inverse { folder: &apply.folder, root };
+fn steps(tree: &dyn Tree, apply: &Journal, root: &Path) -> Vec<Arc<Action>> {
+    let inverse = Inverse { tree, folder: &apply.folder, root };
     let mut changes: Vec<(ActionId, Change)> = Vec::new();
     let by_one_command = |a: &Event, b: &Event| matches!((a, b), (Event::Changed(a), Event::Changed(b)) if a.by == b.by);
     for events in apply.events.chunk_by(by_one_command).rev() {
         match &events[0] {
-            Event::Done(action) => {
+            Event::Done(action) | Event::Unsure(action) => {
                 changes.extend(inverse.of_action(action).map(|it| (action.id, it)))
             }
             Event::Folder(target) => {
@@ -177,6 +194,7 @@ fn steps(apply: &Journal, root: &Path) -> Vec<Arc<Action>> {
 }
 
 struct Inverse<'a> {
+    tree: &'a dyn Tree,
     folder: &'a RunFolder,
     root: &'a Path,
 }
@@ -184,7 +202,14 @@ struct Inverse<'a> {
 impl Inverse<'_> {
     fn of_action(&self, action: &Action) -> impl Iterator<Item = Change> {
         let restore = |target: &Target, now: &Fingerprint, then: &Fingerprint| {
-            self.restore(target, now, then, self.folder.held(action.id, target))
+            let held = self.folder.held(action.id, target);
+            // A program that had the file open, such as a logger, has gone on writing to it.
+            let has_grown = self
+                .tree
+                .metadata(&held)
+                .is_ok_and(|it| it.is_some_and(|it| it.size > then.size()));
+            let grown = has_grown.then(|| Fingerprint::take(self.tree, &held).ok()).flatten();
+            self.restore(target, now, grown.as_ref().unwrap_or(then), held)
         };
         let changes = match &action.change {
             Change::Put(put) => [restore(&put.target, &put.after, &put.before), None],
@@ -206,19 +231,30 @@ impl Inverse<'_> {
     }
 
     /// First what is in the way goes, innermost first. Then the rest comes back, outermost first.
+    /// Read-only folders are opened before all that, and closed after it.
     fn of_command(&self, events: &[Event]) -> Vec<Change> {
-        let (mut removals, mut restores) = (Vec::new(), Vec::new());
+        let opened = |state: &Fingerprint| match state {
+            Fingerprint::Folder { mode } => Fingerprint::Folder { mode: Mode(mode.0 | 0o700) },
+            other => other.clone(),
+        };
+        let [mut opens, mut removals, mut restores, mut closes] = Default::default();
         for event in events {
             let Event::Changed(Changed { target, before, after, .. }) = event else { continue };
-            let saved = self.folder.saved(target, before);
-            let mut now = after;
+            let (mut now, then) = (after.clone(), opened(before));
+            let mut step = |steps: &mut Vec<Change>, next: &Fingerprint| {
+                let saved = self.folder.saved(target, before);
+                steps.extend(self.restore(target, &now, next, saved).filter(|_| now != *next));
+                now = next.clone();
+            };
+            step(&mut opens, &opened(after));
             if *before == Fingerprint::Absent || before.is_folder() != after.is_folder() {
-                removals.extend(self.restore(target, after, &Fingerprint::Absent, saved.clone()));
-                now = &Fingerprint::Absent;
+                step(&mut removals, &Fingerprint::Absent);
             }
-            restores.extend(self.restore(target, now, before, saved));
+            step(&mut restores, &then);
+            step(&mut closes, before);
         }
-        removals.into_iter().rev().chain(restores).collect()
+        let (removals, closes) = (removals.into_iter().rev(), closes.into_iter().rev());
+        opens.into_iter().chain(removals).chain(restores).chain(closes).collect()
     }
 
     /// The change of `target` from what it is `now` to what it was `then`.

@@ -52,6 +52,8 @@ pub(crate) struct Lines<R> {
     pub end: u64,
     /// Whether that line is the last, and has no line feed.
     pub lacks_line_feed: bool,
+    /// Whether a torn line follows it.
+    pub was_torn: bool,
 }
 
 impl<R: BufRead> Lines<R> {
@@ -64,6 +66,7 @@ impl<R: BufRead> Lines<R> {
             start: 0,
             end: 0,
             lacks_line_feed: false,
+            was_torn: false,
         }
     }
 
@@ -79,6 +82,7 @@ impl<R: BufRead> Lines<R> {
                 return Err(self.damaged("the line is longer than 512 MiB"));
             }
             if length == 0 || self.is_torn() {
+                self.was_torn = !self.text().is_empty();
                 return Ok(false);
             }
             self.start = self.end;

@@ -47,8 +47,29 @@ impl<R: BufRead> Reader<R> {
         Ok(Self { header, lines, call: None, last_action: 0 })
     }
 
-    /// The next entry, and the offset of its line.
-    pub fn next_entry(&mut self) -> Result<Option<(u64, Entry)>, ReadError> {
+    /// Hands over each entry with the offset of its line, and returns where the last one ends.
+    ///
+    /// A call that a crash cut short is left out whole: its agent was never told that it was held.
+    pub fn read_all(&mut self, mut take: impl FnMut(u64, Entry)) -> Result<u64, ReadError> {
+        let mut call = Vec::new();
+        while self.lines.advance()? {
+            let entry = self.read_entry()?;
+            if !matches!(entry, Entry::Action(_)) {
+                call.drain(..).for_each(|(offset, entry)| take(offset, entry));
+            }
+            call.push((self.lines.start, entry));
+        }
+        if let [(start, Entry::Call(last)), actions @ ..] = &call[..]
+            && self.lines.was_torn
+            && actions.len() < last.actions
+        {
+            return Ok(*start);
+        }
+        call.into_iter().for_each(|(offset, entry)| take(offset, entry));
+        Ok(self.lines.end)
+    }
+
+    fn read_entry(&mut self) -> Result<Entry, ReadError> {
         /// The key that tells each sort of line.
         #[derive(Deserialize)]
         struct Keys {
@@ -56,20 +77,11 @@ impl<R: BufRead> Reader<R> {
             sealed: Option<Timestamp>,
         }
 
-        if !self.lines.advance()? {
-            return Ok(None);
-        }
-        let entry = match self.lines.parse()? {
+        Ok(match self.lines.parse()? {
             Keys { sealed: Some(time), .. } => Entry::Seal(time),
             Keys { tool: Some(_), .. } => Entry::Call(self.read_call()?),
             Keys { .. } => Entry::Action(self.read_action()?),
-        };
-        Ok(Some((self.lines.start, entry)))
-    }
-
-    /// Where the last whole line ends.
-    pub fn end(&self) -> u64 {
-        self.lines.end
+        })
     }
 
     fn read_call(&mut self) -> Result<Arc<HeldCall>, ReadError> {

@@ -40,6 +40,8 @@ pub struct ActionLine {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     branch: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    works_in: Vec<Target>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     names: Vec<Named>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     deletes_uncounted: bool,
@@ -76,6 +78,7 @@ impl ActionLine {
             content: None,
             folder: None,
             branch: None,
+            works_in: Vec::new(),
             names: Vec::new(),
             deletes_uncounted: false,
             names_checkout: false,
@@ -98,6 +101,7 @@ impl ActionLine {
             Change::Command(command) => Self {
                 folder: Some(command.folder.clone()),
                 branch: command.branch.clone(),
+                works_in: command.works_in.clone(),
                 names: command.names.clone(),
                 deletes_uncounted: command.deletes_uncounted,
                 names_checkout: command.names_checkout,
@@ -175,6 +179,7 @@ impl ActionLine {
                 text: self.target,
                 folder: self.folder.ok_or_else(|| missing("folder"))?,
                 branch: self.branch,
+                works_in: self.works_in,
                 names: self.names,
                 deletes_uncounted: self.deletes_uncounted,
                 names_checkout: self.names_checkout,

@@ -26,6 +26,8 @@ pub enum Event {
     Found(#[serde(with = "journalled")] Arc<Action>),
     /// A file action that had begun turned out not to have happened.
     Dropped(ActionId),
+    /// A file action had begun, and its target was changed before anyone could tell how it went.
+    Unsure(#[serde(with = "journalled")] Arc<Action>),
     /// An action was not carried out.
     Skipped {
         /// Which.
@@ -49,6 +51,8 @@ pub enum Event {
         /// The copy's name in the holding area.
         held: Target,
     },
+    /// A path that a command names could not be saved whole.
+    Unsaved(Target),
     /// A path was different after a command.
     Changed(Changed),
     /// Another branch or commit was checked out after a command.
@@ -92,6 +96,9 @@ pub struct Changed {
     pub before: Fingerprint,
     /// What it became.
     pub after: Fingerprint,
+    /// Whether a person may just as well have done it while the command ran. Undo leaves it alone.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_unsure: bool,
 }
 
 /// Why a run stopped.

@@ -46,6 +46,8 @@ pub struct Header {
     pub plan_file: Option<Target>,
     /// The plan's digest.
     pub digest: Hash,
+    /// How long its holding area was promised to stay.
+    pub holding_days: u32,
     /// The part of the plan that was asked for.
     #[serde(default)]
     pub selection: Selection,

@@ -42,6 +42,10 @@ impl<'a> Standing<'a> {
                     standing.in_doubt.remove(&action.id);
                 }
                 Event::Dropped(id) => _ = standing.in_doubt.remove(id),
+                Event::Unsure(action) => {
+                    standing.in_doubt.remove(&action.id);
+                    standing.has_effects = true;
+                }
                 Event::Folder(_) => standing.has_effects = true,
                 Event::Resumed(_) => standing.ending = None,
                 Event::End { how, .. } => standing.ending = Some(*how),
@@ -49,6 +53,7 @@ impl<'a> Standing<'a> {
                 Event::Skipped { .. }
                 | Event::Failed { .. }
                 | Event::Saved { .. }
+                | Event::Unsaved(_)
                 | Event::Changed(_)
                 | Event::Compared(_)
                 | Event::Switched { .. } => {}

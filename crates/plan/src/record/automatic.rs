@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
+use std::time::Duration;
 
 use super::file::Locked;
 use super::{OpenPlan, Recorder, lock};
@@ -19,7 +20,7 @@ impl Recorder for State {
         // Its lock makes hooks that start together agree on one plan.
         let pointer: File = lock::create(&pointer_path)?;
         let current = io::read_to_string(&pointer).map_err(failed_to("read", &pointer_path))?;
-        if let Some(plan) = open_plan(&project, &current)? {
+        if let Some(plan) = open_plan(&project, &current, lock::TO_WRITE)? {
             return Ok(Box::new(plan));
         }
 
@@ -28,7 +29,10 @@ impl Recorder for State {
         let path = project.plan_path(&id);
         let mut plan =
             Locked::new(lock::create(&path)?, &path, || Header::new(id.clone(), root, &Disk))?;
-        pointer.write_all_at(id.as_bytes(), 0).map_err(failed_to("write", &pointer_path))?;
+        pointer
+            .set_len(0)
+            .and_then(|()| pointer.write_all_at(id.as_bytes(), 0))
+            .map_err(failed_to("write", &pointer_path))?;
         plan.follows_sealed = !current.is_empty();
         Ok(Box::new(plan))
     }
@@ -43,10 +47,12 @@ impl Recorder for State {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
             current => current?,
         };
-        Ok(open_plan(&project, &current)?.map(|plan| Box::new(plan) as _))
+        Ok(open_plan(&project, &current, lock::TO_LOOK)?.map(|plan| Box::new(plan) as _))
     }
 }
 
-fn open_plan(project: &Project, id: &str) -> Result<Option<Locked>, ReadError> {
-    Locked::if_open(&project.plan_path(id), || Header::new(id.to_owned(), &project.root, &Disk))
+fn open_plan(project: &Project, id: &str, patience: Duration) -> Result<Option<Locked>, ReadError> {
+    Locked::if_open(&project.plan_path(id), patience, || {
+        Header::new(id.to_owned(), &project.root, &Disk)
+    })
 }

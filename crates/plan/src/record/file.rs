@@ -7,6 +7,7 @@ use std::io::{self, BufRead, BufReader, ErrorKind, Seek, SeekFrom};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 
@@ -50,13 +51,13 @@ impl Recorder for PlanFile {
 
     fn peek(&self, root: &Path, _: &str) -> Result<Option<Box<dyn OpenPlan + '_>>, ReadError> {
         let header = || Header::new(Header::random_id(), root, &Disk);
-        Ok(Locked::if_open(&self.0, header)?.map(|plan| Box::new(plan) as _))
+        Ok(Locked::if_open(&self.0, lock::TO_LOOK, header)?.map(|plan| Box::new(plan) as _))
     }
 }
 
 /// Closes a plan to further calls, if it still has this digest. Returns whether it had.
 pub fn seal(path: &Path, digest: Hash, now: Timestamp) -> Result<bool, ReadError> {
-    let file = match lock::existing(path) {
+    let file = match lock::existing(path, lock::TO_WRITE) {
         // No hook can add to a file that cannot be written.
         Err(e)
             if matches!(e.kind(), ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem) =>
@@ -79,7 +80,7 @@ pub fn seal(path: &Path, digest: Hash, now: Timestamp) -> Result<bool, ReadError
 
 /// Removes a plan file. Its conversation's next write starts a new one.
 pub fn discard(path: &Path) -> io::Result<()> {
-    let _lock = lock::existing(path)?;
+    let _lock = lock::existing(path, lock::TO_WRITE)?;
     fs::remove_file(path).map_err(failed_to("remove", path))?;
     let _ = File::options().write(true).truncate(true).open(Index::path_beside(path));
     Ok(())
@@ -131,10 +132,12 @@ impl Locked {
     /// The plan at `path`, if it exists and is not sealed.
     pub fn if_open(
         path: &Path,
+        patience: Duration,
         new_header: impl FnOnce() -> Header,
     ) -> Result<Option<Self>, ReadError> {
-        let plan =
-            lock::existing(path)?.map(|file| Self::new(file, path, new_header)).transpose()?;
+        let plan = lock::existing(path, patience)?
+            .map(|file| Self::new(file, path, new_header))
+            .transpose()?;
         Ok(plan.filter(|plan| !plan.index.is_sealed))
     }
 

@@ -5,7 +5,7 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, BufRead};
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
@@ -14,6 +14,7 @@ use std::rc::Rc;
 use crate::action::{ActionId, CallId};
 use crate::format::{Entry, ReadError, Reader};
 use crate::history::{Key, hash_of};
+use crate::tree::{Disk, Tree};
 
 const OFFSET_BITS: u32 = 40;
 const HEAD_WORDS: usize = 5;
@@ -55,7 +56,7 @@ impl Index {
 
     /// Reads the index of `plan`, if it is whole and was made from the plan as it is now.
     pub fn load(path: &Path, plan: &File) -> Option<Self> {
-        let saved = fs::read(path).ok()?;
+        let saved = Disk.read(path).ok()?;
         let head: &[Word; HEAD_WORDS] = saved.as_chunks().0.first_chunk()?;
         let [check, end, last_call, last_action, sealed] = head.map(u64::from_le_bytes);
         let index = Self {
@@ -76,18 +77,20 @@ impl Index {
         plan: &File,
     ) -> Result<Self, ReadError> {
         let mut index = Self::default();
-        while let Some((offset, entry)) = reader.next_entry()? {
-            index.add(offset, &entry);
-        }
-        index.end = reader.end();
+        index.end = reader.read_all(|offset, entry| index.add(offset, &entry))?;
         let _ = index.save(path, plan);
         Ok(index)
     }
 
     /// Writes what was added. A failure only costs the next hook some time.
     pub fn save(&self, path: &Path, plan: &File) -> io::Result<()> {
-        let file =
-            File::options().write(true).create(true).truncate(false).mode(0o600).open(path)?;
+        let file = File::options()
+            .read(true)
+            .write(true)
+            .create(true)
+            .truncate(false)
+            .mode(0o600)
+            .open(path)?;
         let start = self.saved.len().max(HEAD_WORDS * size_of::<Word>()) as u64;
         file.set_len(start)?;
         file.write_all_at(self.unsaved.as_flattened(), start)?;

@@ -10,11 +10,13 @@ use std::time::{Duration, Instant};
 use crate::tree::failed_to;
 
 /// Well short of the time after which a client kills a hook and lets the call run.
-const PATIENCE: Duration = Duration::from_secs(20);
+pub(super) const TO_WRITE: Duration = Duration::from_secs(20);
+/// A note on a read is not worth keeping the agent waiting for.
+pub(super) const TO_LOOK: Duration = Duration::from_millis(250);
 
 /// Opens and locks a private file, making it and its folders if they are missing.
 pub(super) fn create(path: &Path) -> io::Result<File> {
-    let attempt = || lock(path, true);
+    let attempt = || lock(path, true, TO_WRITE);
     match (attempt(), path.parent()) {
         (Err(error), Some(folder)) if error.kind() == ErrorKind::NotFound => {
             let made = DirBuilder::new().recursive(true).mode(0o700).create(folder);
@@ -25,15 +27,15 @@ pub(super) fn create(path: &Path) -> io::Result<File> {
 }
 
 /// Opens and locks a file, if it exists.
-pub(super) fn existing(path: &Path) -> io::Result<Option<File>> {
-    match lock(path, false) {
+pub(super) fn existing(path: &Path, patience: Duration) -> io::Result<Option<File>> {
+    match lock(path, false, patience) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
         result => result.map(Some),
     }
 }
 
-fn lock(path: &Path, create: bool) -> io::Result<File> {
-    let deadline = Instant::now() + PATIENCE;
+fn lock(path: &Path, create: bool, patience: Duration) -> io::Result<File> {
+    let deadline = Instant::now() + patience;
     let attempt = || loop {
         let file = File::options().read(true).write(true).create(create).mode(0o600).open(path)?;
         let opened = file.metadata()?;
@@ -47,7 +49,7 @@ fn lock(path: &Path, create: bool) -> io::Result<File> {
             }
             Err(TryLockError::Error(error)) => return Err(error),
             _ if Instant::now() > deadline => {
-                return Err(io::Error::other("another process has kept it locked for 20 seconds"));
+                return Err(io::Error::other("another process keeps it locked"));
             }
             _ => thread::sleep(Duration::from_micros(fastrand::u64(500..3000))),
         }

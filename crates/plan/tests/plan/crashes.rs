@@ -228,6 +228,7 @@ fn a_command_runs_at_most_once() {
         draft.run_command(HeldCommand {
             text,
             folder,
+            works_in: Vec::new(),
             names,
             deletes_uncounted: false,
             names_checkout: false,
