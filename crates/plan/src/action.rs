@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use crate::content::Content;
 use crate::fingerprint::Fingerprint;
+use crate::git::Git;
 use crate::target::Target;
 use crate::text::{Visible, shorten};
 
@@ -29,6 +30,15 @@ pub struct Action {
     pub reason: Arc<str>,
     /// What it does.
     pub change: Change,
+    /// Whether a person changed its target during a rehearsal. It is then stale for good.
+    pub is_contested: bool,
+}
+
+impl Action {
+    /// An action that is not contested.
+    pub fn new(id: ActionId, call: CallId, reason: Arc<str>, change: Change) -> Self {
+        Self { id, call, reason, change, is_contested: false }
+    }
 }
 
 /// What an action does. A file action touches exactly the paths that it names, never a subtree.
@@ -47,6 +57,8 @@ pub enum Change {
     Move(Move),
     /// Runs a shell command.
     Command(Command),
+    /// Changes refs, the index or the stash.
+    Git(Git),
     /// Calls a tool, such as one of an MCP server.
     Tool {
         /// The tool's name.
@@ -139,6 +151,7 @@ impl Change {
             Self::Move(_) => Kind::Move,
             Self::Command(_) => Kind::Command,
             Self::Tool { .. } => Kind::Tool,
+            Self::Git(_) => Kind::Git,
         }
     }
 
@@ -149,6 +162,7 @@ impl Change {
             | Self::Delete { target, .. }
             | Self::Move(Move { from: target, .. }) => target.escaped(),
             Self::Command(Command { text, .. }) | Self::Tool { name: text, .. } => text.into(),
+            Self::Git(git) => git.subjects().join(", ").into(),
         }
     }
 
@@ -174,7 +188,7 @@ impl Change {
             Self::Move(Move { from, to, moved, replaces }) => {
                 [effect(to, replaces, moved), effect(from, moved, absent)]
             }
-            Self::Command(_) | Self::Tool { .. } => [None, None],
+            Self::Command(_) | Self::Git(_) | Self::Tool { .. } => [None, None],
         };
         effects.into_iter().flatten()
     }
@@ -202,9 +216,14 @@ impl Change {
         if let Self::Command(command) = self { &command.names } else { &[] }
     }
 
-    /// Whether its result is known exactly.
+    /// Whether it is a shell command.
+    pub fn is_command(&self) -> bool {
+        matches!(self, Self::Command(_))
+    }
+
+    /// Whether it creates, modifies, deletes or moves.
     pub fn is_file_action(&self) -> bool {
-        !matches!(self, Self::Command(_) | Self::Tool { .. })
+        self.effects().next().is_some()
     }
 }
 
@@ -239,14 +258,23 @@ pub enum Kind {
     Move,
     /// Runs a shell command.
     Command,
+    /// Changes a repository.
+    Git,
     /// Calls a tool.
     Tool,
 }
 
 impl Kind {
     /// Every kind, in the order that counts are given.
-    pub const ALL: [Self; 6] =
-        [Self::Create, Self::Modify, Self::Delete, Self::Move, Self::Command, Self::Tool];
+    pub const ALL: [Self; 7] = [
+        Self::Create,
+        Self::Modify,
+        Self::Delete,
+        Self::Move,
+        Self::Command,
+        Self::Git,
+        Self::Tool,
+    ];
 
     /// The word in the plan file.
     pub fn name(self) -> &'static str {
@@ -256,6 +284,7 @@ impl Kind {
             Self::Delete => "delete",
             Self::Move => "move",
             Self::Command => "command",
+            Self::Git => "git",
             Self::Tool => "tool",
         }
     }

@@ -10,6 +10,7 @@ use serde_json::Value;
 use crate::action::{Action, ActionId, CallId, Change, Command, Move, Named, Put};
 use crate::content::Content;
 use crate::fingerprint::{Fingerprint, LARGE_FILE_BYTES, Mode};
+use crate::git::Git;
 use crate::project;
 use crate::staged::{MAX_CONTENT_BYTES, StageError, Staged};
 use crate::target::Target;
@@ -33,6 +34,7 @@ pub struct Draft<'a> {
     /// Files read since the last write, which that write may be made from.
     sources: Vec<Target>,
     bytes_read: u64,
+    is_bounded: bool,
 }
 
 /// A command whose effect cannot be worked out, and what its text gives away.
@@ -55,7 +57,20 @@ pub struct HeldCommand<'a> {
 impl<'a> Draft<'a> {
     /// Starts the actions of `call`, numbered from `first_id`.
     pub fn new(staged: Staged<'a>, call: CallId, first_id: ActionId) -> Self {
-        Self { staged, call, first_id, changes: Vec::new(), sources: Vec::new(), bytes_read: 0 }
+        Self {
+            staged,
+            call,
+            first_id,
+            changes: Vec::new(),
+            sources: Vec::new(),
+            bytes_read: 0,
+            is_bounded: true,
+        }
+    }
+
+    /// Lifts the bounds on the work for one call, where no client is waiting to kill a hook.
+    pub fn unbounded(self) -> Self {
+        Self { is_bounded: false, ..self }
     }
 
     /// The tree with the changes so far.
@@ -71,7 +86,7 @@ impl<'a> Draft<'a> {
     /// The finished actions.
     pub fn finish(self, reason: &str) -> Vec<Arc<Action>> {
         let reason = Arc::<str>::from(reason);
-        let action = |(change, id)| Action { id, call: self.call, reason: reason.clone(), change };
+        let action = |(change, id)| Action::new(id, self.call, reason.clone(), change);
         self.changes.into_iter().zip(self.first_id..).map(action).map(Arc::new).collect()
     }
 
@@ -179,6 +194,11 @@ impl<'a> Draft<'a> {
         self.push(Change::Move(Move { from, to, moved, replaces }))
     }
 
+    /// Changes the repository.
+    pub fn change_repository(&mut self, git: Git) -> Result<(), StageError> {
+        self.push(Change::Git(git))
+    }
+
     /// Holds a tool call.
     pub fn call_tool(&mut self, name: &str, input: Arc<Value>) -> Result<(), StageError> {
         self.push(Change::Tool { name: name.to_owned(), input })
@@ -247,11 +267,11 @@ impl<'a> Draft<'a> {
     }
 
     fn push(&mut self, change: Change) -> Result<(), StageError> {
-        if self.changes.len() == MAX_ACTIONS {
+        if self.is_bounded && self.changes.len() == MAX_ACTIONS {
             return Err(StageError::Inexact("one call would make more than 250,000 actions"));
         }
         let id = self.first_id + self.changes.len() as ActionId;
-        let action = Action { id, call: self.call, reason: "".into(), change: change.clone() };
+        let action = Action::new(id, self.call, "".into(), change.clone());
         self.staged.push(Arc::new(action));
         self.changes.push(change);
         Ok(())
@@ -291,7 +311,7 @@ impl<'a> Draft<'a> {
 
     fn spend(&mut self, bytes: u64) -> Result<(), StageError> {
         self.bytes_read += bytes;
-        match self.bytes_read > MAX_BYTES_READ {
+        match self.is_bounded && self.bytes_read > MAX_BYTES_READ {
             true => Err(StageError::Inexact("one call would read more than 2 GiB")),
             false => Ok(()),
         }

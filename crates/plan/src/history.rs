@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
-use crate::action::{Action, Change};
+use crate::action::Action;
 use crate::format::ReadError;
 use crate::target::Target;
 
@@ -34,7 +34,7 @@ impl Key<'_> {
         match self {
             Self::At(path) => touched.any(|target| target == path),
             Self::Below(folder) => touched.any(|target| target.ancestors().any(|a| a == *folder)),
-            Self::Commands => matches!(action.change, Change::Command(_)),
+            Self::Commands => action.change.is_command(),
         }
     }
 

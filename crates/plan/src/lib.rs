@@ -36,6 +36,7 @@ pub mod diff;
 mod draft;
 mod fingerprint;
 mod format;
+pub mod git;
 mod history;
 pub mod journal;
 mod plan;

@@ -27,6 +27,8 @@ pub struct Plan {
     pub calls: Vec<Arc<HeldCall>>,
     /// The actions, by rising id.
     pub actions: Vec<Arc<Action>>,
+    /// What a reviewer should know that is no action, such as what a rehearsal left out.
+    pub notes: Vec<String>,
     /// When an apply closed it to further calls.
     pub sealed: Option<Timestamp>,
 }
@@ -34,7 +36,7 @@ pub struct Plan {
 impl Plan {
     /// A plan with nothing in it.
     pub fn new(header: Header) -> Self {
-        Self { header, calls: Vec::new(), actions: Vec::new(), sealed: None }
+        Self { header, calls: Vec::new(), actions: Vec::new(), notes: Vec::new(), sealed: None }
     }
 
     /// Reads a plan file.
@@ -50,6 +52,7 @@ impl Plan {
         let end = reader.read_all(|_, entry| match entry {
             Entry::Call(call) => plan.calls.push(call),
             Entry::Action(action) => plan.actions.push(action),
+            Entry::Note(note) => plan.notes.push(note),
             Entry::Seal(time) => plan.sealed = Some(time),
         })?;
         Ok((plan, end))
@@ -66,6 +69,7 @@ impl Plan {
                 format::write_action(&mut text, action, call)?;
             }
         }
+        self.notes.iter().try_for_each(|note| format::write_note(&mut text, note))?;
         let failed = failed_to("write the plan", path);
         let mut options = File::options();
         let mut file =
@@ -196,6 +200,7 @@ impl fmt::Display for Counts {
         let parts =
             Kind::ALL.into_iter().filter(|kind| self.of(*kind) > 0).map(|kind| match kind {
                 Kind::Command => crate::text::count(self.of(kind), "command"),
+                Kind::Git => crate::text::count(self.of(kind), "git change"),
                 Kind::Tool => crate::text::count(self.of(kind), "tool call"),
                 _ => format!("{} to {kind}", self.of(kind)),
             });

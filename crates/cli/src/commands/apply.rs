@@ -152,6 +152,7 @@ fn outline(apply: &Apply, Chosen { plan, project, .. }: &Chosen, is_brief: bool)
     if plan.header.project != project.root {
         writeln!(out, "It was made in {}.", Visible::line(&plan.header.project.to_string_lossy()))?;
     }
+    render::plan::notes(&mut out, &plan.notes)?;
     render::run::actions(&mut out, apply.pending())?;
     if !is_brief {
         render::run::skips(&mut out, "Will be skipped", apply.skipped())?;

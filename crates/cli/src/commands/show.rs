@@ -71,6 +71,7 @@ fn write_json(out: &mut impl Write, Chosen { plan, path, project }: &Chosen) -> 
         "id": plan.header.id,
         "project": plan.header.project.to_string_lossy(),
         "open": plan.sealed.is_none(),
+        "notes": plan.notes,
         "actions": actions,
     });
     write_line(out, &shown)

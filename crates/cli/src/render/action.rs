@@ -2,7 +2,8 @@
 
 use std::io::{self, Write};
 
-use dryrun_plan::text::{Visible, size};
+use dryrun_plan::git::Git;
+use dryrun_plan::text::{Visible, count, size};
 use dryrun_plan::{Action, Change, Command, Content, Fingerprint, Kind, Put};
 
 use super::{BAD, DIM, GOOD, NOTE, PLACE};
@@ -17,7 +18,7 @@ pub fn line(action: &Action) -> String {
         Kind::Create => GOOD,
         Kind::Modify => NOTE,
         Kind::Delete => BAD,
-        Kind::Move | Kind::Command | Kind::Tool => PLACE,
+        Kind::Move | Kind::Command | Kind::Git | Kind::Tool => PLACE,
     };
     format!("{:>4} {style}{kind:7}{style:#} {}", action.id, action.change.subject())
 }
@@ -34,7 +35,7 @@ pub fn remarks(change: &Change) -> Vec<String> {
         Change::Move(moved) if moved.replaces != Fingerprint::Absent => {
             remarks.push("replaces a file".into())
         }
-        Change::Move(_) => {}
+        Change::Move(_) | Change::Git(_) => {}
         Change::Command(Command { folder, deletes_uncounted, .. }) => {
             remarks.extend((!folder.is_root()).then(|| format!("in {folder}")));
             remarks.extend(deletes_uncounted.then(|| "may delete any number of files".into()));
@@ -76,10 +77,34 @@ pub fn write(out: &mut impl Write, action: &Action, remarks: &[String]) -> io::R
     }
     let whole = match &action.change {
         Change::Command(Command { text, .. }) if action.change.subject() != *text => text.clone(),
+        Change::Git(git) => git_lines(git),
         Change::Tool { input, .. } if !input.is_null() => format!("{input:#}"),
         _ => return Ok(()),
     };
     whole
         .split_terminator('\n')
         .try_for_each(|line| writeln!(out, "{GUTTER}{}", Visible::block(line)))
+}
+
+fn git_lines(git: &Git) -> String {
+    let short = |value: &Option<String>| match value
+        .as_deref()
+        .map(|it| it.strip_prefix("ref: ").ok_or(it))
+    {
+        None => "nothing".to_owned(),
+        Some(Ok(name)) => name.into(),
+        Some(Err(object)) => object.chars().take(10).collect(),
+    };
+    let moved = git.refs.iter().filter(|(_, it)| it.before != it.after);
+    let mut lines: Vec<_> = moved
+        .map(|(name, it)| format!("{name}: {} -> {}", short(&it.before), short(&it.after)))
+        .collect();
+    lines.extend(
+        (!git.index.is_empty()).then(|| format!("index: {}", count(git.index.len(), "path"))),
+    );
+    lines.extend(
+        git.stash.iter().map(|it| format!("stash: {} -> {} deep", it.before.len(), it.after.len())),
+    );
+    lines.extend(git.log.iter().map(|commit| format!("+ {commit}")));
+    lines.join("\n")
 }

@@ -10,7 +10,7 @@ use dryrun_plan::tree::Disk;
 use dryrun_plan::{Action, Change, Plan, Target};
 
 use super::action::{self, GUTTER};
-use super::{BAD, BOLD, DIGEST_DIGITS, DIM, GOOD, PLACE};
+use super::{BAD, BOLD, DIGEST_DIGITS, DIM, GOOD, NOTE, PLACE};
 use crate::context::Chosen;
 
 /// Each call's actions under its reason, with their diffs.
@@ -56,7 +56,12 @@ pub fn stat(out: &mut impl Write, Chosen { plan, project, .. }: &Chosen) -> io::
 fn heading(out: &mut impl Write, plan: &Plan) -> io::Result<()> {
     writeln!(out, "{BOLD}Plan {}: {}{BOLD:#}", Visible::line(&plan.header.id), plan.counts())?;
     let sealed = if plan.sealed.is_some() { ", sealed by an apply" } else { "" };
-    writeln!(out, "{DIM}Digest {}{sealed}{DIM:#}", plan.digest().short(DIGEST_DIGITS))
+    writeln!(out, "{DIM}Digest {}{sealed}{DIM:#}", plan.digest().short(DIGEST_DIGITS))?;
+    notes(out, &plan.notes)
+}
+
+pub fn notes(out: &mut impl Write, notes: &[String]) -> io::Result<()> {
+    notes.iter().try_for_each(|note| writeln!(out, "{NOTE}Note:{NOTE:#} {}", Visible::line(note)))
 }
 
 fn remarks(
@@ -78,6 +83,7 @@ fn remarks(
     if let Some(Difference::WithoutBase(_)) = difference {
         remarks.push("its old content is not at hand".into());
     }
+    remarks.extend(action.is_contested.then(|| "stale: changed outside the rehearsal".into()));
     remarks.extend(action::remarks(&action.change));
     let brought = action.change.named().iter().filter(|named| carried.contains(&named.target));
     remarks.extend(brought.map(|named| format!("with {} from this plan", named.target)));

@@ -31,7 +31,7 @@ pub fn actions<'a>(
     for action in actions {
         files += usize::from(action.change.is_file_action());
         match &action.change {
-            Change::Command(_) | Change::Tool { .. } => {
+            Change::Command(_) | Change::Git(_) | Change::Tool { .. } => {
                 action::write(out, action, &action::remarks(&action.change))?
             }
             _ if files <= LISTED_FILES => action::write(out, action, &[])?,

@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use super::check::Readiness;
 use super::executor::Executor;
 use super::files::{Unsynced, copy_faithfully};
+use super::ports::uncommitted;
 use super::watch::{Depth, Watch};
 use super::{Failure, Progress};
 use crate::action::{ActionId, Command};
@@ -86,13 +87,7 @@ impl<'a> Executor<'a> {
         let own = project::work_tree(tree, root).map(|_| root.to_owned());
         let mut paths = HashSet::new();
         for folder in others.chain(own).collect::<HashSet<_>>() {
-            paths.extend(
-                self.ports
-                    .shell
-                    .uncommitted(&folder)?
-                    .iter()
-                    .map(|path| path.components().collect::<PathBuf>()),
-            );
+            paths.extend(uncommitted(self.ports.shell, &folder)?);
         }
         Ok(paths)
     }
@@ -172,7 +167,7 @@ pub(super) fn drop_needless_copies(tree: &dyn TreeMut, journal: &Journal) -> io:
             Event::Changed(changed) => {
                 _ = needed.insert(folder.saved(&changed.target, &changed.before))
             }
-            Event::Begin(action) if !action.change.is_file_action() => {
+            Event::Begin(action) if action.change.is_command() => {
                 is_unseen |= running.replace(action.id).is_some()
             }
             Event::Compared(_) => running = None,

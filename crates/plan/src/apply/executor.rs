@@ -195,6 +195,7 @@ impl Executor<'_> {
                 let branch = project::branch(self.ports.tree, self.root);
                 let outcome = match &self.schedule.actions[first].clone().change {
                     Change::Command(command) => self.run_command(first, command),
+                    Change::Git(git) => self.change_repository(first, git),
                     _ => self.change_files(batch),
                 };
                 self.note_switch(branch);

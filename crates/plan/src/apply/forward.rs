@@ -116,6 +116,12 @@ impl<'a> Apply<'a> {
         past.side_effects.iter().for_each(|event| checker.observe(event));
 
         let is_elsewhere = plan.header.project != project.root;
+        // A gap in the ids is a line that somebody deleted.
+        let waived = plan.actions.iter().zip(1..).find_map(|(action, expected)| {
+            let is_waived = action.change.is_file_action() && options.selection.waives(action);
+            (action.id != expected || (is_waived && !past.done.contains(&action.id)))
+                .then_some(expected)
+        });
         let schedule = Schedule::new(plan.actions.clone(), |action| {
             let why = match (&action.change, checker.forbidden(&action.change)) {
                 _ if past.done.contains(&action.id) || options.selection.waives(action) => {
@@ -126,6 +132,13 @@ impl<'a> Apply<'a> {
                     && !options.rerun.contains(&action.id) =>
                 {
                     Skip::MayHaveRun
+                }
+                _ if action.is_contested => {
+                    Skip::Stale("it was changed outside the rehearsal meanwhile".into())
+                }
+                // Its commits may well contain the change that is left out.
+                (Change::Git(_), _) if let Some(id) = waived.filter(|id| *id < action.id) => {
+                    Skip::BuildsOn(id)
                 }
                 (Change::Tool { .. }, _) => Skip::NotReplayable,
                 (Change::Command(command), _) if command.names_checkout && is_elsewhere => {

@@ -11,6 +11,7 @@ mod files;
 mod forward;
 mod gc;
 mod ports;
+mod repository;
 mod runs;
 mod settle;
 mod undo;

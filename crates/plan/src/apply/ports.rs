@@ -31,8 +31,8 @@ pub trait Shell {
     /// Runs bash text in `folder`, with no input, and waits for it.
     fn run(&self, text: &str, folder: &Path) -> io::Result<ExitStatus>;
 
-    /// The paths under `root` that git could not bring back as they are, ignored ones aside.
-    fn uncommitted(&self, root: &Path) -> io::Result<Vec<PathBuf>>;
+    /// Runs git in `folder`, and returns its output or fails with its words.
+    fn git(&self, folder: &Path, arguments: &[&str], input: &[u8]) -> io::Result<Vec<u8>>;
 }
 
 /// The real bash and git. A command's output goes where this process's goes.
@@ -53,30 +53,27 @@ impl Shell for Bash {
         sent.and(child.wait())
     }
 
-    fn uncommitted(&self, root: &Path) -> io::Result<Vec<PathBuf>> {
-        let untracked = ["ls-files", "-z", "--modified", "--others", "--exclude-standard"];
-        let staged = ["diff", "-z", "--cached", "--name-only", "--relative"];
-        let submodules =
-            ["diff-files", "-z", "--ignore-submodules=none", "--name-only", "--relative"];
-        let mut paths = Vec::new();
-        for arguments in [untracked, staged, submodules] {
-            let mut git = Command::new("git");
-            let output =
-                match git.arg("--no-optional-locks").args(arguments).current_dir(root).output() {
-                    // Without git, no command can discard work through it.
-                    Err(error) if error.kind() == ErrorKind::NotFound => break,
-                    output => output?,
-                };
-            if !output.status.success() {
-                let said = String::from_utf8_lossy(&output.stderr);
-                return Err(io::Error::other(format!(
-                    "git cannot list uncommitted work: {}",
-                    said.trim()
-                )));
-            }
-            let names = output.stdout.split(|byte| *byte == 0).filter(|name| !name.is_empty());
-            paths.extend(names.map(|name| root.join(OsStr::from_bytes(name))));
-        }
-        Ok(paths)
+    fn git(&self, folder: &Path, arguments: &[&str], input: &[u8]) -> io::Result<Vec<u8>> {
+        let mut git = Command::new("git");
+        git.current_dir(folder);
+        crate::git::run(git, arguments, input)
     }
+}
+
+/// The paths under `folder` that git could not bring back as they are, ignored ones aside.
+pub(super) fn uncommitted(shell: &dyn Shell, folder: &Path) -> io::Result<Vec<PathBuf>> {
+    let untracked = ["ls-files", "-z", "--modified", "--others", "--exclude-standard"];
+    let staged = ["diff", "-z", "--cached", "--name-only", "--relative"];
+    let submodules = ["diff-files", "-z", "--ignore-submodules=none", "--name-only", "--relative"];
+    let mut paths = Vec::new();
+    for arguments in [untracked, staged, submodules] {
+        let output = match shell.git(folder, &arguments, b"") {
+            // Without git, no command can discard work through it.
+            Err(error) if error.kind() == ErrorKind::NotFound => break,
+            output => output?,
+        };
+        let names = output.split(|byte| *byte == 0).filter(|name| !name.is_empty());
+        paths.extend(names.map(|name| folder.join(OsStr::from_bytes(name)).components().collect()));
+    }
+    Ok(paths)
 }

@@ -51,7 +51,7 @@ pub(super) struct Past {
 impl Past {
     pub fn of_plan(tree: &dyn Tree, project: &Project, plan: &str) -> Result<Self, ReadError> {
         let mut past = Self::default();
-        // For each action that is done, the run that did it and whether it is a file action.
+        // For each action that is done, the run that did it and whether an undo takes it back.
         let mut done: HashMap<ActionId, (RunId, bool)> = HashMap::new();
         for folder in RunFolder::all(tree, &project.store)? {
             if Journal::read_header(tree, &folder)?.is_none_or(|header| header.plan != plan) {
@@ -63,21 +63,21 @@ impl Past {
                 let taken_back: BTreeSet<_> = steps.map(|step| step.call).collect();
                 // An undo may have taken back part of what a command did. Only the user knows
                 // whether it should run again.
-                done.retain(|id, (run, is_file_action)| {
-                    past.may_have_run.extend((*run == undone && !*is_file_action).then_some(id));
-                    *run != undone || (*is_file_action && !taken_back.contains(id))
+                done.retain(|id, (run, is_undoable)| {
+                    past.may_have_run.extend((*run == undone && !*is_undoable).then_some(id));
+                    *run != undone || (*is_undoable && !taken_back.contains(id))
                 });
                 continue;
             }
             for event in journal.events {
                 match &event {
-                    Event::Begin(action) if !action.change.is_file_action() => {
+                    Event::Begin(action) if action.change.is_command() => {
                         _ = past.may_have_run.insert(action.id)
                     }
                     Event::Failed { action, .. } => _ = past.may_have_run.remove(&action.id),
                     Event::Done(action) | Event::Found(action) => {
                         past.may_have_run.remove(&action.id);
-                        done.insert(action.id, (folder.id, action.change.is_file_action()));
+                        done.insert(action.id, (folder.id, !action.change.is_command()));
                     }
                     Event::Changed(_) | Event::Switched { .. } => past.side_effects.push(event),
                     _ => {}

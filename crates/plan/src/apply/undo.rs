@@ -9,7 +9,7 @@ use super::check::Checker;
 use super::executor::{Executor, Schedule, Status};
 use super::settle::settle;
 use super::{Ports, Progress, Refusal, Report, runs};
-use crate::action::{Action, ActionId, Change, Move, Put};
+use crate::action::{Action, ActionId, Change, Kind, Move, Put};
 use crate::content::Content;
 use crate::fingerprint::{Fingerprint, Mode};
 use crate::journal::{Changed, Ending, Event, Header, Journal, RunFolder, RunId, Skip};
@@ -105,7 +105,7 @@ impl<'a> Undo<'a> {
     pub fn commands(&self) -> Vec<Arc<Action>> {
         let mut seen = HashSet::new();
         let commands = self.apply.events.iter().filter_map(|event| match event {
-            Event::Begin(action) if !action.change.is_file_action() => Some(action.clone()),
+            Event::Begin(action) if action.change.is_command() => Some(action.clone()),
             _ => None,
         });
         commands.filter(|command| seen.insert(command.id)).collect()
@@ -167,11 +167,18 @@ fn find_apply(
 fn steps(tree: &dyn Tree, apply: &Journal, root: &Path) -> Vec<Arc<Action>> {
     let inverse = Inverse { tree, folder: &apply.folder, root };
     let mut changes: Vec<(ActionId, Change)> = Vec::new();
+    let mut begun = HashSet::new();
     let by_one_command = |a: &Event, b: &Event| matches!((a, b), (Event::Changed(a), Event::Changed(b)) if a.by == b.by);
     for events in apply.events.chunk_by(by_one_command).rev() {
         match &events[0] {
-            Event::Done(action) | Event::Unsure(action) => {
+            Event::Done(action) | Event::Unsure(action) if action.change.is_file_action() => {
                 changes.extend(inverse.of_action(action).map(|it| (action.id, it)))
+            }
+            // Whatever part of it was carried out, its inverse takes that back.
+            Event::Begin(action)
+                if action.change.kind() == Kind::Git && begun.insert(action.id) =>
+            {
+                changes.extend(inverse.of_action(action).map(|it| (action.id, it)));
             }
             Event::Folder(target) => {
                 let before = Fingerprint::Folder { mode: Mode(0o777) };
@@ -188,7 +195,7 @@ fn steps(tree: &dyn Tree, apply: &Journal, root: &Path) -> Vec<Arc<Action>> {
             0 => "Take back a folder made on the way".into(),
             _ => format!("Take back action {call}").into(),
         };
-        Arc::new(Action { id, call, reason, change })
+        Arc::new(Action::new(id, call, reason, change))
     };
     changes.into_iter().zip(1..).map(step).collect()
 }
@@ -225,6 +232,7 @@ impl Inverse<'_> {
                 };
                 [Some(Change::Move(back)), restore(to, &Fingerprint::Absent, replaces)]
             }
+            Change::Git(git) => [Some(Change::Git(git.inverse())), None],
             Change::Command(_) | Change::Tool { .. } => [None, None],
         };
         changes.into_iter().flatten()

@@ -29,6 +29,7 @@ const MAX_INPUT_DEPTH: usize = 100;
 pub(crate) enum Entry {
     Call(Arc<HeldCall>),
     Action(Arc<Action>),
+    Note(String),
     Seal(Timestamp),
 }
 
@@ -74,11 +75,13 @@ impl<R: BufRead> Reader<R> {
         #[derive(Deserialize)]
         struct Keys {
             tool: Option<IgnoredAny>,
+            note: Option<String>,
             sealed: Option<Timestamp>,
         }
 
         Ok(match self.lines.parse()? {
             Keys { sealed: Some(time), .. } => Entry::Seal(time),
+            Keys { note: Some(note), .. } => Entry::Note(note),
             Keys { tool: Some(_), .. } => Entry::Call(self.read_call()?),
             Keys { .. } => Entry::Action(self.read_action()?),
         })
@@ -134,6 +137,10 @@ pub(crate) fn write_action(
     call: &HeldCall,
 ) -> io::Result<()> {
     write_line(out, &ActionLine::with_content(action, &call.input))
+}
+
+pub(crate) fn write_note(out: &mut impl Write, note: &str) -> io::Result<()> {
+    write_line(out, &serde_json::json!({ "note": note }))
 }
 
 pub(crate) fn write_seal(out: &mut impl Write, time: Timestamp) -> io::Result<()> {

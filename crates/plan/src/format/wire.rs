@@ -10,6 +10,7 @@ use serde_json::Value;
 use crate::action::{Action, ActionId, CallId, Change, Command, HeldCall, Kind, Move, Named, Put};
 use crate::content::{Content, Splice};
 use crate::fingerprint::Fingerprint;
+use crate::git::Git;
 use crate::target::Target;
 
 /// The fields of an action under the names that plans, journals and `--json` share.
@@ -47,6 +48,10 @@ pub struct ActionLine {
     deletes_uncounted: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     names_checkout: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    git: Option<Git>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    contested: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -82,6 +87,8 @@ impl ActionLine {
             names: Vec::new(),
             deletes_uncounted: false,
             names_checkout: false,
+            git: None,
+            contested: action.is_contested,
         };
         match &action.change {
             Change::Put(put) => Self {
@@ -107,18 +114,19 @@ impl ActionLine {
                 names_checkout: command.names_checkout,
                 ..line
             },
+            Change::Git(git) => Self { git: Some(git.clone()), ..line },
             Change::Tool { .. } => line,
         }
     }
 
     /// All fields. Content that stands in `input` is referred to there.
     pub(crate) fn with_content(action: &Action, input: &Value) -> Self {
-        let content =
-            if let Change::Put(put) = &action.change { put.content.as_ref() } else { None };
-        Self {
-            content: content.map(|content| ContentField::new(content, input)),
-            ..Self::new(action)
-        }
+        let content = match &action.change {
+            Change::Put(put) => put.content.as_ref().map(|it| ContentField::new(it, input)),
+            Change::Git(git) => git.pack.as_ref().map(|it| ContentField::Base64(BASE64.encode(it))),
+            _ => None,
+        };
+        Self { content, ..Self::new(action) }
     }
 
     /// Whether part of the action stands in its call's input.
@@ -184,12 +192,25 @@ impl ActionLine {
                 deletes_uncounted: self.deletes_uncounted,
                 names_checkout: self.names_checkout,
             }),
+            Kind::Git => Change::Git(Git {
+                pack: match self.content.map(|content| content.resolve(input)).transpose()? {
+                    Some(Content::Whole(pack)) => Some(pack),
+                    _ => None,
+                },
+                ..self.git.ok_or_else(|| missing("git"))?
+            }),
             Kind::Tool => Change::Tool { name: self.target, input: input.clone() },
         };
         if change.kind() != kind || !is_possible(&change) {
             return Err(format!("its paths and fingerprints do not fit a `{kind}` action"));
         }
-        Ok(Action { id: self.id, call: self.call, reason: self.reason, change })
+        Ok(Action {
+            id: self.id,
+            call: self.call,
+            reason: self.reason,
+            change,
+            is_contested: self.contested,
+        })
     }
 }
 
@@ -212,6 +233,7 @@ fn is_possible(change: &Change) -> bool {
         Change::Move(Move { from, to, moved, replaces }) => {
             from != to && *moved != Absent && !moved.is_folder() && !replaces.is_folder()
         }
+        Change::Git(git) => git.is_well_formed(),
         Change::Command(_) | Change::Tool { .. } => true,
     };
     shape_fits
@@ -228,7 +250,10 @@ impl ContentField {
             Content::Copy(source) => return Self::Copy(source.clone()),
             Content::Whole(bytes) => bytes,
         };
-        let Ok(text) = str::from_utf8(bytes) else { return Self::Base64(BASE64.encode(bytes)) };
+        // JSON takes six bytes for a NUL.
+        let Some(text) = str::from_utf8(bytes).ok().filter(|text| !text.contains('\0')) else {
+            return Self::Base64(BASE64.encode(bytes));
+        };
         match input.as_object().into_iter().flatten().find(|(_, value)| *value == text) {
             Some((field, _)) => Self::Input(field.clone()),
             None => Self::Text(text.to_owned()),

@@ -69,7 +69,7 @@ impl Shell for World {
         Ok(ExitStatus::default())
     }
 
-    fn uncommitted(&self, _: &Path) -> io::Result<Vec<PathBuf>> {
+    fn git(&self, _: &Path, _: &[&str], _: &[u8]) -> io::Result<Vec<u8>> {
         unreachable!("the project has no git")
     }
 }

@@ -1,0 +1,31 @@
+//! Carrying out a `git` action.
+
+use super::Failure;
+use super::executor::Executor;
+use crate::git::{Git, Repository};
+use crate::journal::{Event, Skip};
+
+impl Executor<'_> {
+    /// Each part is either done or not, so an action that was cut off is simply taken again.
+    pub fn change_repository(&mut self, at: usize, change: &Git) -> Result<(), Failure> {
+        let (action, shell, root) =
+            (self.schedule.actions[at].clone(), self.ports.shell, self.root);
+        let git = |arguments: &[&str], input: &[u8]| shell.git(root, arguments, input);
+        let now = Repository::read(&git).map_err(Failure::of(&action))?;
+        let was_begun = self
+            .journal
+            .events
+            .iter()
+            .any(|it| matches!(it, Event::Begin(begun) if begun.id == action.id));
+        if let Some(why) = change.moved_in(&now, was_begun || self.checker.is_undo) {
+            self.skip(at, Skip::Stale(why));
+            return Ok(());
+        }
+        self.journal.events.push(Event::Begin(action.clone()));
+        self.journal.commit(self.ports.tree)?;
+        let message = if self.checker.is_undo { "dryrun undo" } else { "dryrun apply" };
+        change.carry_out(&now, &git, message).map_err(Failure::of(&action))?;
+        self.conclude(at, Event::Done);
+        Ok(self.journal.commit(self.ports.tree)?)
+    }
+}

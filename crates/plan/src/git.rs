@@ -1,0 +1,300 @@
+//! Changes to a repository: refs, `HEAD`, the index and the stash. `.git` is never applied as files.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsStr;
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::target::Target;
+
+/// Runs git with these arguments and this input, and returns its output or fails with its words.
+pub type RunGit<'a> = &'a dyn Fn(&[&str], &[u8]) -> io::Result<Vec<u8>>;
+
+const STASH: &str = "refs/stash";
+const SYMBOLIC: &str = "ref: ";
+
+/// A `git` action. It is carried out whole or not at all.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Git {
+    /// Each ref's object, or `ref: ` and the ref that it stands for. `HEAD` is always among them.
+    pub refs: BTreeMap<String, Update<Option<String>>>,
+    /// Each path's index entries, as mode, object and stage. Paths start at the work tree's top.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub index: BTreeMap<Target, Update<Vec<String>>>,
+    /// The stash, oldest first, each as its commit and its message.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stash: Option<Update<Vec<String>>>,
+    /// The new commits, for people.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub log: Vec<String>,
+    /// The new objects. In a plan this is the action's `content`.
+    #[serde(skip)]
+    pub pack: Option<Arc<[u8]>>,
+}
+
+/// Something as it must be, and as it becomes.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Update<T> {
+    /// What it must be.
+    pub before: T,
+    /// What it becomes.
+    pub after: T,
+}
+
+/// All of a repository that a `git` action can change.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Repository {
+    /// `HEAD` and every ref but the stash.
+    pub refs: BTreeMap<String, String>,
+    /// The index.
+    pub index: BTreeMap<Target, Vec<String>>,
+    /// The stash.
+    pub stash: Vec<String>,
+}
+
+impl Repository {
+    /// Asks git.
+    pub fn read(git: RunGit) -> io::Result<Self> {
+        let text =
+            |arguments: &[&str]| String::from_utf8(git(arguments, b"")?).map_err(io::Error::other);
+        let mut repository = Self::default();
+        let format =
+            "--format=%(refname) %(if)%(symref)%(then)ref: %(symref)%(else)%(objectname)%(end)";
+        let refs = text(&["for-each-ref", format])?;
+        repository.refs.extend(
+            refs.lines().filter_map(|it| it.split_once(' ')).map(|(a, b)| (a.into(), b.into())),
+        );
+        let head = text(&["symbolic-ref", "-q", "HEAD"]).map(|name| format!("{SYMBOLIC}{name}"));
+        repository
+            .refs
+            .insert("HEAD".into(), head.or_else(|_| text(&["rev-parse", "HEAD"]))?.trim().into());
+        if repository.refs.remove(STASH).is_some() {
+            let entries =
+                text(&["log", "-g", "--no-show-signature", "--format=%H %gs", STASH, "--"])?;
+            repository.stash = entries.lines().rev().map(Into::into).collect();
+        }
+        for line in
+            git(&["ls-files", "-z", "--stage", "--full-name", ":/"], b"")?.split(|byte| *byte == 0)
+        {
+            if let Some(tab) = line.iter().position(|byte| *byte == b'\t') {
+                let path = Target::new("".as_ref(), Path::new(OsStr::from_bytes(&line[tab + 1..])));
+                repository
+                    .index
+                    .entry(path)
+                    .or_default()
+                    .push(String::from_utf8_lossy(&line[..tab]).into());
+            }
+        }
+        Ok(repository)
+    }
+
+    /// What it takes to get from this to `later`, without objects.
+    pub fn changes_to(&self, later: &Self) -> Git {
+        let mut git = Git::default();
+        for name in BTreeSet::from_iter(self.refs.keys().chain(later.refs.keys())) {
+            let [before, after] = [self, later].map(|it| it.refs.get(name).cloned());
+            git.refs.extend(
+                (before != after || name == "HEAD")
+                    .then(|| (name.clone(), Update { before, after })),
+            );
+        }
+        for path in self.index.keys().chain(later.index.keys()) {
+            if self.index.get(path) != later.index.get(path) {
+                let [before, after] =
+                    [self, later].map(|it| it.index.get(path).cloned().unwrap_or_default());
+                git.index.insert(path.clone(), Update { before, after });
+            }
+        }
+        git.stash = (self.stash != later.stash)
+            .then(|| Update { before: self.stash.clone(), after: later.stash.clone() });
+        git
+    }
+
+    /// Makes the changes of `git` in this picture of a repository.
+    pub fn update(&mut self, git: &Git) {
+        for (name, Update { after, .. }) in &git.refs {
+            self.refs.remove(name);
+            self.refs.extend(after.clone().map(|value| (name.clone(), value)));
+        }
+        for (path, Update { after, .. }) in &git.index {
+            self.index.remove(path);
+            self.index.extend((!after.is_empty()).then(|| (path.clone(), after.clone())));
+        }
+        self.stash = git.stash.as_ref().map_or(&self.stash, |stash| &stash.after).clone();
+    }
+
+    /// The objects that its refs and its stash name.
+    pub fn tips(&self) -> impl Iterator<Item = &str> {
+        self.refs.values().chain(&self.stash).filter_map(|value| object_in(value))
+    }
+}
+
+impl Git {
+    /// What changes: `refs/heads/main, index`.
+    pub fn subjects(&self) -> Vec<&str> {
+        let refs =
+            self.refs.iter().filter(|(_, it)| it.before != it.after).map(|(name, _)| name.as_str());
+        refs.chain((!self.index.is_empty()).then_some("index"))
+            .chain(self.stash.as_ref().map(|_| "stash"))
+            .collect()
+    }
+
+    /// The objects that must exist afterwards. A submodule's commit is in another repository.
+    pub fn objects(&self) -> BTreeSet<&str> {
+        let refs = self.refs.values().filter(|it| it.before != it.after).flat_map(|it| &it.after);
+        let tips =
+            refs.chain(self.stash.iter().flat_map(|it| &it.after)).filter_map(|it| object_in(it));
+        let entries =
+            self.index.values().flat_map(|it| &it.after).filter(|it| !it.starts_with("160000"));
+        tips.chain(entries.filter_map(|entry| entry.split(' ').nth(1))).collect()
+    }
+
+    /// The action that takes this one back. The objects stay.
+    pub fn inverse(&self) -> Self {
+        fn flip<T: Clone>(update: &Update<T>) -> Update<T> {
+            Update { before: update.after.clone(), after: update.before.clone() }
+        }
+        Self {
+            refs: self.refs.iter().map(|(name, update)| (name.clone(), flip(update))).collect(),
+            index: self.index.iter().map(|(path, update)| (path.clone(), flip(update))).collect(),
+            stash: self.stash.as_ref().map(flip),
+            ..Self::default()
+        }
+    }
+
+    /// The first thing in `now` that is neither as it must be nor as it becomes.
+    ///
+    /// A stash is rebuilt entry by entry, so after a crash it `may_be_partial`.
+    pub fn moved_in(&self, now: &Repository, may_be_partial: bool) -> Option<String> {
+        let moved_ref = self
+            .refs
+            .iter()
+            .find(|(name, it)| ![&it.before, &it.after].contains(&&now.refs.get(*name).cloned()));
+        let staged = self.index.iter().find(|(path, it)| {
+            ![&it.before, &it.after].contains(&&now.index.get(*path).cloned().unwrap_or_default())
+        });
+        let fits = |stash: &Vec<String>| {
+            *stash == now.stash || (may_be_partial && stash.starts_with(&now.stash))
+        };
+        let stashed = self.stash.as_ref().filter(|it| !fits(&it.before) && !fits(&it.after));
+        (moved_ref.map(|(name, _)| format!("{name} has moved")))
+            .or(staged.map(|(path, _)| format!("{} has changed in the index", path.escaped())))
+            .or(stashed.map(|_| "the stash has changed".into()))
+    }
+
+    /// Gets from `now`, which [`Self::moved_in`] has passed, to the state after. It can be cut
+    /// off and run again.
+    pub fn carry_out(&self, now: &Repository, git: RunGit, message: &str) -> io::Result<()> {
+        if let Some(pack) = &self.pack {
+            git(&["index-pack", "--stdin"], pack)?;
+        }
+        // Deletes go first, since `a` can make way for `a/b`. Git checks each old value again.
+        let (mut deletes, mut updates, mut symbolic) = (String::new(), String::new(), Vec::new());
+        for (name, Update { after, .. }) in
+            self.refs.iter().filter(|it| now.refs.get(it.0) != it.1.after.as_ref())
+        {
+            let old = now.refs.get(name).map_or(Some(r#""""#), |value| object_in(value));
+            let old = old.map(|old| format!(" {old}")).unwrap_or_default();
+            match after.as_deref().map(|value| value.strip_prefix(SYMBOLIC).ok_or(value)) {
+                None => deletes += &format!("delete {name}{old}\n"),
+                Some(Err(object)) => updates += &format!("update {name} {object}{old}\n"),
+                Some(Ok(other)) => symbolic.push((name, other)),
+            }
+        }
+        for script in [deletes, updates].iter().filter(|script| !script.is_empty()) {
+            git(&["update-ref", "--no-deref", "-m", message, "--stdin"], script.as_bytes())?;
+        }
+        for (name, other) in symbolic {
+            git(&["symbolic-ref", "-m", message, "--", name, other], b"")?;
+        }
+        if !self.index.is_empty() {
+            git(&["update-index", "-z", "--index-info"], &self.index_script())?;
+        }
+        self.stash.as_ref().map_or(Ok(()), |stash| restack(&now.stash, &stash.after, git))
+    }
+
+    /// Mode 0 removes a path's entries, of all stages.
+    fn index_script(&self) -> Vec<u8> {
+        let line = |entry: &str, path: &Target| {
+            [entry.as_bytes(), b"\t", path.as_path().as_os_str().as_bytes(), b"\0"].concat()
+        };
+        let removals = self.index.iter().filter_map(|(path, update)| {
+            let object = update.before.iter().chain(&update.after).next()?.split(' ').nth(1)?;
+            Some(line(&format!("0 {object} 0"), path))
+        });
+        let additions = self
+            .index
+            .iter()
+            .flat_map(|(path, it)| it.after.iter().map(move |entry| line(entry, path)));
+        removals.chain(additions).flatten().collect()
+    }
+
+    /// Whether every name and value is one that git could have given, and so is safe in a script.
+    pub(crate) fn is_well_formed(&self) -> bool {
+        let is_name = |name: &str| {
+            (name == "HEAD" || name.starts_with("refs/"))
+                && !name.contains(|c: char| c == ' ' || c.is_control())
+        };
+        let is_value = |value: &String| {
+            value.strip_prefix(SYMBOLIC).map_or(object_in(value) == Some(value), is_name)
+        };
+        let stash = self.stash.iter().flat_map(|it| it.before.iter().chain(&it.after));
+        self.refs
+            .iter()
+            .all(|(name, it)| is_name(name) && it.before.iter().chain(&it.after).all(is_value))
+            && stash.into_iter().all(|entry| object_in(entry).is_some())
+    }
+}
+
+fn restack(now: &[String], wanted: &[String], git: RunGit) -> io::Result<()> {
+    let missing = match wanted.strip_prefix(now) {
+        Some(missing) => missing,
+        None => git(&["update-ref", "-d", STASH], b"").map(|_| wanted)?,
+    };
+    missing.iter().filter_map(|entry| entry.split_once(' ')).try_for_each(|(commit, message)| {
+        git(&["update-ref", "--create-reflog", "-m", message, STASH, commit], b"").map(drop)
+    })
+}
+
+fn object_in(value: &str) -> Option<&str> {
+    value
+        .split(' ')
+        .next()
+        .filter(|word| word.len() >= 40 && word.bytes().all(|byte| byte.is_ascii_hexdigit()))
+}
+
+/// Runs the prepared `git` to its end, without hooks or helpers that could do more than is asked.
+pub fn run(
+    mut git: std::process::Command,
+    arguments: &[&str],
+    input: &[u8],
+) -> io::Result<Vec<u8>> {
+    use std::io::Write;
+    use std::process::Stdio;
+    let settings = ["core.hooksPath=/dev/null", "core.fsmonitor=false", "core.fsync=all"];
+    git.arg("--no-optional-locks").args(settings.iter().flat_map(|it| ["-c", it])).args(arguments);
+    let mut child =
+        git.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+    let output = std::thread::scope(|scope| {
+        child
+            .stdin
+            .take()
+            .filter(|_| !input.is_empty())
+            .map(|mut stdin| scope.spawn(move || stdin.write_all(input)));
+        child.wait_with_output()
+    })?;
+    match output.status.success() {
+        true => Ok(output.stdout),
+        false => Err(io::Error::other(format!(
+            "git {}: {}",
+            arguments[0],
+            String::from_utf8_lossy(&output.stderr).trim()
+        ))),
+    }
+}
