@@ -84,7 +84,9 @@ pub fn read_folder(folder: &Path) -> Vec<Entry> {
 struct Reader {
     entries: Vec<Entry>,
     sets: HashMap<String, Entry>,
-    /// The set being read. Otherwise lines belong to the last entry.
+    /// The index of the last entry with a header.
+    open_entry: usize,
+    /// The set being read. Otherwise lines belong to the open entry.
     open_set: Option<String>,
 }
 
@@ -111,6 +113,7 @@ impl Reader {
                     self.current()?.clauses.extend(clauses);
                 }
             }
+            "sub" => self.subcommands(rest, place)?,
             role => {
                 let entry = self.current()?;
                 let one_dash = entry.traits.iter().any(|it| it == "one-dash");
@@ -123,7 +126,7 @@ impl Reader {
     fn current(&mut self) -> Result<&mut Entry, Problem> {
         match &self.open_set {
             Some(name) => self.sets.get_mut(name),
-            None => self.entries.last_mut(),
+            None => self.entries.get_mut(self.open_entry),
         }
         .ok_or("this line belongs to no entry")
     }
@@ -158,12 +161,33 @@ impl Reader {
                 Some(_) => return Err("no such setting"),
             }
         }
-        if let Some(parent) = entry.parent.map(|index| &self.entries[index]) {
-            inherit(&mut entry, parent);
-        }
-        self.open_set = None;
-        self.entries.push(entry);
+        (self.open_set, self.open_entry) = (None, self.entries.len());
+        self.add(entry);
         Ok(())
+    }
+
+    /// `sub effect name… "what they do"`, for subcommands that are held whatever follows them.
+    fn subcommands(&mut self, text: &str, place: &str) -> Result<(), Problem> {
+        let (text, does) = take_quoted(text);
+        let mut words = text.split_whitespace().map(str::to_owned);
+        let effect = words.next().filter(|it| it != "read");
+        self.add(Entry {
+            place: place.to_owned(),
+            parent: Some(self.open_entry),
+            effect: effect.ok_or("expected an effect that holds")?,
+            names: words.collect(),
+            does,
+            traits: vec!["open".to_owned(), "no-help".to_owned()],
+            ..Entry::default()
+        });
+        Ok(())
+    }
+
+    fn add(&mut self, mut entry: Entry) {
+        if let Some(parent) = entry.parent {
+            inherit(&mut entry, &self.entries[parent]);
+        }
+        self.entries.push(entry);
     }
 }
 

@@ -18,11 +18,18 @@ pub(crate) mod unknown {
     pub const NUMBERS: char = '\u{fdd2}';
     /// The home folder.
     pub const HOME: char = '\u{fdd3}';
-    /// The current folder, as an absolute path.
+    /// The starting folder, as an absolute path.
     pub const HERE: char = '\u{fdd4}';
+    /// Some other absolute path.
+    pub const PATH: char = '\u{fdd5}';
+
+    /// Those that may be no word, or several.
+    pub const OPEN: [char; 3] = [ANY, NAMES, NUMBERS];
+    /// Those that are one word, and start with a slash.
+    pub const ABSOLUTE: [char; 3] = [HOME, HERE, PATH];
 
     pub fn is_mark(c: char) -> bool {
-        (ANY..=HERE).contains(&c)
+        (ANY..=PATH).contains(&c)
     }
 
     /// Where the first mark in `text` stands.
@@ -38,7 +45,10 @@ pub(crate) mod unknown {
             let word = word.trim_start_matches([NAMES, NUMBERS]);
             !word.starts_with(['-', '*', '?', '[', '\'', '"', '\\'])
         };
-        if text.chars().all(is_numeric) {
+        // After a final blank, whatever is joined on starts a word.
+        if text.trim_end_matches('\n').ends_with([' ', '\t']) {
+            ANY
+        } else if text.chars().all(is_numeric) {
             NUMBERS
         } else if !text.contains(ANY) && text.split_ascii_whitespace().all(is_name) {
             NAMES
@@ -101,6 +111,12 @@ impl<'a> Arg<'a> {
         }
     }
 
+    /// Whether it may be no word at all, so that the next takes its place.
+    pub fn may_vanish(&self) -> bool {
+        self.spread == Spread::Glob
+            || self.is_many() && self.text.trim_start_matches(unknown::OPEN).is_empty()
+    }
+
     /// Whether splitting could make any words at all of it.
     pub fn may_be_anything(&self) -> bool {
         self.spread == Spread::Split && self.text.contains(unknown::ANY)
@@ -130,7 +146,7 @@ impl<'a> Arg<'a> {
         if let Some(text) = self.known() {
             return wildcard::matches(pattern, text);
         }
-        let start = match self.text.starts_with([unknown::HOME, unknown::HERE]) {
+        let start = match self.text.starts_with(unknown::ABSOLUTE) {
             true => "/",
             false => self.known_start(),
         };
@@ -153,8 +169,20 @@ impl<'a> Arg<'a> {
     pub fn as_value(&self) -> Cow<'_, str> {
         match self.spread {
             Spread::One => Cow::Borrowed(&self.text),
-            _ if self.may_be_flag() => unknown::ANY.to_string().into(),
-            Spread::Glob => format!("{}{}", self.known_start(), unknown::NAMES).into(),
+            Spread::Glob => {
+                let is_open = self.may_be_flag() || self.text.contains(unknown::ANY);
+                let middle = if is_open {
+                    unknown::ANY
+                } else {
+                    unknown::NAMES
+                };
+                let is_plain = |c: char| !"*?[]\\".contains(c) && !unknown::is_mark(c);
+                let end = &self.text[self.text.trim_end_matches(is_plain).len()..];
+                // A dash after a mark would look like the start of a flag.
+                let end = end.trim_start_matches('-');
+                format!("{}{middle}{end}", self.known_start()).into()
+            }
+            Spread::Split if self.may_be_flag() => unknown::ANY.to_string().into(),
             Spread::Split => unknown::kind_of(&self.text).to_string().into(),
         }
     }

@@ -58,7 +58,7 @@ pub const MAX_COMMAND_BYTES: usize = 1 << 20;
 /// decides. Time is linear in the length of the command, and no input panics or overflows a stack
 /// of 2 MB.
 pub fn judge(command: &str, declared: &Declared) -> Judgement {
-    guarded(command, || walk::judge(command, declared)).unwrap_or_else(Judgement::from)
+    guarded(command, declared, walk::judge).unwrap_or_else(Judgement::from)
 }
 
 /// Judges SQL of any common dialect. It is a read only if every statement is a query that calls
@@ -72,7 +72,9 @@ pub fn judge(command: &str, declared: &Declared) -> Judgement {
 /// assert_eq!(judge_sql("SELECT purge_users()").verdict, Verdict::Opaque);
 /// ```
 pub fn judge_sql(sql: &str) -> Judgement {
-    let finding = guarded(sql, || languages::sql::judge(sql, Landing::Outside));
+    let finding = guarded(sql, &Declared::default(), |sql, _| {
+        languages::sql::judge(sql, Landing::Outside)
+    });
     let mut judgement = Judgement::from(finding.unwrap_or_else(|refusal| refusal));
     judgement.needs.service = true;
     judgement
@@ -90,19 +92,29 @@ pub fn judge_sql(sql: &str) -> Judgement {
 /// assert!(found.moves_shell);
 /// ```
 pub fn survey(command: &str, declared: &Declared) -> Survey {
-    guarded(command, || walk::survey(command, declared)).unwrap_or_else(|_| {
+    guarded(command, declared, walk::survey).unwrap_or_else(|_| {
         let mut surveyor = Surveyor::default();
         surveyor.guess(command);
         surveyor.finish()
     })
 }
 
-/// Does `work` on `text` within the size limit, and turns a panic in a parser into a refusal.
-fn guarded<T: Send>(text: &str, work: impl FnOnce() -> T + Send) -> Result<T, Finding> {
+/// Does `work` on `text` within the limits of size, stack and time. A panic becomes a refusal.
+fn guarded<T: Send + 'static>(
+    text: &str,
+    declared: &Declared,
+    work: fn(&str, &Declared) -> T,
+) -> Result<T, Finding> {
     if text.len() > MAX_COMMAND_BYTES {
         let limit = MAX_COMMAND_BYTES >> 20;
         let reason = format!("the command is longer than the limit of {limit} MiB");
         return Err(Finding::opaque(None, reason));
     }
-    stack::with_room(text, work).ok_or_else(|| Finding::opaque(None, stack::FAILED))
+    let result = if stack::is_ordinary(text) {
+        stack::in_place(|| work(text, declared))
+    } else {
+        let (text, declared) = (text.to_owned(), declared.clone());
+        stack::by_deadline(move || work(&text, &declared))
+    };
+    result.ok_or_else(|| Finding::opaque(None, stack::FAILED))
 }

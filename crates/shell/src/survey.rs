@@ -99,6 +99,16 @@ impl Surveyor {
         };
     }
 
+    /// The value of `$PWD`, in a form that still names this folder after another `cd`.
+    pub fn absolute_folder(&self) -> String {
+        match self.folder.strip_prefix('~') {
+            Some(rest) => format!("{}{rest}", unknown::HOME),
+            None if self.folder.starts_with('/') => self.folder.clone(),
+            None if self.folder.is_empty() => unknown::HERE.into(),
+            None => format!("{}/{}", unknown::HERE, self.folder),
+        }
+    }
+
     /// Makes do with text that could not be parsed: any of its words may be a path that changes.
     pub fn guess(&mut self, text: &str) {
         let separates = |c: char| c.is_whitespace() || ";&|()<>'\"`=".contains(c);
@@ -124,7 +134,7 @@ fn resolve(folder: &str, word: &Arg<'_>) -> Option<String> {
     let text = &*word.text;
     let (base, rest) = match text.chars().next()? {
         unknown::HOME => ("~", &text[unknown::HOME.len_utf8()..]),
-        unknown::HERE => (folder, &text[unknown::HERE.len_utf8()..]),
+        unknown::HERE => ("", &text[unknown::HERE.len_utf8()..]),
         '/' => ("/", text),
         '~' if folder.is_empty() => (".", text),
         _ => (folder, text),

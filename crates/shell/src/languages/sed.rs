@@ -2,7 +2,7 @@
 
 use super::cursor::Cursor;
 use super::{Objection, escapes_unknown};
-use crate::arg::unknown::{self, HERE, HOME, NUMBERS};
+use crate::arg::unknown::{self, NUMBERS};
 use crate::judgement::Effect;
 
 const UNCLEAR: Objection = Objection::opaque("the `sed` script is not understood");
@@ -14,13 +14,22 @@ pub(crate) fn check(script: &str) -> Result<(), Objection> {
         return Err(UNKNOWN);
     }
     let mut script = Cursor { rest: script };
+    // BSD sed takes the rest of a line for a label, and then starts a command on the next.
+    let mut follows_label = false;
     loop {
-        script.eat_while(|c| c.is_ascii_whitespace() || c == ';');
+        let gap = script.eat_while(|c| c.is_ascii_whitespace() || c == ';');
+        follows_label &= !gap.contains('\n');
         if script.rest.is_empty() {
             return Ok(());
         }
+        let start = script.rest;
         addresses(&mut script)?;
+        let is_label = matches!(script.peek(), Some(':' | 'b' | 't' | 'T'));
         command(&mut script)?;
+        if follows_label && start[..start.len() - script.rest.len()].contains('\n') {
+            return Err(UNCLEAR);
+        }
+        follows_label |= is_label;
     }
 }
 
@@ -53,11 +62,7 @@ fn command(script: &mut Cursor<'_>) -> Result<(), Objection> {
         }
         'l' | 'q' | 'Q' => drop(script.eat_while(|c| c.is_ascii_digit() || c == ' ')),
         '#' | 'r' | 'R' => drop(on_one_line(script.line())?),
-        // GNU sed ends a label at a `;`. BSD sed reads on to the end of the line, and so sees less.
-        ':' | 'b' | 't' | 'T' => {
-            blanks(script);
-            script.eat_while(|c| c.is_ascii_alphanumeric() || c == '_');
-        }
+        ':' | 'b' | 't' | 'T' => return label(script),
         'a' | 'i' | 'c' => text(script)?,
         's' => substitute(script)?,
         'y' => {
@@ -98,6 +103,17 @@ fn write(script: &mut Cursor<'_>) -> Result<(), Objection> {
     }
 }
 
+/// GNU sed ends a label only at a blank or a `;`, so a `#` in one starts no comment.
+fn label(script: &mut Cursor<'_>) -> Result<(), Objection> {
+    blanks(script);
+    let label = script.eat_while(|c| !c.is_ascii_whitespace() && c != ';');
+    let is_in_name = |c: char| c.is_ascii_alphanumeric() || c == '_';
+    match label.trim_end_matches('}').chars().all(is_in_name) {
+        true => Ok(()),
+        false => Err(UNCLEAR),
+    }
+}
+
 /// The text of `a`, `i` or `c`, which goes on while a line ends in a backslash.
 fn text(script: &mut Cursor<'_>) -> Result<(), Objection> {
     loop {
@@ -120,7 +136,7 @@ fn delimiter(script: &mut Cursor<'_>) -> Result<char, Objection> {
 /// Fails unless a delimited part was closed, and no unknown piece of it could close it early.
 fn stays_inside(part: Option<&str>, end: char) -> Result<(), Objection> {
     let part = part.ok_or(UNCLEAR)?;
-    let may_close = part.contains([HOME, HERE]) && !matches!(end, '|' | '#');
+    let may_close = part.contains(unknown::ABSOLUTE) && !matches!(end, '|' | '#');
     match may_close || escapes_unknown(part) {
         true => Err(UNKNOWN),
         false => Ok(()),

@@ -124,7 +124,13 @@ impl<'c> Sorter<'_, 'c> {
         }
         match word.known_start() {
             start if start.starts_with("--") => self.long(word, 2),
-            _ if self.rule.is(Trait::OneDash) => self.long(word, 1),
+            // As in `xxd -l64`.
+            start if self.rule.is(Trait::OneDash) => match start.as_bytes() {
+                [_, letter, b'0'..=b'9', ..] if letter.is_ascii() => {
+                    self.flag(word, Flag::Long(&start[1..2]), Some(word.after(2)));
+                }
+                _ => self.long(word, 1),
+            },
             _ => self.cluster(word),
         }
     }
@@ -171,8 +177,7 @@ impl<'c> Sorter<'_, 'c> {
             (Takes::One | Takes::Two, None) => self.separate_value(),
             (Takes::One, Some(value)) if matches!(flag, Flag::Short(_)) => {
                 // `-k"$empty"` takes the next word after all.
-                let open = [unknown::ANY, unknown::NAMES, unknown::NUMBERS];
-                if value.text.trim_start_matches(open).is_empty() {
+                if value.text.trim_start_matches(unknown::OPEN).is_empty() {
                     self.lose_step();
                 }
                 Some(value)

@@ -24,6 +24,18 @@ pub(super) fn sqlite<'c>(call: &Call<'c>, input: &Stream, ruling: &mut Ruling<'c
     call.values(&["cmd"]).for_each(|it| client.script(it));
     let operands = call.operands.iter().skip(1).copied();
     client.scripts_or_input(operands.chain(call.values(&["c"])), call, input);
+
+    // Merely opening a database creates it, or folds its log into it.
+    let is_safe = |it: &Arg<'_>| it.is(":memory:") || it.must_match("file:*?mode=ro");
+    if let Some(database) = call.operands.first().filter(|it| !is_safe(it))
+        && !call.has(&["readonly"])
+    {
+        let reason = format!(
+            "without `-readonly`, `{}` may create or change its file",
+            Shown(&call.name())
+        );
+        ruling.doubt(database, reason);
+    }
 }
 
 pub(super) fn psql<'c>(call: &Call<'c>, input: &Stream, ruling: &mut Ruling<'c>) {
@@ -92,9 +104,10 @@ impl<'r, 'c> Client<'r, 'c> {
         let mut statements = String::new();
         for line in text.split_inclusive('\n') {
             match self.commands {
-                Some((lead, is_read)) if line.trim_start().starts_with(lead) => {
+                Some((lead, is_read)) if line.starts_with(lead) => {
+                    let last_line = statements.trim_end().lines().next_back();
                     let is_between =
-                        statements.trim().is_empty() || statements.trim().ends_with(';');
+                        last_line.is_none_or(|it| it.ends_with(';') && !it.contains("--"));
                     self.sql(&std::mem::take(&mut statements), script);
                     if !is_between || !is_read(line.trim()) {
                         let reason = format!("`{}` is not known to only read", Shown(line.trim()));

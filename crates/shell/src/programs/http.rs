@@ -8,6 +8,9 @@ const FIELDS: [&str; 4] = ["f", "F", "field", "raw-field"];
 
 pub(super) fn curl<'c>(call: &Call<'c>, ruling: &mut Ruling<'c>) {
     check_headers(call, ruling);
+    for url in call.operands.iter().filter(|url| !is_fetched(&url.text)) {
+        ruling.doubt(url, "`curl` may use a protocol in which a URL is a command");
+    }
     let is_data = |it: &&Opt<'_>| it.name == "d" || it.name.starts_with("data");
     // With `-G` the data goes into the URL, unless a value that vanishes lets a flag take the `-G`.
     let is_get = call.has(&["G", "get"]) && !call.may_have_more_operands;
@@ -37,6 +40,15 @@ pub(super) fn api<'c>(call: &Call<'c>, ruling: &mut Ruling<'c>) {
     } else if let Some(body) = body.filter(|_| method.is_none()) {
         let reason = format!("`{}` makes `{name}` send a POST", Shown(&body.word.text));
         ruling.hold(Effect::OUTSIDE, body.word, reason);
+    }
+}
+
+/// Without a scheme, curl guesses one from the name of the host.
+fn is_fetched(url: &str) -> bool {
+    let url = url.to_ascii_lowercase();
+    match url.split_once(":/") {
+        Some((scheme, _)) => matches!(scheme, "http" | "https" | "file"),
+        None => !url.starts_with("dict.") && !url.starts_with("smtp.") && !url.contains('{'),
     }
 }
 

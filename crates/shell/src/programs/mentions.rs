@@ -10,8 +10,8 @@ use crate::judgement::Effect;
 use crate::survey::Surveyor;
 
 impl Call<'_> {
-    pub fn survey(&self, ruling: &Ruling<'_>, input: &Stream, surveyor: &mut Surveyor) {
-        let effect = ruling.gravest.effect();
+    /// `effect` is that of the call together with what it runs.
+    pub fn survey(&self, ruling: &Ruling, effect: Effect, input: &Stream, surveyor: &mut Surveyor) {
         let changes = effect > Effect::Read;
         if self.words[0].text.contains('/') {
             surveyor.mention(&self.words[0], changes);
@@ -30,7 +30,7 @@ impl Call<'_> {
         if effect == Effect::Opaque && ruling.runs.is_empty() {
             mention_words(self.arguments(), true, surveyor);
         } else if rule.reader == Some(Reader::Find) {
-            self.mention_starting_points(changes || !ruling.runs.is_empty(), surveyor);
+            self.mention_starting_points(changes, surveyor);
         } else if !rule.is(Trait::Textual) {
             let changes = changes && !rule.is(Trait::Keeps);
             self.mention_values(changes, surveyor);
@@ -55,14 +55,14 @@ impl Call<'_> {
 
     fn deletes_uncounted(&self) -> bool {
         let is_unknown = |operand: &&Arg<'_>| {
-            let fixed = [unknown::HOME, unknown::HERE];
-            let rest = operand.text.trim_start_matches(fixed);
+            let rest = operand.text.trim_start_matches(unknown::ABSOLUTE);
             operand.is_many() || unknown::find(rest).is_some()
         };
+        // One that is not listed may be `--recursive`, abbreviated.
+        let has_other_flag = self.unlisted.iter().any(|it| it.text.starts_with("--"));
         self.is(Trait::Uncounted)
             || self.has_role(Role::Uncounted)
-            || self.is(Trait::Deletes)
-                && (self.doubt.is_some() || self.operands.iter().any(is_unknown))
+            || self.is(Trait::Deletes) && (has_other_flag || self.operands.iter().any(is_unknown))
     }
 
     fn mention_values(&self, changes: bool, surveyor: &mut Surveyor) {

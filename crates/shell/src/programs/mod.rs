@@ -12,14 +12,15 @@ mod operands;
 mod output;
 mod ruling;
 mod scripts;
+mod stream;
 mod table;
 mod wrappers;
 
 use crate::arg::Arg;
 use crate::declared::pattern_for;
 use crate::syntax::Span;
-pub(crate) use output::Stream;
 pub(crate) use ruling::{Inner, Ruling};
+pub(crate) use stream::Stream;
 pub(crate) use table::Builtin;
 use table::{Clause, Reader, Role, Rule, Trait};
 
@@ -168,7 +169,12 @@ impl<'c> Call<'c> {
             // Its bare name would declare all code a read, so the script must be part of it.
             last = (1..self.words.len()).find(|&at| !self.words[at].may_be_flag())?;
         } else if self.words[last].known().is_none() && last > 0 {
-            last = self.last_of_name();
+            last = self
+                .words
+                .iter()
+                .position(|it| it.known().is_none())?
+                .max(1)
+                - 1;
         } else if self.words.get(last + 1).is_some_and(is_like_subcommand) {
             last += 1;
         }

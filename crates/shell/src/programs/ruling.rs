@@ -60,11 +60,18 @@ impl<'c> Call<'c> {
             network: rule.is(Trait::Network) || self.has_role(Role::Network),
             service: rule.is(Trait::Service),
         };
-        if !self.is_dry {
-            self.judge_nature(rule, &mut ruling);
+        if rule.role.holds() && !self.is_dry {
+            let reason = format!("`{}` {}", Shown(&self.name()), does(rule.role, rule.does));
+            ruling.hold(rule.role.effect(), &self.words[self.last_of_name()], reason);
         }
-        self.judge_options(&mut ruling);
-        if let Some(reader) = rule.reader.filter(|_| !self.is_dry) {
+        for option in self.options.iter().filter(|it| it.clause.role.holds()) {
+            self.hold_for(option.clause, option.word, &mut ruling);
+        }
+        if !self.is_dry && !rule.is(Trait::Inert) {
+            self.judge_operands(rule, &mut ruling);
+        }
+        self.judge_doubt(&mut ruling);
+        if let Some(reader) = rule.reader {
             self.consult(reader, input, &mut ruling);
         }
         ruling
@@ -91,16 +98,7 @@ impl<'c> Call<'c> {
             && (is_usual && !rule.is(Trait::NoHelp) || listed.any(|it| only.is(it.1.name.as_str())))
     }
 
-    /// What the command does by being itself, and by having these operands.
-    fn judge_nature(&self, rule: &Rule, ruling: &mut Ruling<'_>) {
-        if rule.role.holds() {
-            let word = &self.words[self.last_of_name()];
-            let reason = format!("`{}` {}", Shown(&self.name()), does(rule.role, rule.does));
-            ruling.hold(rule.role.effect(), word, reason);
-        }
-        if rule.is(Trait::Inert) {
-            return;
-        }
+    fn judge_operands(&self, rule: &Rule, ruling: &mut Ruling<'_>) {
         for (index, operand) in self.operands.iter().enumerate() {
             match operand_clause(rule, operand) {
                 Some(clause) if clause.role.holds() => self.hold_for(clause, operand, ruling),
@@ -122,7 +120,9 @@ impl<'c> Call<'c> {
             }
         }
         let counts = |(clause, it): (&Clause, &_)| clause.role.holds() && is_for_operands(it);
-        if self.may_have_more_operands && (rule.reader.is_some() || rule.matchers().any(counts)) {
+        if self.may_have_more_operands
+            && (rule.reader.is_some_and(counts_operands) || rule.matchers().any(counts))
+        {
             let mut values = self.options.iter().filter_map(|it| it.value.as_ref());
             let word = values.find(|it| it.known().is_none());
             let reason = "an option's value may be more words than one, or none";
@@ -130,10 +130,7 @@ impl<'c> Call<'c> {
         }
     }
 
-    fn judge_options(&'c self, ruling: &mut Ruling<'c>) {
-        for option in self.options.iter().filter(|it| it.clause.role.holds()) {
-            self.hold_for(option.clause, option.word, ruling);
-        }
+    fn judge_doubt(&self, ruling: &mut Ruling<'_>) {
         let (word, problem) = match self.doubt {
             None => return,
             Some(Doubt::UnknownWord(word)) => {
@@ -164,6 +161,7 @@ impl<'c> Call<'c> {
             Reader::Builtin(_) => {}
             Reader::Wrapper => wrappers::plain(command, ruling),
             Reader::WrapperAfterOne => wrappers::after_one(command, ruling),
+            Reader::Command if self.is_dry => {}
             Reader::Command => ruling.runs.push(Inner::Builtin(command)),
             Reader::Env => wrappers::env(command, ruling),
             Reader::Eval => wrappers::eval(self, ruling),
@@ -175,6 +173,7 @@ impl<'c> Call<'c> {
             Reader::Awk => scripts::awk(self, ruling),
             Reader::Converter => operands::converter(self, ruling),
             Reader::Rsync => operands::rsync(self, ruling),
+            Reader::Tar => operands::tar(self, ruling),
             Reader::Curl => http::curl(self, ruling),
             Reader::GhApi => http::api(self, ruling),
             Reader::Sqlite => databases::sqlite(self, input, ruling),
@@ -204,6 +203,11 @@ fn why_unknown(program: &Arg<'_>) -> String {
         }
         None => "the program to run is not known in advance".to_owned(),
     }
+}
+
+/// Whether it matters to the reader which operand stands where.
+fn counts_operands(reader: Reader) -> bool {
+    !matches!(reader, Reader::Curl | Reader::GhApi)
 }
 
 fn is_for_operands(matcher: &Matcher) -> bool {

@@ -1,7 +1,7 @@
 //! Finds the scripts among the arguments of `sed` and `awk`.
 
 use super::{Call, Ruling};
-use crate::arg::{Arg, Spread};
+use crate::arg::Arg;
 use crate::languages::{self, Objection};
 
 pub(super) fn sed<'c>(call: &Call<'c>, ruling: &mut Ruling<'c>) {
@@ -37,10 +37,10 @@ pub(super) fn awk<'c>(call: &Call<'c>, ruling: &mut Ruling<'c>) {
 /// Checks the script that is made of `pieces`, one to a line.
 fn check(pieces: &[&Arg<'_>], language: fn(&str) -> Result<(), Objection>, ruling: &mut Ruling) {
     let Some(first) = pieces.first() else { return };
-    if let Some(glob) = pieces.iter().find(|piece| piece.spread == Spread::Glob) {
+    if let Some(loose) = pieces.iter().find(|piece| piece.may_vanish()) {
         return ruling.doubt(
-            glob,
-            "the script is not quoted, so it may turn into file names",
+            loose,
+            "the script is not quoted, so it may turn into other words",
         );
     }
     let texts: Vec<_> = pieces.iter().map(|piece| &*piece.text).collect();

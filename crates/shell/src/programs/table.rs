@@ -152,6 +152,7 @@ pub(super) enum Reader {
     Awk,
     Converter,
     Rsync,
+    Tar,
     Curl,
     GhApi,
     Sqlite,

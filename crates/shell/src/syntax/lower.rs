@@ -12,7 +12,7 @@ use super::scan::{Context, Scanner};
 use super::substitutions::Substitutions;
 use super::{
     AssignedValue, Assignment, Chain, Command, CommandKind, Connector, List, Name, Part, Pipeline,
-    Redirect, RedirectOperator, Span, SyntaxError, Word, coverage, heredoc, is_name,
+    Redirect, RedirectOperator, Span, SyntaxError, Word, coverage, heredoc, is_name, mask,
 };
 
 type Result<T> = std::result::Result<T, SyntaxError>;
@@ -38,10 +38,13 @@ const REDIRECTS: [(&str, RedirectOperator); 12] = [
 
 /// Parses the part of `source` at `span`, which lies inside `expansions` expansions.
 pub(super) fn script(source: &str, span: Span, expansions: usize) -> Result<List<'_>> {
-    let text = &source[span.range()];
+    let text = mask::for_parser(&source[span.range()]).ok_or(SyntaxError {
+        reason: "the command has too many brackets, or nests too deeply, to be parsed",
+        span: None,
+    })?;
     let fuel = 10_000 + 4 * text.len();
     let bash = ShellProfile::native(ShellDialect::Bash);
-    let parsed = Parser::with_limits_and_profile(text, MAX_DEPTH, fuel, bash).parse();
+    let parsed = Parser::with_limits_and_profile(&text, MAX_DEPTH, fuel, bash).parse();
     if parsed.is_err() {
         return Err(SyntaxError {
             reason: "the command does not parse as bash, or nests too deeply",
@@ -119,7 +122,7 @@ impl<'a> Lowering<'a> {
             ast::Command::Compound(compound) => self.compound(compound, statement.span)?,
             ast::Command::Function(function) => match &function.header.entries[..] {
                 [entry] => CommandKind::Function {
-                    name: self.name(entry.word.span)?,
+                    name: self.function_name(entry.word.span)?,
                     body: vec![self.chain(&function.body)?],
                 },
                 _ => return self.unsupported(statement.span),
@@ -401,9 +404,17 @@ impl<'a> Lowering<'a> {
     }
 
     fn name(&mut self, at: ast::Span) -> Result<Name<'a>> {
+        self.name_if(at, is_name)
+    }
+
+    fn function_name(&mut self, at: ast::Span) -> Result<Name<'a>> {
+        self.name_if(at, |text| text.split('-').all(is_name))
+    }
+
+    fn name_if(&mut self, at: ast::Span, is_valid: fn(&str) -> bool) -> Result<Name<'a>> {
         let span = self.span(at)?;
         let text = &self.source[span.range()];
-        if !is_name(text) {
+        if !is_valid(text) {
             return self.unsupported(at);
         }
         self.covered.push(span);

@@ -12,12 +12,15 @@ mod coverage;
 mod escapes;
 mod heredoc;
 mod lower;
+mod mask;
 mod parameter;
 mod scan;
 mod substitutions;
 
 use std::borrow::Cow;
 use std::ops::Range;
+
+pub(crate) use mask::effort;
 
 /// Parses a whole command line or script.
 pub(crate) fn parse(source: &str) -> Result<List<'_>, SyntaxError> {

@@ -80,8 +80,8 @@ impl<'a> Scanner<'a, '_> {
                 (b'$', _) => self.dollar(context, parts)?,
                 (b'`', _) => parts.push(self.backticks(quoted)?),
                 (b'\'', Context::Word | Context::Pattern) => parts.push(self.single_quotes()?),
-                // Here a single quote hides a `}` from bash, but not a substitution.
-                (b'\'', Context::QuotedOperand | Context::Arithmetic) => return self.refuse(),
+                (b'\'', Context::QuotedOperand) => parts.push(self.idle_quotes()?),
+                (b'\'', Context::Arithmetic) => return self.refuse(),
                 (b'"', _) if context != Context::Heredoc => self.double_quotes(parts)?,
                 (b'<' | b'>', _) if !quoted && self.rest()[1..].starts_with('(') => {
                     parts.push(Part::Process(self.substitution()?));
@@ -139,6 +139,16 @@ impl<'a> Scanner<'a, '_> {
         Ok(text(inside, true))
     }
 
+    /// In `"${a:-'…'}"` single quotes hide a `}` from bash, but not a substitution.
+    fn idle_quotes(&mut self) -> Result<Part<'a>> {
+        match self.rest()[1..].split_once('\'') {
+            Some((inside, _)) if !inside.contains(['}', '"', '$', '`', '\\']) => {
+                Ok(text(self.take(inside.len() + 2), true))
+            }
+            _ => self.refuse(),
+        }
+    }
+
     fn double_quotes(&mut self, parts: &mut Vec<Part<'a>>) -> Result<()> {
         self.at += 1;
         if self.rest().starts_with('"') {
@@ -167,6 +177,7 @@ impl<'a> Scanner<'a, '_> {
                 self.at += 2 + length;
                 text(decoded, true)
             }
+            [b'\'', ..] if context == Context::QuotedOperand => return self.refuse(),
             [b'"', ..] if !quoted => {
                 self.at += 1;
                 return self.double_quotes(parts);

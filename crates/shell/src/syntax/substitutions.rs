@@ -32,6 +32,10 @@ impl Substitutions {
             match &part.kind {
                 ast::HeredocBodyPart::CommandSubstitution { .. } => found.add(part.span),
                 ast::HeredocBodyPart::Parameter(parameter) => found.add_parameter(parameter),
+                ast::HeredocBodyPart::ArithmeticExpansion {
+                    expression_word_ast: word,
+                    ..
+                } => found.add_parts(&word.parts),
                 _ => {}
             }
         }

@@ -22,6 +22,7 @@ impl Walker<'_> {
     }
 
     pub(super) fn evaluate(&mut self, expression: &Arg<'_>) {
+        self.scope.may_skip_assignments = true;
         let is_sure = !expression.text.contains(['?', '&', '|']);
         for clause in expression.text.split(',') {
             let (target, value) = split_assignment(clause);

@@ -121,15 +121,15 @@ impl Walker<'_> {
             && call.options.iter().all(|option| option.is(&["r", "d"]))
             && call.values(&["d"]).all(|delimiter| delimiter.is(""))
             && !self.scope.splits_oddly();
-        let mut values = match reads_a_line {
-            true => input.fields(call.operands.len()),
-            false => Vec::new(),
-        };
-        values.resize(call.operands.len(), unknown::ANY.to_string());
-        for (name, value) in call.operands.iter().zip(&values) {
-            self.assign_named(name, value);
-        }
         let any = unknown::ANY.to_string();
+        for (index, name) in call.operands.iter().enumerate() {
+            let kind = match (index, call.operands.len()) {
+                _ if !reads_a_line => unknown::ANY,
+                (0, 2..) => input.first_field(' ').max(input.kind()),
+                _ => input.kind(),
+            };
+            self.assign_named(name, &kind.to_string());
+        }
         for name in call.values(&["a"]) {
             self.assign_named(name, &any);
         }

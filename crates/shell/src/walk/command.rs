@@ -4,8 +4,8 @@ use std::mem;
 
 use super::{Reads, Walker, redirect};
 use crate::arg::Arg;
-use crate::judgement::{Effect, Finding, Shown};
-use crate::programs::{Call, Inner, Stream};
+use crate::judgement::{Effect, Finding, Gravest, Shown};
+use crate::programs::{Call, Inner, Ruling, Stream};
 use crate::syntax::{Assignment, Redirect, Word};
 
 /// How many programs may run one another, as in `time env xargs sh -c …`.
@@ -20,114 +20,144 @@ impl Walker<'_> {
         input: Stream,
     ) -> Stream {
         let args = self.expand_command(words);
-        let Some(program) = args.first() else {
-            for assignment in assignments {
-                self.assignment(assignment);
-            }
-            self.redirects(redirects, input);
-            return Stream::Unknown;
-        };
-
-        let mut input = self.redirects(redirects, input);
-        for assignment in assignments {
-            let (name, value) = (assignment.name, self.assigned_value(assignment));
-            if name.text == "IFS" && program.is("read") {
-                // `read` then splits at places that we do not follow.
-                input = if value.is_empty() {
-                    input
-                } else {
-                    Stream::Unknown
-                };
-            } else {
-                self.check_exported(name, &value);
-                // Later assignments see it, and so does the shell after some builtins.
-                self.scope.maybe_set(name.text, &value);
-            }
+        if redirects.is_empty() {
+            return self.start(assignments, &args, input);
         }
-
-        if program
-            .known()
-            .is_some_and(|it| self.scope.has_function(it))
-        {
-            self.call_function(&args);
-            return Stream::Unknown;
-        }
-        let printed = match redirects.is_empty() {
-            true => self.run(&args, input),
-            // A redirect that fails skips the command, so a builtin may not get to assign.
-            false => self.maybe(|walker| walker.run(&args, input)),
-        };
+        // Assignments that stand alone come before the redirects, and may show in their targets.
+        let (alone, passed) = assignments.split_at(if args.is_empty() {
+            assignments.len()
+        } else {
+            0
+        });
+        self.maybe(|walker| walker.start(alone, &[], Stream::Unfed));
+        let input = self.redirects(redirects, input);
+        // A redirect that fails skips the command, so a builtin may not get to assign.
+        let printed = self.maybe(|walker| walker.start(passed, &args, input));
         match redirects.iter().all(redirect::leaves_output_alone) {
             true => printed,
             false => Stream::Unknown,
         }
     }
 
+    fn start(&mut self, assignments: &[Assignment], words: &[Arg], mut input: Stream) -> Stream {
+        let Some(program) = words.first() else {
+            assignments.iter().for_each(|it| self.assignment(it));
+            return Stream::Unknown;
+        };
+        let outer_variable = self.unknown_variable.clone();
+        for assignment in assignments {
+            let (name, value) = (assignment.name, self.assigned_value(assignment));
+            if name.text != "IFS" || !program.is("read") {
+                self.check_passed(name, &value);
+                // Later assignments see it, and so does the shell after some builtins.
+                self.scope.maybe_set(name.text, &value);
+            } else if !value.is_empty() {
+                // `read` then splits at places that we do not follow.
+                input = Stream::Unknown;
+            }
+        }
+        let printed = match program
+            .known()
+            .is_some_and(|it| self.scope.has_function(it))
+        {
+            true => self.call_function(words),
+            false => self.run(words, &input),
+        };
+        self.unknown_variable = outer_variable;
+        printed
+    }
+
     /// The body was judged where the function was defined.
-    fn call_function(&mut self, words: &[Arg<'_>]) {
+    fn call_function(&mut self, words: &[Arg<'_>]) -> Stream {
+        if let Some(objection) = self.unknown_variable.clone() {
+            self.note(objection);
+        }
         self.scope.forget();
         for word in &words[1..] {
             self.mention(word, self.held > 0);
         }
+        Stream::Unknown
     }
 
     /// Judges a program with its arguments, and returns what it prints.
-    pub(super) fn run(&mut self, words: &[Arg<'_>], input: Stream) -> Stream {
+    fn run(&mut self, words: &[Arg<'_>], input: &Stream) -> Stream {
         let Some(call) = Call::read(words) else {
             return Stream::Unknown;
         };
-        let mut ruling = call.ruling(&input);
-        if let Some(word) = call.tolerated
-            && let Some(flag) = call
-                .flags_that_hold()
-                .find(|it| self.spells(&format!("--{it}")))
-        {
-            let reason = format!(
-                "`{}` is not known in advance, and may be `--{flag}`",
-                Shown(&word.text)
-            );
-            ruling.gravest.note(Finding::opaque(word.span, reason));
-        }
-        if let Some(declared) = self.declared.finding(words) {
-            if declared.effect == Effect::Read {
-                ruling.runs.clear();
-                ruling.gravest.0 = None;
-            }
-            // What the user said outranks a built-in finding of the same weight.
-            self.note(declared);
-        } else if ruling.gravest.0.is_none() && ruling.runs.is_empty() {
-            self.note_read(&call);
+        let mut ruling = call.ruling(input);
+        match self.declared.finding(words) {
+            Some(declared) => self.obey(declared, &mut ruling),
+            None => self.complete(&call, &mut ruling),
         }
         self.needs |= ruling.needs;
-
-        if let Some(surveyor) = &mut self.surveyor {
-            call.survey(&ruling, &input, surveyor);
-        }
-        if let Some(mut finding) = ruling.gravest.0 {
-            if finding.effect == Effect::Opaque && self.gravest.0.is_none() {
-                finding.declaration = call.declaration(finding.span);
-            }
+        let effect = ruling.gravest.effect();
+        if let Some(finding) = ruling.gravest.0.take() {
             self.note(finding);
         }
-        if let Some(builtin) = call.builtin() {
-            self.builtin(builtin, &call, &input);
+        let held = self.held;
+        for inner in &ruling.runs {
+            self.run_inner(&call, inner, input);
         }
-        match &ruling.runs[..] {
-            [] => call.prints(&input),
-            runs => {
-                runs.iter().for_each(|it| self.run_inner(&call, it, &input));
-                Stream::Unknown
-            }
+        if let Some(surveyor) = &mut self.surveyor {
+            // What `find` is given, it passes on to the command that it runs.
+            let passed_on = if self.held > held {
+                Effect::Opaque
+            } else {
+                Effect::Read
+            };
+            call.survey(&ruling, effect.max(passed_on), input, surveyor);
+        }
+        if let Some(builtin) = call.builtin() {
+            self.builtin(builtin, &call, input);
+        }
+        match call.program() {
+            _ if !ruling.runs.is_empty() => Stream::Unknown,
+            Some("pwd") if words.len() == 1 => Stream::line(&self.value_of("PWD")),
+            _ => call.prints(input),
         }
     }
 
-    fn note_read(&mut self, call: &Call<'_>) {
+    /// Puts what the user declared in the place of what the rules say.
+    fn obey(&mut self, declared: Finding, ruling: &mut Ruling<'_>) {
+        let built_in = mem::replace(&mut ruling.gravest, Gravest(Some(declared)));
+        match built_in.0 {
+            _ if ruling.gravest.effect() == Effect::Read => ruling.runs.clear(),
+            Some(finding) => ruling.gravest.note(finding),
+            None => {}
+        }
+    }
+
+    /// Adds to a built-in ruling what only the walk knows.
+    fn complete(&mut self, call: &Call<'_>, ruling: &mut Ruling<'_>) {
+        let mut flags = call.flags_that_hold();
+        if let Some(word) = call.tolerated
+            && let Some(flag) = flags.find(|flag| self.spells(&format!("--{flag}")))
+        {
+            let shown = Shown(&word.text);
+            let reason = format!("`{shown}` is not known in advance, and may be `--{flag}`");
+            ruling.gravest.note(Finding::opaque(word.span, reason));
+        }
+        match &mut ruling.gravest.0 {
+            Some(finding) if finding.effect == Effect::Opaque && self.gravest.0.is_none() => {
+                finding.declaration = call.declaration(finding.span);
+            }
+            None if ruling.runs.is_empty() => {
+                ruling.gravest.0 = self
+                    .unknown_variable
+                    .clone()
+                    .or_else(|| Some(self.read_by(call)));
+            }
+            _ => {}
+        }
+    }
+
+    fn read_by(&self, call: &Call<'_>) -> Finding {
         // Only a lone read is ever named, so spare the others the formatting.
         let reason = match self.reads {
             Reads::None => format!("`{}` only reads", Shown(&call.name())),
             _ => String::new(),
         };
-        self.note(Finding::new(Effect::Read, call.name_span(), reason));
+        Finding::new(Effect::Read, call.name_span(), reason)
     }
 
     fn run_inner(&mut self, outer: &Call<'_>, inner: &Inner<'_>, input: &Stream) {
@@ -137,15 +167,15 @@ impl Walker<'_> {
         }
         self.wrappers += 1;
         match inner {
-            Inner::Builtin(words) => drop(self.run(words, input.clone())),
+            Inner::Builtin(words) => drop(self.run(words, input)),
             Inner::Eval(script) => self.maybe(|walker| walker.inner_script(script)),
             Inner::Program { environment, words } => self.in_child(outer, |walker| {
-                environment.iter().for_each(|it| walker.export_word(it));
-                walker.run(words, input.clone());
+                environment.iter().for_each(|it| walker.pass_word(it));
+                walker.run(words, input);
             }),
             Inner::Generated(words) => self.in_child(outer, |walker| {
                 if walker.spend(words.iter().map(|word| word.text.len() + 1).sum()) {
-                    walker.run(words, Stream::Unfed);
+                    walker.run(words, &Stream::Unfed);
                 }
             }),
             Inner::Shell { script, arguments } => self.in_child(outer, |walker| {

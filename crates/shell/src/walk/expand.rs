@@ -113,8 +113,7 @@ impl Walker<'_> {
                             args.extend(mem::take(&mut field).finish(word.span));
                         }
                         if !chunk.is_empty() {
-                            let open = [unknown::ANY, unknown::NAMES, unknown::NUMBERS];
-                            field.is_split |= chunk.contains(open);
+                            field.is_split |= chunk.contains(unknown::OPEN);
                             field.push(chunk.to_owned().into(), true);
                         }
                     }
@@ -137,7 +136,7 @@ impl Walker<'_> {
             },
             Part::Tilde("") => mark(unknown::HOME),
             Part::Tilde(user) if user.starts_with(['+', '-']) => mark(unknown::ANY),
-            Part::Tilde(_) => Piece::value(format!("/{}", unknown::NAMES), true),
+            Part::Tilde(_) => mark(unknown::PATH),
             Part::Variable { name, quoted } => self.variable(name, *quoted),
             Part::Parameter { parameter, quoted } => self.parameter(parameter, *quoted),
             Part::Substitution { body, quoted } => {

@@ -63,6 +63,8 @@ struct Walker<'w> {
     /// Inside `sh -c` or `eval`, the word that holds the script. Findings point at it.
     script_word: Option<Span>,
     has_arrays: bool,
+    /// The objection to a variable that the running command is given, if no rule knows it.
+    unknown_variable: Option<Finding>,
     /// The answers of [`Walker::spells`] so far.
     spelled: Vec<(String, bool)>,
 }
@@ -90,6 +92,7 @@ impl<'w> Walker<'w> {
             unrolled: 1,
             script_word: None,
             has_arrays: false,
+            unknown_variable: None,
             spelled: Vec::new(),
         };
         walker.script(source);
@@ -117,7 +120,7 @@ impl<'w> Walker<'w> {
         let outer = self.script_word;
         self.script_word = outer.or(Some(script.span));
         // Scripts in scripts would add up on one stack, so all but the simplest get their own.
-        let walked = match self.spend(8 * text.len() + 256) {
+        let walked = match self.spend(256 + 8 * text.len() + syntax::effort(text) / 8) {
             true if self.wrappers > 1 => stack::on_large_stack(|| self.script(text)),
             true => stack::with_room(text, || self.script(text)),
             false => Some(()),

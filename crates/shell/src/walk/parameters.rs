@@ -2,7 +2,7 @@
 
 use super::Walker;
 use super::expand::{Handling, Piece};
-use crate::arg::unknown::{self, ANY, HERE, HOME, NAMES, NUMBERS};
+use crate::arg::unknown::{self, ANY, HERE, HOME, NAMES, NUMBERS, PATH};
 use crate::syntax::{Operation, Parameter, Part, Subscript, Word};
 
 impl Walker<'_> {
@@ -19,11 +19,15 @@ impl Walker<'_> {
         if let Some(value) = self.scope.get(if is_argument { "@" } else { name }) {
             return value.to_string();
         }
+        if let ("PWD", Some(surveyor)) = (name, &self.surveyor) {
+            return surveyor.absolute_folder();
+        }
         // Assigning to any of these is held, so they are what the shell or the system made them.
         String::from(match name {
             "HOME" => HOME,
             "PWD" => HERE,
-            "TMPDIR" | "SHELL" => NAMES,
+            "SHELL" => PATH,
+            "TMPDIR" => NAMES,
             "?" | "#" | "$" | "!" | "RANDOM" | "SECONDS" | "LINENO" | "UID" | "EUID" | "PPID"
             | "BASHPID" | "EPOCHSECONDS" | "PIPESTATUS" => NUMBERS,
             _ => ANY,
@@ -63,7 +67,7 @@ impl Walker<'_> {
 
     fn operate(&mut self, it: &Parameter, value: String, operator: &str, word: &Word) -> String {
         let operand = self.maybe(|walker| walker.expand_text(word).text);
-        let is_set = value.contains(|c| !matches!(c, ANY | NAMES | NUMBERS));
+        let is_set = value.contains(|c| !unknown::OPEN.contains(&c));
         let either = || unknown::kind_of_all([&*value, &*operand]).to_string();
         match operator {
             ":-" | "-" | ":=" | "=" if is_set => value,

@@ -15,6 +15,8 @@ pub(super) struct Scope {
     /// For each open branch, what holds after it, wherever it stops.
     branches: Vec<Snapshot>,
     in_function: bool,
+    /// An error in arithmetic skips the rest of its line, but the shell goes on with the next.
+    pub may_skip_assignments: bool,
 }
 
 #[derive(Clone, Default, PartialEq)]
@@ -43,7 +45,9 @@ impl Scope {
         }
         self.now.splits_oddly |= name == "IFS";
         let has_room = self.now.variables.len() < MAX_TRACKED;
+        let is_sure = !self.may_skip_assignments || !self.branches.is_empty();
         match self.now.value_mut(name) {
+            Some(_) if !is_sure => self.now.admit(name, &value),
             Some(old) => *old = value,
             None if has_room => self.now.variables.push((name.into(), value)),
             None => {}

@@ -2,7 +2,7 @@
 
 use super::Walker;
 use crate::arg::{Arg, unknown};
-use crate::judgement::Shown;
+use crate::judgement::{Finding, Shown};
 use crate::syntax::{AssignedValue, Assignment, Name, is_name};
 use crate::wildcard;
 
@@ -11,24 +11,26 @@ const HARMLESS: &str = "LANG LANGUAGE LC_* TZ TERM COLUMNS LINES CI NO_COLOR FOR
     CLICOLOR_FORCE COLORTERM LS_COLORS GREP_COLOR GREP_COLORS JQ_COLORS TIME_STYLE QUOTING_STYLE \
     BLOCK_SIZE BLOCKSIZE TIMEFORMAT MANWIDTH DEBUG VERBOSE RUST_LOG RUST_BACKTRACE CARGO_TERM_COLOR \
     NODE_ENV NODE_NO_WARNINGS PYTHONUNBUFFERED PYTHONDONTWRITEBYTECODE PYTHONIOENCODING PYTHONUTF8 \
-    PYTHONWARNINGS PIP_DISABLE_PIP_VERSION_CHECK GOOS GOARCH CGO_ENABLED GOWORK GO111MODULE \
+    PIP_DISABLE_PIP_VERSION_CHECK GOOS GOARCH CGO_ENABLED GOWORK GO111MODULE \
     GIT_OPTIONAL_LOCKS GIT_TERMINAL_PROMPT GIT_CONFIG_NOSYSTEM GIT_LITERAL_PATHSPECS \
     GIT_NO_REPLACE_OBJECTS GIT_AUTHOR_* GIT_COMMITTER_* GH_REPO GH_HOST GH_FORCE_TTY \
     GH_PROMPT_DISABLED GH_NO_UPDATE_NOTIFIER AWS_PROFILE AWS_REGION AWS_DEFAULT_REGION \
     AWS_DEFAULT_OUTPUT AWS_ACCESS_KEY_ID CLOUDSDK_CORE_PROJECT DOCKER_CONTEXT COMPOSE_PROJECT_NAME \
     HOMEBREW_NO_* PGHOST PGPORT PGUSER PGPASSWORD PGDATABASE PGSSLMODE PGCONNECT_TIMEOUT MYSQL_PWD \
-    REDISCLI_AUTH DATABASE_URL NO_PROXY *_TOKEN *_KEY";
+    REDISCLI_AUTH DATABASE_URL NO_PROXY *_TOKEN *_API_KEY *_ACCESS_KEY";
 
 /// What the shell acts on itself, or what is often exported already, so that a bare assignment
 /// reaches programs too.
-const STEERING: &str = "PATH CDPATH FPATH MANPATH *_LIBRARY_PATH HOME PWD SHELL ENV ZDOTDIR \
-    TMPDIR BASH* SHELLOPTS PS0 PS1 PS2 PS3 PS4 PROMPT* GLOBIGNORE EXECIGNORE HIST* MAIL* \
-    POSIXLY_CORRECT OPTIND RANDOM SRANDOM SECONDS LINENO UID EUID PPID GROUPS FUNCNAME PIPESTATUS \
-    DIRSTACK EPOCH* _ LD_* DYLD_* GCONV_PATH LOCPATH XDG_* GIT_* GH_* SSH_* LESS* MORE MANOPT \
-    *PAGER *EDITOR VISUAL BROWSER *ASKPASS *OPTIONS *OPTS *OPT *_CONFIG *_CONFIG_* KUBECONFIG \
-    *_HOME GOFLAGS GOROOT GOTOOLCHAIN GOPROXY GOENV NODE_* NPM_* PYTHON* PIP_* PERL* RUBY* RUSTC* \
-    RUSTUP_* CARGO* DOCKER_* AWS_* CLOUDSDK_* TF_* AWKPATH AWKLIBPATH GAWK_* GZIP BZIP BZIP2 XZ_* \
-    ZIP UNZIP ZIPINFO TAPE PSQLRC PGOPTIONS SSLKEYLOGFILE WGETRC *_PROXY";
+const STEERING: &str = "PATH CDPATH FPATH MANPATH *_LIBRARY_PATH HOME PWD SHELL ENV ZDOTDIR TMPDIR \
+    BASH* PS0 PS1 PS2 PS3 PS4 PROMPT_COMMAND GLOBIGNORE EXECIGNORE HIST* MAIL* POSIXLY_CORRECT \
+    OPTIND RANDOM SRANDOM SECONDS LINENO UID EUID PPID GROUPS FUNCNAME PIPESTATUS DIRSTACK EPOCH* \
+    LD_* DYLD_* GCONV_PATH LOCPATH XDG_* SSH_* LESS* MORE *PAGER *EDITOR VISUAL BROWSER *ASKPASS \
+    SHELLOPTS MANOPT RUBYOPT PERL5* *_OPTIONS *_OPTS *_CONFIG_* *_HOME *_PROXY GIT_DIR GIT_CONFIG* \
+    GIT_WORK_TREE GIT_INDEX_FILE GIT_EXEC_PATH GIT_SSH* GIT_TRACE* GIT_EXTERNAL_DIFF GIT_*_COMMAND \
+    GOFLAGS GOROOT GOTOOLCHAIN GOENV NODE_PATH PYTHONPATH PYTHONHOME PIP_* RUBYLIB RUSTC* RUSTUP_* \
+    CARGO* DOCKER_CONFIG DOCKER_HOST KUBECONFIG CLOUDSDK_* TF_* AWKPATH AWKLIBPATH GAWK_* GZIP \
+    BZIP BZIP2 XZ_* UNZIP ZIPINFO TAPE PSQLRC PGOPTIONS SSLKEYLOGFILE WGETRC *_proxy npm_* yarn_* \
+    pnpm_* path";
 
 impl Walker<'_> {
     /// An assignment that stands by itself.
@@ -88,37 +90,44 @@ impl Walker<'_> {
 
     pub(super) fn assign(&mut self, name: Name<'_>, value: &str) {
         if is_among(STEERING, name.text) && !is_harmless(name.text, value) {
-            self.distrust(name);
+            self.note(distrust(name));
         }
-        self.spend(value.len());
-        self.scope.set(name.text, value);
+        // Every command sets `$_`, so it stays unknown.
+        if self.spend(value.len()) && name.text != "_" {
+            self.scope.set(name.text, value);
+        }
     }
 
     /// Assigns to the variable that `word` names, as `read` does.
     pub(super) fn assign_named(&mut self, word: &Arg<'_>, value: &str) {
         match word.known().filter(|text| is_name(text)) {
-            // `read _` is the idiom for dropping a field, and `$_` is never trusted.
-            Some("_") => {}
             Some(text) => self.assign(name_at(text, word), value),
             None => self.not_a_name(word),
         }
     }
 
+    /// `export name=value`, which reaches every later program.
     pub(super) fn check_exported(&mut self, name: Name<'_>, value: &str) {
-        // By custom, lower-case names belong to scripts. These are the exceptions.
-        let text = name.text;
-        let is_private = !text.contains(|c: char| c.is_ascii_uppercase())
-            && !is_among("npm_* *_proxy yarn_* pnpm_* path", text);
-        if !is_private && !is_harmless(text, value) {
-            self.distrust(name);
+        if !may_be_exported(name.text, value) {
+            self.note(distrust(name));
+        }
+    }
+
+    /// `name=value program`. One that is merely unknown matters only to a built-in rule: a declared
+    /// read is the user's word for it, and an opaque program is a better reason to give.
+    pub(super) fn check_passed(&mut self, name: Name<'_>, value: &str) {
+        match may_be_exported(name.text, value) {
+            true => {}
+            false if is_among(STEERING, name.text) => self.note(distrust(name)),
+            false => self.unknown_variable = Some(distrust(name)),
         }
     }
 
     /// `NAME=value` as an operand of `env`.
-    pub(super) fn export_word(&mut self, word: &Arg<'_>) {
+    pub(super) fn pass_word(&mut self, word: &Arg<'_>) {
         match word.text.split_once('=') {
             Some((name, value)) if is_name(name) && !word.is_many() => {
-                self.check_exported(name_at(name, word), value);
+                self.check_passed(name_at(name, word), value);
             }
             _ => self.not_a_name(word),
         }
@@ -128,11 +137,11 @@ impl Walker<'_> {
         let reason = format!("`{}` is not a plain variable name", Shown(&word.text));
         self.doubt(word.span, reason);
     }
+}
 
-    fn distrust(&mut self, name: Name<'_>) {
-        let reason = format!("`{}` can change what a program does", Shown(name.text));
-        self.doubt(name.span, reason);
-    }
+fn distrust(name: Name<'_>) -> Finding {
+    let reason = format!("`{}` can change what a program does", Shown(name.text));
+    Finding::opaque(name.span, reason)
 }
 
 pub(super) fn name_at<'a>(text: &'a str, word: &Arg<'_>) -> Name<'a> {
@@ -143,6 +152,12 @@ pub(super) fn name_at<'a>(text: &'a str, word: &Arg<'_>) -> Name<'a> {
 /// The key under which the scope keeps an array's elements. `a=x` changes only the first of them.
 pub(super) fn elements_of(name: &str) -> String {
     format!("{name}[@]")
+}
+
+fn may_be_exported(name: &str, value: &str) -> bool {
+    // By custom, lower-case names belong to scripts.
+    let is_private = !name.contains(|c: char| c.is_ascii_uppercase()) && !is_among(STEERING, name);
+    is_private || is_harmless(name, value)
 }
 
 fn is_harmless(name: &str, value: &str) -> bool {

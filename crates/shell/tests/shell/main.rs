@@ -1,7 +1,15 @@
 //! The crate's tests, through its public interface.
 
+mod cases;
 mod corpus;
+#[cfg(unix)]
+mod execution;
+mod explanations;
+mod generate;
+mod limits;
+mod properties;
 mod rules;
+mod surveys;
 
 #[allow(dead_code, reason = "some of it is only for the build script")]
 #[path = "../../build/notation.rs"]

@@ -29,7 +29,7 @@ const WRITING_INSIDE: &str = "INSERT UPDATE DELETE MERGE INTO";
 
 /// These advance a sequence, or start a statement where no `;` is needed, as in SQL Server.
 const DOUBTFUL_INSIDE: &str = "NEXTVAL EXEC EXECUTE DROP ALTER GRANT REVOKE DENY SHUTDOWN KILL \
-    RECONFIGURE DBCC COMMIT SHARE";
+    RECONFIGURE DBCC PRAGMA_OPTIMIZE";
 
 /// SQLite's pragmas that only report, with or without a name in parentheses.
 const PRAGMAS_ON_NAMES: &str = "table_info table_xinfo table_list index_list index_info \

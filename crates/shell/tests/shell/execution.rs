@@ -1,0 +1,209 @@
+//! Execution is the judge: runs made-up commands that are judged reads, and looks for any change.
+
+use std::collections::{BTreeMap, HashSet};
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use dryrun_shell::{Needs, Verdict};
+use tempfile::TempDir;
+
+use crate::generate::{Generator, SOURCES, rounds};
+use crate::{assert_none, fixture, judge};
+
+/// Leaves only the scratch folder writable, runs the command, and waits for whatever it started.
+const CONFINE: &str = r#"
+    mount --bind "$SCRATCH" "$SCRATCH" && mount -o remount,bind,ro / && cd "$SCRATCH/project" || exit 99
+    bash -c "$1" 2>&1 | head -c 1000000 > /dev/null
+    exit "${PIPESTATUS[0]}"
+"#;
+
+#[test]
+#[ignore = "needs Linux, with `unshare` and user namespaces"]
+fn what_is_judged_a_read_changes_nothing() {
+    let mut generator = Generator::new();
+    let mut sandbox = Sandbox::new();
+    let mut leaks = Vec::new();
+    for (name, make) in SOURCES {
+        let wanted = rounds(if name == "rules" { 1200 } else { 400 });
+        let mut seen = HashSet::new();
+        let is_local_read = |command: &String| {
+            let judgement = judge(command);
+            judgement.verdict == Verdict::Read && judgement.needs == Needs::default()
+        };
+        let made = (0..100 * wanted).map(|_| make(&mut generator));
+        let reads = made
+            .filter(is_local_read)
+            .filter(|it| seen.insert(it.clone()));
+
+        let mut succeeded = 0;
+        for command in reads.take(wanted) {
+            let outcome = sandbox.run(&command);
+            succeeded += usize::from(outcome.succeeded);
+            if let Some(path) = outcome.changed {
+                leaks.push(format!("{command:?} changed {}", path.display()));
+            }
+        }
+        println!(
+            "{name}: {succeeded} of {} reads ran without an error",
+            seen.len()
+        );
+        assert!(succeeded >= wanted / 5, "too few from {name} really ran");
+    }
+    assert_none(leaks);
+}
+
+#[test]
+#[ignore = "needs Linux, with `unshare` and user namespaces"]
+fn the_sandbox_sees_every_kind_of_change() {
+    let mut sandbox = Sandbox::new();
+    let writes = [
+        "touch notes.txt",
+        "chmod +x notes.txt",
+        "rm scratch.tmp",
+        "git add words.txt",
+        "git branch topic",
+        "mkdir ~/made",
+        "(sleep 0.1; : > made) &",
+    ];
+    for command in writes {
+        assert!(sandbox.run(command).changed.is_some(), "{command}");
+    }
+    let status = sandbox.run("git status");
+    assert!(status.succeeded && status.changed.is_none());
+}
+
+/// A project and a home folder, in which commands run without a network.
+struct Sandbox {
+    folder: TempDir,
+    state: State,
+    index: Index,
+}
+
+struct Outcome {
+    succeeded: bool,
+    changed: Option<PathBuf>,
+}
+
+/// The mode, time and content of each path.
+type State = BTreeMap<PathBuf, (u32, i64, Vec<u8>)>;
+
+/// Git's index, as bytes and as the entries in it. Only a change to the entries counts.
+#[derive(Default)]
+struct Index {
+    bytes: Vec<u8>,
+    entries: Vec<u8>,
+}
+
+impl Sandbox {
+    fn new() -> Self {
+        let mut sandbox = Self {
+            folder: TempDir::new().unwrap(),
+            state: State::new(),
+            index: Index::default(),
+        };
+        for name in ["project", "home", "tmp"] {
+            fs::create_dir(sandbox.folder.path().join(name)).unwrap();
+        }
+        let made = sandbox
+            .command("bash")
+            .args(["-c", &fixture("project.sh")])
+            .output()
+            .unwrap();
+        assert!(made.status.success(), "{made:?}");
+        sandbox.state = sandbox.look();
+        sandbox
+    }
+
+    fn run(&mut self, command: &str) -> Outcome {
+        let mut confined = self.command("timeout");
+        confined.args([
+            "-s",
+            "KILL",
+            "2",
+            "unshare",
+            "--map-root-user",
+            "--net",
+            "--mount",
+        ]);
+        confined.args([
+            "--pid",
+            "--kill-child",
+            "bash",
+            "-c",
+            CONFINE,
+            "confine",
+            command,
+        ]);
+        let output = confined.output().unwrap();
+        assert!(output.stderr.is_empty(), "no sandbox: {output:?}");
+
+        let now = self.look();
+        let mut paths = now.keys().chain(self.state.keys());
+        let changed = paths
+            .find(|path| now.get(*path) != self.state.get(*path))
+            .cloned();
+        if changed.is_some() {
+            *self = Self::new();
+        }
+        let succeeded = output.status.success();
+        Outcome { succeeded, changed }
+    }
+
+    fn command(&self, program: &str) -> Command {
+        let scratch = self.folder.path();
+        let mut command = Command::new(program);
+        command
+            .current_dir(scratch.join("project"))
+            .stdin(Stdio::null())
+            .env_clear();
+        command
+            .env("PATH", "/usr/local/bin:/usr/bin:/bin")
+            .env("SCRATCH", scratch);
+        command
+            .env("HOME", scratch.join("home"))
+            .env("TMPDIR", scratch.join("tmp"));
+        command
+    }
+
+    fn look(&mut self) -> State {
+        let mut state = State::new();
+        let mut pending = ["project", "home"].map(PathBuf::from).to_vec();
+        while let Some(name) = pending.pop() {
+            let path = self.folder.path().join(&name);
+            let metadata = fs::symlink_metadata(&path).unwrap();
+            let mut content = Vec::new();
+            if metadata.is_dir() {
+                let entries = fs::read_dir(&path).unwrap();
+                pending.extend(entries.map(|entry| name.join(entry.unwrap().file_name())));
+            } else if name.ends_with(".git/index") {
+                content = self.index_entries(&path);
+            } else if metadata.is_file() {
+                content = fs::read(&path).unwrap();
+            }
+            let is_gits = name.starts_with("project/.git");
+            let time = if is_gits {
+                0
+            } else {
+                metadata.mtime() ^ metadata.mtime_nsec()
+            };
+            state.insert(name, (metadata.mode(), time, content));
+        }
+        state
+    }
+
+    fn index_entries(&mut self, path: &Path) -> Vec<u8> {
+        let bytes = fs::read(path).unwrap();
+        if bytes != self.index.bytes {
+            let entries = self
+                .command("git")
+                .args(["ls-files", "-sv"])
+                .output()
+                .unwrap()
+                .stdout;
+            self.index = Index { bytes, entries };
+        }
+        self.index.entries.clone()
+    }
+}
