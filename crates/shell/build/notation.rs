@@ -70,9 +70,18 @@ pub fn read_folder(folder: &Path) -> Vec<Entry> {
     let mut reader = Reader::default();
     for path in paths {
         let text = fs::read_to_string(&path).expect("a rules file is UTF-8");
-        for (index, line) in text.lines().enumerate() {
+        let mut lines = text.lines().enumerate();
+        while let Some((index, first)) = lines.next() {
+            let mut line = first.to_owned();
+            while line.ends_with('|') {
+                line += lines
+                    .next()
+                    .expect("a line goes on after `|`")
+                    .1
+                    .trim_start();
+            }
             let place = format!("{}:{}", path.display(), index + 1);
-            if let Err(problem) = reader.line(line, &place) {
+            if let Err(problem) = reader.line(&line, &place) {
                 panic!("{place}: {problem}");
             }
         }

@@ -58,9 +58,14 @@ pub(crate) mod unknown {
     }
 
     /// The narrowest kind that covers each of `texts`.
-    pub fn kind_of_all<'t>(texts: impl IntoIterator<Item = &'t str>) -> char {
-        // The wider the kind, the lower its code point.
-        texts.into_iter().map(kind_of).min().unwrap_or(NUMBERS)
+    pub fn kind_of_all(texts: impl IntoIterator<Item = impl AsRef<str>>) -> char {
+        let kinds = texts.into_iter().map(|text| kind_of(text.as_ref()));
+        kinds.fold(NUMBERS, wider)
+    }
+
+    /// Of two kinds, the one that covers the other.
+    pub fn wider(a: char, b: char) -> char {
+        a.min(b)
     }
 }
 

@@ -9,8 +9,9 @@ use crate::{programs, wildcard};
 /// The user's own read and write commands.
 ///
 /// A pattern is the leading words of a command, quoted as in a shell, with `*` as a wildcard inside
-/// a word. Writes outrank reads, and both outrank the built-in rules. A declared read speaks for one
-/// program and its arguments: never for a redirect, a substitution or another command of the list.
+/// a word. Writes outrank reads, and both outrank the built-in rules. A declared read speaks for
+/// one program and its arguments: never for a redirect, a substitution or another command of the
+/// list.
 ///
 /// ```
 /// use dryrun_shell::{Declared, Verdict, judge};

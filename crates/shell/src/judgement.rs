@@ -18,6 +18,9 @@ pub struct Judgement {
     pub word: Option<Range<usize>>,
     /// For a write, the farthest that any part of it lands.
     pub landing: Option<Landing>,
+    /// Some part of it is opaque. For a write, `landing` and `needs` then cover only the other
+    /// parts: `npm install && ./deploy.sh` is a download, and may be more.
+    pub has_opaque_part: bool,
     /// What the command is known to reach for besides files.
     pub needs: Needs,
     /// For an opaque command, the pattern which, [declared a read](crate::Declared::add_read),
@@ -123,17 +126,22 @@ impl Finding {
 
 /// Keeps the gravest finding, and the first among equals.
 #[derive(Debug, Default)]
-pub(crate) struct Gravest(pub Option<Finding>);
+pub(crate) struct Gravest {
+    pub finding: Option<Finding>,
+    /// Some finding was opaque, though a write may have outranked it.
+    pub has_opaque: bool,
+}
 
 impl Gravest {
     pub fn note(&mut self, finding: Finding) {
+        self.has_opaque |= finding.effect == Effect::Opaque;
         if finding.effect > self.effect() {
-            self.0 = Some(finding);
+            self.finding = Some(finding);
         }
     }
 
     pub fn effect(&self) -> Effect {
-        self.0.as_ref().map_or(Effect::Read, |it| it.effect)
+        self.finding.as_ref().map_or(Effect::Read, |it| it.effect)
     }
 }
 
@@ -149,6 +157,7 @@ impl From<Finding> for Judgement {
             reason: finding.reason,
             word: finding.span.map(Span::range),
             landing,
+            has_opaque_part: verdict == Verdict::Opaque,
             needs: Needs::default(),
             declaration: finding.declaration,
         }

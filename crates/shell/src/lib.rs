@@ -41,6 +41,7 @@ mod survey;
 mod syntax;
 mod walk;
 mod wildcard;
+mod word_list;
 
 pub use declared::{BadPattern, Declared};
 pub use judgement::{Judgement, Landing, Needs, Verdict};

@@ -1,7 +1,7 @@
 //! Room on the stack, and a limit on time, for parsers that recurse.
 //!
-//! An overflow cannot be caught and a stall outlasts the client's patience. Either way the hook gives
-//! no answer, and the client lets the write through.
+//! An overflow cannot be caught and a stall outlasts the client's patience. Either way the hook
+//! gives no answer, and the client lets the write through.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc;

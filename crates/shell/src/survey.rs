@@ -23,8 +23,8 @@ pub struct Survey {
 /// A word that could be a path.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Mention {
-    /// The word with the known `cd`s before it joined on: relative to the starting folder, absolute,
-    /// or starting with `~/`.
+    /// The word with the known `cd`s before it joined on: relative to the starting folder,
+    /// absolute, or starting with `~/`.
     pub path: String,
     /// The path is a glob pattern, with a backslash before each literal `*?[]\`.
     pub glob: bool,
@@ -50,7 +50,7 @@ impl Surveyor {
             true => &escape_glob(&self.folder),
             false => &self.folder,
         };
-        let Some(path) = resolve(folder, word).filter(|path| path != "/dev/null") else {
+        let Some(path) = resolve(folder, word).filter(|path| !path.starts_with("/dev/")) else {
             return;
         };
         let mentions = &mut self.survey.mentions;

@@ -43,7 +43,8 @@ impl<'a> Cursor<'a> {
 
     /// Takes a regular expression up to and with its `end`, which may also stand inside brackets.
     ///
-    /// A program that ends it inside the brackets is left with an open `[`, and stops with an error.
+    /// A program that ends it inside the brackets is left with an open `[`, and stops with an
+    /// error.
     pub fn regex(&mut self, end: char) -> Option<&'a str> {
         let start = self.rest;
         loop {

@@ -1,7 +1,7 @@
 //! The little languages that stand inside an argument.
 //!
-//! Each reader proves that a text only reads, or objects. Text that it cannot follow is an objection
-//! too, so dialects that differ are held rather than guessed at.
+//! Each reader proves that a text only reads, or objects. Text that it cannot follow is an
+//! objection too, so dialects that differ are held rather than guessed at.
 
 pub(crate) mod awk;
 mod cursor;

@@ -129,7 +129,7 @@ fn text(script: &mut Cursor<'_>) -> Result<(), Objection> {
 }
 
 fn delimiter(script: &mut Cursor<'_>) -> Result<char, Objection> {
-    let is_plain = |c: &char| c.is_ascii_punctuation() && !"\\[]".contains(*c);
+    let is_plain = |c: &char| matches!(c, ' '..='~') && !c.is_ascii_digit() && !"\\[]".contains(*c);
     script.next().filter(is_plain).ok_or(UNCLEAR)
 }
 

@@ -165,52 +165,57 @@ impl<'c> Sorter<'_, 'c> {
     }
 
     fn flag(&mut self, word: &'c Arg<'c>, flag: Flag<'_>, attached: Option<Arg<'c>>) {
-        let Some(first) = self
-            .listings(flag)
-            .next()
-            .or_else(|| self.abbreviated(flag))
-        else {
+        let abbreviated = self.abbreviated(flag);
+        let Some((_, first)) = self.listings(flag).next().or(abbreviated) else {
             return self.unlisted(word, attached.is_none());
         };
-        let takes = first.1.takes();
-        let value = match (takes, attached) {
-            (Takes::One | Takes::Two, None) => self.separate_value(),
-            (Takes::One, Some(value)) if matches!(flag, Flag::Short(_)) => {
-                // `-k"$empty"` takes the next word after all.
-                if value.text.trim_start_matches(unknown::OPEN).is_empty() {
-                    self.lose_step();
-                }
-                Some(value)
-            }
-            (_, attached) => attached,
-        };
-        if takes == Takes::Two {
-            self.separate_value();
-        }
+        let value = self.value(flag, first.takes(), attached);
         if word.spread == Spread::Split {
             self.lose_step();
         }
-
         let fitting = self.listings(flag).find(|it| fits(*it, value.as_ref()));
-        let Some((clause, matcher)) = fitting.or_else(|| self.abbreviated(flag)) else {
+        let Some((clause, matcher)) = fitting.or(abbreviated) else {
             return self.unlisted(word, false);
         };
-        self.call.is_dry |= clause.role == Role::Read && self.is_steady;
-        if clause.role == Role::Exec {
+        let name = matcher.name.as_str();
+        match clause.role {
+            Role::Read => self.call.is_dry |= self.is_steady,
             // In `-xrm` the command starts inside the word.
-            if !matches!(flag, Flag::Short(name) | Flag::Long(name) if word.text.trim_start_matches('-') == name)
-            {
+            Role::Exec if word.text.trim_start_matches('-') != name => {
                 self.doubt(Doubt::UnknownFlag(word));
             }
-            self.call.command_start = Some(self.next);
-            self.next = self.call.words.len();
+            Role::Exec => {
+                self.call.command_start = Some(self.next);
+                self.next = self.call.words.len();
+            }
+            _ => {}
         }
         self.call.options.push(Opt {
-            name: matcher.name.as_str(),
+            name,
             clause,
             word,
             value,
         });
+    }
+
+    fn value(
+        &mut self,
+        flag: Flag<'_>,
+        takes: Takes,
+        attached: Option<Arg<'c>>,
+    ) -> Option<Arg<'c>> {
+        let may_be_empty =
+            |value: &Arg<'_>| value.text.trim_start_matches(unknown::OPEN).is_empty();
+        match (takes, flag, &attached) {
+            (Takes::One, _, None) => self.separate_value(),
+            (Takes::Two, _, None) => self.separate_value().and(self.separate_value()),
+            // `-k"$empty"` takes the next word after all.
+            (Takes::One, Flag::Short(_), Some(value)) if may_be_empty(value) => {
+                self.lose_step();
+                attached
+            }
+            _ => attached,
+        }
     }
 
     fn separate_value(&mut self) -> Option<Arg<'c>> {
@@ -234,10 +239,8 @@ impl<'c> Sorter<'_, 'c> {
         let Some(text) = word.known_start().strip_prefix('-') else {
             return false;
         };
-        match text
-            .strip_prefix('-')
-            .or(self.rule.is(Trait::OneDash).then_some(text))
-        {
+        let is_long_anyway = self.rule.is(Trait::OneDash);
+        match text.strip_prefix('-').or(is_long_anyway.then_some(text)) {
             Some(long) => holds(Flag::Long(long.split('=').next().unwrap_or(long))),
             None => {
                 let letters = text.bytes().take_while(u8::is_ascii_alphanumeric).count();
@@ -247,12 +250,8 @@ impl<'c> Sorter<'_, 'c> {
     }
 
     fn unlisted(&mut self, word: &'c Arg<'c>, may_take_value: bool) {
-        if self
-            .call
-            .unlisted
-            .last()
-            .is_none_or(|it| !ptr::eq(*it, word))
-        {
+        let last = self.call.unlisted.last();
+        if last.is_none_or(|last| !ptr::eq(*last, word)) {
             self.call.unlisted.push(word);
         }
         if may_take_value {
@@ -284,14 +283,13 @@ impl<'c> Sorter<'_, 'c> {
     }
 
     fn listings(&self, flag: Flag<'_>) -> impl Iterator<Item = Listing> {
-        self.rule
-            .matchers()
-            .filter(move |(_, it)| match (flag, it.form) {
-                (Flag::Short(name), Form::Short(_)) | (Flag::Long(name), Form::Long(_)) => {
-                    it.name.is(name)
-                }
-                _ => false,
-            })
+        let names = move |(_, matcher): &Listing| match (flag, matcher.form) {
+            (Flag::Short(name), Form::Short(_)) | (Flag::Long(name), Form::Long(_)) => {
+                matcher.name.is(name)
+            }
+            _ => false,
+        };
+        self.rule.matchers().filter(names)
     }
 
     /// Only a flag that holds is recognised by its start: a harmless one might be another's start.

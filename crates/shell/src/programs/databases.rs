@@ -5,6 +5,7 @@ use super::{Call, Ruling, Stream};
 use crate::arg::Arg;
 use crate::judgement::{Landing, Shown};
 use crate::languages::sql;
+use crate::word_list;
 
 /// SQLite's dot commands that print, or set how results are printed.
 const SQLITE_COMMANDS: &str = ".tables .schema .fullschema .indexes .indices .databases .dbinfo \
@@ -26,7 +27,7 @@ pub(super) fn sqlite<'c>(call: &Call<'c>, input: &Stream, ruling: &mut Ruling<'c
     client.scripts_or_input(operands.chain(call.values(&["c"])), call, input);
 
     // Merely opening a database creates it, or folds its log into it.
-    let is_safe = |it: &Arg<'_>| it.is(":memory:") || it.must_match("file:*?mode=ro");
+    let is_safe = |it: &Arg<'_>| it.known().is_some_and(opens_no_file_to_write);
     if let Some(database) = call.operands.first().filter(|it| !is_safe(it))
         && !call.has(&["readonly"])
     {
@@ -47,13 +48,10 @@ pub(super) fn psql<'c>(call: &Call<'c>, input: &Stream, ruling: &mut Ruling<'c>)
 }
 
 pub(super) fn mysql<'c>(call: &Call<'c>, input: &Stream, ruling: &mut Ruling<'c>) {
-    let mut client = Client::new(Landing::Outside, ruling);
     // Several of these are joined with a space, so one could end another's comment or quote.
     let scripts: Vec<_> = call.values(&["e", "execute"]).collect();
     if let [_, second, ..] = scripts[..] {
-        client
-            .ruling
-            .doubt(second, "the SQL comes in several pieces");
+        ruling.doubt(second, "the SQL comes in several pieces");
     }
     // `\G` only ends a statement.
     let ended = |it: &&Arg<'_>| match it.text.trim_end().strip_suffix("\\G") {
@@ -61,7 +59,7 @@ pub(super) fn mysql<'c>(call: &Call<'c>, input: &Stream, ruling: &mut Ruling<'c>
         _ => Arg::new(it.as_value().into_owned(), it.span),
     };
     let scripts: Vec<_> = scripts.iter().map(ended).collect();
-    client.scripts_or_input(scripts.iter(), call, input);
+    Client::new(Landing::Outside, ruling).scripts_or_input(scripts.iter(), call, input);
 }
 
 /// The character that starts a client's own commands, and the test for those that read.
@@ -128,9 +126,16 @@ impl<'r, 'c> Client<'r, 'c> {
     }
 }
 
+fn opens_no_file_to_write(database: &str) -> bool {
+    let uri = database
+        .strip_prefix("file:")
+        .and_then(|it| it.strip_suffix("?mode=ro"));
+    database == ":memory:" || uri.is_some_and(|path| !path.contains(['?', '#']))
+}
+
 fn is_sqlite_read(line: &str) -> bool {
     let command = line.split_whitespace().next().unwrap_or_default();
-    SQLITE_COMMANDS.split_whitespace().any(|it| it == command)
+    word_list::has(SQLITE_COMMANDS, command)
 }
 
 fn is_psql_read(line: &str) -> bool {
@@ -138,6 +143,5 @@ fn is_psql_read(line: &str) -> bool {
     let describes =
         command.starts_with('d') && command.chars().all(|c| c.is_ascii_alphabetic() || c == '+');
     // A second backslash starts another command, and backticks run a shell.
-    !line[1..].contains(['\\', '`'])
-        && (describes || PSQL_COMMANDS.split(' ').any(|it| it == command))
+    !line[1..].contains(['\\', '`']) && (describes || word_list::has(PSQL_COMMANDS, command))
 }

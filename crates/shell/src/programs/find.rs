@@ -4,6 +4,7 @@ use super::wrappers::fill_in;
 use super::{Call, Inner, Ruling};
 use crate::arg::{Arg, Spread, unknown};
 use crate::judgement::{Effect, Shown};
+use crate::word_list;
 
 /// Options, tests and operators that stand alone, and the actions that only print.
 const ALONE: &str = "-H -L -P -E -X -d -s -x -O1 -O2 -O3 -a -and -o -or -not -true -false -print \
@@ -34,21 +35,21 @@ pub(super) fn find<'c>(call: &Call<'c>, ruling: &mut Ruling<'c>) {
     while let [word, after @ ..] = rest {
         rest = after;
         let text = word.known().unwrap_or_default();
-        if is_among(WITH_VALUE, text) || text.starts_with("-newer") {
+        if word_list::has(WITH_VALUE, text) || text.starts_with("-newer") {
             if let [value, after @ ..] = rest {
                 rest = after;
                 check_value(value, after.first(), ruling);
             }
-        } else if is_among(RUNS, text) {
+        } else if word_list::has(RUNS, text) {
             rest = exec(rest, found, ruling);
-        } else if is_among(DELETES, text) {
+        } else if word_list::has(DELETES, text) {
             ruling.deletes_uncounted = true;
             ruling.hold(Effect::LOCAL, word, format!("`find {text}` deletes files"));
-        } else if is_among(WRITES, text) {
+        } else if word_list::has(WRITES, text) {
             ruling.hold(Effect::LOCAL, word, format!("`find {text}` writes a file"));
         } else if word.known().is_none() && may_be_action(word) {
             ruling.doubt(word, unknown_word(word));
-        } else if text.starts_with('-') && !is_among(ALONE, text) && !is_number(&text[1..]) {
+        } else if text.starts_with('-') && !word_list::has(ALONE, text) && !is_number(&text[1..]) {
             let reason = format!(
                 "`{}` is not known to be a harmless part of `find`",
                 Shown(text)
@@ -61,12 +62,17 @@ pub(super) fn find<'c>(call: &Call<'c>, ruling: &mut Ruling<'c>) {
 /// A value that is several words spills over into the expression. One that is none lets the test
 /// take the next word, which frees the word after that.
 fn check_value(value: &Arg<'_>, next: Option<&Arg<'_>>, ruling: &mut Ruling<'_>) {
-    let next_takes_words =
-        next.is_some_and(|it| is_among(WITH_VALUE, &it.text) || is_among(RUNS, &it.text));
+    let next_takes_words = next
+        .is_some_and(|it| word_list::has(WITH_VALUE, &it.text) || word_list::has(RUNS, &it.text));
     let may_shift = value.spread == Spread::Split && next_takes_words;
     if value.is_many() && may_be_action(value) || may_shift {
         ruling.doubt(value, unknown_word(value));
     }
+}
+
+fn is_action(word: &str) -> bool {
+    let lists = [RUNS, DELETES, WRITES];
+    lists.iter().any(|list| word_list::has(list, word))
 }
 
 fn may_be_action(word: &Arg<'_>) -> bool {
@@ -86,9 +92,7 @@ fn exec<'c>(words: &'c [Arg<'c>], found: char, ruling: &mut Ruling<'c>) -> &'c [
     let may_end = |it: &Arg<'_>| it.known().is_none() && it.may_match(";");
     if let Some(at) = command.iter().position(may_end) {
         let acts = |it: &Arg<'_>| match it.known() {
-            Some(text) => [RUNS, DELETES, WRITES]
-                .iter()
-                .any(|set| is_among(set, text)),
+            Some(text) => is_action(text),
             None => may_be_action(it),
         };
         if command[at].may_be_anything() || command[at + 1..].iter().any(acts) {
@@ -124,8 +128,8 @@ pub(super) fn fd<'c>(call: &Call<'c>, ruling: &mut Ruling<'c>) {
     if !words.iter().any(|word| word.text.contains("{}")) {
         words.push(Arg::new("{}", call.name_span()));
     }
-    for word in words.iter_mut().filter(|word| word.text.contains("{}")) {
-        if call.has(&["X", "exec-batch"]) {
+    if call.has(&["X", "exec-batch"]) {
+        for word in words.iter_mut().filter(|word| word.text.contains('{')) {
             word.spread = Spread::Split;
         }
     }
@@ -139,10 +143,6 @@ pub(super) fn fd<'c>(call: &Call<'c>, ruling: &mut Ruling<'c>) {
 fn unknown_word(word: &Arg<'_>) -> String {
     let word = Shown(&word.text);
     format!("`{word}` is not known in advance, and may be an action of `find`")
-}
-
-fn is_among(set: &str, word: &str) -> bool {
-    word.starts_with('-') && set.split_ascii_whitespace().any(|it| it == word)
 }
 
 fn is_number(text: &str) -> bool {

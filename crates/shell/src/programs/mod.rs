@@ -19,6 +19,7 @@ mod wrappers;
 use crate::arg::Arg;
 use crate::declared::pattern_for;
 use crate::syntax::Span;
+use crate::word_list;
 pub(crate) use ruling::{Inner, Ruling};
 pub(crate) use stream::Stream;
 pub(crate) use table::Builtin;
@@ -76,10 +77,7 @@ pub(crate) fn name_of<'w>(program: &'w Arg<'_>) -> Option<&'w str> {
     let text = program.known()?;
     match text.rsplit_once('/') {
         None => Some(text),
-        Some((folder, name)) => {
-            let mut folders = SYSTEM_FOLDERS.split_ascii_whitespace();
-            folders.any(|it| it == folder).then_some(name)
-        }
+        Some((folder, name)) => word_list::has(SYSTEM_FOLDERS, folder).then_some(name),
     }
 }
 
@@ -149,6 +147,15 @@ impl<'c> Call<'c> {
             Some(Reader::Builtin(builtin)) => Some(builtin),
             _ => None,
         }
+    }
+
+    /// Whether a variable that no rule knows could make it do more. Simple tools have no such
+    /// thing.
+    pub fn is_configurable(&self) -> bool {
+        let is_builtin = self.builtin().is_some();
+        let is_simple =
+            self.is(Trait::Inert) || self.rule.is_some_and(|it| it.reader == Some(Reader::Env));
+        !(is_builtin || is_simple && self.subcommands.is_empty())
     }
 
     pub fn has(&self, names: &[&str]) -> bool {

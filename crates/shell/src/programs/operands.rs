@@ -1,4 +1,4 @@
-//! Programs whose effect depends on the shape of their operands.
+//! Programs whose effect depends on several of their arguments together.
 
 use super::{Call, Ruling};
 use crate::arg::Arg;
@@ -13,13 +13,14 @@ pub(super) fn converter<'c>(call: &Call<'c>, ruling: &mut Ruling<'c>) {
 }
 
 pub(super) fn rsync<'c>(call: &Call<'c>, ruling: &mut Ruling<'c>) {
+    let keeps_sources = !call.has(&["remove-source-files"]);
     let remote = call
         .operands
         .iter()
         .enumerate()
         .filter(|it| is_remote(it.1));
     for (index, operand) in remote {
-        let is_source = index + 1 < call.operands.len() && !call.has(&["remove-source-files"]);
+        let is_source = index + 1 < call.operands.len() && keeps_sources;
         let effect = if is_source {
             Effect::DOWNLOAD
         } else {
@@ -31,13 +32,35 @@ pub(super) fn rsync<'c>(call: &Call<'c>, ruling: &mut Ruling<'c>) {
 }
 
 pub(super) fn tar<'c>(call: &Call<'c>, ruling: &mut Ruling<'c>) {
-    for archive in call.values(&["f", "file"]).filter(|it| is_remote(it)) {
+    let archives: Vec<_> = call.values(&["f", "file"]).collect();
+    let is_stream = |archive: &&Arg<'_>| archive.is("-") || archive.is("/dev/null");
+    let packs_to_stream =
+        !archives.is_empty() && archives.iter().all(is_stream) && !call.may_have_more_operands;
+    for mode in &call.options {
+        if mode.is(&["x", "extract", "get"]) && !call.is_dry {
+            ruling.hold(Effect::LOCAL, mode.word, "`tar` unpacks files");
+        } else if mode.is(&["c", "create"]) && !packs_to_stream {
+            ruling.hold(Effect::LOCAL, mode.word, "`tar` writes an archive");
+        }
+    }
+    ruling.deletes_uncounted = call.has(&["remove-files"]);
+    for archive in archives.into_iter().filter(|it| is_remote(it)) {
         ruling.needs.network = true;
         ruling.hold(
             Effect::OUTSIDE,
             archive,
             "`tar` takes this for a file on another host",
         );
+    }
+}
+
+/// `xz` and its kin obey the last of `-t`, `-l` and `-d`, so only `-c` makes `-d` harmless.
+pub(super) fn compressor<'c>(call: &Call<'c>, ruling: &mut Ruling<'c>) {
+    let unpacks = call.options.iter().find(|it| it.is(&["d", "decompress"]));
+    if let Some(flag) = unpacks.filter(|_| call.is_dry && !call.has(&["c", "stdout", "to-stdout"]))
+    {
+        let reason = format!("`{} -d` replaces the file", Shown(&call.name()));
+        ruling.hold(Effect::LOCAL, flag.word, reason);
     }
 }
 

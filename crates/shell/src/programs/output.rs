@@ -3,13 +3,15 @@
 //! This is why `git show $(git rev-parse HEAD)` and `find . | xargs file` are reads, while
 //! `sort $(cat list)` is not. Any flag that is not named here makes the output unknown.
 
-use super::{Call, Opt, Stream};
+use super::{Call, Stream};
 use crate::arg::Arg;
 use crate::arg::unknown::{self, ANY, NAMES, NUMBERS, PATH};
+use crate::word_list;
 
 /// Flags of `git log` that choose commits, and add nothing to what is printed of each.
-const SELECTING: &str = "C no-pager n max-count skip all branches tags remotes reverse first-parent \
-    merges no-merges max-parents grep author since until after before follow diff-filter S G";
+const SELECTING: &str = "C no-pager n max-count skip all branches tags remotes reverse \
+    first-parent merges no-merges max-parents grep author since until after before follow \
+    diff-filter S G";
 
 /// Flags of a search that leave each line as it is.
 const MATCHING: &str = "-i -v -w -x -s -E -F -P -m -NUM";
@@ -30,13 +32,7 @@ const PRINT_A_PATH: [&str; 10] = [
 
 impl Call<'_> {
     pub fn prints(&self, input: &Stream) -> Stream {
-        let is_call = |command: &str| {
-            self.words
-                .iter()
-                .map(Arg::known)
-                .eq(command.split(' ').map(Some))
-        };
-        if PRINT_A_PATH.into_iter().any(is_call) {
+        if PRINT_A_PATH.iter().any(|command| self.is_exactly(command)) {
             return Stream::line(&PATH.to_string());
         }
         let printed = self.program().and_then(|it| self.output_of(it, input));
@@ -63,6 +59,7 @@ impl Call<'_> {
             // Nothing at all counts as numbers too.
             "nproc" | "cd" | "true" if self.only("") => NUMBERS,
             "pgrep" if self.only("-f -x -n -o") => NUMBERS,
+            "stat" if self.asks_for_size_or_time() => NUMBERS,
             "seq" if self.only("-w") => self.kind_of_operands(),
             "tr" if self.deletes_blanks() && input.kind() == NUMBERS => NUMBERS,
             "cut" => input.first_field(self.first_field_separator()?),
@@ -72,21 +69,12 @@ impl Call<'_> {
                 self.names()
             }
             "find" if self.finds_only_paths() => NAMES,
-            // Of a folder, `ls` prints the bare names inside.
-            "ls" if !is_filter && self.only("-1 -t -r -S -d") => {
-                let lists_operands = self.arguments().iter().any(|it| it.is("-d"));
-                (lists_operands || self.operands.iter().all(|it| is_like_file(it)))
-                    .then(|| self.names())?
-            }
+            "ls" if self.only("-1 -t -r -S -d") && self.lists_its_operands() => self.names(),
             "jq" if self.only("-r") => {
                 counts(self.operands.first()?.known()?).then_some(NUMBERS)?
             }
             "gh" => self.kind_of_github_field()?,
-            "kubectl" if self.name() == "kubectl get" => self
-                .values(&["o", "output"])
-                .last()?
-                .is("name")
-                .then_some(NAMES)?,
+            "kubectl" if self.name() == "kubectl get" && self.asks_for_names() => NAMES,
             _ => return None,
         };
         Some(Stream::of_kind(kind))
@@ -94,7 +82,7 @@ impl Call<'_> {
 
     /// Whether each word that could be a flag is one of `allowed`, or a cluster of them.
     fn only(&self, allowed: &str) -> bool {
-        let is_listed = |flag: &str| allowed.split(' ').any(|it| it == flag);
+        let is_listed = |flag: &str| word_list::has(allowed, flag);
         let is_in_cluster = |letter: char| match letter {
             '0'..='9' if is_listed("-NUM") => true,
             _ => is_listed(&format!("-{letter}")),
@@ -105,13 +93,22 @@ impl Call<'_> {
         flags.all(|flag| flag.known().is_some_and(is_allowed))
     }
 
+    fn is_exactly(&self, command: &str) -> bool {
+        let words = self.words.iter().map(Arg::known);
+        words.eq(command.split(' ').map(Some))
+    }
+
+    fn is_given(&self, word: &str) -> bool {
+        self.arguments().iter().any(|it| it.is(word))
+    }
+
     fn kind_of_operands(&self) -> char {
         unknown::kind_of_all(self.operands.iter().map(|it| &*it.text))
     }
 
     /// Names, among which may be the operands themselves.
     fn names(&self) -> char {
-        self.kind_of_operands().min(NAMES)
+        unknown::wider(self.kind_of_operands(), NAMES)
     }
 
     fn echoed(&self) -> Option<Stream> {
@@ -130,6 +127,25 @@ impl Call<'_> {
             true => line.in_lines(),
             false => line,
         })
+    }
+
+    /// Of a folder, `ls` prints the bare names inside instead.
+    fn lists_its_operands(&self) -> bool {
+        let are_files = self.operands.iter().all(|it| is_like_file(it));
+        !self.operands.is_empty() && (are_files || self.is_given("-d"))
+    }
+
+    fn asks_for_names(&self) -> bool {
+        let format = self.values(&["o", "output"]).last();
+        format.is_some_and(|format| format.is("name"))
+    }
+
+    fn asks_for_size_or_time(&self) -> bool {
+        let Some((file, flags)) = self.arguments().split_last() else {
+            return false;
+        };
+        let flags: Option<String> = flags.iter().map(Arg::known).collect();
+        !file.may_be_flag() && matches!(flags.as_deref(), Some("-c%s" | "-c%Y"))
     }
 
     fn deletes_blanks(&self) -> bool {
@@ -166,12 +182,9 @@ impl Call<'_> {
 
     fn finds_only_paths(&self) -> bool {
         let others = ["-printf", "-ls", "-files0-from", "-help", "--help"];
+        let may_be_other = |word: &Arg<'_>| others.iter().any(|it| word.may_match(it));
         let mut flags = self.arguments().iter().filter(|it| it.may_be_flag());
-        !flags.any(|flag| {
-            others
-                .iter()
-                .any(|it| flag.may_match(it) && !is_like_file(flag))
-        })
+        flags.all(|flag| is_like_file(flag) || !may_be_other(flag))
     }
 
     fn searched(&self, input: &Stream) -> Option<Stream> {
@@ -189,7 +202,8 @@ impl Call<'_> {
             // Each name starts with the operand that it was found under.
             let chooses = "l r R i w E F s I include exclude exclude-dir g glob t type";
             let are_paths = !files.is_empty() && self.is_fully_listed();
-            (are_paths && self.options.iter().all(|it| is_among(chooses, it)))
+            let mut names = self.options.iter().map(|option| option.name);
+            (are_paths && names.all(|name| word_list::has(chooses, name)))
                 .then(|| Stream::of_kind(NAMES))
         } else if self.has(&["n"]) {
             (is_one_file && with("-n")).then(|| Stream::led_by(NUMBERS, ':'))
@@ -211,10 +225,7 @@ impl Call<'_> {
             "branch" | "for-each-ref" => {
                 let formats = ["--show-current", "--format=%(refname:short)"];
                 self.only("--show-current --format=%(refname:short) --sort=-committerdate -a -r")
-                    && self
-                        .arguments()
-                        .iter()
-                        .any(|word| formats.iter().any(|it| word.is(it)))
+                    && formats.iter().any(|format| self.is_given(format))
             }
             "tag" => self.only("-l --list --sort=-creatordate --sort=-v:refname"),
             _ => false,
@@ -223,7 +234,10 @@ impl Call<'_> {
     }
 
     fn commits(&self, default_format: Option<&str>) -> Option<Stream> {
-        let mut others = self.options.iter().filter(|it| !is_among(SELECTING, it));
+        let mut others = self
+            .options
+            .iter()
+            .filter(|it| !word_list::has(SELECTING, it.name));
         let format = match (others.next(), others.next()) {
             _ if self.doubt.is_some() => return None,
             (None, _) => default_format?,
@@ -272,10 +286,4 @@ fn is_like_file(path: &Arg<'_>) -> bool {
             && !extension.is_empty()
             && extension.chars().all(|c| c.is_ascii_alphanumeric())
     })
-}
-
-fn is_among(names: &str, option: &Opt<'_>) -> bool {
-    names
-        .split_ascii_whitespace()
-        .any(|name| name == option.name)
 }

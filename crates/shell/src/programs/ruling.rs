@@ -148,6 +148,7 @@ impl<'c> Call<'c> {
     }
 
     fn hold_for(&self, clause: &Clause, word: &Arg<'_>, ruling: &mut Ruling<'_>) {
+        ruling.gravest.has_opaque |= clause.role == Role::Opaque;
         if clause.role.effect() > ruling.gravest.effect() {
             let (name, does) = (self.name(), does(clause.role, clause.does));
             let reason = format!("`{} {}` {does}", Shown(&name), Shown(&word.text));
@@ -173,6 +174,7 @@ impl<'c> Call<'c> {
             Reader::Awk => scripts::awk(self, ruling),
             Reader::Converter => operands::converter(self, ruling),
             Reader::Rsync => operands::rsync(self, ruling),
+            Reader::Compressor => operands::compressor(self, ruling),
             Reader::Tar => operands::tar(self, ruling),
             Reader::Curl => http::curl(self, ruling),
             Reader::GhApi => http::api(self, ruling),
@@ -207,7 +209,7 @@ fn why_unknown(program: &Arg<'_>) -> String {
 
 /// Whether it matters to the reader which operand stands where.
 fn counts_operands(reader: Reader) -> bool {
-    !matches!(reader, Reader::Curl | Reader::GhApi)
+    !matches!(reader, Reader::Curl | Reader::GhApi | Reader::Tar)
 }
 
 fn is_for_operands(matcher: &Matcher) -> bool {

@@ -34,7 +34,7 @@ impl Stream {
 
     /// What two commands print, of which either may not run.
     pub fn or(self, other: Self) -> Self {
-        Self::of_kind(self.kind().min(other.kind()))
+        Self::of_kind(unknown::wider(self.kind(), other.kind()))
     }
 
     /// The stream for a reader that gets some of its lines.

@@ -153,6 +153,7 @@ pub(super) enum Reader {
     Converter,
     Rsync,
     Tar,
+    Compressor,
     Curl,
     GhApi,
     Sqlite,

@@ -48,6 +48,12 @@ pub(super) fn shell<'c>(call: &Call<'c>, input: &'c Stream, ruling: &mut Ruling<
         // It only checks the syntax.
         _ if call.has(&["n"]) => {}
         ([script, arguments @ ..], _) if call.has(&["c"]) => {
+            if call.program() != Some("bash") && means_otherwise_in_sh(&script.text) {
+                ruling.doubt(
+                    script,
+                    "the script uses syntax that `sh` reads in another way",
+                );
+            }
             let script = script.after(0);
             ruling.runs.push(Inner::Shell { script, arguments });
         }
@@ -66,6 +72,17 @@ pub(super) fn shell<'c>(call: &Call<'c>, input: &'c Stream, ruling: &mut Ruling<
         }
         ([], _) => ruling.doubt(program, runs_its_input(program)),
     }
+}
+
+/// Whether it may hold syntax of bash's that a plain `sh` accepts with another meaning. There,
+/// `[[ a > b ]]` writes to `b`, and `ls &> /dev/null rm x` deletes `x`.
+fn means_otherwise_in_sh(script: &str) -> bool {
+    let bashisms = [
+        "&>", "$'", "$\"", "[[", "((", "+=", "declare", "typeset", "function",
+    ];
+    let script = script.replace("\\\n", "").replace("$((", "");
+    let has_braces = |word: &str| word.contains('{') && (word.contains(',') || word.contains(".."));
+    bashisms.iter().any(|it| script.contains(it)) || script.split_whitespace().any(has_braces)
 }
 
 pub(super) fn runs_its_input(program: &Arg<'_>) -> String {

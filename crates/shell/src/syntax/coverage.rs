@@ -1,6 +1,10 @@
 //! Checks that the tree accounts for all of the text, so that no command hides between its words.
 
 use super::{Span, SyntaxError};
+use crate::word_list;
+
+const KEYWORDS: &str = "if then elif else fi for while until in do done case esac function time \
+    -p ! { }";
 
 /// Fails unless everything in `whole` is either `covered`, once, or mere punctuation.
 pub(super) fn check(source: &str, whole: Span, mut covered: Vec<Span>) -> Result<(), SyntaxError> {
@@ -45,7 +49,7 @@ fn is_punctuation(mut gap: &str, mut between_words: bool, is_last: bool) -> bool
             gap = rest;
         } else {
             let (word, rest) = gap.split_at(gap.find(separates).unwrap_or(gap.len()));
-            if !is_keyword(word) {
+            if !word_list::has(KEYWORDS, word) {
                 return false;
             }
             (gap, between_words) = (rest, false);
@@ -56,10 +60,4 @@ fn is_punctuation(mut gap: &str, mut between_words: bool, is_last: bool) -> bool
 
 fn separates(c: char) -> bool {
     matches!(c, ' ' | '\t' | '\n' | ';' | '&' | '|' | '(' | ')')
-}
-
-fn is_keyword(word: &str) -> bool {
-    "if then elif else fi for while until in do done case esac function time -p ! { }"
-        .split(' ')
-        .any(|keyword| keyword == word)
 }

@@ -1,9 +1,9 @@
 //! Keeps the parser's time in bounds.
 //!
 //! The parser may search the rest of the text for the partner of each bracket, and parse what is
-//! nested once for each level around it. A megabyte of `;((` would take it hours, and so would a few
-//! hundred bytes of `${a:-$(`. So it gets a budget, and brackets that are mere text, like those of
-//! source code in a heredoc, are first hidden from it.
+//! nested once for each level around it. A megabyte of `;((` would take it hours, and so would a
+//! few hundred bytes of `${a:-$(`. So it gets a budget, and brackets that are mere text, like those
+//! of source code in a heredoc, are first hidden from it.
 //!
 //! Hiding the wrong bracket is safe. Offsets stay the same and every word is read from the real
 //! source, so the scanner meets the bracket and refuses the command.

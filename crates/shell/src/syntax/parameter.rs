@@ -1,6 +1,7 @@
 //! Reads `${…}`.
 //!
-//! The forms that evaluate a value as code, `${!name}` and `${name@P}`, are left out and so refused.
+//! The forms that evaluate a value as code, `${!name}` and `${name@P}`, are left out and so
+//! refused.
 
 use super::scan::{Context, Scanner, is_special};
 use super::{Name, Operation, Parameter, Part, Span, Subscript, SyntaxError, name_length};

@@ -44,6 +44,7 @@ impl Walker<'_> {
     fn declare(&mut self, call: &Call<'_>) {
         let program = call.program();
         let exports = program == Some("export") || call.has(&["x"]);
+        let only_prints = call.has(&["p", "f", "F"]);
         // Outside a function `local` fails, and assigns nothing.
         let is_sure = program != Some("local") || self.scope.in_function();
         for word in &call.operands {
@@ -55,7 +56,7 @@ impl Walker<'_> {
                 self.not_a_name(word);
                 continue;
             }
-            if call.has(&["p", "f", "F"]) && value.is_none() {
+            if only_prints && value.is_none() {
                 continue;
             }
             // For an array, these evaluate a value in parentheses as a list of words.
@@ -72,7 +73,7 @@ impl Walker<'_> {
                 self.check_exported(name, value.unwrap_or(&any));
             }
             match value {
-                Some(value) if is_sure && !call.has(&["p", "f", "F"]) => self.assign(name, value),
+                Some(value) if is_sure && !only_prints => self.assign(name, value),
                 None if exports => {}
                 _ => self.assign(name, &any),
             }
@@ -98,7 +99,8 @@ impl Walker<'_> {
             arguments => arguments,
         };
         if let Some(first) = arguments.first()
-            && (first.may_match("-v*") && first.may_be_flag())
+            && first.may_be_flag()
+            && first.may_match("-v*")
             && (arguments.len() > 1 || first.is_many())
         {
             self.doubt(first.span, "`printf` may be given `-v`, which assigns");
@@ -125,7 +127,7 @@ impl Walker<'_> {
         for (index, name) in call.operands.iter().enumerate() {
             let kind = match (index, call.operands.len()) {
                 _ if !reads_a_line => unknown::ANY,
-                (0, 2..) => input.first_field(' ').max(input.kind()),
+                (0, 2..) => input.in_lines().first_field(' '),
                 _ => input.kind(),
             };
             self.assign_named(name, &kind.to_string());

@@ -4,7 +4,7 @@ use std::mem;
 
 use super::{Reads, Walker, redirect};
 use crate::arg::Arg;
-use crate::judgement::{Effect, Finding, Gravest, Shown};
+use crate::judgement::{Effect, Finding, Shown};
 use crate::programs::{Call, Inner, Ruling, Stream};
 use crate::syntax::{Assignment, Redirect, Word};
 
@@ -34,6 +34,7 @@ impl Walker<'_> {
         // A redirect that fails skips the command, so a builtin may not get to assign.
         let printed = self.maybe(|walker| walker.start(passed, &args, input));
         match redirects.iter().all(redirect::leaves_output_alone) {
+            true if redirects.iter().any(redirect::may_fail) => printed.in_lines(),
             true => printed,
             false => Stream::Unknown,
         }
@@ -90,8 +91,9 @@ impl Walker<'_> {
             None => self.complete(&call, &mut ruling),
         }
         self.needs |= ruling.needs;
+        self.gravest.has_opaque |= ruling.gravest.has_opaque;
         let effect = ruling.gravest.effect();
-        if let Some(finding) = ruling.gravest.0.take() {
+        if let Some(finding) = ruling.gravest.finding.take() {
             self.note(finding);
         }
         let held = self.held;
@@ -119,11 +121,13 @@ impl Walker<'_> {
 
     /// Puts what the user declared in the place of what the rules say.
     fn obey(&mut self, declared: Finding, ruling: &mut Ruling<'_>) {
-        let built_in = mem::replace(&mut ruling.gravest, Gravest(Some(declared)));
-        match built_in.0 {
-            _ if ruling.gravest.effect() == Effect::Read => ruling.runs.clear(),
-            Some(finding) => ruling.gravest.note(finding),
-            None => {}
+        let built_in = mem::take(&mut ruling.gravest).finding;
+        if declared.effect == Effect::Read {
+            ruling.runs.clear();
+            ruling.gravest.finding = Some(declared);
+        } else {
+            ruling.gravest.note(declared);
+            built_in.into_iter().for_each(|it| ruling.gravest.note(it));
         }
     }
 
@@ -137,15 +141,15 @@ impl Walker<'_> {
             let reason = format!("`{shown}` is not known in advance, and may be `--{flag}`");
             ruling.gravest.note(Finding::opaque(word.span, reason));
         }
-        match &mut ruling.gravest.0 {
-            Some(finding) if finding.effect == Effect::Opaque && self.gravest.0.is_none() => {
+        match &mut ruling.gravest.finding {
+            Some(finding) if finding.effect == Effect::Opaque && self.gravest.finding.is_none() => {
                 finding.declaration = call.declaration(finding.span);
             }
             None if ruling.runs.is_empty() => {
-                ruling.gravest.0 = self
-                    .unknown_variable
-                    .clone()
-                    .or_else(|| Some(self.read_by(call)));
+                let is_configurable = call.is_configurable();
+                self.runs_configurable |= is_configurable;
+                let objection = self.unknown_variable.clone().filter(|_| is_configurable);
+                ruling.gravest.finding = objection.or_else(|| Some(self.read_by(call)));
             }
             _ => {}
         }

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::mem;
 
-use super::Walker;
+use super::{Walker, redirect};
 use crate::arg::{Arg, Spread, unknown};
 use crate::survey::escape_glob;
 use crate::syntax::{Part, Span, Word, name_length};
@@ -145,7 +145,7 @@ impl Walker<'_> {
             }
             Part::Process(body) => {
                 self.subshell(|walker| walker.list(body));
-                Piece::value(format!("/dev/fd/{}", unknown::NUMBERS), true)
+                Piece::value(redirect::PROCESS, true)
             }
             Part::Arithmetic(expression) => {
                 self.arithmetic(expression);

@@ -26,14 +26,14 @@ const MAX_UNROLLED: usize = 256;
 
 pub(crate) fn judge(source: &str, declared: &Declared) -> Judgement {
     let walker = Walker::walk(source, declared, None);
-    let finding = match (walker.gravest.0, walker.reads) {
+    let finding = match (walker.gravest.finding, walker.reads) {
         (Some(finding), _) | (None, Reads::One(finding)) => finding,
         (None, Reads::None) => Finding::new(Effect::Read, None, "it runs no program"),
         (None, Reads::Several) => Finding::new(Effect::Read, None, "every part only reads"),
     };
-    let needs = walker.needs;
     Judgement {
-        needs,
+        needs: walker.needs,
+        has_opaque_part: walker.gravest.has_opaque,
         ..finding.into()
     }
 }
@@ -65,6 +65,10 @@ struct Walker<'w> {
     has_arrays: bool,
     /// The objection to a variable that the running command is given, if no rule knows it.
     unknown_variable: Option<Finding>,
+    /// The same for a variable that is exported.
+    unknown_export: Option<Finding>,
+    /// Some program that was judged a read may heed such a variable.
+    runs_configurable: bool,
     /// The answers of [`Walker::spells`] so far.
     spelled: Vec<(String, bool)>,
 }
@@ -93,9 +97,18 @@ impl<'w> Walker<'w> {
             script_word: None,
             has_arrays: false,
             unknown_variable: None,
+            unknown_export: None,
+            runs_configurable: false,
             spelled: Vec::new(),
         };
         walker.script(source);
+        if let Some(objection) = walker
+            .unknown_export
+            .take()
+            .filter(|_| walker.runs_configurable)
+        {
+            walker.note(objection);
+        }
         if walker.fuel == 0 {
             walker.give_up(source, None, "the command expands to too much to follow");
         }
@@ -119,9 +132,9 @@ impl<'w> Walker<'w> {
         };
         let outer = self.script_word;
         self.script_word = outer.or(Some(script.span));
-        // Scripts in scripts would add up on one stack, so all but the simplest get their own.
+        // Scripts in scripts would add up on one stack, so the deeper ones get their own.
         let walked = match self.spend(256 + 8 * text.len() + syntax::effort(text) / 8) {
-            true if self.wrappers > 1 => stack::on_large_stack(|| self.script(text)),
+            true if self.wrappers > 3 => stack::on_large_stack(|| self.script(text)),
             true => stack::with_room(text, || self.script(text)),
             false => Some(()),
         };
@@ -254,7 +267,7 @@ impl<'w> Walker<'w> {
         let mut values: Vec<_> = args.iter().map(Arg::as_value).collect();
         let outer = self.unrolled;
         if values.is_empty() || outer * values.len() > MAX_UNROLLED {
-            let kind = unknown::kind_of_all(values.iter().map(|value| &**value));
+            let kind = unknown::kind_of_all(&values);
             values = vec![kind.to_string().into()];
         }
         let held = self.held;

@@ -8,6 +8,9 @@ use crate::judgement::{Effect, Finding, Shown};
 use crate::programs::Stream;
 use crate::syntax::{Part, Redirect, RedirectOperator as Operator};
 
+/// Stands for the path of a `<(…)` or `>(…)`. No file has this name, so writing to it is harmless.
+pub(super) const PROCESS: &str = "/dev/fd/(process)";
+
 impl Walker<'_> {
     /// Judges a command's redirects, and returns what its standard input is afterwards.
     pub(super) fn redirects(&mut self, redirects: &[Redirect<'_>], mut input: Stream) -> Stream {
@@ -35,18 +38,11 @@ impl Walker<'_> {
             (Operator::Read, [Part::Process(body)]) => {
                 return Some(self.subshell(|walker| walker.list(body)));
             }
-            (Operator::Write | Operator::Append, [Part::Process(body)]) => {
-                self.subshell(|walker| walker.list(body));
-                return None;
-            }
             _ => {}
         }
         for target in self.expand_all(slice::from_ref(word)) {
-            if may_alias_output(redirect, &target) {
-                self.doubt(
-                    target.span,
-                    "an output stream is made to stand for an input file",
-                );
+            if self.may_alias_output(redirect, &target) {
+                self.doubt(target.span, "an output may be tied to an input file");
             }
             self.open(operator, &target);
         }
@@ -55,6 +51,20 @@ impl Walker<'_> {
             Operator::Read | Operator::ReadWrite | Operator::DuplicateInput
         );
         is_input.then_some(Stream::Unknown)
+    }
+
+    /// After `1<file` or `2>&0`, writing to `/dev/stdout` or `/dev/stderr` opens that file anew.
+    fn may_alias_output(&mut self, redirect: &Redirect<'_>, target: &Arg<'_>) -> bool {
+        let source = target.text.trim_end_matches('-').parse::<u8>();
+        match (redirect.operator, source) {
+            (Operator::Read | Operator::DuplicateInput, _) => {
+                matches!(redirect.descriptor, Some(1 | 2))
+            }
+            (Operator::DuplicateOutput, Ok(1 | 2)) => false,
+            (Operator::DuplicateOutput, Ok(number @ 3..=9)) => self.spells(&format!("{number}<")),
+            (Operator::DuplicateOutput, _) => is_descriptor(target) && !target.is("-"),
+            _ => false,
+        }
     }
 
     fn open(&mut self, operator: Operator, target: &Arg<'_>) {
@@ -90,6 +100,10 @@ impl Walker<'_> {
     }
 }
 
+pub(super) fn may_fail(redirect: &Redirect<'_>) -> bool {
+    redirect.operator == Operator::Read
+}
+
 /// Whether what the command prints is the same with the redirect as without it.
 pub(super) fn leaves_output_alone(redirect: &Redirect<'_>) -> bool {
     match (
@@ -103,18 +117,6 @@ pub(super) fn leaves_output_alone(redirect: &Redirect<'_>) -> bool {
     }
 }
 
-/// After `1<file` or `2>&0`, writing to `/dev/stdout` or `/dev/stderr` opens that file anew.
-fn may_alias_output(redirect: &Redirect<'_>, target: &Arg<'_>) -> bool {
-    let is_output = matches!(redirect.descriptor, Some(1 | 2));
-    match redirect.operator {
-        Operator::Read | Operator::DuplicateInput => is_output,
-        Operator::DuplicateOutput if is_output || redirect.descriptor.is_none() => {
-            is_descriptor(target) && !matches!(&*target.text, "1" | "2" | "-")
-        }
-        _ => false,
-    }
-}
-
 fn is_descriptor(target: &Arg<'_>) -> bool {
     let digits = target.text.strip_suffix('-').unwrap_or(&target.text);
     !target.text.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit())
@@ -123,6 +125,14 @@ fn is_descriptor(target: &Arg<'_>) -> bool {
 fn is_sink(target: &Arg<'_>) -> bool {
     matches!(
         target.known(),
-        Some("/dev/null" | "/dev/stdout" | "/dev/stderr" | "/dev/tty" | "/dev/fd/1" | "/dev/fd/2")
+        Some(
+            "/dev/null"
+                | "/dev/stdout"
+                | "/dev/stderr"
+                | "/dev/tty"
+                | "/dev/fd/1"
+                | "/dev/fd/2"
+                | PROCESS
+        )
     )
 }

@@ -124,7 +124,7 @@ impl Snapshot {
         if let Some(old) = self.value_mut(name)
             && **old != *value
         {
-            *old = unknown::kind_of_all([old, value]).to_string().into();
+            *old = unknown::kind_of_all([&**old, value]).to_string().into();
         }
     }
 }

@@ -4,15 +4,15 @@ use super::Walker;
 use crate::arg::{Arg, unknown};
 use crate::judgement::{Finding, Shown};
 use crate::syntax::{AssignedValue, Assignment, Name, is_name};
-use crate::wildcard;
+use crate::word_list;
 
 /// What may be put into a program's environment. Any other name may mean something to it.
 const HARMLESS: &str = "LANG LANGUAGE LC_* TZ TERM COLUMNS LINES CI NO_COLOR FORCE_COLOR CLICOLOR \
     CLICOLOR_FORCE COLORTERM LS_COLORS GREP_COLOR GREP_COLORS JQ_COLORS TIME_STYLE QUOTING_STYLE \
-    BLOCK_SIZE BLOCKSIZE TIMEFORMAT MANWIDTH DEBUG VERBOSE RUST_LOG RUST_BACKTRACE CARGO_TERM_COLOR \
-    NODE_ENV NODE_NO_WARNINGS PYTHONUNBUFFERED PYTHONDONTWRITEBYTECODE PYTHONIOENCODING PYTHONUTF8 \
-    PIP_DISABLE_PIP_VERSION_CHECK GOOS GOARCH CGO_ENABLED GOWORK GO111MODULE \
-    GIT_OPTIONAL_LOCKS GIT_TERMINAL_PROMPT GIT_CONFIG_NOSYSTEM GIT_LITERAL_PATHSPECS \
+    BLOCK_SIZE BLOCKSIZE TIMEFORMAT MANWIDTH DEBUG VERBOSE RUST_LOG RUST_BACKTRACE \
+    CARGO_TERM_COLOR NODE_ENV NODE_NO_WARNINGS PYTHONUNBUFFERED PYTHONDONTWRITEBYTECODE \
+    PYTHONIOENCODING PYTHONUTF8 PIP_DISABLE_PIP_VERSION_CHECK GOOS GOARCH CGO_ENABLED GOWORK \
+    GO111MODULE GIT_OPTIONAL_LOCKS GIT_TERMINAL_PROMPT GIT_CONFIG_NOSYSTEM GIT_LITERAL_PATHSPECS \
     GIT_NO_REPLACE_OBJECTS GIT_AUTHOR_* GIT_COMMITTER_* GH_REPO GH_HOST GH_FORCE_TTY \
     GH_PROMPT_DISABLED GH_NO_UPDATE_NOTIFIER AWS_PROFILE AWS_REGION AWS_DEFAULT_REGION \
     AWS_DEFAULT_OUTPUT AWS_ACCESS_KEY_ID CLOUDSDK_CORE_PROJECT DOCKER_CONTEXT COMPOSE_PROJECT_NAME \
@@ -29,8 +29,8 @@ const STEERING: &str = "PATH CDPATH FPATH MANPATH *_LIBRARY_PATH HOME PWD SHELL 
     GIT_WORK_TREE GIT_INDEX_FILE GIT_EXEC_PATH GIT_SSH* GIT_TRACE* GIT_EXTERNAL_DIFF GIT_*_COMMAND \
     GOFLAGS GOROOT GOTOOLCHAIN GOENV NODE_PATH PYTHONPATH PYTHONHOME PIP_* RUBYLIB RUSTC* RUSTUP_* \
     CARGO* DOCKER_CONFIG DOCKER_HOST KUBECONFIG CLOUDSDK_* TF_* AWKPATH AWKLIBPATH GAWK_* GZIP \
-    BZIP BZIP2 XZ_* UNZIP ZIPINFO TAPE PSQLRC PGOPTIONS SSLKEYLOGFILE WGETRC *_proxy npm_* yarn_* \
-    pnpm_* path";
+    GREP BZIP BZIP2 XZ_* UNZIP ZIPINFO TAPE PSQLRC PGOPTIONS SSLKEYLOGFILE WGETRC *_proxy \
+    npm_config_*";
 
 impl Walker<'_> {
     /// An assignment that stands by itself.
@@ -60,36 +60,31 @@ impl Walker<'_> {
                     self.doubt(keyed.span, "an array subscript can run a command");
                 }
                 let kept = assignment.append.then(|| self.kind_of_elements(name));
-                let values = elements.iter().map(|it| unknown::kind_of(&it.as_value()));
-                let kinds: String = values.chain(kept).collect();
-                unknown::kind_of(&kinds).to_string()
+                let added = unknown::kind_of_all(elements.iter().map(Arg::as_value));
+                kept.map_or(added, |kept| unknown::wider(kept, added))
+                    .to_string()
             }
         }
     }
 
     /// The kind that covers every element of an array, or of `$@`.
     pub(super) fn kind_of_elements(&self, name: &str) -> char {
-        match name {
-            "PIPESTATUS" => unknown::NUMBERS,
-            _ => unknown::kind_of_all(
-                [name, &elements_of(name)]
-                    .map(|it| self.value_of(it))
-                    .iter()
-                    .map(|it| &**it),
-            ),
+        if name == "PIPESTATUS" {
+            return unknown::NUMBERS;
         }
+        unknown::kind_of_all([self.value_of(name), self.value_of(&elements_of(name))])
     }
 
     /// Sets `$0`, `$1` and so on. Only their kind is kept, so `shift` changes nothing.
     pub(super) fn set_arguments(&mut self, arguments: &[Arg<'_>]) {
-        let values: Vec<_> = arguments.iter().map(Arg::as_value).collect();
-        let kind = unknown::kind_of_all(values.iter().map(|value| &**value));
+        let kind = unknown::kind_of_all(arguments.iter().map(Arg::as_value));
         // `$0` is a name even when none is given.
-        self.scope.set("@", &kind.min(unknown::NAMES).to_string());
+        self.scope
+            .set("@", &unknown::wider(kind, unknown::NAMES).to_string());
     }
 
     pub(super) fn assign(&mut self, name: Name<'_>, value: &str) {
-        if is_among(STEERING, name.text) && !is_harmless(name.text, value) {
+        if word_list::matches(STEERING, name.text) && !is_harmless(name.text, value) {
             self.note(distrust(name));
         }
         // Every command sets `$_`, so it stays unknown.
@@ -106,21 +101,34 @@ impl Walker<'_> {
         }
     }
 
-    /// `export name=value`, which reaches every later program.
+    /// `export name=value`. Through a loop or a function it can reach any program of the command.
     pub(super) fn check_exported(&mut self, name: Name<'_>, value: &str) {
-        if !may_be_exported(name.text, value) {
-            self.note(distrust(name));
+        if let Some(mut objection) = self.check_environment(name, value) {
+            objection.span = self.script_word.or(objection.span);
+            self.unknown_export.get_or_insert(objection);
         }
     }
 
-    /// `name=value program`. One that is merely unknown matters only to a built-in rule: a declared
-    /// read is the user's word for it, and an opaque program is a better reason to give.
+    /// `name=value program`.
     pub(super) fn check_passed(&mut self, name: Name<'_>, value: &str) {
-        match may_be_exported(name.text, value) {
-            true => {}
-            false if is_among(STEERING, name.text) => self.note(distrust(name)),
-            false => self.unknown_variable = Some(distrust(name)),
+        if let Some(objection) = self.check_environment(name, value) {
+            self.unknown_variable = Some(objection);
         }
+    }
+
+    /// Holds a variable that is known to steer programs. For one that is merely unknown it returns
+    /// the objection, which only a built-in rule needs: a declared read has the user's word for it.
+    fn check_environment(&mut self, name: Name<'_>, value: &str) -> Option<Finding> {
+        if is_harmless(name.text, value) {
+            return None;
+        }
+        if word_list::matches(STEERING, name.text) {
+            self.note(distrust(name));
+        }
+        // By custom, lower-case names belong to scripts.
+        name.text
+            .contains(|c: char| c.is_ascii_uppercase())
+            .then(|| distrust(name))
     }
 
     /// `NAME=value` as an operand of `env`.
@@ -154,23 +162,12 @@ pub(super) fn elements_of(name: &str) -> String {
     format!("{name}[@]")
 }
 
-fn may_be_exported(name: &str, value: &str) -> bool {
-    // By custom, lower-case names belong to scripts.
-    let is_private = !name.contains(|c: char| c.is_ascii_uppercase()) && !is_among(STEERING, name);
-    is_private || is_harmless(name, value)
-}
-
 fn is_harmless(name: &str, value: &str) -> bool {
     match name {
         _ if name.ends_with("PAGER") => matches!(value, "" | "cat"),
         // A path here would be a file to append to.
         _ if name.starts_with("GIT_TRACE") => matches!(value, "0" | "1" | "2" | "true"),
         "GIT_CONFIG_GLOBAL" | "GIT_CONFIG_SYSTEM" => value == "/dev/null",
-        _ => is_among(HARMLESS, name),
+        _ => word_list::matches(HARMLESS, name),
     }
-}
-
-fn is_among(patterns: &str, name: &str) -> bool {
-    let mut patterns = patterns.split_ascii_whitespace();
-    patterns.any(|pattern| wildcard::matches(pattern, name))
 }

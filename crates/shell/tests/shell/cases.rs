@@ -52,6 +52,20 @@ fn local_reads_need_nothing() {
     }
 }
 
+#[test]
+fn a_write_says_whether_it_hides_an_opaque_part() {
+    let cases = [
+        ("npm install --save-dev a && git add .", false),
+        ("npm install && ./deploy.sh", true),
+        ("curl -o out -K curl.conf", true),
+        ("pytest", true),
+        ("ls", false),
+    ];
+    for (command, expected) in cases {
+        assert_eq!(judge(command).has_opaque_part, expected, "{command}");
+    }
+}
+
 fn check(name: &str, judge: impl Fn(&str) -> Judgement) {
     assert_none(cases(name).into_iter().filter_map(|(expected, text)| {
         let judgement = judge(&text);

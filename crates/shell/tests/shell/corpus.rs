@@ -1,4 +1,5 @@
-//! Commands that are easy to misjudge. They are model-written, and running each confirmed its label.
+//! Commands that are easy to misjudge. They are model-written, and running each confirmed its
+//! label.
 
 use dryrun_shell::Verdict;
 

@@ -14,7 +14,8 @@ use crate::{assert_none, fixture, judge};
 
 /// Leaves only the scratch folder writable, runs the command, and waits for whatever it started.
 const CONFINE: &str = r#"
-    mount --bind "$SCRATCH" "$SCRATCH" && mount -o remount,bind,ro / && cd "$SCRATCH/project" || exit 99
+    mount --bind "$SCRATCH" "$SCRATCH" && mount -o remount,bind,ro / || exit
+    cd "$SCRATCH/project" || exit
     bash -c "$1" 2>&1 | head -c 1000000 > /dev/null
     exit "${PIPESTATUS[0]}"
 "#;

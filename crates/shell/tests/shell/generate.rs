@@ -108,7 +108,7 @@ impl Generator {
         let hard = hard_commands().into_iter().map(|(command, _)| command);
         let commands = hard.chain(texts("syntax")).chain(texts("values"));
         let leaves_folder = |it: &String| {
-            ["/dev/tcp", "/proc", "../", "curl", "gh "]
+            ["/dev/tcp", "/proc", "../", "curl", "gh ", "npm"]
                 .iter()
                 .any(|far| it.contains(far))
         };
@@ -160,7 +160,7 @@ impl Generator {
         for _ in 0..rng.usize(1..4) {
             command = command.replacen('◊', pick::<&str>(rng, &CONTEXTS), 1);
             if rng.u8(..12) == 0 {
-                command = format!("bash -c {}", quoted(&command));
+                command = format!("{} -c {}", pick(rng, &["bash", "sh"]), quoted(&command));
             }
         }
         while command.contains('◊') {

@@ -9,8 +9,12 @@ use crate::{assert_none, judge};
 
 const GAVE_UP: &str = "the command could not be analysed";
 
-/// What comes before, what opens a level, the innermost text, what closes a level, what comes after.
-const NESTINGS: [[&str; 5]; 36] = [
+/// What comes before, what opens a level, the innermost text, what closes a level, what comes
+/// after.
+const NESTINGS: [[&str; 5]; 39] = [
+    ["psql -c 'select ", "not ", "1", "", "'"],
+    ["psql -c 'select ", "* from (select ", "1", ")", "'"],
+    ["psql -c '", "explain ", "select 1", "", "'"],
     ["echo ", "${a:-$(", "ls", ")}", ""],
     ["cat <<E\n", "${a/b/<(", "ls", ")}", "\nE"],
     ["echo ", "${a:-\"", "b", "\"}", ""],

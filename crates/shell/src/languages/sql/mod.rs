@@ -1,8 +1,8 @@
 //! SQL, of whatever dialect.
 //!
-//! Three things must hold for a read. The text splits into the same tokens in every dialect, so that
-//! nothing hides in what one of them takes for a string or a comment. No token has an effect of its
-//! own, as `INTO` and most functions may. And each statement parses as a query.
+//! Three things must hold for a read. The text splits into the same tokens in every dialect, so
+//! that nothing hides in what one of them takes for a string or a comment. No token has an effect
+//! of its own, as `INTO` and most functions may. And each statement parses as a query.
 
 mod functions;
 mod tokens;
@@ -19,6 +19,9 @@ use tokens::{Kind, Token};
 /// The parser backtracks, which takes time exponential in the depth that it is allowed.
 const MAX_DEPTH: usize = 24;
 const MAX_TOKENS: usize = 20_000;
+/// What is tried on the caller's stack first. In a debug build a level takes some 80 KB.
+const ORDINARY_DEPTH: usize = 8;
+const MAX_ORDINARY_TOKENS: usize = 256;
 
 /// The words that a statement which writes starts with.
 const WRITING: &str = "INSERT UPDATE DELETE MERGE REPLACE UPSERT CREATE ALTER DROP TRUNCATE RENAME \
@@ -48,22 +51,26 @@ pub(crate) fn judge(sql: &str, landing: Landing) -> Finding {
             .split(|it| it.text == ";")
             .filter(|it| !it.is_empty())
     };
-    let mut gravest = Gravest(ambiguity);
-    for finding in statements().filter_map(|it| effect_of_tokens(it, landing)) {
+    let mut gravest = Gravest::default();
+    let findings = statements().filter_map(|it| effect_of_tokens(it, landing));
+    for finding in ambiguity.into_iter().chain(findings) {
         gravest.note(finding);
     }
-    if let Some(finding) = gravest.0 {
+    if let Some(finding) = gravest.finding {
         return finding;
     }
     if tokens.len() > MAX_TOKENS {
         return Finding::opaque(None, format!("the SQL has more than {MAX_TOKENS} tokens"));
     }
-    let first_unproven = || statements().find(|statement| !is_query(sql, statement));
-    match stack::on_large_stack(first_unproven) {
+    let unproven = |depth| statements().find(|statement| !is_query(sql, statement, depth));
+    let is_ordinary = tokens.len() <= MAX_ORDINARY_TOKENS && unproven(ORDINARY_DEPTH).is_none();
+    let unproven = match is_ordinary {
+        true => Some(None),
+        false => stack::on_large_stack(|| unproven(MAX_DEPTH)),
+    };
+    match unproven {
         Some(None) => Finding::new(Effect::Read, None, "the SQL only reads"),
-        Some(Some(statement)) => {
-            statement[0].finding(Effect::Opaque, "does not start a plain query")
-        }
+        Some(Some(it)) => it[0].finding(Effect::Opaque, "does not start a plain query"),
         None => Finding::opaque(None, stack::FAILED),
     }
 }
@@ -88,7 +95,7 @@ fn effect_of_tokens(statement: &[Token<'_>], landing: Landing) -> Option<Finding
         .map(|token| token.finding(Effect::Opaque, "is not known to only read"))
 }
 
-fn is_query(sql: &str, statement: &[Token<'_>]) -> bool {
+fn is_query(sql: &str, statement: &[Token<'_>], depth: usize) -> bool {
     let [first, .., last] = statement else {
         return false;
     };
@@ -98,7 +105,7 @@ fn is_query(sql: &str, statement: &[Token<'_>]) -> bool {
     let text = &sql[Span::new(first.span.start, last.span.end).range()];
     let dialects: [&dyn Dialect; 3] = [&GenericDialect, &PostgreSqlDialect {}, &SQLiteDialect {}];
     let parse = |dialect: &&dyn Dialect| {
-        let parser = Parser::new(*dialect).with_recursion_limit(MAX_DEPTH);
+        let parser = Parser::new(*dialect).with_recursion_limit(depth);
         parser.try_with_sql(text).ok()?.parse_statements().ok()
     };
     let parsed = dialects.iter().find_map(parse);

@@ -3,6 +3,7 @@
 use crate::judgement::Finding;
 use crate::languages::cursor::Cursor;
 use crate::syntax::Span;
+use crate::word_list;
 
 pub(super) struct Token<'a> {
     pub kind: Kind,
@@ -22,8 +23,7 @@ pub(super) enum Kind {
 impl Token<'_> {
     /// Whether it is one of the words in `set`, in any case.
     pub fn is_among(&self, set: &str) -> bool {
-        let mut words = set.split_ascii_whitespace();
-        self.kind == Kind::Word && words.any(|word| word.eq_ignore_ascii_case(self.text))
+        self.kind == Kind::Word && word_list::has_in_any_case(set, self.text)
     }
 }
 
