@@ -12,14 +12,16 @@ mod operands;
 mod output;
 mod ruling;
 mod scripts;
+mod stream;
 mod table;
 mod wrappers;
 
 use crate::arg::Arg;
 use crate::declared::pattern_for;
 use crate::syntax::Span;
-pub(crate) use output::Stream;
+use crate::word_list;
 pub(crate) use ruling::{Inner, Ruling};
+pub(crate) use stream::Stream;
 pub(crate) use table::Builtin;
 use table::{Clause, Reader, Role, Rule, Trait};
 
@@ -75,10 +77,7 @@ pub(crate) fn name_of<'w>(program: &'w Arg<'_>) -> Option<&'w str> {
     let text = program.known()?;
     match text.rsplit_once('/') {
         None => Some(text),
-        Some((folder, name)) => {
-            let mut folders = SYSTEM_FOLDERS.split_ascii_whitespace();
-            folders.any(|it| it == folder).then_some(name)
-        }
+        Some((folder, name)) => word_list::has(SYSTEM_FOLDERS, folder).then_some(name),
     }
 }
 
@@ -150,6 +149,15 @@ impl<'c> Call<'c> {
         }
     }
 
+    /// Whether a variable that no rule knows could make it do more. Simple tools have no such
+    /// thing.
+    pub fn is_configurable(&self) -> bool {
+        let is_builtin = self.builtin().is_some();
+        let is_simple =
+            self.is(Trait::Inert) || self.rule.is_some_and(|it| it.reader == Some(Reader::Env));
+        !(is_builtin || is_simple && self.subcommands.is_empty())
+    }
+
     pub fn has(&self, names: &[&str]) -> bool {
         self.options.iter().any(|option| option.is(names))
     }
@@ -168,7 +176,12 @@ impl<'c> Call<'c> {
             // Its bare name would declare all code a read, so the script must be part of it.
             last = (1..self.words.len()).find(|&at| !self.words[at].may_be_flag())?;
         } else if self.words[last].known().is_none() && last > 0 {
-            last = self.last_of_name();
+            last = self
+                .words
+                .iter()
+                .position(|it| it.known().is_none())?
+                .max(1)
+                - 1;
         } else if self.words.get(last + 1).is_some_and(is_like_subcommand) {
             last += 1;
         }

@@ -152,6 +152,8 @@ pub(super) enum Reader {
     Awk,
     Converter,
     Rsync,
+    Tar,
+    Compressor,
     Curl,
     GhApi,
     Sqlite,

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::mem;
 
-use super::Walker;
+use super::{Walker, redirect};
 use crate::arg::{Arg, Spread, unknown};
 use crate::survey::escape_glob;
 use crate::syntax::{Part, Span, Word, name_length};
@@ -113,8 +113,7 @@ impl Walker<'_> {
                             args.extend(mem::take(&mut field).finish(word.span));
                         }
                         if !chunk.is_empty() {
-                            let open = [unknown::ANY, unknown::NAMES, unknown::NUMBERS];
-                            field.is_split |= chunk.contains(open);
+                            field.is_split |= chunk.contains(unknown::OPEN);
                             field.push(chunk.to_owned().into(), true);
                         }
                     }
@@ -137,7 +136,7 @@ impl Walker<'_> {
             },
             Part::Tilde("") => mark(unknown::HOME),
             Part::Tilde(user) if user.starts_with(['+', '-']) => mark(unknown::ANY),
-            Part::Tilde(_) => Piece::value(format!("/{}", unknown::NAMES), true),
+            Part::Tilde(_) => mark(unknown::PATH),
             Part::Variable { name, quoted } => self.variable(name, *quoted),
             Part::Parameter { parameter, quoted } => self.parameter(parameter, *quoted),
             Part::Substitution { body, quoted } => {
@@ -146,7 +145,7 @@ impl Walker<'_> {
             }
             Part::Process(body) => {
                 self.subshell(|walker| walker.list(body));
-                Piece::value(format!("/dev/fd/{}", unknown::NUMBERS), true)
+                Piece::value(redirect::PROCESS, true)
             }
             Part::Arithmetic(expression) => {
                 self.arithmetic(expression);
