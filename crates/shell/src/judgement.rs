@@ -21,6 +21,9 @@ pub struct Judgement {
     /// Some part of it is opaque. For a write, `landing` and `needs` then cover only the other
     /// parts: `npm install && ./deploy.sh` is a download, and may be more.
     pub has_opaque_part: bool,
+    /// One of its commands lands outside, and another is neither that nor a read, as in
+    /// `git commit && git push`. What `sudo` or `ssh` is given to run is part of that one command.
+    pub is_mixed: bool,
     /// What the command is known to reach for besides files.
     pub needs: Needs,
     /// For an opaque command, the pattern which, [declared a read](crate::Declared::add_read),
@@ -158,6 +161,7 @@ impl From<Finding> for Judgement {
             word: finding.span.map(Span::range),
             landing,
             has_opaque_part: verdict == Verdict::Opaque,
+            is_mixed: false,
             needs: Needs::default(),
             declaration: finding.declaration,
         }

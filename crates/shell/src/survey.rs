@@ -1,6 +1,6 @@
 //! What a command names.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::mem;
 
 use crate::arg::{Arg, Spread, unknown};
@@ -14,6 +14,9 @@ pub struct Survey {
     /// Every known word that could be a path, once each, in the order met. Many are not paths, so
     /// check them against the disk. A recursive reader without an operand, such as `ls`, names `.`.
     pub mentions: Vec<Mention>,
+    /// The folders that it enters, in the form of [`Mention::path`], each with whether a part that
+    /// is not a read runs there.
+    pub folders: BTreeMap<String, bool>,
     /// It holds a `cd`, `pushd` or `popd` outside any subshell or pipeline.
     pub moves_shell: bool,
     /// It may delete more files than it names, as `rm -r`, `rm *.o` and `git clean` do.
@@ -72,6 +75,14 @@ impl Surveyor {
     pub fn change_folder(&mut self, target: &Arg<'_>) {
         self.previous.clone_from(&self.folder);
         self.enter(target);
+        self.note_folder(false);
+    }
+
+    /// Takes note of where the shell stands, unless that is the starting folder.
+    pub fn note_folder(&mut self, changes: bool) {
+        if !self.folder.is_empty() {
+            *self.survey.folders.entry(self.folder.clone()).or_default() |= changes;
+        }
     }
 
     /// Follows a `cd -` or a `popd`.

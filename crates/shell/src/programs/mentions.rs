@@ -20,6 +20,7 @@ impl Call<'_> {
             surveyor.mention(file, true);
         }
         let Some(rule) = self.rule else {
+            surveyor.note_folder(changes);
             return mention_words(self.arguments(), changes, surveyor);
         };
         surveyor.survey.deletes_uncounted |=
@@ -27,6 +28,7 @@ impl Call<'_> {
 
         let outer = surveyor.folder.clone();
         self.enter_folder(surveyor);
+        surveyor.note_folder(changes);
         if effect == Effect::Opaque && ruling.runs.is_empty() {
             mention_words(self.arguments(), true, surveyor);
         } else if rule.reader == Some(Reader::Find) {

@@ -26,12 +26,14 @@ const MAX_UNROLLED: usize = 256;
 
 pub(crate) fn judge(source: &str, declared: &Declared) -> Judgement {
     let walker = Walker::walk(source, declared, None);
+    let is_mixed = walker.has_nearer_command && walker.gravest.effect() == Effect::OUTSIDE;
     let finding = match (walker.gravest.finding, walker.reads) {
         (Some(finding), _) | (None, Reads::One(finding)) => finding,
         (None, Reads::None) => Finding::new(Effect::Read, None, "it runs no program"),
         (None, Reads::Several) => Finding::new(Effect::Read, None, "every part only reads"),
     };
     Judgement {
+        is_mixed,
         needs: walker.needs,
         has_opaque_part: walker.gravest.has_opaque,
         ..finding.into()
@@ -51,6 +53,10 @@ struct Walker<'w> {
     gravest: Gravest,
     /// How many findings other than reads there have been.
     held: usize,
+    /// The gravest effect so far of the outermost simple command that is being walked.
+    outermost: Option<Effect>,
+    /// Some such command was more than a read, and less than an outside write.
+    has_nearer_command: bool,
     reads: Reads,
     needs: Needs,
     surveyor: Option<Surveyor>,
@@ -88,6 +94,8 @@ impl<'w> Walker<'w> {
             scope: Scope::default(),
             gravest: Gravest::default(),
             held: 0,
+            outermost: None,
+            has_nearer_command: false,
             reads: Reads::None,
             needs: Needs::default(),
             surveyor,
@@ -200,7 +208,13 @@ impl<'w> Walker<'w> {
     fn dispatch(&mut self, kind: &CommandKind, redirects: &[Redirect], input: Stream) -> Stream {
         match kind {
             CommandKind::Simple { assignments, words } => {
-                return self.simple(assignments, words, redirects, input);
+                let is_outermost = self.outermost.is_none();
+                self.outermost.get_or_insert(Effect::Read);
+                let printed = self.simple(assignments, words, redirects, input);
+                if let Some(effect) = self.outermost.take_if(|_| is_outermost) {
+                    self.has_nearer_command |= Effect::Read < effect && effect < Effect::OUTSIDE;
+                }
+                return printed;
             }
             CommandKind::Subshell(body) => return self.subshell(|walker| walker.list(body)),
             CommandKind::Group(body) => return self.list(body),
@@ -353,6 +367,7 @@ impl<'w> Walker<'w> {
     fn note(&mut self, mut finding: Finding) {
         finding.span = self.script_word.or(finding.span);
         self.needs.network |= finding.effect == Effect::DOWNLOAD;
+        self.outermost = self.outermost.map(|so_far| so_far.max(finding.effect));
         if finding.effect > Effect::Read {
             self.held += 1;
             self.gravest.note(finding);

@@ -133,3 +133,20 @@ fn check(property: fn(Survey) -> bool, with: &[&str], without: &[&str]) {
 fn survey(command: &str) -> Survey {
     dryrun_shell::survey(command, &Declared::default())
 }
+
+#[test]
+fn folders() {
+    let found = dryrun_shell::survey("cd a; ls; cd ../b; make; git -C /c reset --hard", &Declared::default());
+    let expected = [("/c", true), ("a", false), ("b", true)].map(|(path, works)| (path.into(), works));
+    assert_eq!(found.folders, expected.into());
+}
+
+#[test]
+fn mixed_chains() {
+    for command in ["git commit -m x && git push", "make; sudo make install", "git push | tee log"] {
+        assert!(crate::judge(command).is_mixed, "{command}");
+    }
+    for command in ["cd a && git push; git status", "sudo rm f", "gh pr create -b \"$(./x)\"", "make; rm f"] {
+        assert!(!crate::judge(command).is_mixed, "{command}");
+    }
+}
