@@ -122,8 +122,12 @@ fn uncommitted_work_is_saved_before_a_command() {
 #[test]
 fn a_command_that_changes_a_file_outside_needs_the_flag() {
     let scratch = Scratch::new().with("../outside", "a\n");
-    scratch.bash("sed -i s/a/b/ ../outside");
-    scratch.run("apply --yes").exits(3).says("is outside the project");
+    for command in
+        ["sed -i s/a/b/ ../outside", "cd .. && git reset --hard", "git -C .. reset --hard"]
+    {
+        scratch.bash(command);
+        scratch.run("apply --yes").exits(3).says("is outside the project");
+    }
     assert_eq!(scratch.read("../outside").unwrap(), "a\n");
 }
 

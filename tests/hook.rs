@@ -66,7 +66,9 @@ fn a_read_of_held_changes_gets_a_note() {
     assert!(shell("cd src && head a.rs").contains("changes to src/a.rs."));
     assert!(shell("cat src/*.md").contains("changes to src/old.md."));
     assert!(shell("git status").contains("src/a.rs"));
-    assert_eq!(shell("cat b.txt"), "");
+    assert_eq!(shell("cat b.txt; cd src"), "");
+    scratch.bash("mkdir new");
+    assert!(shell("cd new").contains("changes to new."));
 }
 
 #[test]

@@ -5,9 +5,9 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use crate::commands::{apply, demo, discard, explain, gc, hook, log, plans, show, undo};
+use crate::commands::{apply, demo, discard, explain, gc, hook, log, plans, run, show, undo};
 use crate::context::Context;
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 /// Plan and apply for coding agents: reads run, writes become a plan to review, apply and undo.
 #[derive(Parser)]
@@ -30,6 +30,8 @@ enum Command {
     Hook(hook::Arguments),
     /// Say whether a command would run or be held, and why
     Explain(explain::Arguments),
+    /// Rehearse an agent or any command on a view of the project
+    Run(run::Arguments),
     /// List this project's plans
     Plans,
     /// Show a plan
@@ -49,10 +51,16 @@ enum Command {
 impl Cli {
     pub fn run(self) -> Result<ExitCode> {
         let context = || Context::new(self.folder.as_deref());
+        let is_harmless =
+            matches!(self.command, Command::Demo | Command::Hook(_) | Command::Explain(_));
+        if !is_harmless && dryrun_rehearsal::is_inside() {
+            return Err(Error::message("plans cannot be reached from inside a rehearsal"));
+        }
         match self.command {
             Command::Demo => demo::run(),
             Command::Hook(_) => Ok(hook::run()),
             Command::Explain(arguments) => explain::run(&context()?, arguments),
+            Command::Run(arguments) => run::run(&context()?, arguments),
             Command::Plans => plans::run(&context()?),
             Command::Show(arguments) => show::run(&context()?, arguments),
             Command::Discard(arguments) => discard::run(&context()?, arguments),

@@ -54,6 +54,18 @@ impl Context {
 
     /// The project whose plans the person means.
     pub fn project_of_plans(&self) -> Result<Project> {
+        let state = self.state()?;
+        for project in
+            self.folder.ancestors().map(|root| state.project(root)).filter(Project::is_known)
+        {
+            for id in dryrun_rehearsal::recover(&self.environment, &project)
+                .map_err(crate::commands::run::explain)?
+            {
+                note(&format!(
+                    "The rehearsal of plan {id} was cut off. All that it had done is now in the plan."
+                ));
+            }
+        }
         self.project_with(|project| {
             project.plans().is_ok_and(|plans| plans.iter().any(|plan| plan.is_open))
         })

@@ -12,6 +12,9 @@ use std::process::ExitCode;
 use clap::Parser;
 
 fn main() -> ExitCode {
+    if let Some(code) = dryrun_rehearsal::serve_if_asked() {
+        return code.into();
+    }
     // The hook runs before every tool call, and need not pay for the argument parser.
     if std::env::args_os().skip(1).eq(["hook"]) {
         return commands::hook::run();

@@ -87,7 +87,7 @@ impl Builder {
     pub fn plan_file(self, path: impl Into<PathBuf>) -> Self {
         let path = path.into();
         let path = std::path::absolute(&path).unwrap_or(path);
-        self.recorder(Arc::new(dryrun_plan::record::PlanFile(path)))
+        self.recorder(Arc::new(dryrun_plan::record::PlanFile::new(path)))
     }
 
     /// Records one plan for each conversation in the state folder, where `dryrun show` looks.

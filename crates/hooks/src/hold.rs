@@ -1,7 +1,7 @@
 //! Holding one call: working out its actions and recording them.
 
 use std::fmt::Display;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use dryrun_plan::record::{OpenPlan, Recorder};
 use dryrun_plan::text::shorten;
@@ -76,14 +76,19 @@ impl<'a> Holder<'a> {
         }
     }
 
+    /// The paths that the call may read.
+    pub fn looked_at(&self, staged: &Staged) -> Vec<PathBuf> {
+        match (&self.intent, self.shell()) {
+            (Intent::Read { path: Some(path) }, _) => vec![self.call.resolved_folder().join(path)],
+            (_, Some(shell)) => shell.paths_read(staged),
+            _ => Vec::new(),
+        }
+    }
+
     /// Tells the agent if this read touches paths with held changes.
     pub fn note(&self, plan: &dyn OpenPlan) -> Option<String> {
         let staged = Staged::new(plan.root(), &Disk, plan);
-        let looked_at = match (&self.intent, self.shell()) {
-            (Intent::Read { path: Some(path) }, _) => vec![self.call.resolved_folder().join(path)],
-            (_, Some(shell)) => shell.paths_read(&staged),
-            _ => return None,
-        };
+        let looked_at = self.looked_at(&staged);
         let resolved =
             looked_at.iter().flat_map(|path| [staged.resolve(path), staged.resolve_fully(path)]);
         let (mut changed, mut may_change) = (Vec::new(), Vec::new());

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use dryrun_plan::record::{InMemory, PlanFile, Recorder};
 use dryrun_plan::tree::Disk;
-use dryrun_plan::{Plan, project};
+use dryrun_plan::{Plan, Staged, project};
 use dryrun_shell::{Judgement, Verdict};
 use futures_lite::FutureExt;
 use once_cell::sync::OnceCell;
@@ -19,6 +19,7 @@ use crate::environment::{Environment, Mode, NoStateFolder, resolve_folder};
 use crate::hold::{Holder, Outcome};
 use crate::policy::{Policy, PolicyError};
 use crate::preview::Preview;
+use crate::route::Route;
 use crate::{claude, notice};
 
 /// Decides which tool calls run, and records the others. Clones share one plan.
@@ -84,6 +85,18 @@ impl DryRunHooks {
     pub fn judge(&self, call: &Call) -> Result<Judgement, PolicyError> {
         let policy = self.setting(call).policy.as_ref().map_err(Clone::clone)?;
         Ok(claude::intent(call, self.skills_are_safe).judge(call, policy))
+    }
+
+    /// What a rehearsal does with a call. Nothing is recorded.
+    pub fn route(&self, call: &Call) -> Result<Route, PolicyError> {
+        let policy = self.setting(call).policy.as_ref().map_err(Clone::clone)?;
+        Ok(Route::of(call, &claude::intent(call, self.skills_are_safe), policy))
+    }
+
+    /// The paths that a shell call names, absolute but not resolved. Globs are expanded in `tree`.
+    pub fn named_paths(&self, call: &Call, tree: &Staged) -> Vec<PathBuf> {
+        let policy = self.setting(call).policy.as_ref();
+        policy.map(|policy| self.holder(call, policy).looked_at(tree)).unwrap_or_default()
     }
 
     /// What a call would do to the files as they are now. Nothing is recorded.
@@ -186,7 +199,7 @@ impl DryRunHooks {
         let Shared { options, environment, memory, .. } = &*self.shared;
         Ok(match (&options.destination, &environment.plan_file) {
             (Destination::Custom(recorder), _) => recorder.clone(),
-            (_, Some(path)) => Arc::new(PlanFile(root.join(path))),
+            (_, Some(path)) => Arc::new(PlanFile::new(root.join(path))),
             (Destination::Automatic, None) => Arc::new(environment.state()?),
             (Destination::Memory, None) => memory.clone(),
         })
@@ -196,20 +209,15 @@ impl DryRunHooks {
         let Shared { options, environment, setting, .. } = &*self.shared;
         setting.get_or_init(|| {
             let root = match (&options.project, environment.state()) {
-                (Some(named), _) => marked_root(resolve_folder(named)),
+                (Some(named), _) => project::root_from(&Disk, &resolve_folder(named)).into(),
                 (None, Ok(state)) => state.project_at(&first_call.resolved_folder()).root,
-                (None, Err(_)) => marked_root(first_call.resolved_folder()),
+                (None, Err(_)) => project::root_from(&Disk, &first_call.resolved_folder()).into(),
             };
             let policy =
                 options.policy.clone().map_or_else(|| Policy::load(&root, environment), Ok);
             Setting { policy: policy.map(|policy| policy.with_lists_of(environment)), root }
         })
     }
-}
-
-fn marked_root(folder: PathBuf) -> PathBuf {
-    let marked = folder.ancestors().find(|above| project::is_root(&Disk, above));
-    marked.map(Path::to_owned).unwrap_or(folder)
 }
 
 impl std::fmt::Debug for DryRunHooks {

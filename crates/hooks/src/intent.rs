@@ -1,5 +1,7 @@
 //! What a call is after, in terms that no client owns, and the verdict that follows.
 
+use std::path::PathBuf;
+
 use dryrun_plan::{Draft, StageError};
 use dryrun_shell::{Judgement, Landing, Needs, Verdict};
 
@@ -31,6 +33,9 @@ pub(crate) enum Intent<'a> {
 pub(crate) trait FileTool: Send + Sync {
     /// Adds to `draft` exactly what the client would write.
     fn work_out(&self, draft: &mut Draft, call: &Call) -> Result<Preview, Impossible>;
+
+    /// The file's absolute path. Links in it are not resolved.
+    fn path(&self, call: &Call) -> PathBuf;
 
     /// What can be said of the call without working it out.
     fn outline(&self, call: &Call) -> Preview;
@@ -76,5 +81,14 @@ impl Intent<'_> {
 /// The judgement on a tool that is not a shell. Its writes land outside.
 pub(crate) fn judgement(verdict: Verdict, reason: String) -> Judgement {
     let landing = (verdict == Verdict::Write).then_some(Landing::Outside);
-    Judgement { verdict, reason, word: None, landing, needs: Needs::default(), declaration: None }
+    Judgement {
+        verdict,
+        reason,
+        word: None,
+        landing,
+        has_opaque_part: verdict == Verdict::Opaque,
+        is_mixed: false,
+        needs: Needs::default(),
+        declaration: None,
+    }
 }

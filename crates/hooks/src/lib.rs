@@ -33,6 +33,7 @@ mod intent;
 mod notice;
 mod policy;
 mod preview;
+mod route;
 mod shell;
 
 /// Plans: reading, saving, applying and undoing them.
@@ -47,6 +48,7 @@ pub use environment::{Environment, Mode, NoStateFolder};
 pub use hooks::DryRunHooks;
 pub use policy::{Policy, PolicyError};
 pub use preview::Preview;
+pub use route::Route;
 
 /// Hooks that hold every write and hand its tool name, input and preview to `on_dry_run`.
 ///

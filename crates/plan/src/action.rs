@@ -216,6 +216,12 @@ impl Change {
         if let Self::Command(command) = self { &command.names } else { &[] }
     }
 
+    /// The folders that a command works in.
+    pub fn folders(&self) -> impl Iterator<Item = &Target> {
+        let command = if let Self::Command(command) = self { Some(command) } else { None };
+        command.into_iter().flat_map(|command| command.works_in.iter().chain([&command.folder]))
+    }
+
     /// Whether it is a shell command.
     pub fn is_command(&self) -> bool {
         matches!(self, Self::Command(_))

@@ -12,7 +12,7 @@ use crate::content::Content;
 use crate::fingerprint::{Fingerprint, LARGE_FILE_BYTES, Mode};
 use crate::git::Git;
 use crate::project;
-use crate::staged::{MAX_CONTENT_BYTES, StageError, Staged};
+use crate::staged::{StageError, Staged};
 use crate::target::Target;
 use crate::tree::FileType;
 
@@ -100,17 +100,27 @@ impl<'a> Draft<'a> {
 
     /// Gives a file new content. It keeps its mode; a new one gets the usual mode and its parents.
     pub fn write(&mut self, path: &Path, content: &[u8]) -> Result<(), StageError> {
+        self.write_with_mode(path, content, None)
+    }
+
+    /// The same, with a mode of its own if one is given.
+    pub fn write_with_mode(
+        &mut self,
+        path: &Path,
+        content: &[u8],
+        mode: Option<Mode>,
+    ) -> Result<(), StageError> {
         self.spend(content.len() as u64)?;
         let before = self.file_or_nothing(path)?;
-        let mode = before.mode().unwrap_or(Mode(0o666 & !self.staged.disk().umask()));
+        let mode = mode.or(before.mode()).unwrap_or(Mode(0o666 & !self.staged.disk().umask()));
         let after = Fingerprint::of_content(content, mode);
-        let content = if before == after {
-            None
-        } else if before.is_file() && before.size() <= MAX_CONTENT_BYTES {
-            Some(Content::between(&self.staged.read(path)?, content))
-        } else {
-            Some(Content::Whole(content.into()))
-        };
+        let is_base = |old: &Vec<u8>| before.same_content(&Fingerprint::of_content(old, mode));
+        let content = (!before.same_content(&after)).then(|| {
+            match self.staged.read(path).ok().filter(is_base) {
+                Some(old) => Content::between(&old, content),
+                None => Content::Whole(content.into()),
+            }
+        });
         self.put(path, before, after, content)
     }
 

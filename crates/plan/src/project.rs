@@ -10,6 +10,11 @@ use crate::tree::{FileType, Tree};
 /// The name of the policy file.
 pub const POLICY_FILE: &str = "dryrun.toml";
 
+/// The nearest folder at or above `folder` that [is a root](is_root), or else `folder` itself.
+pub fn root_from<'a>(tree: &dyn Tree, folder: &'a Path) -> &'a Path {
+    folder.ancestors().find(|above| is_root(tree, above)).unwrap_or(folder)
+}
+
 /// Whether `folder` marks itself as a project's root, with git or with a policy file.
 ///
 /// A submodule belongs to the project around it.
@@ -55,10 +60,16 @@ pub fn is_named_in(root: &Path, text: &str) -> bool {
 
 /// Whether `target` is outside the project and in a temporary folder.
 pub fn is_temporary(target: &Target) -> bool {
+    let path = target.as_path();
+    !path.iter().any(|part| part == "..")
+        && temporary_folders().iter().any(|it| path.starts_with(it))
+}
+
+/// The temporary folders, without links.
+pub fn temporary_folders() -> &'static [PathBuf] {
     static FOLDERS: Lazy<Vec<PathBuf>> = Lazy::new(|| {
         let folders = [std::env::temp_dir(), "/tmp".into(), "/var/tmp".into()];
         folders.iter().filter_map(|folder| folder.canonicalize().ok()).collect()
     });
-    let path = target.as_path();
-    !path.iter().any(|part| part == "..") && FOLDERS.iter().any(|folder| path.starts_with(folder))
+    &FOLDERS
 }

@@ -185,16 +185,9 @@ impl<'a> Staged<'a> {
 
     /// The names in a folder, sorted. They include those that a held command may create.
     pub fn list(&self, folder: &Path) -> Result<Vec<OsString>, StageError> {
-        let target = self.target(folder);
-        let mut candidates = BTreeSet::new();
+        let mut candidates = self.planned_names(folder)?;
         if self.disk.file_type(folder)? == Some(FileType::Folder) {
             candidates.extend(self.disk.list(folder)?);
-        }
-        for action in self.find(Key::Below(&target)) {
-            for path in action?.change.touched().map(|touched| touched.under(self.root)) {
-                let inside = path.strip_prefix(folder).ok().and_then(|rest| rest.iter().next());
-                candidates.extend(inside.map(OsString::from));
-            }
         }
         let mut names = Vec::new();
         for name in candidates {
@@ -202,6 +195,18 @@ impl<'a> Staged<'a> {
                 Ok(Some(Fingerprint::Absent)) => {}
                 Ok(_) | Err(StageError::Unknown(..)) => names.push(name),
                 Err(error) => return Err(error),
+            }
+        }
+        Ok(names)
+    }
+
+    /// The names in a folder at or below which the plan does something, deleting included.
+    pub fn planned_names(&self, folder: &Path) -> Result<BTreeSet<OsString>, StageError> {
+        let mut names = BTreeSet::new();
+        for action in self.find(Key::Below(&self.target(folder))) {
+            for path in action?.change.touched().map(|touched| touched.under(self.root)) {
+                let inside = path.strip_prefix(folder).ok().and_then(|rest| rest.iter().next());
+                names.extend(inside.map(OsString::from));
             }
         }
         Ok(names)

@@ -29,6 +29,16 @@ impl State {
         Self(path.into())
     }
 
+    /// The folder itself.
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    /// The project of an agent that is started in `folder`: the nearest root above it, or itself.
+    pub fn project_from(&self, folder: &Path) -> Project {
+        self.project(project::root_from(&Disk, folder))
+    }
+
     /// The project whose root is `root`.
     pub fn project(&self, root: &Path) -> Project {
         let name = root.file_name().unwrap_or_default().to_string_lossy();

@@ -68,6 +68,9 @@ pub struct Arguments {
 pub fn run(context: &Context, arguments: Arguments) -> Result<ExitCode> {
     let chosen = choose(context, &arguments)?;
     let Chosen { plan, path, project } = &chosen;
+    if dryrun_rehearsal::is_running(project, &plan.header.id) {
+        return Err(super::run::explain(dryrun_rehearsal::Error::Running(plan.header.id.clone())));
+    }
     let policy = context.policy(&project.root)?;
     let holding_days = policy.holding_days().unwrap_or(Options::DEFAULT_HOLDING_DAYS);
     let options = Options {
@@ -109,6 +112,10 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<ExitCode> {
     let report = apply.run(&mut |progress| meter.show(progress)).map_err(refused)?;
     drop(meter);
     let _ = conclude(&report, holding_days);
+    // The view holds the content of very large files, which a skipped action may still need.
+    if report.failure.is_none() && report.skipped.is_empty() {
+        let _ = dryrun_rehearsal::free(project, &plan.header.id);
+    }
     advise(&report, &chosen.name());
     Ok(render::run::exit_code(&report))
 }
@@ -125,7 +132,7 @@ fn choose(context: &Context, arguments: &Arguments) -> Result<Chosen> {
         && let Some(path) = run.header.plan_file.as_ref().map(|path| path.under(&project.root))
     {
         // Without `--resume` this is refused in a moment, as cut off or as still at work.
-        let aside = PlanFile(path.clone()).path_aside(&run.header.plan);
+        let aside = PlanFile::new(path.clone()).path_aside(&run.header.plan);
         return context.load_from(if aside.is_file() { aside } else { path }, project);
     }
     // An apply can be cut off after it sealed the plan and before it began its journal.

@@ -49,7 +49,7 @@ fn bash(command: &str) -> Call {
 }
 
 fn describe(command: &str, judgement: &Judgement) -> io::Result<()> {
-    let Judgement { verdict, reason, word, landing, needs, declaration } = judgement;
+    let Judgement { verdict, reason, word, landing, needs, declaration, .. } = judgement;
     let mut out = render::stdout();
     let style = match verdict {
         Verdict::Read => GOOD,

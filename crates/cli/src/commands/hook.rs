@@ -1,14 +1,11 @@
 //! `dryrun hook`.
 
-use std::io::{self, Read, Write};
+use std::io::{self, Read};
 use std::panic;
 use std::process::ExitCode;
 
 use agent_dryrun::DryRunHooks;
 use agent_dryrun::claude::{Answer, MAX_PAYLOAD_BYTES};
-
-/// The only failing exit code that makes a client hold the call. With any other, it runs.
-const BLOCK: u8 = 2;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -23,17 +20,7 @@ enum Agent {
 }
 
 pub fn run() -> ExitCode {
-    let answer = panic::catch_unwind(answer).unwrap_or_else(|_| Answer::failed("dryrun panicked"));
-    let why = match answer {
-        Answer::Silence => return ExitCode::SUCCESS,
-        Answer::Block(why) => why,
-        Answer::Json(json) => match io::stdout().write_all(format!("{json}\n").as_bytes()) {
-            Ok(()) => return ExitCode::SUCCESS,
-            Err(error) => format!("[DRY-RUN] Not run: dryrun could not give its answer: {error}"),
-        },
-    };
-    let _ = writeln!(io::stderr(), "{why}");
-    ExitCode::from(BLOCK)
+    panic::catch_unwind(answer).unwrap_or_else(|_| Answer::failed("dryrun panicked")).give().into()
 }
 
 fn answer() -> Answer {
@@ -51,7 +38,9 @@ fn answer() -> Answer {
                 let _ =
                     io::copy(&mut io::stdin().take(16 * MAX_PAYLOAD_BYTES as u64), &mut io::sink());
             }
-            hooks.build().answer_claude(&payload)
+            let hooks = hooks.build();
+            dryrun_rehearsal::inside_answer(&hooks, &payload)
+                .unwrap_or_else(|| hooks.answer_claude(&payload))
         }
         Err(error) => Answer::failed(&format!("cannot read the hook's payload: {error}")),
     }

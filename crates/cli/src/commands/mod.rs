@@ -8,5 +8,6 @@ pub mod gc;
 pub mod hook;
 pub mod log;
 pub mod plans;
+pub mod run;
 pub mod show;
 pub mod undo;

@@ -44,7 +44,11 @@ pub fn remarks(change: &Change) -> Vec<String> {
         Change::Tool { .. } => remarks.push("not undoable".into()),
     }
     remarks.extend(
-        change.touched().any(|path| path.is_outside()).then(|| "outside the project".into()),
+        change
+            .touched()
+            .chain(change.folders())
+            .any(|path| path.is_outside())
+            .then(|| "outside the project".into()),
     );
     remarks
 }

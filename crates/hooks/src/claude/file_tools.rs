@@ -45,7 +45,7 @@ pub(super) fn parse(call: &Call) -> serde_json::Result<Box<dyn FileTool + '_>> {
 
 impl FileTool for ClaudeFileTool<'_> {
     fn work_out(&self, draft: &mut Draft, call: &Call) -> Result<Preview, Impossible> {
-        let path = self.absolute_path(call);
+        let path = self.path(call);
         if self.path.is_empty() || self.path.contains('\0') || !fits_a_file_system(&path) {
             return Err(Impossible::Refused("the path is not one that a file can have".into()));
         }
@@ -85,8 +85,20 @@ impl FileTool for ClaudeFileTool<'_> {
         })
     }
 
+    /// The client takes `..` out of a path before it looks at any link.
+    fn path(&self, call: &Call) -> PathBuf {
+        let mut path = PathBuf::new();
+        for part in call.resolved_folder().join(self.path).components() {
+            match part {
+                Component::ParentDir => _ = path.pop(),
+                part => path.push(part),
+            }
+        }
+        path
+    }
+
     fn outline(&self, call: &Call) -> Preview {
-        let path = self.absolute_path(call);
+        let path = self.path(call);
         self.describe(&path, path.symlink_metadata().is_ok())
     }
 }
@@ -144,18 +156,6 @@ impl ClaudeFileTool<'_> {
             Operation::Notebook(edit) => format!("Would {} {shown}", edit.describe()),
         };
         Preview::new(&summary).with_targets([path.to_owned()])
-    }
-
-    /// The client takes `..` out of a path before it looks at any link.
-    fn absolute_path(&self, call: &Call) -> PathBuf {
-        let mut path = PathBuf::new();
-        for part in call.resolved_folder().join(self.path).components() {
-            match part {
-                Component::ParentDir => _ = path.pop(),
-                part => path.push(part),
-            }
-        }
-        path
     }
 }
 

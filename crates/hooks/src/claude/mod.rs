@@ -7,9 +7,11 @@ mod line_match;
 mod notebook;
 #[cfg(feature = "claude-agent-sdk")]
 mod sdk;
+mod settings;
 mod text_file;
 mod tools;
 mod wire;
 
+pub use settings::Settings;
 pub(crate) use tools::{ALWAYS_JUDGED, intent};
-pub use wire::{Answer, MAX_PAYLOAD_BYTES};
+pub use wire::{Answer, Event, MAX_PAYLOAD_BYTES, Request};

@@ -9,8 +9,8 @@ use claude_agent_sdk_rs::{
     PreToolUseHookSpecificOutput, SyncHookJsonOutput, UserPromptSubmitHookSpecificOutput,
 };
 use futures_lite::StreamExt;
-use serde_json::{Map, Value};
 
+use super::Settings;
 use crate::call::Call;
 use crate::environment::Mode;
 use crate::hooks::DryRunHooks;
@@ -47,8 +47,11 @@ impl DryRunHooks {
                 let why = "`bare` and `settings` in extra_args could switch the dry run off";
                 return Err(ClaudeError::InvalidConfig(why.into()));
             }
-            options.settings =
-                Some(guarded_settings(&options).map_err(ClaudeError::InvalidConfig)?);
+            let folder = options.cwd.clone().unwrap_or_default();
+            let mut settings = Settings::read(options.settings.as_deref(), &folder)
+                .map_err(ClaudeError::InvalidConfig)?;
+            settings.disable_skill_shell();
+            options.settings = Some(settings.to_string());
         }
         let mut hooks = self.clone();
         hooks.skills_are_safe = true;
@@ -112,19 +115,4 @@ impl From<DryRunHooks> for SdkHooks {
         let events = [HookEvent::PreToolUse, HookEvent::PostToolUse, HookEvent::UserPromptSubmit];
         events.into_iter().map(|event| (event, every_tool())).collect()
     }
-}
-
-/// The user's `settings` option, which is JSON or the path of a file, with ours on top.
-fn guarded_settings(options: &ClaudeAgentOptions) -> Result<String, String> {
-    let text = match options.settings.as_deref().map(str::trim) {
-        None => "{}".into(),
-        Some(json) if json.starts_with('{') => json.into(),
-        Some(path) => std::fs::read_to_string(options.cwd.clone().unwrap_or_default().join(path))
-            .map_err(|why| format!("cannot read the settings file {path}: {why}"))?,
-    };
-    let mut settings: Map<String, Value> =
-        serde_json::from_str(text.trim_start_matches('\u{feff}'))
-            .map_err(|why| format!("the settings are not a JSON object: {why}"))?;
-    settings.insert("disableSkillShellExecution".into(), true.into());
-    Ok(Value::from(settings).to_string())
 }

@@ -1,8 +1,9 @@
 //! The JSON that Claude Code sends to a command hook, and the answers that it obeys.
 
+use std::io::{self, Write};
 use std::path::PathBuf;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::call::Call;
@@ -15,7 +16,7 @@ use crate::notice;
 pub const MAX_PAYLOAD_BYTES: usize = 64 << 20;
 
 /// What a command hook answers.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[must_use]
 pub enum Answer {
     /// Print nothing and exit 0.
@@ -36,6 +37,10 @@ struct Payload {
     session_id: Option<String>,
     agent_id: Option<String>,
     cwd: Option<PathBuf>,
+    #[serde(default)]
+    tool_response: Value,
+    #[serde(default)]
+    error: Value,
 }
 
 impl DryRunHooks {
@@ -54,46 +59,102 @@ impl DryRunHooks {
         if self.mode() == Mode::Execute {
             return Answer::Silence;
         }
-        let answer = parse(payload).and_then(|payload| self.answer_event(payload));
-        answer.unwrap_or_else(|why| Answer::failed(&why))
+        let request = match Request::parse(payload) {
+            Ok(request) => request,
+            Err(answer) => return answer,
+        };
+        match &request.event {
+            Event::Start => request.tell(Some(notice::SESSION_START.into())),
+            Event::Before(call) => request.answer(self.decide(call)),
+            Event::After { .. } | Event::Other => Answer::Silence,
+        }
+    }
+}
+
+/// One payload, understood.
+#[derive(Clone, Debug)]
+pub struct Request {
+    /// What it is about.
+    pub event: Event,
+    name: String,
+}
+
+/// What Claude Code tells a hook.
+#[derive(Clone, Debug)]
+pub enum Event {
+    /// A session or a subagent starts.
+    Start,
+    /// This call is about to run.
+    Before(Call),
+    /// This call has run.
+    After {
+        /// The call.
+        call: Call,
+        /// What it printed, or its error.
+        output: String,
+    },
+    /// Anything else.
+    Other,
+}
+
+impl Request {
+    /// Reads a payload, or gives the answer that holds it.
+    pub fn parse(payload: &[u8]) -> Result<Self, Answer> {
+        let request = parse(payload).and_then(|payload| {
+            Ok(Self { name: payload.hook_event_name.clone(), event: payload.into_event()? })
+        });
+        request.map_err(|why| Answer::failed(&why))
     }
 
-    fn answer_event(&self, payload: Payload) -> Result<Answer, String> {
-        let event = payload.hook_event_name.clone();
-        let output = |mut fields: Value| {
-            fields["hookEventName"] = event.as_str().into();
-            Answer::Json(json!({ "hookSpecificOutput": fields }))
-        };
-        Ok(match event.as_str() {
-            "PreToolUse" => match self.decide(&payload.into_call()?) {
-                Decision::Run { note: None } => Answer::Silence,
-                Decision::Run { note: Some(note) } => output(json!({ "additionalContext": note })),
-                Decision::Hold { message, .. } | Decision::TurnDown { message } => output(
+    /// Whether this is a skill's inline shell, of which no [`Event::After`] follows.
+    pub fn is_from_a_skill(&self) -> bool {
+        self.name == "PreSkillShellCommand"
+    }
+
+    /// Gives a decision on an [`Event::Before`].
+    pub fn answer(&self, decision: Decision) -> Answer {
+        match (decision, self.is_from_a_skill()) {
+            (Decision::Run { .. }, true) => Answer::Silence,
+            (Decision::Run { note }, false) => self.tell(note),
+            (Decision::Hold { message, .. } | Decision::TurnDown { message }, true) => {
+                Answer::Block(message)
+            }
+            (Decision::Hold { message, .. } | Decision::TurnDown { message }, false) => self
+                .output(
                     json!({ "permissionDecision": "deny", "permissionDecisionReason": message }),
                 ),
-            },
-            "PreSkillShellCommand" => match self.decide(&payload.into_call()?) {
-                Decision::Run { .. } => Answer::Silence,
-                Decision::Hold { message, .. } | Decision::TurnDown { message } => {
-                    Answer::Block(message)
-                }
-            },
-            "SessionStart" | "SubagentStart" => {
-                output(json!({ "additionalContext": notice::SESSION_START }))
-            }
-            "PostToolUse" | "PostToolUseFailure" | "PermissionRequest" | "PermissionDenied" => {
-                Answer::Silence
-            }
-            // It may be another client's word for "about to run".
-            _ if payload.tool_name.is_some() || payload.tool_input.is_some() => {
-                return Err(format!("the hook event `{event}` is not one of Claude Code's"));
-            }
-            _ => Answer::Silence,
-        })
+        }
+    }
+
+    /// Tells the agent something, if there is anything.
+    pub fn tell(&self, note: Option<String>) -> Answer {
+        note.map_or(Answer::Silence, |note| self.output(json!({ "additionalContext": note })))
+    }
+
+    fn output(&self, mut fields: Value) -> Answer {
+        fields["hookEventName"] = self.name.as_str().into();
+        Answer::Json(json!({ "hookSpecificOutput": fields }))
     }
 }
 
 impl Answer {
+    /// Prints the answer, and returns the exit code that goes with it.
+    pub fn give(self) -> u8 {
+        let why = match self {
+            Self::Silence => return 0,
+            Self::Block(why) => why,
+            Self::Json(json) => match io::stdout().write_all(format!("{json}\n").as_bytes()) {
+                Ok(()) => return 0,
+                Err(error) => {
+                    format!("[DRY-RUN] Not run: dryrun could not give its answer: {error}")
+                }
+            },
+        };
+        let _ = writeln!(io::stderr(), "{why}");
+        // With any other failing code, the client runs the call.
+        2
+    }
+
     /// Holds a call that could not even be looked at.
     pub fn failed(why: &str) -> Self {
         tracing::error!(why, "held a payload that could not be used");
@@ -114,6 +175,25 @@ fn parse(payload: &[u8]) -> Result<Payload, String> {
 }
 
 impl Payload {
+    fn into_event(self) -> Result<Event, String> {
+        Ok(match self.hook_event_name.as_str() {
+            "PreToolUse" | "PreSkillShellCommand" => Event::Before(self.into_call()?),
+            "SessionStart" | "SubagentStart" => Event::Start,
+            "PostToolUse" | "PostToolUseFailure" => {
+                let output =
+                    [&self.tool_response["stdout"], &self.tool_response["stderr"], &self.error];
+                let output = output.into_iter().filter_map(Value::as_str).collect();
+                self.into_call().map_or(Event::Other, |call| Event::After { call, output })
+            }
+            "PermissionRequest" | "PermissionDenied" => Event::Other,
+            // It may be another client's word for "about to run".
+            other if self.tool_name.is_some() || self.tool_input.is_some() => {
+                return Err(format!("the hook event `{other}` is not one of Claude Code's"));
+            }
+            _ => Event::Other,
+        })
+    }
+
     fn into_call(self) -> Result<Call, String> {
         let missing = |field| format!("the hook's payload has no `{field}`");
         let tool =

@@ -6,6 +6,7 @@ use std::io;
 use std::ops::Range;
 use std::path::Path;
 
+use dryrun_shell::{BadPattern, Declared};
 use serde::Deserialize;
 use toml::Spanned;
 
@@ -16,15 +17,23 @@ const MAX_BYTES: u64 = 1 << 20;
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct File {
-    commands: ReadWrite,
-    tools: ReadWrite,
+    commands: Commands,
+    tools: Tools,
     mcp: Mcp,
     apply: Apply,
 }
 
 #[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table with `read`, `write` and `network`")]
+struct Commands {
+    read: Vec<Spanned<String>>,
+    write: Vec<Spanned<String>>,
+    network: Vec<Spanned<String>>,
+}
+
+#[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "a table with `read` and `write`")]
-struct ReadWrite {
+struct Tools {
     read: Vec<Spanned<String>>,
     write: Vec<Spanned<String>>,
 }
@@ -62,14 +71,19 @@ pub(super) fn add(policy: &mut Policy, text: &str, path: &Path) -> Result<(), Po
     let File { commands, tools, mcp, apply } =
         toml::from_str(text).map_err(|error| mistake(error.span(), error.message().into()))?;
 
-    for pattern in &commands.read {
-        let added = policy.commands.add_read(pattern.get_ref());
-        added.map_err(|error| mistake(Some(pattern.span()), error.to_string()))?;
+    let declare = |declared: &mut Declared,
+                   add: fn(&mut Declared, &str) -> Result<(), BadPattern>,
+                   patterns: &[Spanned<String>]| {
+        patterns.iter().try_for_each(|pattern| {
+            add(declared, pattern.get_ref())
+                .map_err(|error| mistake(Some(pattern.span()), error.to_string()))
+        })
+    };
+    for declared in [&mut policy.commands, &mut policy.networked] {
+        declare(declared, Declared::add_read, &commands.read)?;
+        declare(declared, Declared::add_write, &commands.write)?;
     }
-    for pattern in &commands.write {
-        let added = policy.commands.add_write(pattern.get_ref());
-        added.map_err(|error| mistake(Some(pattern.span()), error.to_string()))?;
-    }
+    declare(&mut policy.networked, Declared::add_read, &commands.network)?;
     for pattern in &tools.read {
         let names = Names::of(pattern.get_ref());
         if let Some(tool) = crate::claude::ALWAYS_JUDGED.iter().find(|tool| names.contains(tool)) {

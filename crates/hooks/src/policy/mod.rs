@@ -21,6 +21,8 @@ use names::Names;
 #[derive(Clone, Debug, Default)]
 pub struct Policy {
     pub(crate) commands: Declared,
+    /// The same, with the commands that may have the network in a rehearsal among the reads.
+    pub(crate) networked: Declared,
     pub(crate) tools: Lists,
     mcp: Lists,
     /// MCP tools, each with the argument that holds SQL.

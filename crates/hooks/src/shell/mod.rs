@@ -71,7 +71,12 @@ impl ShellCall<'_> {
         let mut sides = [staged.clone(), Staged::new(staged.root(), staged.disk(), &nothing)]
             .map(|side| Draft::new(side, 0, 0));
         let mut paths = Vec::new();
-        for mention in survey(self.command, self.declared).mentions.iter().take(MAX_NAMES) {
+        let found = survey(self.command, self.declared);
+        // A `cd` into a folder that only the plan has will fail.
+        paths.extend(
+            found.folders.keys().map(|path| self.absolute(path)).filter(|path| !path.exists()),
+        );
+        for mention in found.mentions.iter().take(MAX_NAMES) {
             sides.iter_mut().for_each(|side| paths.extend(self.paths_of(mention, side)));
         }
         paths.dedup();
@@ -101,10 +106,13 @@ impl ShellCall<'_> {
 
     fn as_command<'d>(&self, mut draft: Draft<'d>) -> Result<Draft<'d>, Impossible> {
         let found = survey(self.command, self.declared);
+        let works_in = found.folders.iter().filter(|(_, works_there)| **works_there);
         let mut command = HeldCommand {
             text: self.command,
             folder: &self.folder,
-            works_in: Vec::new(),
+            works_in: works_in
+                .filter_map(|(path, _)| draft.staged().resolve_fully(&self.absolute(path)).ok())
+                .collect(),
             names: BTreeMap::new(),
             deletes_uncounted: found.deletes_uncounted,
             names_checkout: false,
@@ -130,15 +138,25 @@ impl ShellCall<'_> {
     }
 
     fn paths_of(&self, mention: &Mention, draft: &mut Draft) -> Vec<PathBuf> {
-        let (folder, path) = match (mention.path.strip_prefix("~/"), self.home) {
-            (Some(path), Some(home)) => (home, path),
-            _ => (self.folder.as_path(), mention.path.as_str()),
-        };
+        let (folder, path) = self.start_of(&mention.path);
         match mention.glob {
             true => plain::expand(path, folder, &mut StagedFiles::approximate(draft))
                 .unwrap_or_default(),
             false => vec![folder.join(path)],
         }
+    }
+
+    /// The folder that a mentioned path starts from, and the rest of it.
+    fn start_of<'p>(&self, path: &'p str) -> (&Path, &'p str) {
+        match (path.strip_prefix("~/").or((path == "~").then_some("")), self.home) {
+            (Some(path), Some(home)) => (home, path),
+            _ => (&self.folder, path),
+        }
+    }
+
+    fn absolute(&self, path: &str) -> PathBuf {
+        let (folder, path) = self.start_of(path);
+        folder.join(path)
     }
 
     fn summary(&self) -> String {

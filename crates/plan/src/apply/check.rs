@@ -54,13 +54,10 @@ impl<'a> Checker<'a> {
 
     /// A path of `change` that is written as outside the project, and may not be.
     pub fn forbidden<'c>(&self, change: &'c Change) -> Option<&'c Target> {
-        let command = if let Change::Command(command) = change { Some(command) } else { None };
-        let folders = command
-            .into_iter()
-            .flat_map(|command| command.works_in.iter().chain([&command.folder]));
         let named =
             change.named().iter().filter(|named| named.may_change).map(|named| &named.target);
-        let mut paths = change.effects().map(|effect| effect.target).chain(named).chain(folders);
+        let mut paths =
+            change.effects().map(|effect| effect.target).chain(named).chain(change.folders());
         paths.find(|path| path.is_outside() && !self.allow_outside && !self.carried.contains(path))
     }
 

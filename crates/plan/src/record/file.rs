@@ -19,25 +19,42 @@ use crate::format::{self, ActionLine, Entry, ReadError};
 use crate::history::{Found, History, Key, hash_of};
 use crate::plan::{Header, Plan};
 use crate::time::Timestamp;
-use crate::tree::{Disk, failed_to};
+use crate::tree::{Disk, TreeMut, failed_to};
 
 /// One plan file for all conversations. Once it is sealed, the next write moves it aside.
 #[derive(Clone, Debug)]
-pub struct PlanFile(pub PathBuf);
+pub struct PlanFile {
+    path: PathBuf,
+    id: Option<String>,
+}
 
 impl PlanFile {
+    /// Each plan that starts at `path` gets a random id.
+    pub fn new(path: PathBuf) -> Self {
+        Self { path, id: None }
+    }
+
+    /// The plan that starts at `path` gets this id.
+    pub fn with_id(path: PathBuf, id: String) -> Self {
+        Self { path, id: Some(id) }
+    }
+
+    fn header(&self, root: &Path) -> Header {
+        Header::new(self.id.clone().unwrap_or_else(Header::random_id), root, &Disk)
+    }
+
     /// Where the sealed plan `id` goes when a new plan takes its path.
     pub fn path_aside(&self, id: &str) -> PathBuf {
         let id: String = id.chars().filter(char::is_ascii_alphanumeric).collect();
-        self.0.with_extension(format!("{id}.jsonl"))
+        self.path.with_extension(format!("{id}.jsonl"))
     }
 }
 
 impl Recorder for PlanFile {
     fn open(&self, root: &Path, _: &str) -> Result<Box<dyn OpenPlan + '_>, ReadError> {
         loop {
-            let header = || Header::new(Header::random_id(), root, &Disk);
-            let mut plan = Locked::new(lock::create(&self.0)?, &self.0, header)?;
+            let header = || self.header(root);
+            let mut plan = Locked::new(lock::create(&self.path)?, &self.path, header)?;
             if !plan.index.is_sealed {
                 // An index without a plan is all that a sealed or discarded plan leaves here.
                 plan.follows_sealed =
@@ -45,13 +62,13 @@ impl Recorder for PlanFile {
                 return Ok(Box::new(plan));
             }
             let aside = self.path_aside(&plan.header.id);
-            fs::rename(&self.0, aside).map_err(failed_to("move the sealed plan", &self.0))?;
+            fs::rename(&self.path, aside).map_err(failed_to("move the sealed plan", &self.path))?;
         }
     }
 
     fn peek(&self, root: &Path, _: &str) -> Result<Option<Box<dyn OpenPlan + '_>>, ReadError> {
-        let header = || Header::new(Header::random_id(), root, &Disk);
-        Ok(Locked::if_open(&self.0, lock::TO_LOOK, header)?.map(|plan| Box::new(plan) as _))
+        let header = || self.header(root);
+        Ok(Locked::if_open(&self.path, lock::TO_LOOK, header)?.map(|plan| Box::new(plan) as _))
     }
 }
 
@@ -76,6 +93,17 @@ pub fn seal(path: &Path, digest: Hash, now: Timestamp) -> Result<bool, ReadError
         append_or_nothing(&file, end, &text).map_err(failed_to("seal", path))?;
     }
     Ok(true)
+}
+
+/// Puts `plan` in the place of the file at `path`, atomically. Nobody else may be adding to it.
+pub fn replace(path: &Path, plan: &Plan) -> io::Result<()> {
+    let new = path.with_added_extension("new");
+    let folder = path.parent().unwrap_or(path);
+    crate::journal::make_private_folders(&Disk, folder)?;
+    Disk.remove_if_there(&new)?;
+    plan.save(&new)?;
+    Disk.rename_over(&new, path)?;
+    Disk.sync(&[folder.to_owned()])
 }
 
 /// Removes a plan file. Its conversation's next write starts a new one.

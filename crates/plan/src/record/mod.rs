@@ -9,7 +9,7 @@ mod memory;
 use std::path::Path;
 use std::sync::Arc;
 
-pub use file::{PlanFile, discard, seal};
+pub use file::{PlanFile, discard, replace, seal};
 pub use memory::InMemory;
 
 use crate::action::{Action, ActionId, CallId, HeldCall};

@@ -1,0 +1,121 @@
+//! `dryrun run`.
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use dryrun_plan::text::Visible;
+use dryrun_rehearsal::{Agent, Options, Outcome, rehearse};
+
+use crate::context::{AmongSeveral, Chosen, Context};
+use crate::error::{Error, Result, hint, note};
+use crate::render::{self, BOLD};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Go on from the newest open plan, in the view that made it
+    #[arg(long = "continue")]
+    continues: bool,
+
+    /// Give commands the network, with which they can change the outside for real
+    #[arg(long)]
+    network: bool,
+
+    /// Put new files that git ignores, and build folders, in the plan too
+    #[arg(long)]
+    include_ignored: bool,
+
+    /// Where no view can be had, refuse an agent too, and do not fall back on holding its writes
+    #[arg(long)]
+    require_view: bool,
+
+    /// The agent that the command starts, if it is not called by its usual name
+    #[arg(long, value_parser = ["claude"], ignore_case = true)]
+    agent: Option<String>,
+
+    /// An agent or any command, with its arguments
+    #[arg(required = true, trailing_var_arg = true)]
+    command: Vec<OsString>,
+}
+
+pub fn run(context: &Context, arguments: Arguments) -> Result<ExitCode> {
+    let (project, continues) = match arguments.continues {
+        true => context
+            .load(None, AmongSeveral::TakeNewest)
+            .map(|it| (it.project, Some(it.plan.header.id)))?,
+        false => (context.state()?.project_from(&context.folder), None),
+    };
+    let options = Options {
+        agent: arguments.agent.map(|_| Agent::Claude).or(Agent::of(&arguments.command[0])),
+        command: arguments.command,
+        folder: context.folder.clone(),
+        network: arguments.network,
+        include_ignored: arguments.include_ignored,
+        continues,
+    };
+    let outcome = match (rehearse(&context.environment, &project, &options), options.agent) {
+        (Ok(outcome), _) => outcome,
+        (Err(dryrun_rehearsal::Error::Unavailable(why)), Some(agent))
+            if !arguments.require_view && options.continues.is_none() =>
+        {
+            note(&format!(
+                "No view of the project can be had here: {why}. The agent's writes will be held instead."
+            ));
+            hint(&why.remedy);
+            return Ok(agent
+                .run_held(&context.environment, &options.command, &options.folder)?
+                .into());
+        }
+        (Err(error), _) => return Err(explain(error)),
+    };
+
+    let Outcome { code, plan, path, notes, stopped } = outcome;
+    let chosen =
+        plan.map(|plan| Chosen { plan, path: path.canonicalize().unwrap_or(path), project });
+    let _ = conclude(chosen.as_ref(), &notes);
+    if let Some(why) = stopped {
+        return Err(Error::message(format!("the agent was stopped: {why}")));
+    }
+    if code != 0 && code < 126 && !options.network && options.agent.is_none() {
+        hint(
+            "the command had no network and none of this machine's sockets; --network gives it both",
+        );
+    }
+    Ok(code.into())
+}
+
+fn conclude(chosen: Option<&Chosen>, notes: &[String]) -> io::Result<()> {
+    let mut out = render::stderr();
+    match chosen {
+        Some(Chosen { plan, .. }) => writeln!(
+            out,
+            "{BOLD}Plan {}: {}{BOLD:#}",
+            Visible::line(&plan.header.id),
+            plan.counts()
+        )?,
+        None => writeln!(out, "{BOLD}The rehearsal left nothing to apply.{BOLD:#}")?,
+    }
+    render::plan::notes(&mut out, notes)?;
+    if let Some(name) = chosen.map(Chosen::name) {
+        writeln!(
+            out,
+            "The project is unchanged. Next: `dryrun show {0}`, then `dryrun apply {0}`.",
+            Visible::line(&name)
+        )?;
+    }
+    out.flush()
+}
+
+/// Adds to an error what the person can do about it.
+pub fn explain(error: dryrun_rehearsal::Error) -> Error {
+    use dryrun_rehearsal::Error::{CannotContinue, HooksInactive, PlanInUse, Running, Unavailable};
+    let hint = match &error {
+        Unavailable(why) => why.remedy.clone(),
+        HooksInactive(_) => "look for `allowManagedHooksOnly` or `disableAllHooks` in managed settings, and for CLAUDE_CODE_SIMPLE".into(),
+        CannotContinue(..) => "apply or discard it, and then run without --continue".into(),
+        PlanInUse(_) => "pass --continue to go on from it, or apply or discard it first".into(),
+        Running(_) => "wait for that run to end".into(),
+        _ => return error.into(),
+    };
+    Error::from(error).hint(hint)
+}

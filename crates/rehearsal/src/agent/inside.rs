@@ -1,0 +1,120 @@
+//! This program inside a view, where it is the agent's hook and its shell.
+
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::net::Shutdown;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::Command;
+
+use agent_dryrun::claude::{Answer, Event, MAX_PAYLOAD_BYTES, Request};
+use agent_dryrun::{Decision, DryRunHooks, Route};
+use dryrun_view::{CONFINED, Confinement, INSIDE, PROGRAM, SOCKET, STAND_IN};
+
+use super::notice;
+
+/// The argument with which the run's own hook is called.
+pub(super) const FORWARD: &str = "ask-the-run";
+
+/// The first byte of a message to the supervisor: a hook's payload, or a shell's script.
+pub(super) const FROM_HOOK: u8 = b'H';
+pub(super) const FROM_SHELL: u8 = b'S';
+
+/// Whether this process is in a rehearsal's view.
+pub fn is_inside() -> bool {
+    Path::new(INSIDE).exists()
+}
+
+/// If this process was started to be a view's helper, hook or shell, does that job and returns
+/// the exit code. Call it first thing in `main`.
+pub fn serve_if_asked() -> Option<u8> {
+    dryrun_view::serve_if_helper();
+    let mut arguments = std::env::args_os();
+    match arguments.next()? {
+        name if name == PROGRAM && arguments.next()? == FORWARD => Some(
+            forward()
+                .unwrap_or_else(|why| Answer::failed(&format!("the run does not answer: {why}")))
+                .give(),
+        ),
+        name if name == STAND_IN => {
+            let _ = writeln!(
+                io::stderr(),
+                "dryrun: the command was not run, because it could not be confined: {}",
+                shell()
+            );
+            Some(126)
+        }
+        _ => None,
+    }
+}
+
+/// What a hook that the user has installed answers inside a view. `None` outside any.
+///
+/// Beside the run's own hook it says nothing. An agent that some command has started is confined
+/// with that command, so all that is left to do is to stop its changes to the outside.
+pub fn inside_answer(hooks: &DryRunHooks, payload: &[u8]) -> Option<Answer> {
+    if !is_inside() {
+        return None;
+    }
+    let request = match Request::parse(payload) {
+        _ if Path::new(SOCKET).exists() => return Some(Answer::Silence),
+        Ok(request) => request,
+        Err(answer) => return Some(answer),
+    };
+    Some(match &request.event {
+        Event::Before(call)
+            if !matches!(
+                hooks.route(call),
+                Ok(Route::Read | Route::File(_) | Route::Shell { .. })
+            ) =>
+        {
+            request.answer(Decision::TurnDown { message: notice::NOT_THE_RUNS_AGENT.into() })
+        }
+        _ => Answer::Silence,
+    })
+}
+
+fn forward() -> io::Result<Answer> {
+    // The client puts this file ahead of every command, in whatever shell it ends up using.
+    if let Some(file) = std::env::var_os("CLAUDE_ENV_FILE") {
+        let guard =
+            format!("[ -e {CONFINED} ] || {{ echo '{}' >&2; exit 126; }}", notice::UNCONFINED);
+        writeln!(File::options().create(true).append(true).open(file)?, "{guard}")?;
+    }
+    let mut payload = Vec::new();
+    io::stdin().take(MAX_PAYLOAD_BYTES as u64 + 1).read_to_end(&mut payload)?;
+    Ok(serde_json::from_str(&io::read_to_string(ask(FROM_HOOK, &payload)?)?)?)
+}
+
+/// Becomes bash in the inner level. It returns only if that fails.
+fn shell() -> io::Error {
+    let arguments: Vec<_> = std::env::args_os().skip(1).collect();
+    let mut bash = Command::new(real_bash());
+    bash.args(&arguments).env("SHELL", real_bash()).env_remove("CLAUDE_CODE_SHELL");
+    let mut confine = || {
+        let script = arguments.last().map_or(&[][..], |script| script.as_encoded_bytes());
+        let (confinement, is_online) = Confinement::receive(&ask(FROM_SHELL, script)?)?;
+        confinement.confine(&mut bash, &std::env::current_dir()?, is_online)
+    };
+    match if Path::new(CONFINED).exists() { Ok(()) } else { confine() } {
+        Ok(()) => bash.exec(),
+        Err(error) => error,
+    }
+}
+
+fn real_bash() -> std::path::PathBuf {
+    let folders = std::env::var_os("PATH").unwrap_or_default();
+    let mut candidates = std::env::split_paths(&folders)
+        .filter(|it| it.is_absolute() && !it.starts_with(INSIDE))
+        .map(|it| it.join("bash"));
+    candidates.find(|bash| bash.is_file()).unwrap_or_else(|| "/bin/bash".into())
+}
+
+fn ask(from: u8, message: &[u8]) -> io::Result<UnixStream> {
+    let mut socket = UnixStream::connect(SOCKET)?;
+    socket.write_all(&[from])?;
+    socket.write_all(message)?;
+    socket.shutdown(Shutdown::Write)?;
+    Ok(socket)
+}

@@ -1,0 +1,232 @@
+//! Answering an agent's hooks and its shells, from outside the view.
+
+use std::io::{self, Read};
+use std::os::unix::net::UnixStream;
+use std::process::ExitStatus;
+use std::thread;
+use std::time::Duration;
+
+use agent_dryrun::claude::{Answer, Event, Request};
+use agent_dryrun::{Call, Decision, DryRunHooks, Environment, Mode, Policy, Route};
+use dryrun_plan::Target;
+use dryrun_view::View;
+
+use super::inside::{FROM_HOOK, FROM_SHELL};
+use super::notice;
+use crate::Options;
+use crate::ledger::{Cause, Ledger, Wanted};
+
+const MESSAGE_TIME: Duration = Duration::from_secs(10);
+
+/// How many commands that were let run are remembered until their shell starts.
+const REMEMBERED: usize = 256;
+
+/// Serves until the agent has ended. Also returns why it was stopped, if it was.
+pub(crate) fn supervise(
+    view: &View,
+    ledger: &mut Ledger,
+    environment: &Environment,
+    policy: Policy,
+    options: &Options,
+) -> io::Result<(ExitStatus, Option<String>)> {
+    let hooks = DryRunHooks::builder()
+        .mode(Mode::DryRun)
+        .environment(environment.clone())
+        .policy(policy)
+        .project(ledger.layout().root())
+        .recorder(ledger.recorder.clone())
+        .receives_skill_commands()
+        .on_dry_run(|_, _, _| {})
+        .build();
+    let mut supervisor = Supervisor {
+        view,
+        ledger,
+        hooks,
+        is_all_online: options.network,
+        commands: Vec::new(),
+        shells: 0,
+        stopped: None,
+    };
+    let status = thread::scope(|scope| {
+        let waiter = scope.spawn(|| view.wait());
+        // If this thread dies, nothing may go on without it.
+        let _guard = StopOnPanic(view);
+        while let Ok((socket, _)) = view.listener().accept() {
+            // The other side fails closed when it gets no answer.
+            let _ = supervisor.serve(socket);
+        }
+        waiter.join().expect("waiting does not panic")
+    })?;
+    Ok((status, supervisor.stopped))
+}
+
+struct StopOnPanic<'a>(&'a View);
+
+impl Drop for StopOnPanic<'_> {
+    fn drop(&mut self) {
+        thread::panicking().then(|| self.0.stopper().stop());
+    }
+}
+
+struct Supervisor<'a, 'l> {
+    view: &'a View,
+    ledger: &'a mut Ledger<'l>,
+    hooks: DryRunHooks,
+    is_all_online: bool,
+    commands: Vec<Permitted>,
+    /// How many commands have been confined so far.
+    shells: usize,
+    stopped: Option<String>,
+}
+
+/// A command that the hook has let run.
+struct Permitted {
+    command: String,
+    is_online: bool,
+    shells_before: usize,
+}
+
+impl Supervisor<'_, '_> {
+    fn serve(&mut self, mut socket: UnixStream) -> io::Result<()> {
+        let mut message = Vec::new();
+        socket.set_read_timeout(Some(MESSAGE_TIME))?;
+        socket.read_to_end(&mut message)?;
+        match message.split_first() {
+            Some((&FROM_HOOK, payload)) => {
+                let answer = Request::parse(payload)
+                    .map_or_else(|answer| answer, |request| self.answer(&request));
+                io::Write::write_all(&mut socket, &serde_json::to_vec(&answer)?)
+            }
+            Some((&FROM_SHELL, script)) => {
+                let is_online = self.note_shell(&String::from_utf8_lossy(script));
+                self.view.confinement().send(&socket, is_online)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// The shell gets the command inside a long script, and no call id. One that is not found there
+    /// runs offline.
+    fn note_shell(&mut self, script: &str) -> bool {
+        self.shells += usize::from(script.contains("&& eval "));
+        let is_in_script = |it: &&Permitted| {
+            script.contains(&format!("&& eval '{}' ", it.command.replace('\'', r#"'"'"'"#)))
+        };
+        self.is_all_online
+            || self.commands.iter().rev().find(is_in_script).is_some_and(|it| it.is_online)
+    }
+
+    fn answer(&mut self, request: &Request) -> Answer {
+        match &request.event {
+            Event::Start => request.tell(Some(notice::SESSION_START.into())),
+            Event::Before(call) => request.answer(self.decide(call)),
+            Event::After { call, output } => request.tell(self.follow_up(call, output)),
+            Event::Other => Answer::Silence,
+        }
+    }
+
+    fn decide(&mut self, call: &Call) -> Decision {
+        match self.hooks.route(call) {
+            Ok(Route::Read) => {}
+            Ok(Route::File(path)) if self.keeps_writes(&path) => {}
+            Ok(Route::Shell { command, is_online, .. }) => {
+                let is_online = is_online && !self.calls_own_server(&command);
+                self.commands.drain(..self.commands.len().saturating_sub(REMEMBERED));
+                self.commands.push(Permitted { command, is_online, shells_before: self.shells });
+            }
+            Ok(Route::Mixed) => return Decision::TurnDown { message: notice::SPLIT.into() },
+            Ok(Route::File(_) | Route::Hold) | Err(_) => return self.hold(call),
+        }
+        Decision::Run { note: None }
+    }
+
+    fn keeps_writes(&self, path: &std::path::Path) -> bool {
+        let layout = self.ledger.layout();
+        self.ledger
+            .staged()
+            .resolve(path)
+            .is_ok_and(|path| path.starts_with(layout.root()) || layout.is_temporary(&path))
+    }
+
+    /// A server that one command has started listens on the view's own loopback.
+    fn calls_own_server(&self, command: &str) -> bool {
+        let ports = self.view.listening_ports();
+        let numbers: Vec<u16> =
+            command.split(|c: char| !c.is_ascii_digit()).filter_map(|it| it.parse().ok()).collect();
+        let is_local = ["localhost", "127.0.0.1", "[::1]", "0.0.0.0"]
+            .iter()
+            .any(|host| command.contains(host));
+        let has_port = numbers.iter().any(|number| *number >= 1024);
+        ports.iter().any(|port| numbers.contains(port))
+            || (is_local && !has_port && !ports.is_empty())
+    }
+
+    fn hold(&mut self, call: &Call) -> Decision {
+        let staged = self.ledger.staged();
+        let named = self
+            .hooks
+            .named_paths(call, &staged)
+            .into_iter()
+            .filter_map(|path| staged.resolve(&path).ok());
+        // Git and gh send commits and the files that they are given, never build products.
+        let reads_any_file = |command: &str| {
+            command.split(['\n', ';', '|', '&']).any(|part| {
+                part.split_whitespace()
+                    .next()
+                    .is_some_and(|program| !["git", "gh", "glab", "cd"].contains(&program))
+                    && self.hooks.route(&Call::new("Bash", serde_json::json!({ "command": part })))
+                        == Ok(Route::Hold)
+            })
+        };
+        let wanted = Wanted {
+            paths: named.collect(),
+            all_ignored: call.input["command"].as_str().is_some_and(reads_any_file),
+        };
+        match self.ledger.before_held(self.view, &wanted) {
+            Ok(()) => self.hooks.decide(call),
+            Err(why) => Decision::TurnDown { message: notice::unrecorded(&why) },
+        }
+    }
+
+    fn follow_up(&mut self, call: &Call, output: &str) -> Option<String> {
+        let root = self.ledger.layout().root();
+        let mut cause = Cause {
+            tool: call.tool.clone(),
+            input: call.input.clone(),
+            client_id: call.id.clone(),
+            folder: call.folder.clone().unwrap_or_else(|| root.to_owned()),
+            what: String::new(),
+            why: None,
+            was_online: false,
+        };
+        let (command, description, is_read) = match self.hooks.route(call).ok()? {
+            Route::Shell { command, description, is_read, .. } => (command, description, is_read),
+            Route::File(path) => {
+                cause.what = format!("{} {}", call.tool, Target::new(root, &path).escaped());
+                let actions = self.ledger.after_call(self.view, &cause).ok()?;
+                return notice::changed(&actions)
+                    .filter(|_| actions.iter().any(|it| it.is_contested));
+            }
+            _ => return None,
+        };
+
+        let permitted = self.commands.iter().rev().find(|it| it.command == command)?;
+        let has_ended = call.tool == "Bash" && call.input["run_in_background"] != true;
+        if has_ended
+            && permitted.shells_before == self.shells
+            && output.contains(notice::UNCONFINED)
+        {
+            self.stopped = Some(notice::NOT_CONFINING.into());
+            self.view.stopper().stop();
+        }
+        let remedy = notice::remedy(output, permitted.is_online || self.is_all_online);
+        (cause.what, cause.why, cause.was_online) = (command, description, permitted.is_online);
+        let changed = (!is_read).then(|| self.ledger.after_call(self.view, &cause).ok()).flatten();
+        let notes: Vec<_> = changed
+            .and_then(|it| notice::changed(&it))
+            .into_iter()
+            .chain(remedy.map(Into::into))
+            .collect();
+        (!notes.is_empty()).then(|| notes.join(" "))
+    }
+}

@@ -1,0 +1,160 @@
+//! Which folders a rehearsal's view is made of.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use agent_dryrun::Environment;
+use dryrun_plan::tree::{Disk, Tree};
+use dryrun_plan::{Hash, Project, project};
+use dryrun_view::{Launch, Layer, Spec, Unavailable};
+
+use crate::session::Session;
+use crate::{Error, Options};
+
+#[derive(Clone)]
+pub(crate) struct Layout {
+    pub project: Layer,
+    pub git: Option<GitFolders>,
+    /// HOME and the temporary folders, whose changes are thrown away.
+    pub scratch: Vec<Layer>,
+    pub home: Option<PathBuf>,
+    /// The repository of a linked work tree, or of a project that is only part of one.
+    git_outside: Option<Layer>,
+    state: PathBuf,
+}
+
+/// Where the project's repository is.
+#[derive(Clone)]
+pub(crate) struct GitFolders {
+    /// The top of the work tree.
+    pub top: PathBuf,
+    /// Holds `HEAD` and the index.
+    pub own: PathBuf,
+    /// Holds the refs and the objects.
+    pub common: PathBuf,
+}
+
+impl Layout {
+    pub fn new(
+        environment: &Environment,
+        project: &Project,
+        session: &Session,
+    ) -> Result<Self, Error> {
+        let root = &project.root;
+        ensure_mountable(root)?;
+        let layer = |path: PathBuf| {
+            let name = Hash::of(path.as_os_str().as_encoded_bytes()).short(12);
+            Layer { store: session.folder.join("layers").join(name), path }
+        };
+        let git = GitFolders::of(root);
+        let home = environment.home.as_ref().and_then(|home| home.canonicalize().ok());
+        let temporary = project::temporary_folders().iter().cloned();
+        let mut folders: Vec<_> = home
+            .iter()
+            .cloned()
+            .chain(temporary)
+            .filter(|it| it.is_dir() && it.parent().is_some())
+            .collect();
+        folders.sort();
+        folders.dedup();
+        // One inside another is part of that already, unless it is a file system of its own.
+        let device = |path: &Path| path.metadata().map(|it| it.dev()).ok();
+        let is_within = |inner: &Path, outer: &Path| {
+            inner != outer && inner.starts_with(outer) && device(inner) == device(outer)
+        };
+        let scratch = folders.iter().filter(|it| {
+            !it.starts_with(root) && !folders.iter().any(|outer| is_within(it, outer))
+        });
+        Ok(Self {
+            project: layer(root.clone()),
+            scratch: scratch.cloned().map(layer).collect(),
+            git_outside: git
+                .as_ref()
+                .filter(|git| !git.common.starts_with(root))
+                .map(|git| layer(git.common.clone())),
+            state: environment.state()?.path().canonicalize()?,
+            git,
+            home,
+        })
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.project.path
+    }
+
+    pub fn spec(&self, options: &Options) -> Spec {
+        Spec {
+            layers: self.layers().cloned().collect(),
+            hidden: vec![self.state.clone()],
+            folder: options.folder.clone(),
+            launch: if options.network { Launch::Online } else { Launch::Offline },
+            command: options.command.clone(),
+            ..Spec::default()
+        }
+    }
+
+    /// The layer that the repository is in.
+    pub fn git_layer(&self) -> &Layer {
+        self.git_outside.as_ref().unwrap_or(&self.project)
+    }
+
+    /// Where the view keeps what was written at `path`.
+    pub fn upper_of(&self, path: &Path) -> Option<PathBuf> {
+        let layers =
+            self.layers().flat_map(Layer::parts).filter(|layer| path.starts_with(&layer.path));
+        let layer = layers.max_by_key(|layer| layer.path.components().count())?;
+        Some(layer.upper().join(path.strip_prefix(&layer.path).ok()?))
+    }
+
+    /// Whether `path` is in a temporary folder, and not in a home folder that happens to be there.
+    pub fn is_temporary(&self, path: &Path) -> bool {
+        let folders = project::temporary_folders()
+            .iter()
+            .map(|it| (it, true))
+            .chain(self.home.iter().map(|it| (it, false)));
+        let nearest = folders
+            .filter(|(folder, _)| path.starts_with(folder))
+            .max_by_key(|(folder, is_temporary)| (folder.components().count(), *is_temporary));
+        !path.starts_with(self.root()) && nearest.is_some_and(|(_, is_temporary)| is_temporary)
+    }
+
+    fn layers(&self) -> impl Iterator<Item = &Layer> {
+        self.scratch.iter().chain(&self.git_outside).chain([&self.project])
+    }
+}
+
+impl GitFolders {
+    fn of(root: &Path) -> Option<Self> {
+        let top = project::work_tree(&Disk, root)?;
+        let own = project::git_folder(&Disk, &top)?.canonicalize().ok()?;
+        let common = std::fs::read_to_string(own.join("commondir")).unwrap_or_default();
+        Some(Self { common: own.join(common.trim()).canonicalize().ok()?, own, top })
+    }
+}
+
+fn ensure_mountable(root: &Path) -> Result<(), Error> {
+    let unavailable =
+        |why: String, remedy: &str| Err(Unavailable { why, remedy: remedy.into() }.into());
+    if let Some(below) =
+        dryrun_view::mount_points()?.iter().find(|it| it.starts_with(root) && *it != root)
+    {
+        let why = format!("{} is a mount inside the project", below.display());
+        return unavailable(
+            why,
+            "unmount it, or mark a folder without mounts as the project with a dryrun.toml",
+        );
+    }
+    // A user namespace knows one user and one group, and cannot copy up the files of others.
+    let (user, owner) = (Disk.user(), root.metadata()?);
+    if cfg!(target_os = "linux")
+        && user != 0
+        && (owner.uid(), owner.gid()) != (user, dryrun_view::group())
+    {
+        let why = format!("{} belongs to another user or group", root.display());
+        return unavailable(
+            why,
+            "run as its owner and under its group, as with `sg GROUP -c 'dryrun run …'`",
+        );
+    }
+    Ok(())
+}

@@ -1,0 +1,169 @@
+//! A rehearsal: an agent or a command really does its work, on a view of the project, and what it
+//! changed becomes a plan.
+//!
+//! ```no_run
+//! use agent_dryrun::Environment;
+//! use dryrun_rehearsal::{Options, rehearse, serve_if_asked};
+//!
+//! // First thing in `main`: this program is also the view's helper, its hook and its shell.
+//! if let Some(code) = serve_if_asked() {
+//!     std::process::exit(code.into());
+//! }
+//! let environment = Environment::from_process();
+//! let folder = std::env::current_dir()?;
+//! let project = environment.state()?.project_at(&folder);
+//! let options = Options { command: vec!["./cleanup.sh".into()], folder, ..Options::default() };
+//! if let Some(plan) = rehearse(&environment, &project, &options)?.plan {
+//!     println!("{}", plan.counts());
+//! }
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod agent;
+mod changes;
+mod layout;
+mod ledger;
+mod session;
+
+use std::ffi::OsString;
+use std::io;
+use std::path::PathBuf;
+
+use agent_dryrun::{Environment, NoStateFolder, Policy, PolicyError};
+use dryrun_plan::{Plan, Project, ReadError, StageError};
+pub use dryrun_view::Unavailable;
+use dryrun_view::{Launch, View};
+
+pub use agent::{Agent, inside_answer, is_inside, serve_if_asked};
+use layout::Layout;
+use ledger::Ledger;
+use session::Session;
+pub use session::{free, is_running, views};
+
+/// What to rehearse, and how.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// The program and its arguments.
+    pub command: Vec<OsString>,
+    /// The working folder, which is in the project.
+    pub folder: PathBuf,
+    /// The agent that the command starts. With none, it is a plain command.
+    pub agent: Option<Agent>,
+    /// Whether commands have the network, and so can change the outside for real.
+    pub network: bool,
+    /// Whether new files that git ignores, and build folders, go into the plan.
+    pub include_ignored: bool,
+    /// The id of the open plan to go on from.
+    pub continues: Option<String>,
+}
+
+/// How a rehearsal went.
+#[derive(Debug)]
+pub struct Outcome {
+    /// The command's exit code, or 128 plus the signal that ended it.
+    pub code: u8,
+    /// The plan, unless it has no actions.
+    pub plan: Option<Plan>,
+    /// Its file.
+    pub path: PathBuf,
+    /// What was left out or thrown away, and what else a reviewer should know.
+    pub notes: Vec<String>,
+    /// Why the agent was stopped, if it turned out not to be confined.
+    pub stopped: Option<String>,
+}
+
+/// A rehearsal could not be run or recorded.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// No view can be had here. Nothing has run.
+    #[error("no view of the project can be had here: {0}")]
+    Unavailable(#[from] Unavailable),
+    /// The agent would not have called the hooks. Nothing has run.
+    #[error("{0}")]
+    HooksInactive(String),
+    /// The open plan has no view that could be gone on from.
+    #[error("plan {0} cannot be continued: {1}")]
+    CannotContinue(String, &'static str),
+    /// Another rehearsal is at work on this plan.
+    #[error("plan {0} is still being rehearsed")]
+    Running(String),
+    /// `AGENT_DRY_RUN_PLAN` names a plan that is open, and that a fresh view would not show.
+    #[error("{} is an open plan already", .0.display())]
+    PlanInUse(PathBuf),
+    /// A rehearsal cannot be started inside another.
+    #[error("this is inside a rehearsal already")]
+    Nested,
+    /// `dryrun.toml` has a mistake.
+    #[error(transparent)]
+    Policy(#[from] PolicyError),
+    /// There is nowhere to keep the view.
+    #[error(transparent)]
+    NoState(#[from] NoStateFolder),
+    /// The changes could not be read or recorded.
+    #[error(transparent)]
+    Record(#[from] StageError),
+}
+
+impl From<io::Error> for Error {
+    fn from(error: io::Error) -> Self {
+        Self::Record(error.into())
+    }
+}
+
+impl From<ReadError> for Error {
+    fn from(error: ReadError) -> Self {
+        Self::Record(error.into())
+    }
+}
+
+/// Runs the command on a view of `project`, and records what it changed.
+pub fn rehearse(
+    environment: &Environment,
+    project: &Project,
+    options: &Options,
+) -> Result<Outcome, Error> {
+    if is_inside() {
+        return Err(Error::Nested);
+    }
+    let policy = Policy::load(&project.root, environment)?;
+    let mut session = match &options.continues {
+        Some(id) => Session::reopen(project, id)?,
+        None => Session::create(project, environment)?,
+    };
+    let layout = Layout::new(environment, project, &session)?;
+    let launched = options
+        .agent
+        .map(|agent| agent.prepare(environment, &layout, &session, options))
+        .transpose()?;
+    let mut spec = layout.spec(options);
+    launched.iter().for_each(|launched| launched.complete(&mut spec));
+
+    let mut ledger = Ledger::begin(&layout, &mut session, options)?;
+    let view =
+        View::start(&spec, |command| launched.iter().for_each(|it| it.set_environment(command)))?;
+    ledger.note_start()?;
+    let (status, stopped) = match launched {
+        Some(_) => agent::supervise(&view, &mut ledger, environment, policy, options)?,
+        None => (view.wait()?, None),
+    };
+    let code = status.code().map_or(128 + 9, |code| code as u8);
+    let (plan, notes) = ledger.finish(Some(&view))?;
+    Ok(Outcome { code, plan, path: session.record.plan.under("/".as_ref()), notes, stopped })
+}
+
+/// Completes the plan of each rehearsal in `project` that was cut off, and returns their ids.
+pub fn recover(environment: &Environment, project: &Project) -> Result<Vec<String>, Error> {
+    let mut recovered = Vec::new();
+    for id in views(project)? {
+        let Some(mut session) = Session::if_cut_off(project, &id)? else { continue };
+        let layout = Layout::new(environment, project, &session)?;
+        let options = Options { folder: project.root.clone(), ..Options::default() };
+        let spec = dryrun_view::Spec { launch: Launch::Offline, ..layout.spec(&options) };
+        let view = session.is_trustworthy().then(|| View::start(&spec, |_| {})).transpose()?;
+        view.as_ref().map(View::wait).transpose()?;
+        if Ledger::resume(&layout, &mut session)?.finish(view.as_ref())?.0.is_some() {
+            recovered.push(id);
+        }
+    }
+    Ok(recovered)
+}

@@ -1,0 +1,193 @@
+//! A view's folder in the project's store. It lasts as long as its plan is open.
+
+use std::fs::{self, DirBuilder, File, TryLockError};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use agent_dryrun::Environment;
+use dryrun_plan::tree::{Disk, Tree};
+use dryrun_plan::{ActionId, Hash, Header, Plan, Project, ReadError, Target};
+use serde::{Deserialize, Serialize};
+
+use crate::Error;
+
+/// The folder, locked. Unless it is [kept](Self::keep), it goes when this is dropped.
+pub(crate) struct Session {
+    /// The plan's id.
+    pub id: String,
+    pub folder: PathBuf,
+    pub record: Record,
+    is_kept: bool,
+    _lock: File,
+}
+
+/// What it takes to finish a run that was cut off, and to go on from one that was not.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Record {
+    pub plan: Target,
+    /// The latest run's command line.
+    pub command: String,
+    pub network: bool,
+    pub include_ignored: bool,
+    /// When the first run and the latest started, by the clock of file times.
+    pub first_started: i64,
+    pub started: i64,
+    /// The paths whose content in the view dates from before the latest run.
+    pub inherited: Vec<Target>,
+    /// The last action from before the latest run.
+    pub earlier_actions: ActionId,
+    /// The plan's digest once the latest run has been recorded whole.
+    pub finished: Option<Hash>,
+    pub boot: String,
+}
+
+impl Session {
+    pub fn create(project: &Project, environment: &Environment) -> Result<Self, Error> {
+        let id = Header::random_id();
+        let plan = environment
+            .plan_file
+            .as_ref()
+            .map_or_else(|| project.plan_path(&id), |path| project.root.join(path));
+        match Plan::load(&plan) {
+            Ok(Plan { sealed: None, .. }) => return Err(Error::PlanInUse(plan)),
+            Ok(sealed) => fs::rename(
+                &plan,
+                dryrun_plan::record::PlanFile::new(plan.clone()).path_aside(&sealed.header.id),
+            )?,
+            Err(ReadError::Empty(_)) => {}
+            Err(ReadError::Io(error)) if error.kind() == ErrorKind::NotFound => {}
+            Err(error) => return Err(error.into()),
+        }
+        let folder = folder_of(project, &id);
+        let cannot = |error: io::Error| {
+            io::Error::new(error.kind(), format!("cannot make {}: {error}", folder.display()))
+        };
+        DirBuilder::new().recursive(true).mode(0o700).create(&folder).map_err(cannot)?;
+        let lock = lock(&folder)?.ok_or_else(|| Error::Running(id.clone()))?;
+        let record = Record {
+            plan: Target::new("".as_ref(), &plan),
+            command: String::new(),
+            network: false,
+            include_ignored: false,
+            first_started: i64::MAX,
+            started: i64::MAX,
+            inherited: Vec::new(),
+            earlier_actions: 0,
+            finished: None,
+            boot: dryrun_view::boot_id(),
+        };
+        Ok(Self { id, folder: folder.canonicalize()?, record, is_kept: false, _lock: lock })
+    }
+
+    /// The view of the open plan `id`, as its last run left it.
+    pub fn reopen(project: &Project, id: &str) -> Result<Self, Error> {
+        let cannot = |why| Error::CannotContinue(id.into(), why);
+        let session =
+            Self::open(project, id)?.ok_or_else(|| cannot("it was not made by `dryrun run`"))?;
+        let plan = Plan::load(session.record.plan.as_path())?;
+        match session.record.finished {
+            _ if plan.sealed.is_some() => Err(cannot("it is sealed")),
+            Some(digest) if digest == plan.digest() => Ok(session),
+            _ => Err(cannot("it has been changed, and its view no longer shows it")),
+        }
+    }
+
+    /// The view of the plan `id`, if its last run is over and was not recorded to its end.
+    pub fn if_cut_off(project: &Project, id: &str) -> Result<Option<Self>, Error> {
+        match Self::open(project, id) {
+            Err(Error::Running(_)) => Ok(None),
+            opened => Ok(opened?.filter(|session| session.record.finished.is_none())),
+        }
+    }
+
+    fn open(project: &Project, id: &str) -> Result<Option<Self>, Error> {
+        let folder = folder_of(project, id);
+        if !folder.join("session.json").exists() {
+            return Ok(None);
+        }
+        let lock = lock(&folder)?.ok_or_else(|| Error::Running(id.into()))?;
+        // It is not synced, and nor is the view, so a power cut that tore it has spoilt both.
+        let Ok(record) = serde_json::from_slice(&Disk.read(&folder.join("session.json"))?) else {
+            return Ok(None);
+        };
+        Ok(Some(Self {
+            id: id.into(),
+            folder: folder.canonicalize()?,
+            record,
+            is_kept: true,
+            _lock: lock,
+        }))
+    }
+
+    /// Whether the view is as it was written. After a power cut it may hold anything.
+    pub fn is_trustworthy(&self) -> bool {
+        self.record.boot == dryrun_view::boot_id()
+    }
+
+    /// Writes the record, and lets the folder outlast this process.
+    pub fn keep(&mut self) -> io::Result<()> {
+        let (new, path) = (self.folder.join("session.new"), self.folder.join("session.json"));
+        fs::write(&new, serde_json::to_vec(&self.record)?)?;
+        fs::rename(new, path)?;
+        self.is_kept = true;
+        Ok(())
+    }
+
+    pub fn abandon(&mut self) {
+        self.is_kept = false;
+    }
+
+    /// The present, by the coarse clock that file times come from.
+    pub fn now(&self) -> io::Result<i64> {
+        let mark = self.folder.join("clock");
+        fs::write(&mark, b".")?;
+        Ok(Disk.metadata(&mark)?.map_or(0, |file| file.mtime))
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        if !self.is_kept {
+            let _ = dryrun_view::remove_store(&self.folder);
+        }
+    }
+}
+
+/// The ids of the plans in `project` that have a view.
+pub fn views(project: &Project) -> io::Result<Vec<String>> {
+    let folder = project.store.join("views");
+    let names = if folder.is_dir() { Disk.list(&folder)? } else { Vec::new() };
+    Ok(names.into_iter().filter_map(|name| name.into_string().ok()).collect())
+}
+
+/// Whether a rehearsal is adding to the plan `id` at this moment.
+pub fn is_running(project: &Project, id: &str) -> bool {
+    matches!(lock(&folder_of(project, id)), Ok(None))
+}
+
+/// Removes the view of the plan `id`, if it has one.
+pub fn free(project: &Project, id: &str) -> Result<(), Error> {
+    let folder = folder_of(project, id);
+    if folder.is_dir() {
+        let _lock = lock(&folder)?.ok_or_else(|| Error::Running(id.into()))?;
+        dryrun_view::remove_store(&folder)?;
+    }
+    Ok(())
+}
+
+/// An id comes from a plan file, so it is not trusted to be a plain name.
+fn folder_of(project: &Project, id: &str) -> PathBuf {
+    let name: String = id.chars().filter(char::is_ascii_alphanumeric).collect();
+    project.store.join("views").join(if name.is_empty() { "-" } else { &name })
+}
+
+/// A second mount of one upper folder would succeed, and break the first.
+fn lock(folder: &Path) -> io::Result<Option<File>> {
+    let file = File::open(folder)?;
+    match file.try_lock() {
+        Ok(()) => Ok(Some(file)),
+        Err(TryLockError::WouldBlock) => Ok(None),
+        Err(TryLockError::Error(error)) => Err(error),
+    }
+}

@@ -1,0 +1,80 @@
+//! Where there are no namespaces, no view can be started, and its types have no values.
+
+#![allow(missing_docs)]
+
+use std::io;
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitStatus};
+
+use crate::{Spec, Unavailable};
+
+pub enum View {}
+pub enum Confinement {}
+#[derive(Clone, Copy)]
+pub enum Stopper {}
+
+impl View {
+    pub fn start(_: &Spec, _: impl FnOnce(&mut Command)) -> Result<Self, Unavailable> {
+        Err(Unavailable {
+            why: "a view needs Linux".into(),
+            remedy: "run dryrun in a Linux virtual machine".into(),
+        })
+    }
+
+    pub fn listener(&self) -> &UnixListener {
+        match *self {}
+    }
+
+    pub fn confinement(&self) -> &Confinement {
+        match *self {}
+    }
+
+    pub fn stopper(&self) -> Stopper {
+        match *self {}
+    }
+
+    pub fn listening_ports(&self) -> Vec<u16> {
+        match *self {}
+    }
+
+    pub fn wait(&self) -> io::Result<ExitStatus> {
+        match *self {}
+    }
+}
+
+impl Confinement {
+    pub fn send(&self, _: &UnixStream, _: bool) -> io::Result<()> {
+        match *self {}
+    }
+
+    pub fn receive(_: &UnixStream) -> io::Result<(Self, bool)> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    pub fn confine(&self, _: &mut Command, _: &Path, _: bool) -> io::Result<()> {
+        match *self {}
+    }
+}
+
+impl Stopper {
+    pub fn stop(self) {}
+}
+
+pub fn serve_if_helper() {}
+
+pub fn boot_id() -> String {
+    String::new()
+}
+
+pub fn group() -> u32 {
+    0
+}
+
+pub fn is_opaque(_: &Path) -> bool {
+    false
+}
+
+pub fn mount_points() -> io::Result<Vec<PathBuf>> {
+    Ok(Vec::new())
+}

@@ -1,0 +1,174 @@
+//! The helper, which makes the namespaces, and its child, which is the view's first process.
+//!
+//! It is this program started again, because `unshare` and `fork` need a single thread.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind};
+use std::os::fd::{AsFd, FromRawFd};
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::os::unix::process::CommandExt;
+use std::process::{self, Command};
+
+use rustix::process::{Pid, Signal, WaitOptions, WaitStatus, getegid, geteuid};
+use rustix::thread::{CapabilitySet, UnshareFlags};
+
+use super::confinement::{Confinement, drop_privileges};
+use super::{inner, message, mounts, rename, signals};
+use crate::{Launch, SOCKET, Spec, Unavailable};
+
+/// The helper's `argv[0]`.
+pub(super) const NAME: &str = "dryrun-view";
+
+/// The exit code when the view could not be made, as `env` and `timeout` have it.
+const FAILED: i32 = 125;
+
+const NO_NAMESPACES: &str = "allow unprivileged user namespaces (`sysctl user.max_user_namespaces`); \
+    start a Docker container with `--security-opt seccomp=unconfined --security-opt \
+    apparmor=unconfined --security-opt systempaths=unconfined`";
+
+/// If this process was started to make a view, makes it and never returns.
+pub fn serve_if_helper() {
+    let mut arguments = std::env::args_os();
+    if arguments.next().is_none_or(|name| name != NAME) {
+        return;
+    }
+    let Some(number) = arguments.next().and_then(|number| number.to_str()?.parse().ok()) else {
+        return;
+    };
+    // SAFETY: `View::start` left this descriptor open for this process alone.
+    let line = unsafe { UnixStream::from_raw_fd(number) };
+    let code = serve(&line).unwrap_or_else(|mut unavailable| {
+        if let Some(remedy) = apparmor_remedy() {
+            unavailable.remedy = remedy;
+        }
+        let _ = message::send(&line, &serde_json::to_vec(&unavailable).unwrap_or_default(), &[]);
+        FAILED
+    });
+    process::exit(code);
+}
+
+fn serve(line: &UnixStream) -> Result<i32, Unavailable> {
+    let failed = |step: &'static str| {
+        move |error| Unavailable {
+            why: format!("cannot {step}: {error}"),
+            remedy: NO_NAMESPACES.into(),
+        }
+    };
+    let spec = io::read_to_string(line).and_then(|text| Ok(serde_json::from_str::<Spec>(&text)?));
+    let spec = spec.map_err(failed("read the view's description"))?;
+    close_inherited_on_exec().map_err(failed("close inherited descriptors"))?;
+    unshare(&spec).map_err(failed("make namespaces"))?;
+    if let Some(first) = fork().map_err(failed("start the view's first process"))? {
+        signals::forward_to(first, signals::From::Anyone);
+        // SAFETY: the child has its own copy, and this process exits without using or dropping it.
+        unsafe { libc::close(std::os::fd::AsRawFd::as_raw_fd(line)) };
+        process::exit(wait_for(first));
+    }
+
+    mounts::build(&spec, NO_NAMESPACES)?;
+    let listener = UnixListener::bind(SOCKET).map_err(failed("make the view's socket"))?;
+    let (confinement, sockets) =
+        inner::make(&spec).map_err(failed("make the level for commands"))?;
+    rename::supervise().map_err(failed("watch for renames of folders"))?;
+    let mut files = confinement.files();
+    files.extend([listener.as_fd()].into_iter().chain(sockets.iter().map(File::as_fd)));
+    message::send(line, b"{}", &files).map_err(failed("report back"))?;
+    drop(listener);
+    Ok(run(&spec, &confinement))
+}
+
+/// Real root needs no user namespace, and would lose sight of other users' files in one.
+fn unshare(spec: &Spec) -> io::Result<()> {
+    let (user, group) = (geteuid().as_raw(), getegid().as_raw());
+    let is_admin = rustix::thread::capabilities(None)?.effective.contains(CapabilitySet::SYS_ADMIN);
+    let mut flags = UnshareFlags::NEWNS | UnshareFlags::NEWPID | UnshareFlags::NEWIPC;
+    flags.set(UnshareFlags::NEWUSER, !is_admin);
+    flags.set(UnshareFlags::NEWNET, spec.launch == Launch::AgentOffline);
+    // SAFETY: the table of descriptors is not among what is unshared.
+    unsafe { rustix::thread::unshare_unsafe(flags)? };
+    if !is_admin {
+        fs::write("/proc/self/setgroups", "deny")?;
+        fs::write("/proc/self/uid_map", format!("{user} {user} 1"))?;
+        fs::write("/proc/self/gid_map", format!("{group} {group} 1"))?;
+    }
+    Ok(rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?)
+}
+
+/// An open file or folder from before would still lead to the real thing.
+fn close_inherited_on_exec() -> io::Result<()> {
+    // SAFETY: this only sets a flag on each descriptor.
+    match unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, libc::CLOSE_RANGE_CLOEXEC) } {
+        0 => Ok(()),
+        _ => Err(io::Error::last_os_error()),
+    }
+}
+
+/// Returns the child's id, or `None` in the child, which dies with its parent.
+pub(super) fn fork() -> io::Result<Option<Pid>> {
+    // SAFETY: the helper has one thread until its last fork.
+    match unsafe { libc::fork() } {
+        -1 => Err(io::Error::last_os_error()),
+        0 => {
+            Ok(rustix::process::set_parent_process_death_signal(Some(Signal::KILL))
+                .map(|()| None)?)
+        }
+        child => Ok(Pid::from_raw(child)),
+    }
+}
+
+/// Runs the command. When the first process exits, the kernel kills all that is left.
+fn run(spec: &Spec, confinement: &Confinement) -> i32 {
+    let Some((program, arguments)) = spec.command.split_first() else { return 0 };
+    let mut command = Command::new(program);
+    command.args(arguments).current_dir(&spec.folder);
+    let confined = match spec.launch {
+        Launch::Offline | Launch::Online => {
+            confinement.confine(&mut command, &spec.folder, spec.launch == Launch::Online)
+        }
+        Launch::Agent | Launch::AgentOffline => {
+            // SAFETY: `drop_privileges` makes only system calls.
+            unsafe { command.pre_exec(drop_privileges) };
+            Ok(())
+        }
+    };
+    match confined.and_then(|()| command.spawn()) {
+        Ok(child) => {
+            signals::forward_to(Pid::from_child(&child), signals::From::Outside);
+            wait_for(Pid::from_child(&child))
+        }
+        Err(error) => {
+            eprintln!("Error: cannot run {program:?}: {error}");
+            if error.kind() == ErrorKind::NotFound { 127 } else { 126 }
+        }
+    }
+}
+
+/// Reaps children until `child` ends, and returns its exit code as a shell would.
+pub(super) fn wait_for(child: Pid) -> i32 {
+    let code = |status: WaitStatus| {
+        status.exit_status().or(status.terminating_signal().map(|it| 128 + it))
+    };
+    loop {
+        match rustix::io::retry_on_intr(|| rustix::process::wait(WaitOptions::empty())) {
+            Ok(Some((ended, status))) if ended == child => return code(status).unwrap_or(FAILED),
+            Ok(_) => {}
+            Err(_) => return FAILED,
+        }
+    }
+}
+
+/// Ubuntu lets the namespace be made, and then refuses all that it is for.
+fn apparmor_remedy() -> Option<String> {
+    let setting =
+        fs::read_to_string("/proc/sys/kernel/apparmor_restrict_unprivileged_userns").ok()?;
+    let label = fs::read_to_string("/proc/self/attr/current").unwrap_or_default();
+    let program = std::env::current_exe().ok()?;
+    (setting.trim() == "1" && label.contains("unprivileged_userns")).then(|| {
+        format!(
+            "AppArmor restricts user namespaces. As root, put `abi <abi/4.0>, profile dryrun \"{}\" \
+             flags=(unconfined) {{ userns, }}` in /etc/apparmor.d/dryrun, and run \
+             `apparmor_parser -r /etc/apparmor.d/dryrun`",
+            program.display()
+        )
+    })
+}

@@ -1,0 +1,180 @@
+//! The view as its owner sees it, from outside the namespaces.
+
+mod confinement;
+mod helper;
+mod inner;
+mod message;
+mod mounts;
+mod rename;
+mod seccomp;
+mod signals;
+
+use std::ffi::OsString;
+use std::fs;
+use std::io::{self, Write};
+use std::net::Shutdown;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::os::unix::ffi::OsStringExt;
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, ExitStatus};
+use std::sync::{Mutex, PoisonError};
+
+use rustix::io::FdFlags;
+use rustix::process::{Pid, Signal};
+
+pub use confinement::Confinement;
+pub use helper::serve_if_helper;
+
+use crate::{Spec, Unavailable};
+
+/// A mounted view. Its processes end with its command, and its mounts when it is dropped.
+pub struct View {
+    helper: Mutex<Child>,
+    stopper: Stopper,
+    listener: UnixListener,
+    confinement: Confinement,
+    /// The kernel's tables of the inner level's TCP sockets.
+    sockets: Vec<fs::File>,
+}
+
+/// Kills everything in a view.
+#[derive(Clone, Copy)]
+pub struct Stopper(Pid);
+
+impl View {
+    /// Mounts the view and starts its command, with the stdio and environment that `set_up` gives.
+    ///
+    /// Until [`Self::wait`] returns, a signal that would end this process goes to the command.
+    pub fn start(spec: &Spec, set_up: impl FnOnce(&mut Command)) -> Result<Self, Unavailable> {
+        let (mut helper, mut line) = spawn_helper(set_up).map_err(|error| Unavailable {
+            why: format!("cannot start the view's helper: {error}"),
+            remedy: "make sure that /proc is mounted".into(),
+        })?;
+        let stopper = Stopper(Pid::from_child(&helper));
+        signals::forward_to(stopper.0, signals::From::Anyone);
+        let sent = line.write_all(&serde_json::to_vec(spec).expect("a spec always serializes"));
+        let reply = sent
+            .and_then(|()| line.shutdown(Shutdown::Write))
+            .and_then(|()| message::receive(&line));
+        let (text, mut files) = reply.unwrap_or_default();
+        if let Some(confinement) = Confinement::take_from(&mut files) {
+            let mut files = files.into_iter();
+            if let Some(listener) = files.next().map(UnixListener::from) {
+                let sockets = files.map(fs::File::from).collect();
+                return Ok(Self { helper: helper.into(), stopper, listener, confinement, sockets });
+            }
+        }
+        let ended = helper.wait().map(|status| status.to_string()).unwrap_or_default();
+        signals::stop_forwarding();
+        Err(serde_json::from_slice(&text).unwrap_or_else(|_| Unavailable {
+            why: format!("the view's helper ended without a word ({ended})"),
+            remedy: "a program that starts views must call `serve_if_helper` first".into(),
+        }))
+    }
+
+    /// Takes the connections that the outer level makes to [`SOCKET`](crate::SOCKET).
+    pub fn listener(&self) -> &UnixListener {
+        &self.listener
+    }
+
+    /// The way into the inner level. It works after the command has ended too.
+    pub fn confinement(&self) -> &Confinement {
+        &self.confinement
+    }
+
+    /// A handle for ending the command early. It is good until [`Self::wait`] returns.
+    pub fn stopper(&self) -> Stopper {
+        self.stopper
+    }
+
+    /// The TCP ports on which something listens in the inner level's own network.
+    pub fn listening_ports(&self) -> Vec<u16> {
+        const LISTENING: &str = "0A";
+        let read = |mut table: &fs::File| {
+            io::Seek::rewind(&mut table).and_then(|()| io::read_to_string(table))
+        };
+        let tables: String = self.sockets.iter().flat_map(read).collect();
+        let port = |line: &str| match line.split_whitespace().collect::<Vec<_>>()[..] {
+            [_, local, _, LISTENING, ..] => u16::from_str_radix(local.rsplit(':').next()?, 16).ok(),
+            _ => None,
+        };
+        tables.lines().filter_map(port).collect()
+    }
+
+    /// Waits until the command has ended, and all that it started with it. The listener then
+    /// gives only errors.
+    pub fn wait(&self) -> io::Result<ExitStatus> {
+        let status = self.helper.lock().unwrap_or_else(PoisonError::into_inner).wait();
+        signals::stop_forwarding();
+        rustix::net::shutdown(&self.listener, rustix::net::Shutdown::Both)?;
+        status
+    }
+}
+
+impl Drop for View {
+    fn drop(&mut self) {
+        let _ = self.helper.get_mut().map(|helper| helper.kill().and_then(|()| helper.wait()));
+        signals::stop_forwarding();
+    }
+}
+
+impl Stopper {
+    /// Kills the helper, and with it the view's first process and so all the others.
+    pub fn stop(self) {
+        let _ = rustix::process::kill_process(self.0, Signal::KILL);
+    }
+}
+
+fn spawn_helper(set_up: impl FnOnce(&mut Command)) -> io::Result<(Child, UnixStream)> {
+    let (ours, theirs) = UnixStream::pair()?;
+    let theirs = OwnedFd::from(theirs);
+    let number = theirs.as_fd().as_raw_fd();
+    let mut command = Command::new("/proc/self/exe");
+    set_up(command.arg0(helper::NAME).arg(number.to_string()));
+    // SAFETY: the closure makes one system call, on a descriptor that `theirs` keeps open.
+    unsafe {
+        command.pre_exec(move || {
+            Ok(rustix::io::fcntl_setfd(BorrowedFd::borrow_raw(number), FdFlags::empty())?)
+        });
+    }
+    Ok((command.spawn()?, ours))
+}
+
+/// Whether this folder of an upper layer hides what the real one holds.
+pub fn is_opaque(folder: &Path) -> bool {
+    let mut value = [0];
+    rustix::fs::lgetxattr(folder, "user.overlay.opaque", &mut value[..]).is_ok() && value == *b"y"
+}
+
+/// Differs after each start of the machine. An upper layer is never synced, so a power cut can
+/// leave anything in it.
+pub fn boot_id() -> String {
+    fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default().trim().into()
+}
+
+/// The one group whose files a view can change, unless its user is root.
+pub fn group() -> u32 {
+    rustix::process::getegid().as_raw()
+}
+
+/// Every place where something is mounted.
+pub fn mount_points() -> io::Result<Vec<PathBuf>> {
+    let table = fs::read("/proc/self/mountinfo")?;
+    let fields = table
+        .split(|byte| *byte == b'\n')
+        .filter_map(|line| line.split(|byte| *byte == b' ').nth(4));
+    Ok(fields.map(unescape).collect())
+}
+
+/// The table writes a space, a tab, a line feed and a backslash as three octal digits.
+fn unescape(field: &[u8]) -> PathBuf {
+    let mut pieces = field.split(|byte| *byte == b'\\');
+    let mut path = pieces.next().unwrap_or_default().to_vec();
+    for (digits, rest) in pieces.filter_map(<[u8]>::split_first_chunk::<3>) {
+        path.push(digits.iter().fold(0, |byte, digit| byte << 3 | digit & 7));
+        path.extend(rest);
+    }
+    OsString::from_vec(path).into()
+}

@@ -1,0 +1,136 @@
+//! What a view is made of.
+
+use std::ffi::OsString;
+use std::fs::{self, Permissions};
+use std::io;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+/// A view, and what runs in it. Paths are absolute and free of links.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Spec {
+    /// The folders that take writes.
+    pub layers: Vec<Layer>,
+    /// Folders that show as empty.
+    #[serde(with = "raw::list")]
+    pub hidden: Vec<PathBuf>,
+    /// Files and folders that the outer level really writes to, and that the inner only reads.
+    #[serde(with = "raw::list")]
+    pub own_state: Vec<PathBuf>,
+    /// Folders that both levels really write to.
+    #[serde(with = "raw::list")]
+    pub shared_state: Vec<PathBuf>,
+    /// The working folder.
+    #[serde(with = "raw")]
+    pub folder: PathBuf,
+    /// Where the command runs.
+    pub launch: Launch,
+    /// The program and its arguments. With none, the view is only mounted.
+    pub command: Vec<OsString>,
+}
+
+/// Where a view's own command runs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Launch {
+    /// In the inner level, with only its own loopback and its own sockets.
+    #[default]
+    Offline,
+    /// In the inner level, with the network.
+    Online,
+    /// In the outer level.
+    Agent,
+    /// In the outer level, but with no network at all.
+    AgentOffline,
+}
+
+/// A folder whose changes go to a store.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Layer {
+    /// The folder.
+    #[serde(with = "raw")]
+    pub path: PathBuf,
+    /// A folder that only one view uses at a time.
+    #[serde(with = "raw")]
+    pub store: PathBuf,
+}
+
+impl Layer {
+    /// Where the changes are, in the form that overlayfs gives them: a deleted name is a device
+    /// numbered 0, and a folder that [is opaque](crate::is_opaque) hides what was in it.
+    pub fn upper(&self) -> PathBuf {
+        self.store.join("upper")
+    }
+
+    /// This layer and, if there are mounts below its folder, those that fill it in.
+    pub fn parts(&self) -> Vec<Self> {
+        let (pieces, mut parts) = (self.store.join("pieces"), vec![self.clone()]);
+        let mut pending = vec![PathBuf::new()];
+        while let Some(name) = pending.pop() {
+            let store = pieces.join(&name);
+            if store.join("work/work").exists() {
+                parts.push(Self { path: self.path.join(name), store });
+            } else {
+                pending.extend(
+                    fs::read_dir(store)
+                        .into_iter()
+                        .flatten()
+                        .flatten()
+                        .map(|it| name.join(it.file_name())),
+                );
+            }
+        }
+        parts
+    }
+}
+
+/// Removes a folder that holds stores, whatever the modes inside it.
+pub fn remove_store(folder: &Path) -> io::Result<()> {
+    fs::remove_dir_all(folder).or_else(|error| {
+        if error.kind() == io::ErrorKind::NotFound {
+            return Ok(());
+        }
+        let mut closed = vec![folder.to_owned()];
+        while let Some(folder) = closed.pop() {
+            fs::set_permissions(&folder, Permissions::from_mode(0o700))?;
+            let entries = fs::read_dir(&folder)?.flatten();
+            closed.extend(
+                entries.filter(|it| it.file_type().is_ok_and(|it| it.is_dir())).map(|it| it.path()),
+            );
+        }
+        fs::remove_dir_all(folder)
+    })
+}
+
+/// Serde refuses a path that is not UTF-8, but takes the same bytes as an `OsString`.
+mod raw {
+    use serde::{Deserializer, Serializer};
+
+    use super::*;
+
+    pub fn serialize<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
+        path.as_os_str().serialize(serializer)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<PathBuf, D::Error> {
+        OsString::deserialize(deserializer).map(Into::into)
+    }
+
+    pub mod list {
+        use super::*;
+
+        pub fn serialize<S: Serializer>(
+            paths: &[PathBuf],
+            serializer: S,
+        ) -> Result<S::Ok, S::Error> {
+            serializer.collect_seq(paths.iter().map(|path| path.as_os_str()))
+        }
+
+        pub fn deserialize<'de, D: Deserializer<'de>>(
+            deserializer: D,
+        ) -> Result<Vec<PathBuf>, D::Error> {
+            Ok(Vec::<OsString>::deserialize(deserializer)?.into_iter().map(Into::into).collect())
+        }
+    }
+}
