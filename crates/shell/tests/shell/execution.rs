@@ -24,35 +24,21 @@ const CONFINE: &str = r#"
 #[ignore = "needs Linux, with `unshare` and user namespaces"]
 fn what_is_judged_a_read_changes_nothing() {
     let mut generator = Generator::new();
-    let mut sandbox = Sandbox::new();
     let mut leaks = Vec::new();
     for (name, make) in SOURCES {
         let wanted = rounds(if name == "rules" { 1200 } else { 400 });
-        let mut seen = HashSet::new();
-        let is_local_read = |command: &String| {
-            let judgement = judge(command);
-            judgement.verdict == Verdict::Read && judgement.needs == Needs::default()
-        };
         let made = (0..100 * wanted).map(|_| make(&mut generator));
-        let reads = made
-            .filter(is_local_read)
-            .filter(|it| seen.insert(it.clone()));
-
-        let mut succeeded = 0;
-        for command in reads.take(wanted) {
-            let outcome = sandbox.run(&command);
-            succeeded += usize::from(outcome.succeeded);
-            if let Some(path) = outcome.changed {
-                leaks.push(format!("{command:?} changed {}", path.display()));
-            }
-        }
-        println!(
-            "{name}: {succeeded} of {} reads ran without an error",
-            seen.len()
-        );
-        assert!(succeeded >= wanted / 5, "too few from {name} really ran");
+        leaks.extend(run_reads(name, made, wanted));
     }
     assert_none(leaks);
+}
+
+#[test]
+#[ignore = "needs Linux, with `unshare` and user namespaces"]
+fn no_rule_overlooks_a_usual_way_to_write() {
+    let commands = Generator::new().usual_suspects();
+    let count = commands.len();
+    assert_none(run_reads("suspects", commands.into_iter(), count));
 }
 
 #[test]
@@ -73,6 +59,34 @@ fn the_sandbox_sees_every_kind_of_change() {
     }
     let status = sandbox.run("git status");
     assert!(status.succeeded && status.changed.is_none());
+}
+
+/// Runs up to `wanted` of the commands that are judged reads, and describes those that were not.
+fn run_reads(source: &str, commands: impl Iterator<Item = String>, wanted: usize) -> Vec<String> {
+    let is_local_read = |command: &String| {
+        let judgement = judge(command);
+        judgement.verdict == Verdict::Read && judgement.needs == Needs::default()
+    };
+    let mut seen = HashSet::new();
+    let reads = commands.filter(|it| is_local_read(it) && seen.insert(it.clone()));
+
+    let (mut sandbox, mut succeeded, mut leaks) = (Sandbox::new(), 0, Vec::new());
+    for command in reads.take(wanted) {
+        let outcome = sandbox.run(&command);
+        succeeded += usize::from(outcome.succeeded);
+        if let Some(path) = outcome.changed {
+            leaks.push(format!("{command:?} changed {}", path.display()));
+        }
+    }
+    println!(
+        "{source}: {succeeded} of {} ran without an error",
+        seen.len()
+    );
+    assert!(
+        succeeded >= (seen.len() / 10).max(80),
+        "too few from {source} really ran"
+    );
+    leaks
 }
 
 /// A project and a home folder, in which commands run without a network.

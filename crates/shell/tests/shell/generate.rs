@@ -131,6 +131,24 @@ impl Generator {
         }
     }
 
+    /// For every rule: each held example behind a `--`, which some programs drop, and a read with
+    /// the flags that most often name an output.
+    pub fn usual_suspects(&self) -> Vec<String> {
+        let mut commands = Vec::new();
+        for (entry, spellings) in &self.rules {
+            let read = &entry.reads[0];
+            for name in spellings {
+                commands.extend(entry.holds.iter().map(|it| format!("{name} -- {it}")));
+                commands.push(format!("{name} -- --output=out"));
+                commands.push(format!("{name} {read} -- --output=out"));
+                commands.push(format!("{name} --output=out {read}"));
+                commands.push(format!("{name} -o out {read}"));
+                commands.push(format!("{name} {read} out"));
+            }
+        }
+        commands
+    }
+
     /// An example of a rule, with some of the rule's flags, strange flags and operands mixed in.
     fn by_rule(&mut self) -> String {
         let rng = &mut self.rng;
