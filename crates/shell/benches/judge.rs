@@ -8,10 +8,8 @@ use std::{env, fs};
 
 use dryrun_shell::{Declared, MAX_COMMAND_BYTES, Verdict, judge};
 
-const FIXTURES: &str = concat!(
-    env!("CARGO_MANIFEST_DIR"),
-    "/../../fixtures/shell/hard-commands.jsonl"
-);
+const FIXTURES: &str =
+    concat!(env!("CARGO_MANIFEST_DIR"), "/../../fixtures/shell/hard-commands.jsonl");
 
 /// A name, then a start, a piece to repeat and an end.
 const SHAPES: [[&str; 4]; 10] = [

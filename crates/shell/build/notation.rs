@@ -74,11 +74,7 @@ pub fn read_folder(folder: &Path) -> Vec<Entry> {
         while let Some((index, first)) = lines.next() {
             let mut line = first.to_owned();
             while line.ends_with('|') {
-                line += lines
-                    .next()
-                    .expect("a line goes on after `|`")
-                    .1
-                    .trim_start();
+                line += lines.next().expect("a line goes on after `|`").1.trim_start();
             }
             let place = format!("{}:{}", path.display(), index + 1);
             if let Err(problem) = reader.line(&line, &place) {
@@ -206,16 +202,11 @@ fn inherit(entry: &mut Entry, parent: &Entry) {
         "network" | "service" => !is_offline,
         name => matches!(name, "one-dash" | "global-flags"),
     };
-    entry
-        .traits
-        .extend(parent.traits.iter().filter(passes_on).cloned());
+    entry.traits.extend(parent.traits.iter().filter(passes_on).cloned());
     entry.traits.retain(|it| it != "offline");
     if parent.traits.iter().any(|it| it == "global-flags") {
         let is_flag = |it: &Matcher| matches!(it.form, Form::Short(_) | Form::Long(_));
-        let of_flags = parent
-            .clauses
-            .iter()
-            .filter(|it| it.matchers.iter().all(is_flag));
+        let of_flags = parent.clauses.iter().filter(|it| it.matchers.iter().all(is_flag));
         entry.clauses.extend(of_flags.cloned());
     }
 }
@@ -259,11 +250,7 @@ fn clause(role: &str, rest: &str, one_dash: bool) -> Result<Clause, Problem> {
         }
     }
     let role = role.to_owned();
-    Ok(Clause {
-        role,
-        does,
-        matchers,
-    })
+    Ok(Clause { role, does, matchers })
 }
 
 /// Splits text into what stands outside double quotes and what stands inside.

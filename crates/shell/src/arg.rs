@@ -129,9 +129,7 @@ impl<'a> Arg<'a> {
 
     /// Whether any word that it stands for could start with a dash.
     pub fn may_be_flag(&self) -> bool {
-        let start = self
-            .text
-            .trim_start_matches([unknown::NAMES, unknown::NUMBERS]);
+        let start = self.text.trim_start_matches([unknown::NAMES, unknown::NUMBERS]);
         start.starts_with(['-', unknown::ANY])
             || (self.is_many() && start.starts_with(['*', '?', '[']))
             || self.may_be_anything()
@@ -164,10 +162,7 @@ impl<'a> Arg<'a> {
 
     /// The argument without its first `length` bytes.
     pub fn after(&self, length: usize) -> Arg<'_> {
-        Arg {
-            text: Cow::Borrowed(&self.text[length..]),
-            ..*self
-        }
+        Arg { text: Cow::Borrowed(&self.text[length..]), ..*self }
     }
 
     /// The text that a variable holds when it is set to one of the words.
@@ -176,11 +171,7 @@ impl<'a> Arg<'a> {
             Spread::One => Cow::Borrowed(&self.text),
             Spread::Glob => {
                 let is_open = self.may_be_flag() || self.text.contains(unknown::ANY);
-                let middle = if is_open {
-                    unknown::ANY
-                } else {
-                    unknown::NAMES
-                };
+                let middle = if is_open { unknown::ANY } else { unknown::NAMES };
                 let is_plain = |c: char| !"*?[]\\".contains(c) && !unknown::is_mark(c);
                 let end = &self.text[self.text.trim_end_matches(is_plain).len()..];
                 // A dash after a mark would look like the start of a flag.

@@ -66,11 +66,7 @@ impl Declared {
         let (effect, pattern, is) = if let Some(it) = first(&self.writes, Pattern::must_fit) {
             (Effect::OUTSIDE, it, "is declared a write")
         } else if let Some(it) = first(&self.writes, Pattern::may_fit) {
-            (
-                Effect::Opaque,
-                it,
-                "is declared a write, and this may be it",
-            )
+            (Effect::Opaque, it, "is declared a write, and this may be it")
         } else {
             let pattern = first(&self.reads, Pattern::must_fit)?;
             (Effect::Read, pattern, "is declared a read")

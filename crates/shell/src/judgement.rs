@@ -114,12 +114,7 @@ pub(crate) struct Finding {
 
 impl Finding {
     pub fn new(effect: Effect, span: impl Into<Option<Span>>, reason: impl Into<String>) -> Self {
-        Self {
-            effect,
-            span: span.into(),
-            reason: reason.into(),
-            declaration: None,
-        }
+        Self { effect, span: span.into(), reason: reason.into(), declaration: None }
     }
 
     pub fn opaque(span: impl Into<Option<Span>>, reason: impl Into<String>) -> Self {

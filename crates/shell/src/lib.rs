@@ -74,9 +74,8 @@ pub fn judge(command: &str, declared: &Declared) -> Judgement {
 /// assert_eq!(judge_sql("SELECT purge_users()").verdict, Verdict::Opaque);
 /// ```
 pub fn judge_sql(sql: &str) -> Judgement {
-    let finding = guarded(sql, &Declared::default(), |sql, _| {
-        languages::sql::judge(sql, Landing::Outside)
-    });
+    let finding =
+        guarded(sql, &Declared::default(), |sql, _| languages::sql::judge(sql, Landing::Outside));
     let mut judgement = Judgement::from(finding.unwrap_or_else(|refusal| refusal));
     judgement.needs.service = true;
     judgement

@@ -57,17 +57,10 @@ impl Surveyor {
             return;
         };
         let mentions = &mut self.survey.mentions;
-        let position = *self
-            .positions
-            .entry((path.clone(), glob))
-            .or_insert_with(|| {
-                mentions.push(Mention {
-                    path,
-                    glob,
-                    may_change,
-                });
-                mentions.len() - 1
-            });
+        let position = *self.positions.entry((path.clone(), glob)).or_insert_with(|| {
+            mentions.push(Mention { path, glob, may_change });
+            mentions.len() - 1
+        });
         mentions[position].may_change |= may_change;
     }
 

@@ -8,8 +8,5 @@ pub(crate) fn matches(pattern: &str, text: &str) -> bool {
     let Some(inside) = text.strip_prefix(head).and_then(|it| it.strip_suffix(tail)) else {
         return false;
     };
-    middle
-        .split('*')
-        .try_fold(inside, |rest, piece| Some(rest.split_once(piece)?.1))
-        .is_some()
+    middle.split('*').try_fold(inside, |rest, piece| Some(rest.split_once(piece)?.1)).is_some()
 }

@@ -63,8 +63,7 @@ impl Reader<'_> {
             '\n' if self.last == Last::Operator => Last::Operator,
             '\n' | ';' | '{' | '}' => {
                 // Inside parentheses the statement goes on, or is an error.
-                self.print_depth
-                    .take_if(|depth| *depth >= self.parentheses.len());
+                self.print_depth.take_if(|depth| *depth >= self.parentheses.len());
                 Last::Operator
             }
             '"' => self.string().map(|_| Last::Operand)?,
@@ -82,10 +81,7 @@ impl Reader<'_> {
             '-' if self.program.eat("-") => Last::Unsure,
             '|' if self.program.eat("|") => Last::Operator,
             '|' => return Err(Objection::opaque("`|` in an `awk` program runs a command")),
-            '>' if self
-                .print_depth
-                .is_some_and(|it| it >= self.parentheses.len()) =>
-            {
+            '>' if self.print_depth.is_some_and(|it| it >= self.parentheses.len()) => {
                 self.redirect()?
             }
             c if "+-*%^<>=!~&?:,[$".contains(c) => Last::Operator,
@@ -99,14 +95,10 @@ impl Reader<'_> {
         let name = word.replace(NUMBERS, "");
         let follows_number = word.starts_with(|c: char| !c.is_ascii_alphabetic() && c != '_');
         if name == "system" {
-            return Err(Objection::opaque(
-                "`system` in an `awk` program runs a command",
-            ));
+            return Err(Objection::opaque("`system` in an `awk` program runs a command"));
         }
         // `1system` is two tokens, and an unknown number may be nothing or several.
-        let is_number = name
-            .chars()
-            .all(|c| c.is_ascii_digit() || ".eE".contains(c));
+        let is_number = name.chars().all(|c| c.is_ascii_digit() || ".eE".contains(c));
         if (follows_number || name.len() < word.len() || name.contains('.')) && !is_number {
             return Err(UNCLEAR);
         }

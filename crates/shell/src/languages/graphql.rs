@@ -13,9 +13,7 @@ const MUTATES: Objection = Objection::new(Effect::OUTSIDE, "a GraphQL `mutation`
 pub(crate) fn check(document: &str, names_operation: bool) -> Result<(), Objection> {
     let known_length = unknown::find(document).unwrap_or(document.len());
     let is_whole = known_length == document.len();
-    let mut document = Cursor {
-        rest: &document[..known_length],
-    };
+    let mut document = Cursor { rest: &document[..known_length] };
     let (mut depth, mut is_between_definitions, mut has_query) = (0_usize, true, false);
     loop {
         document.eat_while(|c| c.is_ascii_whitespace() || c == ',');

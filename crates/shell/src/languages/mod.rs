@@ -24,11 +24,7 @@ pub(crate) struct Objection {
 impl Objection {
     const fn new(effect: Effect, reason: &'static str) -> Self {
         let file = None;
-        Self {
-            effect,
-            reason,
-            file,
-        }
+        Self { effect, reason, file }
     }
 
     const fn opaque(reason: &'static str) -> Self {

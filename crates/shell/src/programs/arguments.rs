@@ -7,14 +7,8 @@ use super::{Call, Doubt, Opt};
 use crate::arg::{Arg, Spread, unknown};
 
 pub(super) fn sort(call: &mut Call<'_>, rule: &'static Rule) {
-    let mut sorter = Sorter {
-        call,
-        rule,
-        next: 1,
-        flags_ended: false,
-        may_be_eaten: None,
-        is_steady: true,
-    };
+    let mut sorter =
+        Sorter { call, rule, next: 1, flags_ended: false, may_be_eaten: None, is_steady: true };
     sorter.bundle();
     while let Some(word) = sorter.take() {
         sorter.word(word);
@@ -190,12 +184,7 @@ impl<'c> Sorter<'_, 'c> {
             }
             _ => {}
         }
-        self.call.options.push(Opt {
-            name,
-            clause,
-            word,
-            value,
-        });
+        self.call.options.push(Opt { name, clause, word, value });
     }
 
     fn value(

@@ -31,10 +31,8 @@ pub(super) fn sqlite<'c>(call: &Call<'c>, input: &Stream, ruling: &mut Ruling<'c
     if let Some(database) = call.operands.first().filter(|it| !is_safe(it))
         && !call.has(&["readonly"])
     {
-        let reason = format!(
-            "without `-readonly`, `{}` may create or change its file",
-            Shown(&call.name())
-        );
+        let reason =
+            format!("without `-readonly`, `{}` may create or change its file", Shown(&call.name()));
         ruling.doubt(database, reason);
     }
 }
@@ -73,11 +71,7 @@ struct Client<'r, 'c> {
 
 impl<'r, 'c> Client<'r, 'c> {
     fn new(landing: Landing, ruling: &'r mut Ruling<'c>) -> Self {
-        Self {
-            landing,
-            commands: None,
-            ruling,
-        }
+        Self { landing, commands: None, ruling }
     }
 
     fn scripts_or_input<'s, 'a: 's>(
@@ -127,9 +121,7 @@ impl<'r, 'c> Client<'r, 'c> {
 }
 
 fn opens_no_file_to_write(database: &str) -> bool {
-    let uri = database
-        .strip_prefix("file:")
-        .and_then(|it| it.strip_suffix("?mode=ro"));
+    let uri = database.strip_prefix("file:").and_then(|it| it.strip_suffix("?mode=ro"));
     database == ":memory:" || uri.is_some_and(|path| !path.contains(['?', '#']))
 }
 

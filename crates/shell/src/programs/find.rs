@@ -25,11 +25,7 @@ const WRITES: &str = "-fprint -fprint0 -fprintf -fls";
 pub(super) fn find<'c>(call: &Call<'c>, ruling: &mut Ruling<'c>) {
     // What `find` reports starts with one of its starting points, so never with a dash.
     let reads_starts = call.arguments().iter().any(|it| it.is("-files0-from"));
-    let found = if reads_starts {
-        unknown::ANY
-    } else {
-        unknown::NAMES
-    };
+    let found = if reads_starts { unknown::ANY } else { unknown::NAMES };
 
     let mut rest = call.arguments();
     while let [word, after @ ..] = rest {
@@ -50,10 +46,7 @@ pub(super) fn find<'c>(call: &Call<'c>, ruling: &mut Ruling<'c>) {
         } else if word.known().is_none() && may_be_action(word) {
             ruling.doubt(word, unknown_word(word));
         } else if text.starts_with('-') && !word_list::has(ALONE, text) && !is_number(&text[1..]) {
-            let reason = format!(
-                "`{}` is not known to be a harmless part of `find`",
-                Shown(text)
-            );
+            let reason = format!("`{}` is not known to be a harmless part of `find`", Shown(text));
             ruling.doubt(word, reason);
         }
     }

@@ -25,10 +25,7 @@ pub(super) fn api<'c>(call: &Call<'c>, ruling: &mut Ruling<'c>) {
     check_headers(call, ruling);
     let is_graphql = matches!(&call.operands[..], [it] if it.is("graphql") || it.is("/graphql"));
     let method = call.values(&["X", "method"]).last();
-    let body = call
-        .options
-        .iter()
-        .find(|it| it.is(&FIELDS) || it.is(&["input"]));
+    let body = call.options.iter().find(|it| it.is(&FIELDS) || it.is(&["input"]));
     let is = |wanted: &str| method.is_some_and(|it| it.text.eq_ignore_ascii_case(wanted));
     let name = call.name();
 
@@ -66,14 +63,10 @@ fn graphql_request(call: &Call<'_>, ruling: &mut Ruling<'_>) {
         ruling.doubt(file, "the GraphQL request is in a file");
     }
     // Without a name to pick by, a server runs a document only if it has a single operation.
-    let names_operation = call
-        .values(&FIELDS)
-        .any(|it| it.may_match("operationName*"));
+    let names_operation = call.values(&FIELDS).any(|it| it.may_match("operationName*"));
     for field in call.values(&FIELDS).filter(|it| it.may_match("query*")) {
-        let Some((key, document)) = field
-            .text
-            .split_once('=')
-            .filter(|_| field.known_start().contains('='))
+        let Some((key, document)) =
+            field.text.split_once('=').filter(|_| field.known_start().contains('='))
         else {
             return ruling.doubt(field, "the GraphQL request is not known in advance");
         };

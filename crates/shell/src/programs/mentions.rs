@@ -46,10 +46,7 @@ impl Call<'_> {
 
     /// Follows flags such as `git -C`.
     pub fn enter_folder(&self, surveyor: &mut Surveyor) {
-        let moves = self
-            .options
-            .iter()
-            .filter(|it| it.clause.role == Role::Chdir);
+        let moves = self.options.iter().filter(|it| it.clause.role == Role::Chdir);
         for folder in moves.filter_map(|option| option.value.as_ref()) {
             surveyor.enter(folder);
         }

@@ -176,12 +176,7 @@ impl<'c> Call<'c> {
             // Its bare name would declare all code a read, so the script must be part of it.
             last = (1..self.words.len()).find(|&at| !self.words[at].may_be_flag())?;
         } else if self.words[last].known().is_none() && last > 0 {
-            last = self
-                .words
-                .iter()
-                .position(|it| it.known().is_none())?
-                .max(1)
-                - 1;
+            last = self.words.iter().position(|it| it.known().is_none())?.max(1) - 1;
         } else if self.words.get(last + 1).is_some_and(is_like_subcommand) {
             last += 1;
         }

@@ -14,18 +14,10 @@ pub(super) fn converter<'c>(call: &Call<'c>, ruling: &mut Ruling<'c>) {
 
 pub(super) fn rsync<'c>(call: &Call<'c>, ruling: &mut Ruling<'c>) {
     let keeps_sources = !call.has(&["remove-source-files"]);
-    let remote = call
-        .operands
-        .iter()
-        .enumerate()
-        .filter(|it| is_remote(it.1));
+    let remote = call.operands.iter().enumerate().filter(|it| is_remote(it.1));
     for (index, operand) in remote {
         let is_source = index + 1 < call.operands.len() && keeps_sources;
-        let effect = if is_source {
-            Effect::DOWNLOAD
-        } else {
-            Effect::OUTSIDE
-        };
+        let effect = if is_source { Effect::DOWNLOAD } else { Effect::OUTSIDE };
         ruling.needs.network = true;
         ruling.hold(effect, operand, "`rsync` copies to or from another host");
     }
@@ -46,11 +38,7 @@ pub(super) fn tar<'c>(call: &Call<'c>, ruling: &mut Ruling<'c>) {
     ruling.deletes_uncounted = call.has(&["remove-files"]);
     for archive in archives.into_iter().filter(|it| is_remote(it)) {
         ruling.needs.network = true;
-        ruling.hold(
-            Effect::OUTSIDE,
-            archive,
-            "`tar` takes this for a file on another host",
-        );
+        ruling.hold(Effect::OUTSIDE, archive, "`tar` takes this for a file on another host");
     }
 }
 
@@ -66,8 +54,5 @@ pub(super) fn compressor<'c>(call: &Call<'c>, ruling: &mut Ruling<'c>) {
 
 /// Whether it is written `host:path`.
 fn is_remote(path: &Arg<'_>) -> bool {
-    path.text
-        .split('/')
-        .next()
-        .is_some_and(|it| it.contains(':'))
+    path.text.split('/').next().is_some_and(|it| it.contains(':'))
 }

@@ -234,10 +234,7 @@ impl Call<'_> {
     }
 
     fn commits(&self, default_format: Option<&str>) -> Option<Stream> {
-        let mut others = self
-            .options
-            .iter()
-            .filter(|it| !word_list::has(SELECTING, it.name));
+        let mut others = self.options.iter().filter(|it| !word_list::has(SELECTING, it.name));
         let format = match (others.next(), others.next()) {
             _ if self.doubt.is_some() => return None,
             (None, _) => default_format?,
@@ -260,9 +257,7 @@ impl Call<'_> {
     /// What `gh … --jq .field` prints, for the fields whose form GitHub fixes.
     fn kind_of_github_field(&self) -> Option<char> {
         let filter = self.values(&["q", "jq"]).last()?.known()?;
-        let is_path = filter
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || "._[]".contains(c));
+        let is_path = filter.chars().all(|c| c.is_ascii_alphanumeric() || "._[]".contains(c));
         Some(match filter.rsplit('.').next()? {
             _ if self.has(&["i", "include", "verbose"]) => ANY,
             _ if counts(filter) => NUMBERS,

@@ -23,17 +23,11 @@ pub(crate) enum Inner<'c> {
     /// In the same shell, from text.
     Eval(Arg<'c>),
     /// In another process, with `NAME=value` words for its environment.
-    Program {
-        environment: &'c [Arg<'c>],
-        words: &'c [Arg<'c>],
-    },
+    Program { environment: &'c [Arg<'c>], words: &'c [Arg<'c>] },
     /// In another process, with words filled in by `xargs` or `find`.
     Generated(Vec<Arg<'c>>),
     /// In another shell, with `$0` and what follows it.
-    Shell {
-        script: Arg<'c>,
-        arguments: &'c [Arg<'c>],
-    },
+    Shell { script: Arg<'c>, arguments: &'c [Arg<'c>] },
 }
 
 impl Ruling<'_> {
@@ -139,11 +133,7 @@ impl<'c> Call<'c> {
             Some(Doubt::UnknownFlag(word)) => (word, "is not known to be a harmless flag of"),
             Some(Doubt::FlagAsValue(word)) => (word, "may be taken for a flag by"),
         };
-        let reason = format!(
-            "`{}` {problem} `{}`",
-            Shown(&word.text),
-            Shown(&self.name())
-        );
+        let reason = format!("`{}` {problem} `{}`", Shown(&word.text), Shown(&self.name()));
         ruling.doubt(word, reason);
     }
 

@@ -27,10 +27,7 @@ pub(super) fn awk<'c>(call: &Call<'c>, ruling: &mut Ruling<'c>) {
     };
     check(&[program], languages::awk::check, ruling);
     if let Some(socket) = files.iter().find(|it| it.text.starts_with("/inet")) {
-        ruling.doubt(
-            socket,
-            "`gawk` takes this path for a connection to another host",
-        );
+        ruling.doubt(socket, "`gawk` takes this path for a connection to another host");
     }
 }
 
@@ -38,19 +35,12 @@ pub(super) fn awk<'c>(call: &Call<'c>, ruling: &mut Ruling<'c>) {
 fn check(pieces: &[&Arg<'_>], language: fn(&str) -> Result<(), Objection>, ruling: &mut Ruling) {
     let Some(first) = pieces.first() else { return };
     if let Some(loose) = pieces.iter().find(|piece| piece.may_vanish()) {
-        return ruling.doubt(
-            loose,
-            "the script is not quoted, so it may turn into other words",
-        );
+        return ruling.doubt(loose, "the script is not quoted, so it may turn into other words");
     }
     let texts: Vec<_> = pieces.iter().map(|piece| &*piece.text).collect();
     if let Err(objection) = language(&texts.join("\n")) {
         let alone = |piece: &&&Arg<'_>| language(&piece.text).is_err_and(|it| it == objection);
-        object(
-            pieces.iter().find(alone).unwrap_or(first),
-            objection,
-            ruling,
-        );
+        object(pieces.iter().find(alone).unwrap_or(first), objection, ruling);
     }
 }
 

@@ -194,13 +194,7 @@ impl Rule {
         let links = self.subcommands.of(&LINKS);
         let fits = |link: &&Link| wildcard::matches(link.0.as_str(), name);
         // From the end, so that `get-*` comes before `*`.
-        let by_pattern = || {
-            links
-                .iter()
-                .rev()
-                .find(fits)
-                .filter(|_| !name.starts_with('-'))
-        };
+        let by_pattern = || links.iter().rev().find(fits).filter(|_| !name.starts_with('-'));
         Link::find(links, name).or_else(by_pattern).map(Link::rule)
     }
 
@@ -271,8 +265,7 @@ impl Link {
 
     fn rule(&self) -> &'static Rule {
         let rule = &RULES[usize::from(self.1)];
-        rule.same_as
-            .map_or(rule, |index| &RULES[usize::from(index)])
+        rule.same_as.map_or(rule, |index| &RULES[usize::from(index)])
     }
 }
 

@@ -49,19 +49,13 @@ pub(super) fn shell<'c>(call: &Call<'c>, input: &'c Stream, ruling: &mut Ruling<
         _ if call.has(&["n"]) => {}
         ([script, arguments @ ..], _) if call.has(&["c"]) => {
             if call.program() != Some("bash") && means_otherwise_in_sh(&script.text) {
-                ruling.doubt(
-                    script,
-                    "the script uses syntax that `sh` reads in another way",
-                );
+                ruling.doubt(script, "the script uses syntax that `sh` reads in another way");
             }
             let script = script.after(0);
             ruling.runs.push(Inner::Shell { script, arguments });
         }
         ([file, ..], _) => {
-            let reason = format!(
-                "`{}` is a script, which could do anything",
-                Shown(&file.text)
-            );
+            let reason = format!("`{}` is a script, which could do anything", Shown(&file.text));
             ruling.doubt(file, reason);
         }
         // A command in the script could read the script's next bytes, and so change its meaning.
@@ -77,9 +71,7 @@ pub(super) fn shell<'c>(call: &Call<'c>, input: &'c Stream, ruling: &mut Ruling<
 /// Whether it may hold syntax of bash's that a plain `sh` accepts with another meaning. There,
 /// `[[ a > b ]]` writes to `b`, and `ls &> /dev/null rm x` deletes `x`.
 fn means_otherwise_in_sh(script: &str) -> bool {
-    let bashisms = [
-        "&>", "$'", "$\"", "[[", "((", "+=", "declare", "typeset", "function",
-    ];
+    let bashisms = ["&>", "$'", "$\"", "[[", "((", "+=", "declare", "typeset", "function"];
     let script = script.replace("\\\n", "").replace("$((", "");
     let has_braces = |word: &str| word.contains('{') && (word.contains(',') || word.contains(".."));
     bashisms.iter().any(|it| script.contains(it)) || script.split_whitespace().any(has_braces)
@@ -108,21 +100,14 @@ pub(super) fn xargs<'c>(call: &Call<'c>, input: &Stream, ruling: &mut Ruling<'c>
         words
     };
 
-    let mut replacing = call
-        .options
-        .iter()
-        .filter(|it| it.is(&["I", "i", "replace"]));
+    let mut replacing = call.options.iter().filter(|it| it.is(&["I", "i", "replace"]));
     let mut words: Vec<_> = command.iter().map(|word| word.after(0)).collect();
-    let token = replacing
-        .next_back()
-        .map(|it| it.value.as_ref().map_or(Some("{}"), Arg::known));
+    let token = replacing.next_back().map(|it| it.value.as_ref().map_or(Some("{}"), Arg::known));
     match token {
         Some(Some(token)) if !token.is_empty() => {
             // These can cancel `-I`, and then the items go at the end.
             if call.has(&["n", "L", "l", "max-args", "max-lines"]) {
-                ruling
-                    .runs
-                    .push(Inner::Generated(with_items(words.clone())));
+                ruling.runs.push(Inner::Generated(with_items(words.clone())));
             }
             fill_in(&mut words, token, &item);
         }

@@ -78,10 +78,9 @@ impl<'a> Word<'a> {
                 (Atom::Bare(c), Some(Part::Text { text, quoted })) if !*quoted => {
                     text.to_mut().push(c);
                 }
-                (Atom::Bare(c), _) => parts.push(Part::Text {
-                    text: Cow::Owned(c.into()),
-                    quoted: false,
-                }),
+                (Atom::Bare(c), _) => {
+                    parts.push(Part::Text { text: Cow::Owned(c.into()), quoted: false })
+                }
             }
         }
         let span = self.span;
@@ -115,11 +114,7 @@ fn first_group<'w, 'a>(atoms: &[Atom<'w, 'a>]) -> Option<Option<Group<'w, 'a>>> 
                     _ => bounds.windows(2).map(between).collect(),
                 };
                 if !choices.is_empty() {
-                    return Some(Some(Group {
-                        open,
-                        close,
-                        choices,
-                    }));
+                    return Some(Some(Group { open, close, choices }));
                 }
                 (depth, passed_literal) = (0, true);
             }

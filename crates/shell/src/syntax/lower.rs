@@ -51,12 +51,8 @@ pub(super) fn script(source: &str, span: Span, expansions: usize) -> Result<List
             span: None,
         });
     }
-    let mut lowering = Lowering {
-        source,
-        whole: span,
-        expansions,
-        covered: Vec::with_capacity(16),
-    };
+    let mut lowering =
+        Lowering { source, whole: span, expansions, covered: Vec::with_capacity(16) };
     let list = lowering.list(&parsed.file.body)?;
     coverage::check(source, span, lowering.covered)?;
     Ok(list)
@@ -87,15 +83,8 @@ impl<'a> Lowering<'a> {
             };
             rest.push((connector, self.pipeline(&link.right)?));
         }
-        let background = matches!(
-            statement.terminator,
-            Some(ast::StmtTerminator::Background(_))
-        );
-        Ok(Chain {
-            first,
-            rest,
-            background,
-        })
+        let background = matches!(statement.terminator, Some(ast::StmtTerminator::Background(_)));
+        Ok(Chain { first, rest, background })
     }
 
     fn pipeline(&mut self, statement: &ast::Stmt) -> Result<Pipeline<'a>> {
@@ -210,11 +199,7 @@ impl<'a> Lowering<'a> {
                 AssignedValue::Array(self.words(elements)?)
             }
         };
-        Ok(Assignment {
-            name,
-            append,
-            value,
-        })
+        Ok(Assignment { name, append, value })
     }
 
     fn compound(&mut self, it: &ast::CompoundCommand, span: ast::Span) -> Result<CommandKind<'a>> {
@@ -251,10 +236,7 @@ impl<'a> Lowering<'a> {
             branches.push((self.list(condition)?, self.list(body)?));
         }
         let otherwise = it.else_branch.as_ref().map(|body| self.list(body));
-        Ok(CommandKind::If {
-            branches,
-            otherwise: otherwise.transpose()?.unwrap_or_default(),
-        })
+        Ok(CommandKind::If { branches, otherwise: otherwise.transpose()?.unwrap_or_default() })
     }
 
     fn arithmetic_for(&mut self, it: &ast::ArithmeticForCommand) -> Result<CommandKind<'a>> {
@@ -273,11 +255,7 @@ impl<'a> Lowering<'a> {
         condition: &ast::StmtSeq,
         body: &ast::StmtSeq,
     ) -> Result<CommandKind<'a>> {
-        Ok(CommandKind::While {
-            until,
-            condition: self.list(condition)?,
-            body: self.list(body)?,
-        })
+        Ok(CommandKind::While { until, condition: self.list(condition)?, body: self.list(body)? })
     }
 
     fn case(&mut self, it: &ast::CaseCommand) -> Result<CommandKind<'a>> {
@@ -351,11 +329,7 @@ impl<'a> Lowering<'a> {
             }
             (ast::RedirectTarget::Word(word), _) => self.word(word)?,
         };
-        Ok(Redirect {
-            descriptor: number.parse().ok(),
-            operator,
-            target,
-        })
+        Ok(Redirect { descriptor: number.parse().ok(), operator, target })
     }
 
     fn heredoc(&mut self, it: &ast::Heredoc) -> Result<Word<'a>> {
@@ -399,8 +373,7 @@ impl<'a> Lowering<'a> {
         expression: &Option<ast::ArithmeticExprNode>,
     ) -> Result<Option<Word<'a>>> {
         let found = Substitutions::of_arithmetic(expression.as_ref());
-        span.map(|span| self.scan(span, Context::Arithmetic, &found))
-            .transpose()
+        span.map(|span| self.scan(span, Context::Arithmetic, &found)).transpose()
     }
 
     fn name(&mut self, at: ast::Span) -> Result<Name<'a>> {
@@ -470,10 +443,7 @@ fn unchain(
 
 /// The `2>&1` that `|&` stands for.
 fn errors_too<'a>(span: Span) -> Redirect<'a> {
-    let parts = vec![Part::Text {
-        text: "1".into(),
-        quoted: false,
-    }];
+    let parts = vec![Part::Text { text: "1".into(), quoted: false }];
     Redirect {
         descriptor: Some(2),
         operator: RedirectOperator::DuplicateOutput,

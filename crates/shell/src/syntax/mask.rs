@@ -115,9 +115,7 @@ impl<'a> Masker<'a> {
 
     fn step_in_code(&mut self) {
         let starts_word = self.masked.is_empty() || self.masked.ends_with([' ', '\t', '\n']);
-        let follows_name = self
-            .masked
-            .ends_with(|c: char| c.is_alphanumeric() || c == '_');
+        let follows_name = self.masked.ends_with(|c: char| c.is_alphanumeric() || c == '_');
         match self.rest.as_bytes() {
             [b'"', ..] => self.enter(Open::Quotes, 1),
             [b'(', ..] => self.enter(Open::Parentheses, 1),

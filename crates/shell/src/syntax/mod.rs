@@ -63,47 +63,23 @@ pub(crate) struct Command<'a> {
 #[derive(Clone, Debug)]
 pub(crate) enum CommandKind<'a> {
     /// `a=1 program operand`. Either list may be empty.
-    Simple {
-        assignments: Vec<Assignment<'a>>,
-        words: Vec<Word<'a>>,
-    },
+    Simple { assignments: Vec<Assignment<'a>>, words: Vec<Word<'a>> },
     /// `( … )`
     Subshell(List<'a>),
     /// `{ …; }`, and what follows the keyword `time`.
     Group(List<'a>),
     /// `if` and each `elif` as a condition and its body, then the `else`.
-    If {
-        branches: Vec<(List<'a>, List<'a>)>,
-        otherwise: List<'a>,
-    },
+    If { branches: Vec<(List<'a>, List<'a>)>, otherwise: List<'a> },
     /// Without `in` there are no `words`, and the loop runs over `"$@"`.
-    For {
-        variable: Name<'a>,
-        words: Option<Vec<Word<'a>>>,
-        body: List<'a>,
-    },
+    For { variable: Name<'a>, words: Option<Vec<Word<'a>>>, body: List<'a> },
     /// `for ((start; condition; step))`, with the last two as `each_turn`.
-    ArithmeticFor {
-        start: Option<Word<'a>>,
-        each_turn: Vec<Word<'a>>,
-        body: List<'a>,
-    },
+    ArithmeticFor { start: Option<Word<'a>>, each_turn: Vec<Word<'a>>, body: List<'a> },
     /// `while`, or `until`.
-    While {
-        until: bool,
-        condition: List<'a>,
-        body: List<'a>,
-    },
+    While { until: bool, condition: List<'a>, body: List<'a> },
     /// Each arm is its patterns and its body.
-    Case {
-        subject: Word<'a>,
-        arms: Vec<(Vec<Word<'a>>, List<'a>)>,
-    },
+    Case { subject: Word<'a>, arms: Vec<(Vec<Word<'a>>, List<'a>)> },
     /// `[[ … ]]`, as the operands that bash takes for text and those it takes for arithmetic.
-    Test {
-        texts: Vec<Word<'a>>,
-        numbers: Vec<Word<'a>>,
-    },
+    Test { texts: Vec<Word<'a>>, numbers: Vec<Word<'a>> },
     /// `(( … ))`
     Arithmetic(Word<'a>),
     /// The definition of a function.
@@ -181,10 +157,7 @@ pub(crate) enum Part<'a> {
     /// `$name` or `${name}`, also for `$1`, `$@` and the like.
     Variable { name: &'a str, quoted: bool },
     /// Any other `${…}`.
-    Parameter {
-        parameter: Box<Parameter<'a>>,
-        quoted: bool,
-    },
+    Parameter { parameter: Box<Parameter<'a>>, quoted: bool },
     /// `$(…)` or backticks.
     Substitution { body: List<'a>, quoted: bool },
     /// `<(…)` or `>(…)`

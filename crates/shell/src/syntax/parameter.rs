@@ -24,11 +24,7 @@ impl<'a> Scanner<'a, '_> {
             let name = name.text;
             return Ok(Part::Variable { name, quoted });
         }
-        let parameter = Box::new(Parameter {
-            name,
-            subscript,
-            operation,
-        });
+        let parameter = Box::new(Parameter { name, subscript, operation });
         Ok(Part::Parameter { parameter, quoted })
     }
 

@@ -115,9 +115,7 @@ impl<'a> Scanner<'a, '_> {
     fn tilde(&mut self) -> Option<Part<'a>> {
         let user = self.rest().strip_prefix('~')?.split('/').next()?;
         let is_plain = |c: char| c.is_ascii_alphanumeric() || "_.+-".contains(c);
-        user.chars()
-            .all(is_plain)
-            .then(|| Part::Tilde(&self.take(1 + user.len())[1..]))
+        user.chars().all(is_plain).then(|| Part::Tilde(&self.take(1 + user.len())[1..]))
     }
 
     fn escape(&mut self, context: Context) -> Option<Part<'a>> {
@@ -280,10 +278,7 @@ fn text<'a>(text: impl Into<Cow<'a, str>>, quoted: bool) -> Part<'a> {
 }
 
 fn is_operator(byte: u8) -> bool {
-    matches!(
-        byte,
-        b' ' | b'\t' | b'\n' | b';' | b'&' | b'|' | b'(' | b')' | b'<' | b'>'
-    )
+    matches!(byte, b' ' | b'\t' | b'\n' | b';' | b'&' | b'|' | b'(' | b')' | b'<' | b'>')
 }
 
 /// Whether `c` is by itself the name of a parameter, as in `$?` and `$1`.

@@ -32,10 +32,9 @@ impl Substitutions {
             match &part.kind {
                 ast::HeredocBodyPart::CommandSubstitution { .. } => found.add(part.span),
                 ast::HeredocBodyPart::Parameter(parameter) => found.add_parameter(parameter),
-                ast::HeredocBodyPart::ArithmeticExpansion {
-                    expression_word_ast: word,
-                    ..
-                } => found.add_parts(&word.parts),
+                ast::HeredocBodyPart::ArithmeticExpansion { expression_word_ast: word, .. } => {
+                    found.add_parts(&word.parts)
+                }
                 _ => {}
             }
         }
@@ -64,14 +63,10 @@ impl Substitutions {
                 | ast::WordPart::ProcessSubstitution { .. } => self.add(part.span),
                 ast::WordPart::DoubleQuoted { parts, .. } => self.add_parts(parts),
                 ast::WordPart::Parameter(parameter) => self.add_parameter(parameter),
-                ast::WordPart::ParameterExpansion {
-                    operand_word_ast: Some(word),
-                    ..
+                ast::WordPart::ParameterExpansion { operand_word_ast: Some(word), .. }
+                | ast::WordPart::ArithmeticExpansion { expression_word_ast: word, .. } => {
+                    self.add_parts(&word.parts)
                 }
-                | ast::WordPart::ArithmeticExpansion {
-                    expression_word_ast: word,
-                    ..
-                } => self.add_parts(&word.parts),
                 _ => {}
             }
         }

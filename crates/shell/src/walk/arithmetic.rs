@@ -45,10 +45,7 @@ impl Walker<'_> {
             let is_digit = |c: char| c.is_ascii_digit() || c == unknown::NUMBERS;
             let in_literal = |c: char| is_digit(c) || c.is_ascii_alphabetic() || c == '#';
             // `0x1f` and `10#08` are numbers, but letters after an unknown may start a name.
-            let digits = token
-                .split(unknown::NUMBERS)
-                .skip(1)
-                .all(|it| it.chars().all(is_digit));
+            let digits = token.split(unknown::NUMBERS).skip(1).all(|it| it.chars().all(is_digit));
             if token.starts_with(is_digit) && token.chars().all(in_literal) && digits {
                 continue;
             }

@@ -62,10 +62,7 @@ impl Walker<'_> {
             // For an array, these evaluate a value in parentheses as a list of words.
             let may_be_list = value.is_some_and(|it| it.starts_with(['(', unknown::ANY]));
             if may_be_list && self.has_arrays {
-                self.doubt(
-                    word.span,
-                    "a list that is assigned as text can run a command",
-                );
+                self.doubt(word.span, "a list that is assigned as text can run a command");
             }
             let name = name_at(text, word);
             let any = unknown::ANY.to_string();
@@ -148,9 +145,8 @@ impl Walker<'_> {
     }
 
     fn set(&mut self, call: &Call<'_>) {
-        const HARMLESS: [&str; 6] = [
-            "pipefail", "errexit", "nounset", "xtrace", "verbose", "noglob",
-        ];
+        const HARMLESS: [&str; 6] =
+            ["pipefail", "errexit", "nounset", "xtrace", "verbose", "noglob"];
         let mut words = call.arguments().iter();
         while let Some(word) = words.next() {
             let letters = word.known().and_then(|it| it.strip_prefix(['-', '+']));

@@ -24,11 +24,8 @@ impl Walker<'_> {
             return self.start(assignments, &args, input);
         }
         // Assignments that stand alone come before the redirects, and may show in their targets.
-        let (alone, passed) = assignments.split_at(if args.is_empty() {
-            assignments.len()
-        } else {
-            0
-        });
+        let (alone, passed) =
+            assignments.split_at(if args.is_empty() { assignments.len() } else { 0 });
         self.maybe(|walker| walker.start(alone, &[], Stream::Unfed));
         let input = self.redirects(redirects, input);
         // A redirect that fails skips the command, so a builtin may not get to assign.
@@ -57,10 +54,7 @@ impl Walker<'_> {
                 input = Stream::Unknown;
             }
         }
-        let printed = match program
-            .known()
-            .is_some_and(|it| self.scope.has_function(it))
-        {
+        let printed = match program.known().is_some_and(|it| self.scope.has_function(it)) {
             true => self.call_function(words),
             false => self.run(words, &input),
         };
@@ -102,11 +96,7 @@ impl Walker<'_> {
         }
         if let Some(surveyor) = &mut self.surveyor {
             // What `find` is given, it passes on to the command that it runs.
-            let passed_on = if self.held > held {
-                Effect::Opaque
-            } else {
-                Effect::Read
-            };
+            let passed_on = if self.held > held { Effect::Opaque } else { Effect::Read };
             call.survey(&ruling, effect.max(passed_on), input, surveyor);
         }
         if let Some(builtin) = call.builtin() {

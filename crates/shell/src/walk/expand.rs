@@ -27,11 +27,7 @@ pub(super) enum Handling {
 
 impl<'a> Piece<'a> {
     pub fn value(text: impl Into<Cow<'a, str>>, quoted: bool) -> Self {
-        let handling = if quoted {
-            Handling::Quoted
-        } else {
-            Handling::Split
-        };
+        let handling = if quoted { Handling::Quoted } else { Handling::Split };
         let text = text.into();
         Self { text, handling }
     }
@@ -84,10 +80,9 @@ impl Walker<'_> {
             let mut made = Vec::new();
             self.spend(length);
             self.split(word, &mut made);
-            args.extend(made.into_iter().map(|arg| Arg {
-                text: arg.text.into_owned().into(),
-                ..arg
-            }));
+            args.extend(
+                made.into_iter().map(|arg| Arg { text: arg.text.into_owned().into(), ..arg }),
+            );
         }
     }
 
@@ -128,11 +123,7 @@ impl Walker<'_> {
         let piece = match part {
             Part::Text { text, quoted } => Piece {
                 text: Cow::Borrowed(text),
-                handling: if *quoted {
-                    Handling::Quoted
-                } else {
-                    Handling::Bare
-                },
+                handling: if *quoted { Handling::Quoted } else { Handling::Bare },
             },
             Part::Tilde("") => mark(unknown::HOME),
             Part::Tilde(user) if user.starts_with(['+', '-']) => mark(unknown::ANY),

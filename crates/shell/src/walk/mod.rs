@@ -110,11 +110,7 @@ impl<'w> Walker<'w> {
             spelled: Vec::new(),
         };
         walker.script(source);
-        if let Some(objection) = walker
-            .unknown_export
-            .take()
-            .filter(|_| walker.runs_configurable)
-        {
+        if let Some(objection) = walker.unknown_export.take().filter(|_| walker.runs_configurable) {
             walker.note(objection);
         }
         if walker.fuel == 0 {
@@ -218,34 +214,23 @@ impl<'w> Walker<'w> {
             }
             CommandKind::Subshell(body) => return self.subshell(|walker| walker.list(body)),
             CommandKind::Group(body) => return self.list(body),
-            CommandKind::If {
-                branches,
-                otherwise,
-            } => {
+            CommandKind::If { branches, otherwise } => {
                 for (condition, body) in branches {
                     self.maybe(|walker| [condition, body].map(|list| walker.list(list)));
                 }
                 self.maybe(|walker| walker.list(otherwise));
             }
-            CommandKind::For {
-                variable,
-                words,
-                body,
-            } => self.for_loop(*variable, words.as_deref(), body),
-            CommandKind::ArithmeticFor {
-                start,
-                each_turn,
-                body,
-            } => self.maybe(|walker| {
+            CommandKind::For { variable, words, body } => {
+                self.for_loop(*variable, words.as_deref(), body)
+            }
+            CommandKind::ArithmeticFor { start, each_turn, body } => self.maybe(|walker| {
                 start.iter().for_each(|it| walker.sure_arithmetic(it));
                 walker.repeat(|walker| {
                     each_turn.iter().for_each(|it| walker.arithmetic(it));
                     walker.list(body);
                 });
             }),
-            CommandKind::While {
-                condition, body, ..
-            } => self.repeat(|walker| {
+            CommandKind::While { condition, body, .. } => self.repeat(|walker| {
                 walker.fed_list(condition, input.in_lines());
                 walker.list(body);
             }),

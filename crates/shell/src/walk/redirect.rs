@@ -46,10 +46,8 @@ impl Walker<'_> {
             }
             self.open(operator, &target);
         }
-        let is_input = matches!(
-            operator,
-            Operator::Read | Operator::ReadWrite | Operator::DuplicateInput
-        );
+        let is_input =
+            matches!(operator, Operator::Read | Operator::ReadWrite | Operator::DuplicateInput);
         is_input.then_some(Stream::Unknown)
     }
 
@@ -106,11 +104,7 @@ pub(super) fn may_fail(redirect: &Redirect<'_>) -> bool {
 
 /// Whether what the command prints is the same with the redirect as without it.
 pub(super) fn leaves_output_alone(redirect: &Redirect<'_>) -> bool {
-    match (
-        redirect.descriptor,
-        redirect.operator,
-        &redirect.target.parts[..],
-    ) {
+    match (redirect.descriptor, redirect.operator, &redirect.target.parts[..]) {
         (None, Operator::Read | Operator::Heredoc | Operator::HereString, _) => true,
         (Some(2), Operator::Write, [Part::Text { text, .. }]) => text == "/dev/null",
         _ => false,

@@ -61,8 +61,7 @@ impl Walker<'_> {
                 }
                 let kept = assignment.append.then(|| self.kind_of_elements(name));
                 let added = unknown::kind_of_all(elements.iter().map(Arg::as_value));
-                kept.map_or(added, |kept| unknown::wider(kept, added))
-                    .to_string()
+                kept.map_or(added, |kept| unknown::wider(kept, added)).to_string()
             }
         }
     }
@@ -79,8 +78,7 @@ impl Walker<'_> {
     pub(super) fn set_arguments(&mut self, arguments: &[Arg<'_>]) {
         let kind = unknown::kind_of_all(arguments.iter().map(Arg::as_value));
         // `$0` is a name even when none is given.
-        self.scope
-            .set("@", &unknown::wider(kind, unknown::NAMES).to_string());
+        self.scope.set("@", &unknown::wider(kind, unknown::NAMES).to_string());
     }
 
     pub(super) fn assign(&mut self, name: Name<'_>, value: &str) {
@@ -126,9 +124,7 @@ impl Walker<'_> {
             self.note(distrust(name));
         }
         // By custom, lower-case names belong to scripts.
-        name.text
-            .contains(|c: char| c.is_ascii_uppercase())
-            .then(|| distrust(name))
+        name.text.contains(|c: char| c.is_ascii_uppercase()).then(|| distrust(name))
     }
 
     /// `NAME=value` as an operand of `env`.

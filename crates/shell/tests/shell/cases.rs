@@ -42,12 +42,7 @@ fn sql() {
 
 #[test]
 fn local_reads_need_nothing() {
-    for command in [
-        "git log",
-        "pip list",
-        "docker --version",
-        "docker compose config",
-    ] {
+    for command in ["git log", "pip list", "docker --version", "docker compose config"] {
         assert_eq!(judge(command).needs, Default::default(), "{command}");
     }
 }
@@ -91,9 +86,7 @@ pub fn cases(name: &str) -> Vec<(String, String)> {
         (expected.to_owned(), text.trim_start().replace('⏎', "\n"))
     };
     let text = fixture(&format!("{name}.cases"));
-    let lines = text
-        .lines()
-        .filter(|it| !it.is_empty() && !it.starts_with('#'));
+    let lines = text.lines().filter(|it| !it.is_empty() && !it.starts_with('#'));
     let cases: Vec<_> = lines.map(case).collect();
     assert!(!cases.is_empty(), "{name}.cases is empty");
     cases

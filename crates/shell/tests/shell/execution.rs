@@ -78,14 +78,8 @@ fn run_reads(source: &str, commands: impl Iterator<Item = String>, wanted: usize
             leaks.push(format!("{command:?} changed {}", path.display()));
         }
     }
-    println!(
-        "{source}: {succeeded} of {} ran without an error",
-        seen.len()
-    );
-    assert!(
-        succeeded >= (seen.len() / 10).max(80),
-        "too few from {source} really ran"
-    );
+    println!("{source}: {succeeded} of {} ran without an error", seen.len());
+    assert!(succeeded >= (seen.len() / 10).max(80), "too few from {source} really ran");
     leaks
 }
 
@@ -113,19 +107,12 @@ struct Index {
 
 impl Sandbox {
     fn new() -> Self {
-        let mut sandbox = Self {
-            folder: TempDir::new().unwrap(),
-            state: State::new(),
-            index: Index::default(),
-        };
+        let mut sandbox =
+            Self { folder: TempDir::new().unwrap(), state: State::new(), index: Index::default() };
         for name in ["project", "home", "tmp"] {
             fs::create_dir(sandbox.folder.path().join(name)).unwrap();
         }
-        let made = sandbox
-            .command("bash")
-            .args(["-c", &fixture("project.sh")])
-            .output()
-            .unwrap();
+        let made = sandbox.command("bash").args(["-c", &fixture("project.sh")]).output().unwrap();
         assert!(made.status.success(), "{made:?}");
         sandbox.state = sandbox.look();
         sandbox
@@ -133,32 +120,14 @@ impl Sandbox {
 
     fn run(&mut self, command: &str) -> Outcome {
         let mut confined = self.command("timeout");
-        confined.args([
-            "-s",
-            "KILL",
-            "2",
-            "unshare",
-            "--map-root-user",
-            "--net",
-            "--mount",
-        ]);
-        confined.args([
-            "--pid",
-            "--kill-child",
-            "bash",
-            "-c",
-            CONFINE,
-            "confine",
-            command,
-        ]);
+        confined.args(["-s", "KILL", "2", "unshare", "--map-root-user", "--net", "--mount"]);
+        confined.args(["--pid", "--kill-child", "bash", "-c", CONFINE, "confine", command]);
         let output = confined.output().unwrap();
         assert!(output.stderr.is_empty(), "no sandbox: {output:?}");
 
         let now = self.look();
         let mut paths = now.keys().chain(self.state.keys());
-        let changed = paths
-            .find(|path| now.get(*path) != self.state.get(*path))
-            .cloned();
+        let changed = paths.find(|path| now.get(*path) != self.state.get(*path)).cloned();
         if changed.is_some() {
             *self = Self::new();
         }
@@ -169,16 +138,9 @@ impl Sandbox {
     fn command(&self, program: &str) -> Command {
         let scratch = self.folder.path();
         let mut command = Command::new(program);
-        command
-            .current_dir(scratch.join("project"))
-            .stdin(Stdio::null())
-            .env_clear();
-        command
-            .env("PATH", "/usr/local/bin:/usr/bin:/bin")
-            .env("SCRATCH", scratch);
-        command
-            .env("HOME", scratch.join("home"))
-            .env("TMPDIR", scratch.join("tmp"));
+        command.current_dir(scratch.join("project")).stdin(Stdio::null()).env_clear();
+        command.env("PATH", "/usr/local/bin:/usr/bin:/bin").env("SCRATCH", scratch);
+        command.env("HOME", scratch.join("home")).env("TMPDIR", scratch.join("tmp"));
         command
     }
 
@@ -198,11 +160,7 @@ impl Sandbox {
                 content = fs::read(&path).unwrap();
             }
             let is_gits = name.starts_with("project/.git");
-            let time = if is_gits {
-                0
-            } else {
-                metadata.mtime() ^ metadata.mtime_nsec()
-            };
+            let time = if is_gits { 0 } else { metadata.mtime() ^ metadata.mtime_nsec() };
             state.insert(name, (metadata.mode(), time, content));
         }
         state
@@ -211,12 +169,7 @@ impl Sandbox {
     fn index_entries(&mut self, path: &Path) -> Vec<u8> {
         let bytes = fs::read(path).unwrap();
         if bytes != self.index.bytes {
-            let entries = self
-                .command("git")
-                .args(["ls-files", "-sv"])
-                .output()
-                .unwrap()
-                .stdout;
+            let entries = self.command("git").args(["ls-files", "-sv"]).output().unwrap().stdout;
             self.index = Index { bytes, entries };
         }
         self.index.entries.clone()

@@ -12,38 +12,14 @@ fn the_reason_names_the_deciding_word() {
         ("ls && rm -r build", "rm", "`rm` deletes files"),
         ("echo é > out.txt", "out.txt", "`>` writes to out.txt"),
         ("sed -Ei s/a/b/ f", "-Ei", "`sed -Ei` edits files in place"),
-        (
-            "sed -e p -e 'w x' f",
-            "'w x'",
-            "`w` in a `sed` script writes a file",
-        ),
-        (
-            "git branch -D old",
-            "-D",
-            "`git branch -D` changes a branch",
-        ),
-        (
-            "echo \"$(frob x)\"",
-            "frob",
-            "`frob` is not known to only read",
-        ),
-        (
-            "sort --frob f",
-            "--frob",
-            "`--frob` is not known to be a harmless flag of `sort`",
-        ),
+        ("sed -e p -e 'w x' f", "'w x'", "`w` in a `sed` script writes a file"),
+        ("git branch -D old", "-D", "`git branch -D` changes a branch"),
+        ("echo \"$(frob x)\"", "frob", "`frob` is not known to only read"),
+        ("sort --frob f", "--frob", "`--frob` is not known to be a harmless flag of `sort`"),
         ("sh -c 'ls; rm x'", "'ls; rm x'", "`rm` deletes files"),
-        (
-            "PATH=bin ls",
-            "PATH",
-            "`PATH` can change what a program does",
-        ),
+        ("PATH=bin ls", "PATH", "`PATH` can change what a program does"),
         ("gh api x -f a=b", "-f", "`-f` makes `gh api` send a POST"),
-        (
-            "$'\\e[2J\\n`x'",
-            "$'\\e[2J\\n`x'",
-            "`\u{fffd}[2J 'x` is not known to only read",
-        ),
+        ("$'\\e[2J\\n`x'", "$'\\e[2J\\n`x'", "`\u{fffd}[2J 'x` is not known to only read"),
     ];
     for (command, word, reason) in cases {
         let judgement = judge(command);
@@ -68,10 +44,7 @@ fn an_opaque_command_suggests_its_declaration() {
         ("npm run lint", Some("npm run lint")),
         ("cargo test --lib", Some("cargo test")),
         ("MODE=fast timeout 9 ./check.sh all", Some("./check.sh all")),
-        (
-            "python -u 'my tools/report.py' 2024",
-            Some("python -u 'my tools/report.py'"),
-        ),
+        ("python -u 'my tools/report.py' 2024", Some("python -u 'my tools/report.py'")),
         ("python3 -m mypy", Some("python3 -m mypy")),
         ("~/bin/report", Some("'~/bin/report'")),
         ("sed -n 1p *", Some("sed -n 1p")),
@@ -84,11 +57,7 @@ fn an_opaque_command_suggests_its_declaration() {
     for (command, expected) in cases {
         assert_eq!(judge(command).declaration.as_deref(), expected, "{command}");
         if let Some(pattern) = expected {
-            assert_eq!(
-                verdict(&[pattern], &[], command),
-                Verdict::Read,
-                "{command}"
-            );
+            assert_eq!(verdict(&[pattern], &[], command), Verdict::Read, "{command}");
         }
     }
 }
@@ -96,13 +65,7 @@ fn an_opaque_command_suggests_its_declaration() {
 #[test]
 fn declarations_outrank_the_rules() {
     use Verdict::{Opaque, Read, Write};
-    let reads = [
-        "just lint*",
-        "deploy",
-        "git fetch",
-        "make * check",
-        "uv run pytest",
-    ];
+    let reads = ["just lint*", "deploy", "git fetch", "make * check", "uv run pytest"];
     let writes = ["deploy prod", "cat /secrets/*", "just lint-fix"];
     let cases = [
         ("just lint-docs --all", Read),

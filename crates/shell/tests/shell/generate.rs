@@ -12,9 +12,8 @@ use crate::notation::{Entry, Form, Takes};
 use crate::rules::rules;
 
 /// The families whose programs work on files, rather than on the machine or a service.
-const LOCAL_FAMILIES: [&str; 7] = [
-    "archives", "builtins", "files", "git", "search", "text", "wrappers",
-];
+const LOCAL_FAMILIES: [&str; 7] =
+    ["archives", "builtins", "files", "git", "search", "text", "wrappers"];
 
 const WORDS: &str = "notes.txt words.txt notes.txt src src/lib.rs src/*.rs out out . - -- HEAD \
     feature topic 1 2 a p bundle.tar old.log.gz fix.patch ./build.sh user.name list * '' \
@@ -108,9 +107,7 @@ impl Generator {
         let hard = hard_commands().into_iter().map(|(command, _)| command);
         let commands = hard.chain(texts("syntax")).chain(texts("values"));
         let leaves_folder = |it: &String| {
-            ["/dev/tcp", "/proc", "../", "curl", "gh ", "npm"]
-                .iter()
-                .any(|far| it.contains(far))
+            ["/dev/tcp", "/proc", "../", "curl", "gh ", "npm"].iter().any(|far| it.contains(far))
         };
         let is_local = |entry: &Entry| {
             let in_family = |family: &&str| entry.place.contains(&format!("{family}.rules"));
@@ -120,11 +117,7 @@ impl Generator {
         };
         Self {
             rng: Rng::with_seed(setting("DRYRUN_TEST_SEED", 1)),
-            rules: rules()
-                .into_iter()
-                .filter(|it| is_local(&it.0))
-                .filter_map(installed)
-                .collect(),
+            rules: rules().into_iter().filter(|it| is_local(&it.0)).filter_map(installed).collect(),
             commands: commands.filter(|it| !leaves_folder(it)).collect(),
             sed_scripts: texts("sed").collect(),
             awk_programs: texts("awk").filter(|it| !it.contains("/inet")).collect(),
@@ -185,11 +178,7 @@ impl Generator {
             command = command.replacen('◊', pick::<&str>(rng, &PAYLOADS), 1);
         }
         // With this many brackets, the parser sees the command with its quoted text hidden.
-        let padding = if rng.u8(..4) == 0 {
-            ": '((((((((((((('\n"
-        } else {
-            ""
-        };
+        let padding = if rng.u8(..4) == 0 { ": '((((((((((((('\n" } else { "" };
         padding.to_owned() + &mutate(rng, command, SHELL_PIECES)
     }
 
@@ -237,11 +226,9 @@ fn listed_flag(rng: &mut Rng, entry: &Entry) -> String {
             (format!("-{}{name}", rng.alphabetic()), takes, "")
         }
         Form::Short(takes) => (format!("-{name}"), takes, ""),
-        Form::Long(takes) if rng.u8(..6) == 0 => (
-            format!("--{}", &name[..rng.usize(1..=name.len())]),
-            takes,
-            "=",
-        ),
+        Form::Long(takes) if rng.u8(..6) == 0 => {
+            (format!("--{}", &name[..rng.usize(1..=name.len())]), takes, "=")
+        }
         Form::Long(takes) => (format!("--{name}"), takes, "="),
         _ => return value,
     };
@@ -269,11 +256,7 @@ fn shell_words_of(text: &str) -> Vec<String> {
 fn splice(rng: &mut Rng, scripts: &[String], pieces: &str) -> String {
     let mut script = pick(rng, scripts).clone();
     if rng.bool() {
-        script = format!(
-            "{script}{}{}",
-            pick(rng, &[';', '\n', ' ']),
-            pick(rng, scripts)
-        );
+        script = format!("{script}{}{}", pick(rng, &[';', '\n', ' ']), pick(rng, scripts));
     }
     mutate(rng, script, pieces)
 }

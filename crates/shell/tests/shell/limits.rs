@@ -86,16 +86,10 @@ fn what_would_stall_the_parser_is_refused() {
 
 #[test]
 fn what_would_expand_without_end_is_refused() {
-    let doubling = format!(
-        "a=xxxxxxxx; {}",
-        "a=$a$a; echo $a $a $a $a; b=$a; a=${b}x;".repeat(5)
-    );
+    let doubling = format!("a=xxxxxxxx; {}", "a=$a$a; echo $a $a $a $a; b=$a; a=${b}x;".repeat(5));
     let commands = [
         format!("a={}; echo {}", "x".repeat(4000), "$a".repeat(4000)),
-        format!(
-            "ls {}",
-            "{a,b}{a,b}{a,b}{a,b}{a,b}{a,b}{a,b}{a,b}{a,b} ".repeat(100)
-        ),
+        format!("ls {}", "{a,b}{a,b}{a,b}{a,b}{a,b}{a,b}{a,b}{a,b}{a,b} ".repeat(100)),
         format!("for i in {{1..200}}; do {}done", doubling.repeat(40)),
     ];
     for command in commands {

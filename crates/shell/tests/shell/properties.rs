@@ -16,9 +16,7 @@ fn a_judgement_is_well_formed() {
         reason != "the command could not be analysed"
             && (1..=200).contains(&reason.chars().count())
             && !reason.contains(char::is_control)
-            && judgement
-                .word
-                .is_none_or(|word| command.get(word).is_some())
+            && judgement.word.is_none_or(|word| command.get(word).is_some())
             && judgement.landing.is_some() == (verdict == Verdict::Write)
             && (judgement.declaration.is_none() || verdict == Verdict::Opaque)
     });
@@ -39,9 +37,7 @@ fn no_command_excuses_a_write_on_the_line_before_or_after() {
         // After a backslash, the next line is more of the same command.
         let after = format!("{command}\n\ntouch made");
         let before = format!("touch made\n{command}");
-        [before, after]
-            .iter()
-            .all(|it| judge(it).verdict != Verdict::Read)
+        [before, after].iter().all(|it| judge(it).verdict != Verdict::Read)
     });
 }
 

@@ -8,19 +8,13 @@ use crate::assert_none;
 #[test]
 fn mentions() {
     let cases = [
-        (
-            "cat a ./b/ /c ~/d $HOME/e $PWD/f \"$x\" < g",
-            "g a b /c ~/d ~/e f",
-        ),
+        ("cat a ./b/ /c ~/d $HOME/e $PWD/f \"$x\" < g", "g a b /c ~/d ~/e f"),
         ("head -n 5 a; echo b > /dev/null", "a"),
         ("cat a; rm a", "!a"),
         ("ls; rg x; find -name y; git status; git diff HEAD", "."),
         ("grep -r x", "."),
         ("echo | rg x", ""),
-        (
-            "grep -e x a; rg x b; git diff HEAD -- c; jq .d e",
-            "a b c e",
-        ),
+        ("grep -e x a; rg x b; git diff HEAD -- c; jq .d e", "a b c e"),
         ("rm src/*.o 'a*'* \"b?\"", "!glob:src/*.o !glob:a\\** !b?"),
         ("cp a b c/ && mv d e", "a b !c !d !e"),
         ("cp -t to a b", "!to a b"),
@@ -36,18 +30,9 @@ fn mentions() {
         ("find src -name '*.o' -delete", "!src"),
         ("find src -exec wc -l {} +", "src"),
         ("find src -exec sed -i p {} +", "!src"),
-        (
-            "for f in a b; do cat $f; done; for f in *.c; do rm \"$f\"; done",
-            "a b !glob:*.c",
-        ),
-        (
-            "cd a && cat b; cd ../c; cat d; cd -; cat e; cd; cat f",
-            "a/b c/d a/e ~/f",
-        ),
-        (
-            "(cd a; cat b); cd c | cat d; sh -c 'cd e; cat f'; cat g",
-            "a/b d e/f g",
-        ),
+        ("for f in a b; do cat $f; done; for f in *.c; do rm \"$f\"; done", "a b !glob:*.c"),
+        ("cd a && cat b; cd ../c; cat d; cd -; cat e; cd; cat f", "a/b c/d a/e ~/f"),
+        ("(cd a; cat b); cd c | cat d; sh -c 'cd e; cat f'; cat g", "a/b d e/f g"),
         ("cd a; top=$(pwd); cd /b; cat $top/c d", "a/c /b/d"),
         ("cd 'a[1]'; ls *", "glob:a\\[1\\]/*"),
         ("[[ -f a ]] && [ -d b ]", "a b"),
@@ -113,14 +98,7 @@ fn deletes_uncounted() {
             "rsync -a --delete a/ b/",
             "aws s3 rm --recursive s3://bucket",
         ],
-        &[
-            "rm -f a ~/b",
-            "rm {a,b}",
-            "git clean -n",
-            "rsync -a a/ b/",
-            "echo rm -r a",
-            "rmdir a",
-        ],
+        &["rm -f a ~/b", "rm {a,b}", "git clean -n", "rsync -a a/ b/", "echo rm -r a", "rmdir a"],
     );
 }
 
@@ -136,17 +114,24 @@ fn survey(command: &str) -> Survey {
 
 #[test]
 fn folders() {
-    let found = dryrun_shell::survey("cd a; ls; cd ../b; make; git -C /c reset --hard", &Declared::default());
-    let expected = [("/c", true), ("a", false), ("b", true)].map(|(path, works)| (path.into(), works));
+    let found = dryrun_shell::survey(
+        "cd a; ls; cd ../b; make; git -C /c reset --hard",
+        &Declared::default(),
+    );
+    let expected =
+        [("/c", true), ("a", false), ("b", true)].map(|(path, works)| (path.into(), works));
     assert_eq!(found.folders, expected.into());
 }
 
 #[test]
 fn mixed_chains() {
-    for command in ["git commit -m x && git push", "make; sudo make install", "git push | tee log"] {
+    for command in ["git commit -m x && git push", "make; sudo make install", "git push | tee log"]
+    {
         assert!(crate::judge(command).is_mixed, "{command}");
     }
-    for command in ["cd a && git push; git status", "sudo rm f", "gh pr create -b \"$(./x)\"", "make; rm f"] {
+    for command in
+        ["cd a && git push; git status", "sudo rm f", "gh pr create -b \"$(./x)\"", "make; rm f"]
+    {
         assert!(!crate::judge(command).is_mixed, "{command}");
     }
 }

@@ -73,14 +73,6 @@ fn is_harmless(statement: &[Token<'_>], at: usize) -> bool {
         it.is_among("WITH RECURSIVE") && at <= 2
             || it.is_among("AS") && before(2).is_some_and(|it| it.text == ")")
     });
-    let lists = [
-        KEYWORDS,
-        AGGREGATES,
-        SCALARS,
-        TEXT,
-        TIME,
-        COLLECTIONS,
-        CATALOGUE,
-    ];
+    let lists = [KEYWORDS, AGGREGATES, SCALARS, TEXT, TIME, COLLECTIONS, CATALOGUE];
     names_columns || !is_qualified && lists.iter().any(|list| name.is_among(list))
 }

@@ -46,11 +46,7 @@ const BARE_PRAGMAS: &str = "database_list compile_options collation_list functio
 /// Judges `sql`, whose writes would land at `landing`. A finding's span is one of `sql`.
 pub(crate) fn judge(sql: &str, landing: Landing) -> Finding {
     let (tokens, ambiguity) = tokens::split(sql);
-    let statements = || {
-        tokens
-            .split(|it| it.text == ";")
-            .filter(|it| !it.is_empty())
-    };
+    let statements = || tokens.split(|it| it.text == ";").filter(|it| !it.is_empty());
     let mut gravest = Gravest::default();
     let findings = statements().filter_map(|it| effect_of_tokens(it, landing));
     for finding in ambiguity.into_iter().chain(findings) {

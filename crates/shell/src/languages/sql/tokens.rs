@@ -102,9 +102,8 @@ fn token(sql: &mut Cursor<'_>, open_brackets: &mut usize) -> Option<Option<Kind>
             let is_hex = letters
                 .strip_prefix('x')
                 .is_some_and(|it| it.chars().all(|c| c.is_ascii_hexdigit()));
-            let is_exponent = letters
-                .trim_end_matches(|c: char| c.is_ascii_digit())
-                .eq_ignore_ascii_case("e");
+            let is_exponent =
+                letters.trim_end_matches(|c: char| c.is_ascii_digit()).eq_ignore_ascii_case("e");
             (letters.is_empty() || is_hex || is_exponent).then_some(Kind::Number)?
         }
         c if is_in_word(c) => {
