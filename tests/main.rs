@@ -14,6 +14,7 @@ mod hook;
 mod namespace;
 mod random_scripts;
 mod reference;
+mod run;
 mod scratch;
 mod show;
 mod terminal;

@@ -1,7 +1,7 @@
 //! Random scripts give the same tree by hook and apply as by bash, and undo gives the original.
 
 #[path = "../crates/shell/tests/shell/plain/generate.rs"]
-mod generate;
+pub mod generate;
 
 use serde_json::json;
 

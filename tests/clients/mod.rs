@@ -3,6 +3,7 @@
 
 mod claude_code;
 mod model;
+mod rehearsal;
 mod rust_sdk;
 
 use std::ffi::OsStr;

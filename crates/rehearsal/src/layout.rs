@@ -2,6 +2,7 @@
 
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use agent_dryrun::Environment;
 use dryrun_plan::tree::{Disk, Tree};
@@ -11,7 +12,8 @@ use dryrun_view::{Launch, Layer, Spec, Unavailable};
 use crate::session::Session;
 use crate::{Error, Options};
 
-#[derive(Clone)]
+pub(crate) const GIT_LOOKS_ABOVE: &str = "GIT_DISCOVERY_ACROSS_FILESYSTEM";
+
 pub(crate) struct Layout {
     pub project: Layer,
     pub git: Option<GitFolders>,
@@ -90,6 +92,13 @@ impl Layout {
             launch: if options.network { Launch::Online } else { Launch::Offline },
             command: options.command.clone(),
             ..Spec::default()
+        }
+    }
+
+    /// The project is a mount of its own in the view, and git would not look above that.
+    pub fn set_environment(&self, command: &mut Command) {
+        if self.git.as_ref().is_some_and(|git| git.top != self.root()) {
+            command.env(GIT_LOOKS_ABOVE, "1");
         }
     }
 

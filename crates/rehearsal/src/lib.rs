@@ -139,8 +139,10 @@ pub fn rehearse(
     launched.iter().for_each(|launched| launched.complete(&mut spec));
 
     let mut ledger = Ledger::begin(&layout, &mut session, options)?;
-    let view =
-        View::start(&spec, |command| launched.iter().for_each(|it| it.set_environment(command)))?;
+    let view = View::start(&spec, |command| {
+        layout.set_environment(command);
+        launched.iter().for_each(|it| it.set_environment(command));
+    })?;
     ledger.note_start()?;
     let (status, stopped) = match launched {
         Some(_) => agent::supervise(&view, &mut ledger, environment, policy, options)?,

@@ -12,7 +12,7 @@ use dryrun_view::View;
 
 use super::scan::Depth;
 use super::upper::{Stamp, Upper, is_whiteout, stamp};
-use crate::layout::{GitFolders, Layout};
+use crate::layout::{GIT_LOOKS_ABOVE, GitFolders, Layout};
 
 /// A pack's header and checksum, with no object between.
 const EMPTY_PACK_BYTES: usize = 44;
@@ -103,7 +103,7 @@ impl RepositoryWatch {
         }
         let in_view = |arguments: &[&str], input: &[u8]| {
             let mut command = Command::new("git");
-            view.confinement().confine(&mut command, &self.root, false)?;
+            view.confinement().confine(command.env(GIT_LOOKS_ABOVE, "1"), &self.root, false)?;
             git::run(command, arguments, input)
         };
         let (baseline, now) = (self.baseline()?, Repository::read(&in_view)?);

@@ -1,0 +1,222 @@
+//! `dryrun run -- claude`, with permissions bypassed.
+
+use std::fs;
+use std::io::{ErrorKind, Write};
+use std::net::TcpListener;
+
+use serde_json::{Value, json};
+
+use super::model::{Model, Step};
+use super::{play, project, readme_settings};
+use crate::namespace::isolated;
+use crate::scratch::{Outcome, Scratch};
+
+const CLAUDE: [&str; 5] = ["claude", "-p", "MAIN", "--permission-mode", "bypassPermissions"];
+
+fn rehearse(scratch: &Scratch, model: &Model, flags: &[&str]) -> Outcome {
+    play(scratch, model, true, "dryrun", &[&["run"], flags, &["--"], &CLAUDE].concat())
+}
+
+fn bash(id: &'static str, command: &str) -> Step {
+    (id, "Bash", json!({"command": command, "description": format!("Step {id}")}))
+}
+
+fn with_a_remote() -> Scratch {
+    let scratch = project().with("src/lib.sh", "answer=41\n").with(".gitignore", "/dist\n");
+    let scratch = ["AUTHOR", "COMMITTER"].iter().fold(scratch, |it, role| {
+        it.with_variable(&format!("GIT_{role}_DATE"), "2020-01-01T00:00Z")
+    });
+    let scratch = scratch.in_git();
+    scratch.shell("git init -q --bare ../remote; git remote add origin ../remote");
+    scratch
+}
+
+fn work(scratch: &Scratch) -> Vec<Step> {
+    let test = scratch.root.join("test.sh");
+    let edit = |old, new| json!({"file_path": test, "old_string": old, "new_string": new});
+    vec![
+        (
+            "write",
+            "Write",
+            json!({"file_path": test, "content": "source FILE\n[ $answer = N ] && echo PASSED\n"}),
+        ),
+        ("edit1", "Edit", edit("FILE", "*/lib.sh")),
+        ("edit2", "Edit", edit("= N", "= 42")),
+        bash("sed", "sed -i s/41/42/ src/lib.sh && touch scratch"),
+        bash("test", "bash test.sh; rm scratch"),
+        bash("mv", "git mv src lib"),
+        bash("commit", "git add -A && git commit -qm Answer"),
+        bash("push", "git push -q origin main"),
+    ]
+}
+
+#[test]
+#[ignore = "needs the clients and user namespaces"]
+fn the_agent_really_works_and_apply_gives_what_a_direct_run_gives() {
+    isolated(|| {
+        let (scratch, direct) = (with_a_remote(), with_a_remote());
+        play(&direct, &Model::start(vec![("MAIN", work(&direct))]), false, CLAUDE[0], &CLAUDE[1..])
+            .exits(0);
+
+        let server = TcpListener::bind("127.0.0.1:0").unwrap();
+        let port = server.local_addr().unwrap().port();
+        scratch.put("../home/call.sh", format!("echo hello > /dev/tcp/127.0.0.1/{port}"));
+        scratch.put("../home/.claude/settings.json", readme_settings().to_string());
+        let mut steps = work(&scratch);
+        steps.extend([
+            bash("call", "bash ~/call.sh"),
+            bash("mixed", "git commit --allow-empty -m x && git push"),
+        ]);
+        let (model, before) = (Model::start(vec![("MAIN", steps)]), scratch.snapshot());
+        rehearse(&scratch, &model, &[]).exits(0);
+
+        assert_eq!(
+            (scratch.snapshot(), scratch.shell("git -C ../remote for-each-ref")),
+            (before, String::new())
+        );
+        server.set_nonblocking(true).unwrap();
+        assert_eq!(server.accept().unwrap_err().kind(), ErrorKind::WouldBlock);
+        for (id, words) in [
+            ("test", "PASSED"),
+            ("push", "Held and recorded"),
+            ("call", "refused"),
+            ("mixed", "Split it"),
+        ] {
+            assert!(model.result(id).contains(words), "{id}: {}", model.result(id));
+        }
+        for words in [
+            "This session is a rehearsal",
+            "Now in the plan: create scratch, modify src/lib.sh.",
+            "[commands] network",
+        ] {
+            assert!(model.heard(words), "{words}");
+        }
+        assert!(!model.heard("This session is a dry run"));
+        insta::assert_snapshot!(reasons(&scratch));
+
+        scratch.run("apply --yes").exits(0);
+        let report = "git status -s; git log --format=%H; git -C ../remote for-each-ref; cat test.sh lib/*; ls -R";
+        assert_eq!(scratch.shell(report), direct.shell(report));
+    });
+}
+
+fn reasons(scratch: &Scratch) -> String {
+    let line = |it: &Value| {
+        format!("{} {}: {}\n", it["kind"], it["target"], it["reason"]).replace('"', "")
+    };
+    scratch.plan()["actions"].as_array().unwrap().iter().map(line).collect()
+}
+
+#[test]
+#[ignore = "needs the clients and user namespaces"]
+fn the_agent_keeps_its_state_its_servers_and_the_network_for_reads() {
+    isolated(|| {
+        let server = TcpListener::bind("127.0.0.1:0").unwrap();
+        let url = format!("http://{}/", server.local_addr().unwrap());
+        std::thread::spawn(move || {
+            for mut caller in server.incoming().flatten() {
+                let _ = std::io::Read::read(&mut caller, &mut [0; 4096]);
+                let _ = caller.write_all(b"HTTP/1.0 200 OK\r\n\r\nFROM OUTSIDE");
+            }
+        });
+        let scratch = with_a_remote()
+            .with("dryrun.toml", "commands.network = ['bash live.sh']")
+            .with("live.sh", format!("curl -sS {url}"));
+        let (home, body) = (scratch.top.join("home"), scratch.top.join("tmp/body.md"));
+        let serve = r#"node -e "require('http').createServer((_, r) => r.end('OWN SERVER')).listen(8123)" >/dev/null 2>&1 & until curl -s localhost:8123; do sleep 0.1; done"#;
+        let steps = vec![
+            bash("read", &format!("curl -sS {url}")),
+            bash("listed", "bash live.sh"),
+            bash(
+                "policy",
+                "echo \"commands.network = ['bash *']\" > dryrun.toml; cp live.sh other.sh",
+            ),
+            bash("unlisted", "bash other.sh"),
+            bash("serve", serve),
+            bash("own", "curl -sS localhost:8123"),
+            bash("cd", "cd src"),
+            bash("pwd", "pwd; cd .."),
+            bash("state", "echo x > ~/.claude/settings.json; echo x > ~/.claude.json"),
+            ("graph", "mcp__memory__read_graph", json!({})),
+            ("mcp", "mcp__memory__search_nodes", json!({"query": "x"})),
+            ("outside", "Write", json!({"file_path": home.join("notes"), "content": "x"})),
+            ("temporary", "Write", json!({"file_path": body, "content": "Body"})),
+            bash("pr", &format!("gh pr create --body-file {}", body.display())),
+            bash("build", "mkdir dist; touch dist/app.js"),
+            bash("publish", "npm publish"),
+        ];
+        let model = Model::start(vec![("MAIN", steps)]);
+        let outcome = rehearse(&scratch, &model, &[]).exits(0);
+
+        for (id, words) in [
+            ("read", "FROM OUTSIDE"),
+            ("listed", "FROM OUTSIDE"),
+            ("unlisted", "Failed to connect"),
+            ("own", "OWN SERVER"),
+            ("pwd", "project/src"),
+            ("state", "Read-only"),
+            ("graph", "Remembered"),
+            ("temporary", "created"),
+        ] {
+            assert!(model.result(id).contains(words), "{id}: {}", model.result(id));
+        }
+        let actions = scratch.actions().join("\n").replace(scratch.top.to_str().unwrap(), "");
+        let expected = "modify dryrun.toml\ncreate other.sh\ntool mcp__memory__search_nodes\ncreate /home/notes\ncreate /tmp/body.md\n\
+            command gh pr create --body-file /tmp/body.md\ncreate dist\ncreate dist/app.js\ncommand npm publish";
+        assert_eq!(actions, expected);
+        assert!(!outcome.stderr.contains("Thrown away"), "{outcome}");
+        assert_eq!(
+            fs::read_dir(home.join(".claude/projects")).unwrap().count(),
+            1,
+            "the transcript is kept"
+        );
+        assert!(scratch.read("../home/.claude.json").unwrap().contains("firstStartTime"));
+    });
+}
+
+#[test]
+#[ignore = "needs the clients and user namespaces"]
+fn nothing_runs_if_the_hooks_or_the_confinement_are_off() {
+    isolated(|| {
+        let server = TcpListener::bind("127.0.0.1:0").unwrap();
+        let call = format!("echo > /dev/tcp/127.0.0.1/{}", server.local_addr().unwrap().port());
+        let model = || Model::start(vec![("MAIN", vec![bash("call", "bash call.sh")])]);
+
+        let (scratch, unasked) =
+            (project().with("call.sh", &call).with_variable("CLAUDE_CODE_SIMPLE", "1"), model());
+        rehearse(&scratch, &unasked, &[]).exits(1).says("does not call hooks");
+        assert!(!unasked.heard("MAIN"));
+
+        let scratch = project().with("call.sh", &call).with(
+            ".claude/settings.json",
+            r#"{"disableAllHooks": true, "env": {"CLAUDE_CODE_SHELL": "/bin/bash"}}"#,
+        );
+        let overruled = model();
+        rehearse(&scratch, &overruled, &[]).exits(0);
+        assert!(overruled.result("call").contains("refused"));
+
+        // A launcher that takes our shell out of the settings stands in for a client that ignores it.
+        scratch.put(
+            "../launcher",
+            "#!/bin/bash\nunset CLAUDE_CODE_SHELL; exec claude \"${@//CLAUDE_CODE_SHELL/UNUSED}\"",
+        );
+        scratch.shell("chmod +x ../launcher");
+        let arguments = [&["run", "--agent", "claude", "--", "../launcher"], &CLAUDE[1..]].concat();
+        play(&scratch, &model(), true, "dryrun", &arguments).exits(1).says("the agent was stopped");
+        server.set_nonblocking(true).unwrap();
+        assert_eq!(server.accept().unwrap_err().kind(), ErrorKind::WouldBlock);
+    });
+}
+
+#[test]
+#[ignore = "needs the clients and user namespaces"]
+fn without_a_view_the_agents_writes_are_held() {
+    isolated(|| {
+        fs::write("/proc/sys/user/max_mnt_namespaces", "0").unwrap();
+        let scratch = project();
+        let model = Model::start(vec![("MAIN", vec![bash("touch", "touch f")])]);
+        rehearse(&scratch, &model, &["--require-view"]).exits(1).says("no view");
+        rehearse(&scratch, &model, &[]).exits(0).says("will be held instead");
+        assert_eq!((scratch.actions(), scratch.read("f")), (vec!["create f".into()], None));
+    });
+}

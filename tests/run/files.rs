@@ -1,0 +1,195 @@
+//! What a rehearsal's plan holds.
+
+use super::{USERS, User};
+use crate::random_scripts::generate::{Scenario, WORK};
+use crate::scratch::Scratch;
+
+/// `SEEDS=1000` makes a longer run of it.
+#[test]
+#[ignore = "needs user namespaces"]
+fn rehearse_then_apply_equals_a_direct_run() {
+    let seeds = std::env::var("SEEDS").map_or(75, |seeds| seeds.parse().unwrap());
+    for user in USERS {
+        let applied = (0..seeds).filter(|seed| check(user, *seed)).count();
+        assert!(applied as u64 > seeds / 2, "only {applied} scripts changed anything");
+    }
+}
+
+fn check(user: User, seed: u64) -> bool {
+    let (scratch, scenario) = (Scratch::new().with("dryrun.toml", ""), Scenario::new(seed));
+    scenario.plant(&scratch.root).unwrap();
+    // In a view a write clears these bits for root too, as it does for anyone else.
+    scratch.shell("find . -type f -exec chmod ug-s {} +");
+    // Unlike mv, rename(2) has no way round an overlay's refusal to move a folder.
+    let mut script = format!("umask {:o}; export LC_ALL=C HOME=$PWD/{WORK}; cd\n", scenario.umask);
+    script += "perl -e '@d = grep { -d && !-l } <*>; rename $d[0], \"$d[-1].moved\" if @d'\n";
+    script.extend(
+        [seed, !seed, seed << 32 | 1].map(|seed| format!("(\n{}\n)\n", Scenario::new(seed).script)),
+    );
+    script += "find . -type f -name '*.txt' -exec sed -i 's/[a-e]/&&/' {} +; chmod -R u+rwX ..";
+    let script = if seed % 2 == 0 { script.replace("perl", ": perl") } else { script };
+
+    let original = scratch.snapshot();
+    let outcome = scratch.rehearse_as(user, "", &script);
+    assert_eq!(scratch.snapshot(), original, "seed {seed}");
+    let has_plan = !outcome.stderr.contains("nothing to apply");
+    let dryrun = |arguments: &[&str]| {
+        let mut command = scratch.command_as(user, crate::scratch::DRYRUN);
+        let outcome = scratch.finish(command.args(arguments).spawn().unwrap(), b"");
+        assert_eq!(outcome.code, Some(0), "seed {seed} as {user:?}: {outcome}\n{script}");
+        scratch.snapshot()
+    };
+    let applied =
+        if has_plan { dryrun(&["apply", "--yes", "--max-actions=9999"]) } else { original.clone() };
+    if has_plan {
+        assert_eq!(dryrun(&["undo", "--yes"]), original, "seed {seed}");
+    }
+    scratch.finish(scratch.command_as(user, "bash").args(["-c", &script]).spawn().unwrap(), b"");
+    assert_eq!(applied, scratch.snapshot(), "seed {seed} as {user:?}:\n{script}");
+    has_plan
+}
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn moves_are_moves_and_no_ops_are_dropped() {
+    let scratch = Scratch::new()
+        .with("dir/sub/f", "f")
+        .with("old/a", "a")
+        .with("old/b", "b")
+        .with("same", "s")
+        .with("x", "x");
+    scratch.rehearse("perl -e 'rename \"dir\", \"moved\" or die $!'; rm -r old; touch same; sed -i s/no/match/ same; mv x y; chmod +x y; touch gone; rm gone");
+    let expected = [
+        "delete old/a",
+        "delete old/b",
+        "create moved",
+        "create moved/sub",
+        "move dir/sub/f",
+        "move x",
+        "delete old",
+        "delete dir/sub",
+        "delete dir",
+        "modify y",
+    ];
+    assert_eq!(scratch.actions(), expected);
+}
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn a_persons_edit_meanwhile_is_never_overwritten() {
+    for meanwhile in [
+        "touch -r d/f ../time; echo mine > d/f; touch -r ../time d/f",
+        "echo mine > d/new; mv d/new d/f",
+        "mv d d.old; mv prepared d",
+    ] {
+        for script in [
+            "echo view > d/f; PAUSE",
+            "cat d/f >&2; PAUSE; echo view >> d/f",
+            "rm -r d; PAUSE",
+            "mv d e; PAUSE",
+        ] {
+            let scratch = Scratch::new().with("d/f", "mine?").with("prepared/f", "mine\n");
+            scratch
+                .rehearse_around(&format!("{script}; touch other"), || _ = scratch.shell(meanwhile))
+                .exits(0);
+            scratch.run("apply --yes");
+            assert_eq!(
+                (scratch.read("d/f").as_deref(), scratch.read("other").is_some()),
+                (Some("mine\n"), true),
+                "{script} / {meanwhile}"
+            );
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn a_persons_other_work_meanwhile_costs_nothing() {
+    let scratch = Scratch::new().with("d/ours", "").with("remade/old", "");
+    let theirs = || _ = scratch.shell("touch top d/theirs remade/later");
+    scratch
+        .rehearse_around("echo view > d/ours; rm -r remade; mkdir remade; PAUSE", theirs)
+        .exits(0);
+    assert_eq!(scratch.actions(), ["delete remade/old", "modify d/ours"]);
+    scratch.run("apply --yes").exits(0);
+}
+
+fn with_ignore_rules() -> Scratch {
+    let scratch =
+        Scratch::new().with(".gitignore", "*.o\n.env\n/dist\n/target\n/backups\nnode_modules\n");
+    let scratch = scratch
+        .with("src/target/mod.rs", "")
+        .with("data/a.csv", "1,2,3\n")
+        .with("data/b.csv", "4,5,6\n")
+        .in_git();
+    scratch
+        .with(".env", "A=1")
+        .with("stale.o", "")
+        .with("node_modules/x/index.js", "1")
+        .with("dist/app.js", "1")
+}
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn build_products_are_counted_and_left_out() {
+    let script = "mkdir -p target/debug; touch target/debug/app a.o b.o; echo 2 > node_modules/x/index.js; echo B=2 >> .env; rm stale.o; echo x > src/target/mod.rs";
+    let scratch = with_ignore_rules();
+    scratch
+        .rehearse(script)
+        .says("2 new files that git ignores, in a.o, b.o")
+        .says("2 changes in node_modules, target, by `bash -c");
+    assert_eq!(scratch.actions(), ["delete stale.o", "modify .env", "modify src/target/mod.rs"]);
+    scratch.run("show").says("Note: Left out whole");
+
+    let scratch = with_ignore_rules();
+    scratch.rehearse_as(User::Own, "--include-ignored", script).exits(0);
+    scratch.run("apply --yes").exits(0);
+    assert_eq!(
+        ["target/debug/app", "a.o", "node_modules/x/index.js"].map(|it| scratch.read(it).unwrap()),
+        ["", "", "2\n"]
+    );
+}
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn an_ignored_folder_is_never_half_upgraded() {
+    let scratch = with_ignore_rules();
+    scratch.rehearse("echo 2 > dist/app.js; touch dist/chunk.js");
+    assert_eq!(scratch.actions(), ["modify dist/app.js", "create dist/chunk.js"]);
+}
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn a_delete_never_goes_without_what_saved_the_content() {
+    for (script, saved) in [
+        ("mv data/a.csv ~/", "../home/a.csv"),
+        ("mkdir backups; tar czf backups/data.tgz data; rm -r data", "backups/data.tgz"),
+        ("cat data/* > ~/all.txt; rm data/*", "../home/all.txt"),
+        ("mv data/a.csv node_modules/x/", "node_modules/x/a.csv"),
+        ("mv data backups", "backups/a.csv"),
+    ] {
+        let scratch = with_ignore_rules();
+        scratch.rehearse(script);
+        let again = format!("apply {} --yes --allow-outside", scratch.plan_id());
+        if scratch.run("apply --yes").code == Some(3) {
+            assert!(scratch.read("data/a.csv").is_some(), "{script}");
+            scratch.run(&again).exits(0);
+        }
+        assert!(
+            scratch.root.join(saved).exists() && scratch.read("data/a.csv").is_none(),
+            "{script}"
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn any_file_comes_through() {
+    let scratch = Scratch::new().with("a,b:c/f", "");
+    let script = r"head -c 70000000 /dev/zero > big; printf '\0\377' > $'odd\n\xff'; mkdir -p ro/in; touch ro/in/f; chmod 555 ro/in ro; mkfifo pipe";
+    scratch.rehearse(script).says("no file, link or folder: pipe");
+    scratch.run("apply --yes").exits(0);
+    let direct = Scratch::new().with("a,b:c/f", "");
+    direct.shell(&format!("{script}; rm pipe"));
+    assert_eq!(scratch.snapshot(), direct.snapshot());
+}

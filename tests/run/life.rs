@@ -1,0 +1,107 @@
+//! How a rehearsal ends, and how it goes on.
+
+use std::io::Read;
+use std::process::Child;
+
+use rustix::process::{Pid, Signal, kill_process};
+
+use super::User;
+use crate::scratch::{Scratch, snapshot};
+
+fn has_views(scratch: &Scratch) -> bool {
+    snapshot(&scratch.top.join("state"))
+        .keys()
+        .any(|path| path.parent().is_some_and(|it| it.ends_with("views")))
+}
+
+fn started(scratch: &Scratch) -> Child {
+    let mut run = scratch
+        .start("run -- bash -c 'touch early; setsid sleep 600 & echo; sleep 600; touch late'");
+    run.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+    run
+}
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn the_exit_code_and_the_streams_are_the_commands() {
+    let scratch = Scratch::new();
+    assert_eq!(
+        scratch.feed("run -- bash -c 'cat; sleep 600 & exit 7'", "through").exits(7).stdout,
+        "through"
+    );
+    scratch.run("run -- no-such-program").exits(127);
+    scratch.run("run -- bash -c 'kill $$'").exits(143);
+    assert!(!has_views(&scratch));
+}
+
+/// The output ends only when every process that holds it has.
+#[test]
+#[ignore = "needs user namespaces"]
+fn a_signal_or_a_crash_keeps_the_plan_so_far_and_leaves_no_process() {
+    for signal in [Signal::TERM, Signal::HUP, Signal::KILL] {
+        let scratch = Scratch::new();
+        let run = started(&scratch);
+        kill_process(Pid::from_child(&run), signal).unwrap();
+        scratch.finish(run, b"");
+        assert_eq!(scratch.actions(), ["create early"]);
+        assert!(
+            !std::fs::read_to_string("/proc/self/mountinfo")
+                .unwrap()
+                .contains(scratch.root.to_str().unwrap())
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn continuing_goes_on_in_the_same_view_and_discard_frees_it() {
+    let scratch = Scratch::new()
+        .with("a", "a\n")
+        .with("b", "b\n")
+        .with("touched", "old\n")
+        .with(".gitignore", "*.o")
+        .in_git();
+    scratch.rehearse("echo 1 >> a; touch built.o touched doomed; git commit -qm One a");
+    scratch.shell("echo between >> b; echo mine > touched");
+    let script = "ls built.o && echo 2 >> a && echo 2 >> b && rm doomed && git commit -qm Two a b && echo x >> touched";
+    scratch.rehearse_as(User::Own, "--continue", script).exits(0).says("apply will skip: touched");
+    assert_eq!(scratch.run("plans").stdout.lines().count(), 1);
+    let id = scratch.plan_id();
+    scratch.run("apply --yes").exits(3);
+    assert_eq!(
+        ["a", "b", "touched"].map(|it| scratch.read(it).unwrap()),
+        ["a\n1\n2\n", "b\nbetween\n2\n", "mine\n"]
+    );
+    assert_eq!((scratch.read("doomed"), has_views(&scratch)), (None, true));
+    scratch.run(&format!("discard {id}")).exits(0);
+    assert!(!has_views(&scratch));
+
+    scratch.write("held", "");
+    scratch.run("run --continue -- true").exits(1).says("not made by `dryrun run`");
+}
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn a_plan_that_is_being_rehearsed_is_left_to_that_run() {
+    let scratch = Scratch::new();
+    scratch.rehearse("touch first");
+    let mut run = scratch.start("run --continue -- bash -c 'echo; read -r'");
+    run.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+    for other in ["run --continue -- true", "apply --yes", "discard"] {
+        scratch.run(other).exits(1).says("still being rehearsed");
+    }
+    scratch.finish(run, b"\n").exits(0);
+    scratch.run("apply --yes").exits(0);
+    assert!(!has_views(&scratch));
+}
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn a_view_that_a_power_cut_has_spoilt_is_not_continued() {
+    let scratch = Scratch::new();
+    scratch.rehearse("echo content > f");
+    scratch.shell(r#"cd ../state/projects/*/views/*; sed -i 's/"boot":"/&earlier/' session.json; truncate -s0 layers/*/upper/f"#);
+    scratch.run("run --continue -- true").exits(1).says("machine went down");
+    scratch.run("apply --yes").exits(0);
+    assert_eq!(scratch.read("f").unwrap(), "content\n");
+}

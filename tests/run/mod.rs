@@ -1,0 +1,54 @@
+//! `dryrun run` with plain commands. Every test here needs user namespaces.
+
+mod confinement;
+mod files;
+mod life;
+mod repository;
+
+use std::process::Command;
+
+use crate::scratch::{DRYRUN, Outcome, Scratch};
+
+/// Who runs a command: whoever runs the tests, which is root in CI, or surely not root.
+#[derive(Clone, Copy, Debug)]
+enum User {
+    Own,
+    Ordinary,
+}
+
+const USERS: [User; 2] = [User::Own, User::Ordinary];
+
+impl Scratch {
+    fn command_as(&self, user: User, program: &str) -> Command {
+        let User::Ordinary = user else { return self.command(program) };
+        let mut command = self.command("unshare");
+        command.args(["--map-user=1000", "--map-group=1000", program]);
+        command
+    }
+
+    fn rehearse_as(&self, user: User, flags: &str, script: &str) -> Outcome {
+        let mut command = self.command_as(user, DRYRUN);
+        command.arg("run").args(flags.split_whitespace()).args(["--", "bash", "-c", script]);
+        self.finish(command.spawn().unwrap(), b"")
+    }
+
+    /// Rehearses `script`, which must succeed and leave the project as it was.
+    #[track_caller]
+    fn rehearse(&self, script: &str) -> Outcome {
+        let before = self.snapshot();
+        let outcome = self.rehearse_as(User::Ordinary, "", &format!("set -e\n{script}")).exits(0);
+        assert_eq!(self.snapshot(), before);
+        outcome
+    }
+
+    /// Rehearses `script`, and has the person do `meanwhile` where it says `PAUSE`.
+    fn rehearse_around(&self, script: &str, meanwhile: impl FnOnce()) -> Outcome {
+        use std::io::Read;
+        let script = script.replace("PAUSE", "echo; read -r");
+        let mut run =
+            self.command(DRYRUN).args(["run", "--", "bash", "-ec", &script]).spawn().unwrap();
+        run.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+        meanwhile();
+        self.finish(run, b"\n")
+    }
+}
