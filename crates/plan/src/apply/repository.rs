@@ -4,13 +4,19 @@ use super::Failure;
 use super::executor::Executor;
 use crate::git::{Git, Repository};
 use crate::journal::{Event, Skip};
+use crate::project;
 
 impl Executor<'_> {
     /// Each part is either done or not, so an action that was cut off is simply taken again.
     pub fn change_repository(&mut self, at: usize, change: &Git) -> Result<(), Failure> {
         let (action, shell, root) =
             (self.schedule.actions[at].clone(), self.ports.shell, self.root);
-        let git = |arguments: &[&str], input: &[u8]| shell.git(root, arguments, input);
+        // From a subfolder, `index-pack` would put the pack in the wrong place.
+        let Some(top) = project::work_tree(self.ports.tree, root) else {
+            self.skip(at, Skip::Stale("the project is no longer in a repository".into()));
+            return Ok(());
+        };
+        let git = |arguments: &[&str], input: &[u8]| shell.git(&top, arguments, input);
         let now = Repository::read(&git).map_err(Failure::of(&action))?;
         let was_begun = self
             .journal
