@@ -3,7 +3,10 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use dryrun_plan::McpTool;
 use serde_json::Value;
+
+use crate::client::Client;
 
 /// One tool call: a name and a JSON input, and where it was made.
 #[derive(Clone, Debug, PartialEq)]
@@ -21,6 +24,12 @@ pub struct Call {
     pub conversation: String,
     /// The subagent that makes the call.
     pub agent: Option<String>,
+    /// Whose tools these are.
+    pub client: Client,
+    /// Which MCP tool this is, where its name does not say.
+    pub mcp: Option<McpTool>,
+    /// That tool's `readOnlyHint`, if its server gives one.
+    pub read_only_hint: Option<bool>,
 }
 
 impl Call {
@@ -33,6 +42,9 @@ impl Call {
             folder: None,
             conversation: String::new(),
             agent: None,
+            client: Client::Claude,
+            mcp: None,
+            read_only_hint: None,
         }
     }
 
@@ -49,6 +61,18 @@ impl Call {
     /// The working folder, absolute and without links.
     pub(crate) fn resolved_folder(&self) -> PathBuf {
         crate::environment::resolve_folder(self.folder.as_deref().unwrap_or(".".as_ref()))
+    }
+
+    /// The MCP tool that this calls, if it calls one.
+    pub(crate) fn mcp_tool(&self) -> Option<McpTool> {
+        self.mcp.clone().or_else(|| {
+            let (server, tool) = self.tool.strip_prefix("mcp__")?.split_once("__")?;
+            Some(McpTool {
+                via: self.client.name().into(),
+                server: server.into(),
+                tool: tool.into(),
+            })
+        })
     }
 
     /// A text field of the input.

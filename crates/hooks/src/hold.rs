@@ -192,7 +192,7 @@ impl<'a> Holder<'a> {
             Intent::File(tool) => tool.work_out(&mut draft, self.call)?,
             Intent::Malformed(why) => return Err(Impossible::Refused(why.clone())),
             _ => {
-                draft.call_tool(&self.call.tool, self.call.input.clone())?;
+                draft.call_tool(&self.call.tool, self.call.input.clone(), self.call.mcp_tool())?;
                 self.tool_preview()
             }
         };
@@ -240,7 +240,7 @@ impl<'a> Holder<'a> {
             (_, Some(shell)) if shell.moves_shell() => {
                 notice::cd_did_not_happen(&shell.folder.to_string_lossy())
             }
-            (Intent::Mcp { .. }, _) if self.judgement.verdict == Verdict::Opaque => {
+            (Intent::Mcp(_), _) if self.judgement.verdict == Verdict::Opaque => {
                 notice::unlisted_mcp_tool().into()
             }
             _ => String::new(),

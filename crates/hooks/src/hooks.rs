@@ -20,7 +20,7 @@ use crate::hold::{Holder, Outcome};
 use crate::policy::{Policy, PolicyError};
 use crate::preview::Preview;
 use crate::route::Route;
-use crate::{claude, notice};
+use crate::{client, notice};
 
 /// Decides which tool calls run, and records the others. Clones share one plan.
 #[derive(Clone)]
@@ -84,13 +84,13 @@ impl DryRunHooks {
     /// The verdict on a call and the reason for it, whatever the mode. Nothing is recorded.
     pub fn judge(&self, call: &Call) -> Result<Judgement, PolicyError> {
         let policy = self.setting(call).policy.as_ref().map_err(Clone::clone)?;
-        Ok(claude::intent(call, self.skills_are_safe).judge(call, policy))
+        Ok(client::intent(call, self.skills_are_safe).judge(call, policy))
     }
 
     /// What a rehearsal does with a call. Nothing is recorded.
     pub fn route(&self, call: &Call) -> Result<Route, PolicyError> {
         let policy = self.setting(call).policy.as_ref().map_err(Clone::clone)?;
-        Ok(Route::of(call, &claude::intent(call, self.skills_are_safe), policy))
+        Ok(Route::of(call, &client::intent(call, self.skills_are_safe), policy))
     }
 
     /// The paths that a shell call names, absolute but not resolved. Globs are expanded in `tree`.
@@ -186,7 +186,7 @@ impl DryRunHooks {
     }
 
     pub(crate) fn holder<'a>(&'a self, call: &'a Call, policy: &'a Policy) -> Holder<'a> {
-        let intent = claude::intent(call, self.skills_are_safe);
+        let intent = client::intent(call, self.skills_are_safe);
         Holder::new(call, intent, policy, self.shared.environment.home.as_deref())
     }
 

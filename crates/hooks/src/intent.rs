@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use dryrun_plan::{Draft, StageError};
+use dryrun_plan::{Draft, McpTool, StageError};
 use dryrun_shell::{Judgement, Landing, Needs, Verdict};
 
 use crate::call::Call;
@@ -20,7 +20,7 @@ pub(crate) enum Intent<'a> {
     /// Changes a file in a way that can be worked out.
     File(Box<dyn FileTool + 'a>),
     /// Calls a tool of an MCP server.
-    Mcp { server: &'a str, tool: &'a str },
+    Mcp(McpTool),
     /// Is known to write, for this reason.
     Write(&'static str),
     /// Might do anything, for this reason.
@@ -66,7 +66,7 @@ impl Intent<'_> {
                 Judgement { landing: Some(Landing::Local), ..say(Verdict::Write, "changes a file") }
             }
             Self::Malformed(why) => say(Verdict::Opaque, &format!("was given bad input: {why}")),
-            Self::Mcp { server, tool } => policy.judge_mcp(call, server, tool),
+            Self::Mcp(McpTool { server, tool, .. }) => policy.judge_mcp(call, server, tool),
             Self::Read { .. } => say(Verdict::Read, "only reads"),
             Self::Converse => say(Verdict::Read, "stays inside the conversation"),
             Self::Write(_) | Self::Opaque(_) if policy.tools.read.contains(&call.tool) => {

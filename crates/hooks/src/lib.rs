@@ -25,6 +25,7 @@
 mod builder;
 mod call;
 pub mod claude;
+mod client;
 mod decision;
 mod environment;
 mod hold;
@@ -43,6 +44,7 @@ use serde_json::Value;
 
 pub use builder::Builder;
 pub use call::Call;
+pub use client::Client;
 pub use decision::Decision;
 pub use environment::{Environment, Mode, NoStateFolder};
 pub use hooks::DryRunHooks;

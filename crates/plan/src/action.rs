@@ -65,7 +65,21 @@ pub enum Change {
         name: String,
         /// Its arguments.
         input: Arc<Value>,
+        /// Where it is, if it is an MCP server's.
+        mcp: Option<McpTool>,
     },
+}
+
+/// Enough to find an MCP tool again, and nothing secret.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct McpTool {
+    /// Who held the call: `claude`, `codex`, `gemini` or `proxy`.
+    pub via: String,
+    /// The server, as that names it.
+    pub server: String,
+    /// The tool, as that names it.
+    pub tool: String,
 }
 
 /// A `create` or a `modify`.

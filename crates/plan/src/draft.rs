@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use crate::action::{Action, ActionId, CallId, Change, Command, Move, Named, Put};
+use crate::action::{Action, ActionId, CallId, Change, Command, McpTool, Move, Named, Put};
 use crate::content::Content;
 use crate::fingerprint::{Fingerprint, LARGE_FILE_BYTES, Mode};
 use crate::git::Git;
@@ -210,8 +210,13 @@ impl<'a> Draft<'a> {
     }
 
     /// Holds a tool call.
-    pub fn call_tool(&mut self, name: &str, input: Arc<Value>) -> Result<(), StageError> {
-        self.push(Change::Tool { name: name.to_owned(), input })
+    pub fn call_tool(
+        &mut self,
+        name: &str,
+        input: Arc<Value>,
+        mcp: Option<McpTool>,
+    ) -> Result<(), StageError> {
+        self.push(Change::Tool { name: name.to_owned(), input, mcp })
     }
 
     /// Holds a command, with the fingerprints of the paths that it names.

@@ -52,7 +52,7 @@ mod time;
 pub mod tree;
 
 pub use action::{
-    Action, ActionId, CallId, Change, Command, Effect, HeldCall, Kind, Move, Named, Put,
+    Action, ActionId, CallId, Change, Command, Effect, HeldCall, Kind, McpTool, Move, Named, Put,
 };
 pub use builds_on::builds_on;
 pub use content::{Content, Splice};

@@ -59,10 +59,7 @@ pub(crate) fn intent(call: &Call, skills_are_safe: bool) -> Intent<'_> {
             Intent::Converse
         }
 
-        name => match name.strip_prefix("mcp__").and_then(|rest| rest.split_once("__")) {
-            Some((server, tool)) => Intent::Mcp { server, tool },
-            None => Intent::Opaque("is not a tool that dryrun knows"),
-        },
+        _ => Intent::Opaque("is not a tool that dryrun knows"),
     }
 }
 

@@ -7,7 +7,9 @@ use base64::engine::general_purpose::STANDARD as BASE64;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::action::{Action, ActionId, CallId, Change, Command, HeldCall, Kind, Move, Named, Put};
+use crate::action::{
+    Action, ActionId, CallId, Change, Command, HeldCall, Kind, McpTool, Move, Named, Put,
+};
 use crate::content::{Content, Splice};
 use crate::fingerprint::Fingerprint;
 use crate::git::Git;
@@ -50,6 +52,8 @@ pub struct ActionLine {
     names_checkout: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     git: Option<Git>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    mcp: Option<McpTool>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     contested: bool,
 }
@@ -88,6 +92,7 @@ impl ActionLine {
             deletes_uncounted: false,
             names_checkout: false,
             git: None,
+            mcp: None,
             contested: action.is_contested,
         };
         match &action.change {
@@ -115,7 +120,7 @@ impl ActionLine {
                 ..line
             },
             Change::Git(git) => Self { git: Some(git.clone()), ..line },
-            Change::Tool { .. } => line,
+            Change::Tool { mcp, .. } => Self { mcp: mcp.clone(), ..line },
         }
     }
 
@@ -199,7 +204,7 @@ impl ActionLine {
                 },
                 ..self.git.ok_or_else(|| missing("git"))?
             }),
-            Kind::Tool => Change::Tool { name: self.target, input: input.clone() },
+            Kind::Tool => Change::Tool { name: self.target, input: input.clone(), mcp: self.mcp },
         };
         if change.kind() != kind || !is_possible(&change) {
             return Err(format!("its paths and fingerprints do not fit a `{kind}` action"));
