@@ -58,7 +58,7 @@ impl Cli {
         }
         match self.command {
             Command::Demo => demo::run(),
-            Command::Hook(_) => Ok(hook::run()),
+            Command::Hook(arguments) => Ok(hook::run(arguments.agent)),
             Command::Explain(arguments) => explain::run(&context()?, arguments),
             Command::Run(arguments) => run::run(&context()?, arguments),
             Command::Plans => plans::run(&context()?),

@@ -9,6 +9,7 @@ mod render;
 
 use std::process::ExitCode;
 
+use agent_dryrun::Client;
 use clap::Parser;
 
 fn main() -> ExitCode {
@@ -16,8 +17,12 @@ fn main() -> ExitCode {
         return code.into();
     }
     // The hook runs before every tool call, and need not pay for the argument parser.
-    if std::env::args_os().skip(1).eq(["hook"]) {
-        return commands::hook::run();
+    let words: Vec<_> = std::env::args_os().skip(1).take(4).collect();
+    let is_hook_of = |client: &Client| words == ["hook", "--agent", client.name()];
+    if let Some(client) =
+        Client::ALL.into_iter().find(is_hook_of).or((words == ["hook"]).then_some(Client::Claude))
+    {
+        return commands::hook::run(client);
     }
     cli::Cli::parse().run().unwrap_or_else(error::Error::report)
 }

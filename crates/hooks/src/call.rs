@@ -1,12 +1,13 @@
 //! A tool call, whatever client it came from.
 
-use std::path::PathBuf;
+use std::path::{Component, PathBuf};
 use std::sync::Arc;
 
 use dryrun_plan::McpTool;
 use serde_json::Value;
 
 use crate::client::Client;
+use crate::intent::Impossible;
 
 /// One tool call: a name and a JSON input, and where it was made.
 #[derive(Clone, Debug, PartialEq)]
@@ -73,6 +74,23 @@ impl Call {
                 tool: tool.into(),
             })
         })
+    }
+
+    /// The absolute path of the file `name`, from `folder` in the working folder. Clients take `..`
+    /// out of it before they look at any link.
+    pub(crate) fn absolute(&self, folder: &str, name: &str) -> Result<PathBuf, Impossible> {
+        let mut path = PathBuf::new();
+        for part in self.resolved_folder().join(folder).join(name).components() {
+            match part {
+                Component::ParentDir => _ = path.pop(),
+                part => path.push(part),
+            }
+        }
+        let fits = path.as_os_str().len() < 4096 && path.iter().all(|name| name.len() <= 255);
+        match fits && !name.is_empty() && !name.contains('\0') {
+            true => Ok(path),
+            false => Err(Impossible::Refused("the path is not one that a file can have".into())),
+        }
     }
 
     /// A text field of the input.

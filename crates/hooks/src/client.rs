@@ -1,8 +1,16 @@
 //! The clients whose tools dryrun knows.
 
+use std::fmt;
+use std::str::FromStr;
+
+use serde_json::{Value, json};
+
 use crate::call::Call;
-use crate::claude;
 use crate::intent::Intent;
+use crate::{claude, codex, gemini};
+
+/// Follows a hook's command. Every client runs the call if its hook fails in any other way.
+pub const FAIL_CLOSED: &str = "|| { echo 'dryrun held this call' >&2; exit 2; }";
 
 /// An agent's client. A tool that its client does not have is unknown, and so is held.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -10,14 +18,82 @@ pub enum Client {
     /// Claude Code, and the SDKs that drive it.
     #[default]
     Claude,
+    /// Codex.
+    Codex,
+    /// Gemini CLI.
+    Gemini,
 }
 
 impl Client {
-    /// The word for it on the command line and in plans.
+    /// Every client.
+    pub const ALL: [Self; 3] = [Self::Claude, Self::Codex, Self::Gemini];
+
+    /// The name of its program, and the word for it on the command line and in plans.
     pub fn name(self) -> &'static str {
         match self {
             Self::Claude => "claude",
+            Self::Codex => "codex",
+            Self::Gemini => "gemini",
         }
+    }
+
+    /// The events that come before a call runs. The first is that of every tool.
+    pub fn events_before_a_call(self) -> &'static [&'static str] {
+        match self {
+            Self::Claude => &["PreToolUse", "PreSkillShellCommand"],
+            Self::Codex => &["PreToolUse"],
+            Self::Gemini => &["BeforeTool"],
+        }
+    }
+
+    /// What goes under `hooks` in its settings, by event, so that `command` is its hook.
+    pub fn hook_settings(
+        self,
+        command: &str,
+        also_after_calls: bool,
+    ) -> Vec<(&'static str, Value)> {
+        let telling: &[_] = match (self, also_after_calls) {
+            (Self::Claude, false) => &["SessionStart", "SubagentStart"],
+            (Self::Claude, true) => {
+                &["SessionStart", "SubagentStart", "PostToolUse", "PostToolUseFailure"]
+            }
+            (Self::Codex, false) => &["SessionStart"],
+            (Self::Codex, true) => &["SessionStart", "PostToolUse"],
+            (Self::Gemini, _) => &["SessionStart", "AfterTool"],
+        };
+        let mut holding =
+            json!({ "type": "command", "command": format!("{command} {FAIL_CLOSED}") });
+        match self {
+            Self::Claude | Self::Codex => holding["onFailure"] = "block".into(),
+            // It cannot be told to hold after a timeout, so it gets an hour.
+            Self::Gemini => holding["timeout"] = 3_600_000.into(),
+        }
+        let holding = self.events_before_a_call().iter().map(|event| (*event, holding.clone()));
+        let telling =
+            telling.iter().map(|event| (*event, json!({ "type": "command", "command": command })));
+        telling.chain(holding).map(|(event, hook)| (event, json!({ "hooks": [hook] }))).collect()
+    }
+}
+
+/// Its name for people.
+impl fmt::Display for Client {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Claude => "Claude Code",
+            Self::Codex => "Codex",
+            Self::Gemini => "Gemini CLI",
+        })
+    }
+}
+
+impl FromStr for Client {
+    type Err = &'static str;
+
+    fn from_str(name: &str) -> Result<Self, Self::Err> {
+        Self::ALL
+            .into_iter()
+            .find(|it| it.name().eq_ignore_ascii_case(name))
+            .ok_or("expected claude, codex or gemini")
     }
 }
 
@@ -26,5 +102,7 @@ pub(crate) fn intent(call: &Call, skills_are_safe: bool) -> Intent<'_> {
     match (call.mcp_tool(), call.client) {
         (Some(tool), _) => Intent::Mcp(tool),
         (None, Client::Claude) => claude::intent(call, skills_are_safe),
+        (None, Client::Codex) => codex::intent(call),
+        (None, Client::Gemini) => gemini::intent(call),
     }
 }

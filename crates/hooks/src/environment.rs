@@ -20,8 +20,8 @@ pub enum Mode {
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Environment {
-    /// `AGENT_DRY_RUN`.
-    pub mode: Mode,
+    /// `AGENT_DRY_RUN`, if it is set.
+    pub mode: Option<Mode>,
     /// `AGENT_MCP_WRITE_TOOLS` and `CLAUDE_AGENT_MCP_WRITE_TOOLS`.
     pub mcp_write_tools: Vec<String>,
     /// `AGENT_MCP_READ_TOOLS`.
@@ -34,6 +34,8 @@ pub struct Environment {
     pub user_policy: Option<PathBuf>,
     /// `HOME`.
     pub home: Option<PathBuf>,
+    /// `GEMINI_PLANS_DIR`, which Gemini gives its hooks.
+    pub gemini_plans: Option<PathBuf>,
 }
 
 /// There is nowhere to keep plans.
@@ -70,8 +72,9 @@ impl Environment {
         };
         Self {
             mode: match text("AGENT_DRY_RUN").trim().to_lowercase().as_str() {
-                "off" | "0" | "false" | "no" => Mode::Execute,
-                _ => Mode::DryRun,
+                "" => None,
+                "off" | "0" | "false" | "no" => Some(Mode::Execute),
+                _ => Some(Mode::DryRun),
             },
             mcp_write_tools: [list("AGENT_MCP_WRITE_TOOLS"), list("CLAUDE_AGENT_MCP_WRITE_TOOLS")]
                 .concat(),
@@ -81,6 +84,7 @@ impl Environment {
                 .or_else(|| standard("XDG_STATE_HOME", state_under_home)),
             user_policy: standard("XDG_CONFIG_HOME", ".config")
                 .map(|folder| folder.join(POLICY_FILE)),
+            gemini_plans: path("GEMINI_PLANS_DIR"),
             home,
         }
     }
@@ -112,10 +116,10 @@ mod tests {
     #[test]
     fn only_a_clear_no_turns_the_dry_run_off() {
         for value in ["off", "OFF", "0", "False", " no\r"] {
-            assert_eq!(with("AGENT_DRY_RUN", value).mode, Mode::Execute, "{value}");
+            assert_eq!(with("AGENT_DRY_RUN", value).mode, Some(Mode::Execute), "{value}");
         }
         for value in ["", "on", "of", "n", "disabled", "00"] {
-            assert_eq!(with("AGENT_DRY_RUN", value).mode, Mode::DryRun, "{value}");
+            assert_ne!(with("AGENT_DRY_RUN", value).mode, Some(Mode::Execute), "{value}");
         }
     }
 

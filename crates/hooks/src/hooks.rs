@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use dryrun_plan::record::{InMemory, PlanFile, Recorder};
 use dryrun_plan::tree::Disk;
-use dryrun_plan::{Plan, Staged, project};
+use dryrun_plan::{ActionMap, Plan, Staged, project};
 use dryrun_shell::{Judgement, Verdict};
 use futures_lite::FutureExt;
 use once_cell::sync::OnceCell;
@@ -37,6 +37,13 @@ struct Shared {
     setting: OnceCell<Setting>,
     /// Held from recording a call to the end of its callback, so both see the same order.
     turn: async_lock::Mutex<()>,
+}
+
+pub(crate) struct StagedFile {
+    /// Whether the plan changes it.
+    pub is_held: bool,
+    /// `None` if it does not exist.
+    pub content: Option<Vec<u8>>,
 }
 
 struct Setting {
@@ -71,9 +78,6 @@ impl DryRunHooks {
 
     /// The same from async code, which is the way to go with an async callback.
     pub async fn decide_async(&self, call: &Call) -> Decision {
-        if self.mode() == Mode::Execute {
-            return Decision::Run { note: None };
-        }
         let decided = AssertUnwindSafe(self.sort(call)).catch_unwind().await;
         decided.unwrap_or_else(|_| {
             tracing::error!(tool = call.tool, "held after a panic");
@@ -106,9 +110,9 @@ impl DryRunHooks {
         self.holder(call, policy.as_ref().unwrap_or(&built_in)).preview_alone(root)
     }
 
-    /// Whether writes are held.
+    /// Whether writes are held, as the builder or `AGENT_DRY_RUN` says.
     pub fn mode(&self) -> Mode {
-        self.shared.options.mode.unwrap_or(self.shared.environment.mode)
+        self.set_mode().unwrap_or_default()
     }
 
     /// The changes held in memory, which [`Plan::save`] turns into a plan file.
@@ -118,7 +122,47 @@ impl DryRunHooks {
         self.shared.memory.plan()
     }
 
+    /// The same for `call`'s project, where `dryrun off` counts too unless the mode is set.
+    pub(crate) fn mode_for(&self, call: &Call) -> Mode {
+        let is_off = || {
+            self.environment()
+                .state()
+                .is_ok_and(|it| it.project(&self.setting(call).root).is_switched_off())
+        };
+        self.set_mode().unwrap_or_else(|| if is_off() { Mode::Execute } else { Mode::DryRun })
+    }
+
+    fn set_mode(&self) -> Option<Mode> {
+        self.shared.options.mode.or(self.environment().mode)
+    }
+
+    pub(crate) fn environment(&self) -> &Environment {
+        &self.shared.environment
+    }
+
+    /// The file at `path` as the plan so far leaves it, if that can be told.
+    pub(crate) fn staged_file(&self, call: &Call, path: &Path) -> Option<StagedFile> {
+        let (root, nothing) = (&self.setting(call).root, ActionMap::default());
+        let recorder = self.recorder(root).ok()?;
+        let plan = recorder.peek(root, &call.conversation).ok()?;
+        let staged = plan.as_ref().map_or_else(
+            || Staged::new(root, &Disk, &nothing),
+            |it| Staged::new(it.root(), &Disk, &**it),
+        );
+        let path = staged.resolve_fully(path).ok()?;
+        let content = staged.file_type(&path).ok()?.map(|_| staged.read(&path)).transpose().ok()?;
+        Some(StagedFile { is_held: staged.planned(&path).ok()?.is_some(), content })
+    }
+
+    /// What the agent should know about a read that has run.
+    pub(crate) fn note_after(&self, call: &Call) -> Option<String> {
+        self.note_on(&self.holder(call, self.setting(call).policy.as_ref().ok()?))
+    }
+
     async fn sort(&self, call: &Call) -> Decision {
+        if self.mode_for(call) == Mode::Execute {
+            return Decision::Run { note: None };
+        }
         let Setting { root, policy } = self.setting(call);
         let holder = match policy {
             Ok(policy) => self.holder(call, policy),
@@ -163,7 +207,7 @@ impl DryRunHooks {
     }
 
     /// What the agent should know about a read. A plan that cannot be opened does not stop one.
-    pub(crate) fn note_on(&self, holder: &Holder) -> Option<String> {
+    fn note_on(&self, holder: &Holder) -> Option<String> {
         let root = &self.setting(holder.call).root;
         let recorder = self.recorder(root).ok()?;
         let plan = recorder.peek(root, &holder.call.conversation).ok()??;
@@ -185,14 +229,9 @@ impl DryRunHooks {
         result.inspect_err(|_| tracing::error!(tool = call.tool, "the callback panicked")).is_ok()
     }
 
-    pub(crate) fn holder<'a>(&'a self, call: &'a Call, policy: &'a Policy) -> Holder<'a> {
+    fn holder<'a>(&'a self, call: &'a Call, policy: &'a Policy) -> Holder<'a> {
         let intent = client::intent(call, self.skills_are_safe);
         Holder::new(call, intent, policy, self.shared.environment.home.as_deref())
-    }
-
-    #[cfg(feature = "claude-agent-sdk")]
-    pub(crate) fn policy(&self, call: &Call) -> Option<&Policy> {
-        self.setting(call).policy.as_ref().ok()
     }
 
     fn recorder(&self, root: &Path) -> Result<Arc<dyn Recorder>, NoStateFolder> {

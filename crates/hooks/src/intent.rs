@@ -34,8 +34,8 @@ pub(crate) trait FileTool: Send + Sync {
     /// Adds to `draft` exactly what the client would write.
     fn work_out(&self, draft: &mut Draft, call: &Call) -> Result<Preview, Impossible>;
 
-    /// The file's absolute path. Links in it are not resolved.
-    fn path(&self, call: &Call) -> PathBuf;
+    /// The absolute paths of its files. Links in them are not resolved.
+    fn paths(&self, call: &Call) -> Vec<PathBuf>;
 
     /// What can be said of the call without working it out.
     fn outline(&self, call: &Call) -> Preview;
@@ -53,7 +53,18 @@ pub(crate) enum Impossible {
     OverLimit(String),
 }
 
-impl Intent<'_> {
+impl<'a> Intent<'a> {
+    pub const UNKNOWN: Self = Self::Opaque("is not a tool that dryrun knows");
+
+    /// A call with a `command` and perhaps a `description`.
+    pub fn shell(call: &'a Call) -> Self {
+        let description = call.text("description").map(str::trim).filter(|it| !it.is_empty());
+        match call.text("command") {
+            Some(command) => Self::Shell { command, description },
+            None => Self::Malformed("missing field `command`".into()),
+        }
+    }
+
     pub fn judge(&self, call: &Call, policy: &Policy) -> Judgement {
         let name = dryrun_plan::text::shorten(&call.tool, 100);
         let say = |verdict, what: &str| judgement(verdict, format!("`{name}` {what}"));

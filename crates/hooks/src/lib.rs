@@ -20,14 +20,16 @@
 //!
 //! [`DryRunHooks::builder`] sets the mode, the policy, an async callback and a plan file. With the
 //! feature `claude-agent-sdk`, `DryRunHooks::client` puts the hooks into `claude-agent-sdk-rs`.
-//! [`DryRunHooks::answer_claude`] speaks Claude Code's hook JSON.
+//! [`DryRunHooks::answer`] speaks the hook JSON of Claude Code, Codex and Gemini CLI.
 
 mod builder;
 mod call;
 pub mod claude;
 mod client;
+mod codex;
 mod decision;
 mod environment;
+mod gemini;
 mod hold;
 mod hooks;
 mod intent;
@@ -36,6 +38,7 @@ mod policy;
 mod preview;
 mod route;
 mod shell;
+pub mod wire;
 
 /// Plans: reading, saving, applying and undoing them.
 pub use dryrun_plan as plan;
@@ -44,7 +47,7 @@ use serde_json::Value;
 
 pub use builder::Builder;
 pub use call::Call;
-pub use client::Client;
+pub use client::{Client, FAIL_CLOSED};
 pub use decision::Decision;
 pub use environment::{Environment, Mode, NoStateFolder};
 pub use hooks::DryRunHooks;

@@ -9,13 +9,13 @@ use crate::preview::Preview;
 
 pub const SESSION_START: &str = "This session is a dry run. Reads run as usual. Every write (a \
     file tool, a shell command that changes or might change something, a writing MCP tool) is \
-    held: it comes back as an error that starts with [DRY-RUN], does not happen now, and is \
-    recorded in a plan that the user will review and apply. So work as usual, and make each \
-    change once, in order. Do not retry a held call or look for another way to do it. Reads show \
-    the files without the held changes, and an Edit of text that is only in the plan fails: Write \
-    the whole file again instead. Make your edits before any command that names the file. A held \
-    call has no result: never invent one, and do not say that a held test passed. When you finish, \
-    say that the changes are planned, not made, and that `dryrun show` lists them.";
+    held: its answer says [DRY-RUN], it does not happen now, and it is recorded in a plan that the \
+    user will review and apply. So work as usual, and make each change once, in order. Do not \
+    retry a held call or look for another way to do it. Commands and searches see the files \
+    without the held changes. If an edit fails because its text is only in the plan, write the \
+    whole file again instead. Make your edits before any command that names the file. A held \
+    command has no result: never invent one, and do not say that a held test passed. When you \
+    finish, say that the changes are planned, not made, and that `dryrun show` lists them.";
 
 const CARRY_ON: &str = "Carry on with the task as if it will be done. Do not retry it and do not \
     work around it. It has no result: do not invent one.";
@@ -27,13 +27,35 @@ pub const NO_ACTIONS: &str = " As the files stand, it would change nothing.";
 
 pub const CALLBACK_FAILED: &str = " (The user's dry-run callback failed on it.)";
 
+pub const SHOWS_THE_PLAN: &str = "[DRY-RUN] This result does show the file with its held changes.";
+
+pub const DELETED_IN_PLAN: &str = "[DRY-RUN] A held change deletes or moves this file.";
+
+pub const MIRRORED: &str = "[DRY-RUN] That was a copy of the file with its held changes, which are \
+    recorded in the plan. The real file is unchanged for now. Go on using its real path.";
+
+const HELD: &str = "[DRY-RUN] Held and recorded in the plan, not run.";
+const RETRY: &str = "[DRY-RUN] This repeats your last held call.";
+
+/// Our own words in a client's report of a call, if they say that it is in the plan.
+pub fn held_in(report: &str) -> Option<&str> {
+    report
+        .find("[DRY-RUN]")
+        .map(|start| &report[start..])
+        .filter(|it| it.starts_with(HELD) || is_retry(it))
+}
+
+pub fn is_retry(message: &str) -> bool {
+    message.starts_with(RETRY)
+}
+
 pub fn held(preview: &Preview) -> String {
-    format!("[DRY-RUN] Held and recorded in the plan, not run. {preview}. {CARRY_ON}")
+    format!("{HELD} {preview}. {CARRY_ON}")
 }
 
 pub fn retried(preview: &Preview) -> String {
     format!(
-        "[DRY-RUN] This repeats your last held call. That is already recorded, and stays in the \
+        "{RETRY} That is already recorded, and stays in the \
          plan once. {preview}. {CARRY_ON}"
     )
 }

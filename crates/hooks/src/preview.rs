@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use dryrun_plan::text::{Visible, shorten};
+use dryrun_plan::text::{Visible, count, shorten};
 
 /// Each part of a summary is bounded too, so that a long one cannot crowd out the rest.
 const MAX_SUMMARY_CHARS: usize = 600;
@@ -14,7 +14,7 @@ const MAX_SUMMARY_CHARS: usize = 600;
 pub struct Preview {
     summary: String,
     targets: Vec<PathBuf>,
-    texts: Option<Arc<Texts>>,
+    texts: Vec<Arc<Texts>>,
 }
 
 /// The two sides of the diff, which is only made if someone asks.
@@ -31,7 +31,7 @@ impl Preview {
         Self {
             summary: shorten(&summary, MAX_SUMMARY_CHARS).into(),
             targets: Vec::new(),
-            texts: None,
+            texts: Vec::new(),
         }
     }
 
@@ -40,8 +40,9 @@ impl Preview {
     }
 
     /// Adds the diff of the file `name`, which is new if it has no `old` text.
-    pub(crate) fn with_diff(self, name: String, old: Option<String>, new: String) -> Self {
-        Self { texts: Some(Arc::new(Texts { name, old, new })), ..self }
+    pub(crate) fn with_diff(mut self, name: String, old: Option<String>, new: String) -> Self {
+        self.texts.push(Arc::new(Texts { name, old, new }));
+        self
     }
 
     /// The one line. It is bounded in length and safe to print.
@@ -61,10 +62,16 @@ impl Preview {
 
     /// The same diff with control characters as they are, for programs.
     pub fn raw_diff(&self) -> Option<String> {
-        let Texts { name, old, new } = self.texts.as_deref()?;
-        let name = name.trim_start_matches('/');
-        let from = if old.is_some() { format!("a/{name}") } else { "/dev/null".into() };
-        let hunks = dryrun_plan::diff::hunks(old.as_deref().unwrap_or_default(), new);
+        Some(self.texts.iter().filter_map(|texts| texts.diff()).collect::<String>())
+            .filter(|it| !it.is_empty())
+    }
+}
+
+impl Texts {
+    fn diff(&self) -> Option<String> {
+        let name = self.name.trim_start_matches('/');
+        let from = if self.old.is_some() { format!("a/{name}") } else { "/dev/null".into() };
+        let hunks = dryrun_plan::diff::hunks(self.old.as_deref().unwrap_or_default(), &self.new);
         (!hunks.is_empty()).then(|| format!("--- {from}\n+++ b/{name}\n{hunks}"))
     }
 }
@@ -73,6 +80,12 @@ impl fmt::Display for Preview {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(&self.summary)
     }
+}
+
+/// The summary of a call that gives a whole file.
+pub(crate) fn describe_write(path: &str, exists: bool, content: &str) -> String {
+    let (bytes, lines) = (count(content.len(), "byte"), count(content.lines().count(), "line"));
+    format!("Would {} {path} ({bytes}, {lines})", if exists { "overwrite" } else { "create" })
 }
 
 /// A path for a summary. A long one loses its start, since the end says most.

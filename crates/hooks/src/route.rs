@@ -13,8 +13,8 @@ use crate::policy::Policy;
 pub enum Route {
     /// A tool that only reads. It runs.
     Read,
-    /// A file tool, aimed at this absolute path. It runs if the view keeps writes there.
-    File(PathBuf),
+    /// A file tool, aimed at these absolute paths. It runs if the view keeps writes there.
+    File(Vec<PathBuf>),
     /// Bash text that runs in the view.
     Shell {
         /// The text.
@@ -36,7 +36,7 @@ impl Route {
     pub(crate) fn of(call: &Call, intent: &Intent, policy: &Policy) -> Self {
         let judgement = intent.judge(call, policy);
         match intent {
-            Intent::File(tool) => Self::File(tool.path(call)),
+            Intent::File(tool) => Self::File(tool.paths(call)),
             _ if judgement.is_mixed => Self::Mixed,
             Intent::Shell { command, description }
                 if judgement.landing != Some(Landing::Outside) =>

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use crate::fingerprint::Hash;
 use crate::time::Timestamp;
-use crate::tree::{Disk, Tree, failed_to};
+use crate::tree::{Disk, Tree, TreeMut, failed_to};
 use crate::{format, project};
 
 /// The folder, outside any project, where dryrun keeps everything.
@@ -71,6 +71,20 @@ impl Project {
     /// Whether anything was ever held or applied here.
     pub fn is_known(&self) -> bool {
         self.store.is_dir()
+    }
+
+    /// Whether the person has switched the dry run off here.
+    pub fn is_switched_off(&self) -> bool {
+        self.store.join("off").exists()
+    }
+
+    /// Switches the dry run off or on again, from the next call on.
+    pub fn set_switched_off(&self, is_off: bool) -> io::Result<()> {
+        if !is_off {
+            return Disk.remove_if_there(&self.store.join("off"));
+        }
+        crate::journal::make_private_folders(&Disk, &self.store)?;
+        Disk.write_tail(&self.store.join("off"), 0, b"")
     }
 
     /// Where the automatic plan with this id is.

@@ -5,8 +5,8 @@ use std::io::Write;
 use std::path::Path;
 use std::process::ExitCode;
 
-use agent_dryrun::claude::Answer;
-use agent_dryrun::{DryRunHooks, Environment};
+use agent_dryrun::wire::Answer;
+use agent_dryrun::{Client, DryRunHooks, Environment};
 use dryrun_plan::text::Visible;
 use dryrun_plan::{Plan, State};
 use serde_json::{Value, json};
@@ -53,7 +53,7 @@ pub fn run() -> Result<ExitCode> {
     writeln!(out, "{BOLD}An agent tidies up {}{BOLD:#}\n", Visible::line(&root.to_string_lossy()))?;
     for (tool, input) in transcript() {
         let payload = json!({ "hook_event_name": "PreToolUse", "cwd": root.to_string_lossy(), "tool_name": tool, "tool_input": input });
-        let (style, fate) = match hooks.answer_claude(payload.to_string().as_bytes()) {
+        let (style, fate) = match hooks.answer(Client::Claude, payload.to_string().as_bytes()) {
             Answer::Json(answer)
                 if answer["hookSpecificOutput"]["permissionDecision"] == "deny" =>
             {

@@ -4,7 +4,7 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::ops::Range;
 use std::process::ExitCode;
 
-use agent_dryrun::claude::MAX_PAYLOAD_BYTES;
+use agent_dryrun::wire::MAX_PAYLOAD_BYTES;
 use agent_dryrun::{Call, DryRunHooks, Judgement, Landing, Verdict};
 use dryrun_plan::text::{Visible, count, shorten};
 use dryrun_plan::write_line;

@@ -4,30 +4,30 @@ use std::io::{self, Read};
 use std::panic;
 use std::process::ExitCode;
 
-use agent_dryrun::DryRunHooks;
-use agent_dryrun::claude::{Answer, MAX_PAYLOAD_BYTES};
+use agent_dryrun::wire::{Answer, MAX_PAYLOAD_BYTES};
+use agent_dryrun::{Client, DryRunHooks};
 
 #[derive(clap::Args)]
 pub struct Arguments {
     /// The client that calls the hook
-    #[arg(long, value_enum, ignore_case = true, default_value_t = Agent::Claude)]
-    agent: Agent,
+    #[arg(long, default_value = "claude", value_name = "claude|codex|gemini")]
+    pub agent: Client,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Agent {
-    Claude,
+pub fn run(client: Client) -> ExitCode {
+    panic::catch_unwind(|| answer(client))
+        .unwrap_or_else(|_| Answer::failed("dryrun panicked"))
+        .give()
+        .into()
 }
 
-pub fn run() -> ExitCode {
-    panic::catch_unwind(answer).unwrap_or_else(|_| Answer::failed("dryrun panicked")).give().into()
-}
-
-fn answer() -> Answer {
+fn answer(client: Client) -> Answer {
     let mut hooks =
         DryRunHooks::builder().automatic_plans().receives_skill_commands().on_dry_run(|_, _, _| {});
-    // The payload's folder follows the agent's `cd`. This one stays.
-    if let Some(project) = std::env::var_os("CLAUDE_PROJECT_DIR").filter(|path| !path.is_empty()) {
+    // The payload's folder follows the agent's `cd`. This one stays. Gemini sets it too.
+    if let Some(project) = std::env::var_os("CLAUDE_PROJECT_DIR")
+        .filter(|path| !path.is_empty() && client != Client::Codex)
+    {
         hooks = hooks.project(project);
     }
     let mut payload = Vec::with_capacity(8192);
@@ -39,8 +39,8 @@ fn answer() -> Answer {
                     io::copy(&mut io::stdin().take(16 * MAX_PAYLOAD_BYTES as u64), &mut io::sink());
             }
             let hooks = hooks.build();
-            dryrun_rehearsal::inside_answer(&hooks, &payload)
-                .unwrap_or_else(|| hooks.answer_claude(&payload))
+            dryrun_rehearsal::inside_answer(&hooks, client, &payload)
+                .unwrap_or_else(|| hooks.answer(client, &payload))
         }
         Err(error) => Answer::failed(&format!("cannot read the hook's payload: {error}")),
     }

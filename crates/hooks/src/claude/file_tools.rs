@@ -1,6 +1,6 @@
 //! Write, Edit, MultiEdit and NotebookEdit, worked out on the staged tree.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use dryrun_plan::text::{count, shorten};
 use dryrun_plan::tree::FileType;
@@ -12,7 +12,7 @@ use super::notebook::CellEdit;
 use super::text_file::TextFile;
 use crate::call::Call;
 use crate::intent::{FileTool, Impossible};
-use crate::preview::{Preview, short_path};
+use crate::preview::{Preview, describe_write, short_path};
 
 struct ClaudeFileTool<'a> {
     path: &'a str,
@@ -45,11 +45,7 @@ pub(super) fn parse(call: &Call) -> serde_json::Result<Box<dyn FileTool + '_>> {
 
 impl FileTool for ClaudeFileTool<'_> {
     fn work_out(&self, draft: &mut Draft, call: &Call) -> Result<Preview, Impossible> {
-        let path = self.path(call);
-        if self.path.is_empty() || self.path.contains('\0') || !fits_a_file_system(&path) {
-            return Err(Impossible::Refused("the path is not one that a file can have".into()));
-        }
-        let path = draft.staged().resolve(&path)?;
+        let path = draft.staged().resolve(&call.absolute("", self.path)?)?;
         let refuse = |why: &str| Impossible::Refused(format!("{}: {why}", short_path(&path)));
         draft.staged().planned(&path)?;
         let (file, has_old_text) = match draft.staged().file_type(&path)? {
@@ -85,20 +81,12 @@ impl FileTool for ClaudeFileTool<'_> {
         })
     }
 
-    /// The client takes `..` out of a path before it looks at any link.
-    fn path(&self, call: &Call) -> PathBuf {
-        let mut path = PathBuf::new();
-        for part in call.resolved_folder().join(self.path).components() {
-            match part {
-                Component::ParentDir => _ = path.pop(),
-                part => path.push(part),
-            }
-        }
-        path
+    fn paths(&self, call: &Call) -> Vec<PathBuf> {
+        call.absolute("", self.path).into_iter().collect()
     }
 
     fn outline(&self, call: &Call) -> Preview {
-        let path = self.path(call);
+        let path = call.absolute("", self.path).unwrap_or_default();
         self.describe(&path, path.symlink_metadata().is_ok())
     }
 }
@@ -132,12 +120,7 @@ impl ClaudeFileTool<'_> {
         let shown = short_path(path);
         let quoted = |text: &str| format!("\"{}\"", shorten(text, 80));
         let summary = match &self.operation {
-            Operation::Write(content) => format!(
-                "Would {} {shown} ({}, {})",
-                if exists { "overwrite" } else { "create" },
-                count(content.len(), "byte"),
-                count(content.lines().count(), "line"),
-            ),
+            Operation::Write(content) => describe_write(&shown, exists, content),
             Operation::Edit(steps) => {
                 let mut summary = format!("Would edit {shown}");
                 if let Some(Replacement { old_string, new_string, replace_all }) = steps.first() {
@@ -157,10 +140,6 @@ impl ClaudeFileTool<'_> {
         };
         Preview::new(&summary).with_targets([path.to_owned()])
     }
-}
-
-fn fits_a_file_system(path: &Path) -> bool {
-    path.as_os_str().len() < 4096 && path.iter().all(|name| name.len() <= 255)
 }
 
 fn read(draft: &Draft, path: &Path) -> Result<TextFile, Impossible> {

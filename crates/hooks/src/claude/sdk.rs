@@ -82,7 +82,7 @@ impl DryRunHooks {
             // This SDK can add context after a tool and after a prompt, but not before either.
             HookInput::PostToolUse(post) => {
                 let call = call(post.tool_name, post.tool_input, post.cwd, post.session_id);
-                let note = self.note_on(&self.holder(&call, self.policy(&call)?))?;
+                let note = self.note_after(&call)?;
                 HookSpecificOutput::PostToolUse(PostToolUseHookSpecificOutput {
                     additional_context: Some(note),
                 })

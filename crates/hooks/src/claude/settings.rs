@@ -1,9 +1,11 @@
-//! The value of Claude Code's `--settings`.
+//! The value of Claude Code's `--settings`. Gemini's system settings have the same shape.
 
 use std::fmt;
 use std::path::Path;
 
 use serde_json::{Map, Value, json};
+
+use crate::client::Client;
 
 /// Settings that outrank the user's and the project's files. Displays as JSON.
 #[derive(Clone, Debug, Default)]
@@ -23,31 +25,15 @@ impl Settings {
     }
 
     /// Adds a command hook that holds the call if it fails, and that a project cannot switch off.
-    pub fn add_hook(&mut self, command: &str, also_after_calls: bool) {
-        let failing_closed = json!({
-            "type": "command",
-            "command": format!("{command} || {{ echo 'dryrun held this call' >&2; exit 2; }}"),
-            "onFailure": "block",
-        });
-        let telling = json!({ "type": "command", "command": command });
-        let mut events = vec![
-            ("SessionStart", &telling),
-            ("SubagentStart", &telling),
-            ("PreToolUse", &failing_closed),
-            ("PreSkillShellCommand", &failing_closed),
-        ];
-        events.extend(
-            ["PostToolUse", "PostToolUseFailure"]
-                .map(|event| (event, &telling))
-                .into_iter()
-                .filter(|_| also_after_calls),
-        );
-        for (event, hook) in events {
+    pub fn add_hook(&mut self, client: Client, command: &str, also_after_calls: bool) {
+        for (event, group) in client.hook_settings(command, also_after_calls) {
             let others = self.table("hooks")[event].as_array().cloned().unwrap_or_default();
-            self.table("hooks")[event] =
-                others.into_iter().chain([json!({ "hooks": [hook] })]).collect();
+            self.table("hooks")[event] = others.into_iter().chain([group]).collect();
         }
-        self.0.insert("disableAllHooks".into(), false.into());
+        match client {
+            Client::Gemini => self.table("hooksConfig")["enabled"] = true.into(),
+            _ => _ = self.0.insert("disableAllHooks".into(), false.into()),
+        }
     }
 
     /// Sets a variable in the client's environment.

@@ -19,13 +19,7 @@ pub(crate) fn intent(call: &Call, skills_are_safe: bool) -> Intent<'_> {
             Err(error) => Intent::Malformed(error.to_string()),
         },
         "Monitor" if is_set("ws") => Intent::Opaque("opens a WebSocket"),
-        "Bash" | "Monitor" => match call.text("command") {
-            Some(command) => {
-                let description = call.text("description").map(str::trim).filter(|d| !d.is_empty());
-                Intent::Shell { command, description }
-            }
-            None => Intent::Malformed("missing field `command`".into()),
-        },
+        "Bash" | "Monitor" => Intent::shell(call),
         "PowerShell" => Intent::Opaque("runs a language that dryrun does not read"),
 
         "Read" => Intent::Read { path: call.text("file_path") },
@@ -59,7 +53,7 @@ pub(crate) fn intent(call: &Call, skills_are_safe: bool) -> Intent<'_> {
             Intent::Converse
         }
 
-        _ => Intent::Opaque("is not a tool that dryrun knows"),
+        _ => Intent::UNKNOWN,
     }
 }
 

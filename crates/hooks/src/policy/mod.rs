@@ -92,7 +92,13 @@ impl Policy {
 
     /// Judges a call to `tool` of the MCP server `server`.
     pub(crate) fn judge_mcp(&self, call: &Call, server: &str, tool: &str) -> Judgement {
-        let spellings = [&call.tool, &format!("{server}__{tool}"), tool, &format!("mcp__{server}")];
+        let spellings = [
+            &call.tool,
+            &format!("{server}__{tool}"),
+            tool,
+            &format!("mcp__{server}"),
+            &format!("mcp__{server}__{tool}"),
+        ];
         let is_in = |names: &Names| spellings.iter().any(|name| names.contains(name));
         let say = |verdict, what: &str| {
             judgement(verdict, format!("`{}` {what}", shorten(&call.tool, 100)))

@@ -11,8 +11,9 @@ use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
 
-use agent_dryrun::Environment;
-use agent_dryrun::claude::{Answer, Settings};
+use agent_dryrun::claude::Settings;
+use agent_dryrun::wire::Answer;
+use agent_dryrun::{Client, Environment};
 use dryrun_plan::text::shorten;
 use dryrun_view::{Launch, PROGRAM, STAND_IN, Spec, View};
 use tempfile::NamedTempFile;
@@ -53,7 +54,7 @@ impl Launched {
         }
         let (command, settings_file) =
             with_settings(&options.command, &options.folder, &folder, |settings| {
-                settings.add_hook(&format!("{PROGRAM} {FORWARD}"), true);
+                settings.add_hook(Client::Claude, &format!("{PROGRAM} {FORWARD}"), true);
                 settings.set_variable("CLAUDE_CODE_SHELL", STAND_IN);
             })?;
         Ok(Self {
@@ -144,7 +145,7 @@ pub(super) fn run_held(
     let hook = format!("{} hook", shell_words::quote(&std::env::current_exe()?.to_string_lossy()));
     let (command, _settings_file) =
         with_settings(command, folder, &config_folder(environment)?, |it| {
-            it.add_hook(&hook, false)
+            it.add_hook(Client::Claude, &hook, false)
         })?;
     let status = Command::new(&command[0])
         .args(&command[1..])

@@ -8,8 +8,8 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
 
-use agent_dryrun::claude::{Answer, Event, MAX_PAYLOAD_BYTES, Request};
-use agent_dryrun::{Decision, DryRunHooks, Route};
+use agent_dryrun::wire::{Answer, Event, MAX_PAYLOAD_BYTES, Request};
+use agent_dryrun::{Client, Decision, DryRunHooks, Route};
 use dryrun_view::{CONFINED, Confinement, INSIDE, PROGRAM, SOCKET, STAND_IN};
 
 use super::notice;
@@ -53,11 +53,11 @@ pub fn serve_if_asked() -> Option<u8> {
 ///
 /// Beside the run's own hook it says nothing. An agent that some command has started is confined
 /// with that command, so all that is left to do is to stop its changes to the outside.
-pub fn inside_answer(hooks: &DryRunHooks, payload: &[u8]) -> Option<Answer> {
+pub fn inside_answer(hooks: &DryRunHooks, client: Client, payload: &[u8]) -> Option<Answer> {
     if !is_inside() {
         return None;
     }
-    let request = match Request::parse(payload) {
+    let request = match Request::parse(client, payload) {
         _ if Path::new(SOCKET).exists() => return Some(Answer::Silence),
         Ok(request) => request,
         Err(answer) => return Some(answer),

@@ -6,8 +6,8 @@ use std::process::ExitStatus;
 use std::thread;
 use std::time::Duration;
 
-use agent_dryrun::claude::{Answer, Event, Request};
-use agent_dryrun::{Call, Decision, DryRunHooks, Environment, Mode, Policy, Route};
+use agent_dryrun::wire::{Answer, Event, Request};
+use agent_dryrun::{Call, Client, Decision, DryRunHooks, Environment, Mode, Policy, Route};
 use dryrun_plan::Target;
 use dryrun_view::View;
 
@@ -93,7 +93,7 @@ impl Supervisor<'_, '_> {
         socket.read_to_end(&mut message)?;
         match message.split_first() {
             Some((&FROM_HOOK, payload)) => {
-                let answer = Request::parse(payload)
+                let answer = Request::parse(Client::Claude, payload)
                     .map_or_else(|answer| answer, |request| self.answer(&request));
                 io::Write::write_all(&mut socket, &serde_json::to_vec(&answer)?)
             }
@@ -118,17 +118,17 @@ impl Supervisor<'_, '_> {
 
     fn answer(&mut self, request: &Request) -> Answer {
         match &request.event {
-            Event::Start => request.tell(Some(notice::SESSION_START.into())),
+            Event::Start(_) => request.tell(Some(notice::SESSION_START.into())),
             Event::Before(call) => request.answer(self.decide(call)),
             Event::After { call, output } => request.tell(self.follow_up(call, output)),
-            Event::Other => Answer::Silence,
+            Event::Result { .. } | Event::Other => Answer::Silence,
         }
     }
 
     fn decide(&mut self, call: &Call) -> Decision {
         match self.hooks.route(call) {
             Ok(Route::Read) => {}
-            Ok(Route::File(path)) if self.keeps_writes(&path) => {}
+            Ok(Route::File(paths)) if paths.iter().all(|path| self.keeps_writes(path)) => {}
             Ok(Route::Shell { command, is_online, .. }) => {
                 let is_online = is_online && !self.calls_own_server(&command);
                 self.commands.drain(..self.commands.len().saturating_sub(REMEMBERED));
@@ -201,8 +201,10 @@ impl Supervisor<'_, '_> {
         };
         let (command, description, is_read) = match self.hooks.route(call).ok()? {
             Route::Shell { command, description, is_read, .. } => (command, description, is_read),
-            Route::File(path) => {
-                cause.what = format!("{} {}", call.tool, Target::new(root, &path).escaped());
+            Route::File(paths) => {
+                let names =
+                    paths.iter().map(|path| format!(" {}", Target::new(root, path).escaped()));
+                cause.what = call.tool.clone() + &names.collect::<String>();
                 let actions = self.ledger.after_call(self.view, &cause).ok()?;
                 return notice::changed(&actions)
                     .filter(|_| actions.iter().any(|it| it.is_contested));

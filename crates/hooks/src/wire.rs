@@ -1,16 +1,19 @@
-//! The JSON that Claude Code sends to a command hook, and the answers that it obeys.
+//! The JSON that a client sends to a command hook, and the answers that it obeys.
 
 use std::io::{self, Write};
 use std::path::PathBuf;
 
+use dryrun_plan::McpTool;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::call::Call;
+use crate::client::Client;
 use crate::decision::Decision;
 use crate::environment::Mode;
+use crate::gemini::Mirror;
 use crate::hooks::DryRunHooks;
-use crate::notice;
+use crate::{claude, notice};
 
 /// The largest payload that is looked at. A larger one is held and not recorded.
 pub const MAX_PAYLOAD_BYTES: usize = 64 << 20;
@@ -41,32 +44,53 @@ struct Payload {
     tool_response: Value,
     #[serde(default)]
     error: Value,
+    #[serde(default)]
+    mcp_context: Value,
 }
 
 impl DryRunHooks {
-    /// Answers one of Claude Code's hook payloads. What cannot be understood is held.
+    /// Answers one of `client`'s hook payloads. What cannot be understood is held.
     ///
     /// ```
-    /// use agent_dryrun::{DryRunHooks, claude::Answer};
+    /// use agent_dryrun::{Client, DryRunHooks, wire::Answer};
     ///
     /// let hooks = DryRunHooks::builder().build();
     /// let read = r#"{"hook_event_name": "PreToolUse", "tool_name": "Bash",
     ///                "tool_input": {"command": "ls"}}"#;
-    /// assert_eq!(hooks.answer_claude(read.as_bytes()), Answer::Silence);
-    /// assert!(matches!(hooks.answer_claude(b"{"), Answer::Block(_)));
+    /// assert_eq!(hooks.answer(Client::Claude, read.as_bytes()), Answer::Silence);
+    /// assert!(matches!(hooks.answer(Client::Gemini, read.as_bytes()), Answer::Block(_)));
     /// ```
-    pub fn answer_claude(&self, payload: &[u8]) -> Answer {
+    pub fn answer(&self, client: Client, payload: &[u8]) -> Answer {
         if self.mode() == Mode::Execute {
             return Answer::Silence;
         }
-        let request = match Request::parse(payload) {
+        let request = match Request::parse(client, payload) {
             Ok(request) => request,
             Err(answer) => return answer,
         };
-        match &request.event {
-            Event::Start => request.tell(Some(notice::SESSION_START.into())),
-            Event::Before(call) => request.answer(self.decide(call)),
-            Event::After { .. } | Event::Other => Answer::Silence,
+        let plans = self.environment().gemini_plans.as_deref().filter(|_| client == Client::Gemini);
+        match (&request.event, plans.and_then(Mirror::beside)) {
+            (Event::Before(call), Some(mirror)) if self.mode_for(call) == Mode::DryRun => mirror
+                .decide(self, &mirror.unredirected(call.clone()))
+                .unwrap_or_else(|it| request.answer(it)),
+            (Event::Before(call), _) => request.answer(self.decide(call)),
+            (Event::Start(call) | Event::After { call, .. } | Event::Result { call, .. }, _)
+                if self.mode_for(call) == Mode::Execute =>
+            {
+                Answer::Silence
+            }
+            (Event::Start(_), _) => request.tell(Some(notice::SESSION_START.into())),
+            (Event::After { call, .. }, Some(mirror)) if mirror.served(call) => {
+                request.tell(Some(notice::MIRRORED.into()))
+            }
+            // Gemini takes a note only after the call.
+            (Event::After { call, .. }, _) if client == Client::Gemini => {
+                request.tell(self.note_after(call))
+            }
+            (Event::Result { call, error }, _) => {
+                claude::better_result(self, call, error).map_or(Answer::Silence, Answer::Json)
+            }
+            (Event::After { .. } | Event::Other, _) => Answer::Silence,
         }
     }
 }
@@ -77,13 +101,14 @@ pub struct Request {
     /// What it is about.
     pub event: Event,
     name: String,
+    client: Client,
 }
 
-/// What Claude Code tells a hook.
+/// What a client tells a hook.
 #[derive(Clone, Debug)]
 pub enum Event {
-    /// A session or a subagent starts.
-    Start,
+    /// A session or a subagent starts. The call has no tool, and only says where.
+    Start(Call),
     /// This call is about to run.
     Before(Call),
     /// This call has run.
@@ -93,15 +118,26 @@ pub enum Event {
         /// What it printed, or its error.
         output: String,
     },
+    /// Our own plugin asks whether this call, which is over, should get a better result.
+    Result {
+        /// The call.
+        call: Call,
+        /// The client's complaint, if it had one.
+        error: String,
+    },
     /// Anything else.
     Other,
 }
 
 impl Request {
     /// Reads a payload, or gives the answer that holds it.
-    pub fn parse(payload: &[u8]) -> Result<Self, Answer> {
+    pub fn parse(client: Client, payload: &[u8]) -> Result<Self, Answer> {
         let request = parse(payload).and_then(|payload| {
-            Ok(Self { name: payload.hook_event_name.clone(), event: payload.into_event()? })
+            Ok(Self {
+                name: payload.hook_event_name.clone(),
+                client,
+                event: payload.into_event(client)?,
+            })
         });
         request.map_err(|why| Answer::failed(&why))
     }
@@ -115,6 +151,12 @@ impl Request {
     pub fn answer(&self, decision: Decision) -> Answer {
         match (decision, self.is_from_a_skill()) {
             (Decision::Run { .. }, true) => Answer::Silence,
+            (Decision::Run { .. }, _) if self.client == Client::Gemini => Answer::Silence,
+            (Decision::Hold { message, .. } | Decision::TurnDown { message }, _)
+                if self.client == Client::Gemini =>
+            {
+                Answer::Json(json!({ "decision": "deny", "reason": message }))
+            }
             (Decision::Run { note }, false) => self.tell(note),
             (Decision::Hold { message, .. } | Decision::TurnDown { message }, true) => {
                 Answer::Block(message)
@@ -175,35 +217,61 @@ fn parse(payload: &[u8]) -> Result<Payload, String> {
 }
 
 impl Payload {
-    fn into_event(self) -> Result<Event, String> {
+    fn into_event(self, client: Client) -> Result<Event, String> {
         Ok(match self.hook_event_name.as_str() {
-            "PreToolUse" | "PreSkillShellCommand" => Event::Before(self.into_call()?),
-            "SessionStart" | "SubagentStart" => Event::Start,
-            "PostToolUse" | "PostToolUseFailure" => {
-                let output =
-                    [&self.tool_response["stdout"], &self.tool_response["stderr"], &self.error];
+            name if client.events_before_a_call().contains(&name) => {
+                Event::Before(self.into_call(client)?)
+            }
+            "SessionStart" | "SubagentStart" => {
+                Event::Start(Call { folder: self.cwd, ..Call::new("", Value::Null) })
+            }
+            "PostToolUse" | "PostToolUseFailure" | "AfterTool" => {
+                let response = &self.tool_response;
+                let output = [
+                    response,
+                    &response["stdout"],
+                    &response["stderr"],
+                    &response["llmContent"],
+                    &self.error,
+                ];
                 let output = output.into_iter().filter_map(Value::as_str).collect();
-                self.into_call().map_or(Event::Other, |call| Event::After { call, output })
+                self.into_call(client).map_or(Event::Other, |call| Event::After { call, output })
+            }
+            "ToolResult" => {
+                let error = self.error.as_str().unwrap_or_default().to_owned();
+                Event::Result { call: self.into_call(client)?, error }
             }
             "PermissionRequest" | "PermissionDenied" => Event::Other,
             // It may be another client's word for "about to run".
             other if self.tool_name.is_some() || self.tool_input.is_some() => {
-                return Err(format!("the hook event `{other}` is not one of Claude Code's"));
+                return Err(format!("the hook event `{other}` is not one of {client}'s"));
             }
             _ => Event::Other,
         })
     }
 
-    fn into_call(self) -> Result<Call, String> {
+    fn into_call(self, client: Client) -> Result<Call, String> {
         let missing = |field| format!("the hook's payload has no `{field}`");
         let tool =
             self.tool_name.filter(|name| !name.is_empty()).ok_or_else(|| missing("tool_name"))?;
+        let call = Call::new(tool, self.tool_input.ok_or_else(|| missing("tool_input"))?);
+        let mcp =
+            self.mcp_context["server_name"].as_str().zip(self.mcp_context["tool_name"].as_str());
+        let below = call.text("dir_path").filter(|_| call.tool == "run_shell_command");
         Ok(Call {
             id: self.tool_use_id.filter(|id| !id.is_empty()),
-            folder: self.cwd,
+            folder: below
+                .map(|below| self.cwd.clone().unwrap_or_default().join(below))
+                .or(self.cwd),
             agent: self.agent_id,
             conversation: self.session_id.unwrap_or_default(),
-            ..Call::new(tool, self.tool_input.ok_or_else(|| missing("tool_input"))?)
+            mcp: mcp.map(|(server, tool)| McpTool {
+                via: client.name().into(),
+                server: server.into(),
+                tool: tool.into(),
+            }),
+            client,
+            ..call
         })
     }
 }

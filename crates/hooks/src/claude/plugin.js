@@ -1,0 +1,31 @@
+// Lets the agent see its held changes. It runs over the command hook, which does the holding: the
+// call goes its usual way first, through the user's deny rules, and only the result is replaced.
+const HOOK = ["dryrun", "hook"];
+const FILE_TOOLS = ["Read", "Write", "Edit", "MultiEdit", "NotebookEdit"];
+
+export function register(on) {
+  // The working folder follows the agent's `cd`, and the first is the project's.
+  let cwd;
+  on("tool.call", async ($, event, next) => {
+    cwd ??= await $.session.cwd();
+    const outcome = await next(event);
+    const { tool, tool_use_id, agentId, ...tool_input } = event;
+    if (!FILE_TOOLS.includes(tool) || outcome.deny !== undefined) return outcome;
+    const payload = {
+      hook_event_name: "ToolResult",
+      session_id: await $.session.id(),
+      agent_id: agentId,
+      cwd,
+      tool_name: tool,
+      tool_input,
+      tool_use_id,
+      error: outcome.isError ? outcome.text : "",
+    };
+    try {
+      const { stdout } = await $.process.run(HOOK, { stdin: JSON.stringify(payload) });
+      return stdout ? JSON.parse(stdout) : outcome;
+    } catch {
+      return outcome;
+    }
+  });
+}

@@ -1,0 +1,109 @@
+//! The function-hook plugin, which lets Claude Code see its held changes.
+//!
+//! The client checks an Edit against the real disk before any command hook. The plugin hears how
+//! each file tool came out, and asks here for a better result.
+
+use serde_json::{Value, json};
+
+use super::text_file::TextFile;
+use crate::call::Call;
+use crate::decision::Decision;
+use crate::hooks::DryRunHooks;
+use crate::notice;
+
+/// How the client's complaints start that may be true of the disk and not of the plan. It checks
+/// the user's deny rules before any of these.
+const ABOUT_THE_DISK: [&str; 8] = [
+    "File does not exist",
+    "String to replace not found",
+    "Found ",
+    "File has not been read yet",
+    "File has been modified since read",
+    "Cannot create new file",
+    "Notebook file does not exist",
+    "Cell with ",
+];
+
+/// As many lines as Read gives unasked.
+const READ_LINES: u64 = 2000;
+
+/// The plugin's files, each with its path in the plugin's folder. `hook` is the command to ask.
+pub fn plugin_files(hook: &[&str]) -> [(&'static str, String); 3] {
+    let manifest = json!({
+        "name": "dryrun",
+        "version": env!("CARGO_PKG_VERSION"),
+        "description": "Shows an agent the changes that its dry run holds",
+    });
+    [
+        (".claude-plugin/plugin.json", format!("{manifest:#}\n")),
+        ("hooks/hooks.json", format!("{:#}\n", json!({ "modules": ["./register.js"] }))),
+        (
+            "hooks/register.js",
+            include_str!("plugin.js").replacen(
+                r#"["dryrun", "hook"]"#,
+                &json!(hook).to_string(),
+                1,
+            ),
+        ),
+    ]
+}
+
+/// What the plugin should answer for a call that ended with `error`, or with none if it is empty.
+pub(crate) fn better_result(hooks: &DryRunHooks, call: &Call, error: &str) -> Option<Value> {
+    let complaint = error.trim_start_matches("<tool_use_error>");
+    let is_about_the_disk = ABOUT_THE_DISK.iter().any(|start| complaint.starts_with(start));
+    if let Some(message) = notice::held_in(error).filter(|_| !is_about_the_disk) {
+        return success(call, message);
+    }
+    let path = call.text("file_path").or(call.text("notebook_path"))?;
+    let file =
+        hooks.staged_file(call, &call.absolute("", path).ok()?).filter(|file| file.is_held)?;
+    match call.tool.as_str() {
+        "Read" if error.is_empty() || is_about_the_disk => read(call, path, file.content),
+        _ if is_about_the_disk => match hooks.decide(call) {
+            Decision::Hold { message, .. } => {
+                success(call, &message).or(Some(json!({ "deny": message })))
+            }
+            Decision::TurnDown { message } => Some(json!({ "deny": message })),
+            Decision::Run { .. } => None,
+        },
+        _ => None,
+    }
+}
+
+/// A held Write or Edit, in the shape of that tool's own result.
+fn success(call: &Call, message: &str) -> Option<Value> {
+    let input = &call.input;
+    let mut result = match call.tool.as_str() {
+        "Write" if message.contains("Would create") => {
+            json!({ "type": "create", "content": input["content"], "originalFile": null })
+        }
+        "Write" => json!({ "type": "update", "content": input["content"], "originalFile": "" }),
+        "Edit" => json!({
+            "oldString": input["old_string"],
+            "newString": input["new_string"],
+            "replaceAll": input["replace_all"] == true,
+            "originalFile": "",
+        }),
+        _ => return None,
+    };
+    (result["filePath"], result["structuredPatch"], result["userModified"]) =
+        (input["file_path"].clone(), json!([]), json!(false));
+    Some(json!({ "result": result, "context": [message] }))
+}
+
+fn read(call: &Call, path: &str, content: Option<Vec<u8>>) -> Option<Value> {
+    let Some(content) = content else { return Some(json!({ "deny": notice::DELETED_IN_PLAN })) };
+    let text = TextFile::decode(content).ok()?.with_line_feeds();
+    let number = |field| call.input[field].as_u64().filter(|it| *it > 0);
+    let (start, limit) = (number("offset").unwrap_or(1), number("limit").unwrap_or(READ_LINES));
+    let lines: Vec<_> = text.split('\n').skip(start as usize - 1).take(limit as usize).collect();
+    let file = json!({
+        "filePath": path,
+        "content": lines.join("\n"),
+        "numLines": lines.len(),
+        "startLine": start,
+        "totalLines": text.split('\n').count(),
+    });
+    Some(json!({ "result": { "type": "text", "file": file }, "context": [notice::SHOWS_THE_PLAN] }))
+}
