@@ -64,7 +64,7 @@ fn there_is_no_network_and_no_outside_socket_unless_asked_for() {
             format!("touch f; echo > /dev/tcp/127.0.0.1/{}", server.local_addr().unwrap().port());
         server.set_nonblocking(true).unwrap();
 
-        scratch.rehearse_as(user, "", &call).exits(1).says("--network gives it");
+        scratch.rehearse_as(user, "", &call).exits(1).says("pass --network");
         assert_eq!(server.accept().unwrap_err().kind(), ErrorKind::WouldBlock);
         for path in &paths {
             assert_ne!(
@@ -149,4 +149,19 @@ fn awkward_layouts_work_or_are_refused_with_the_way_out() {
         scratch.run("run -- touch f").exits(1).says("cannot make namespaces").says("Docker");
         assert_eq!(scratch.read("f"), None);
     });
+}
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn a_file_on_standard_input_can_only_be_read() {
+    for user in USERS {
+        let scratch = Scratch::new().with("a", "kept\n");
+        let mut command = scratch.command_as(user, crate::scratch::DRYRUN);
+        command.args(["run", "--", "sh", "-c", "cat; chmod 0 /dev/stdin; echo oops > /dev/stdin"]);
+        let before = scratch.snapshot();
+        let output =
+            command.stdin(std::fs::File::open(scratch.root.join("a")).unwrap()).output().unwrap();
+        assert_eq!((&output.stdout[..], output.status.success()), (&b"kept\n"[..], false));
+        assert_eq!(scratch.snapshot(), before);
+    }
 }

@@ -27,7 +27,11 @@ fn check(user: User, seed: u64) -> bool {
         [seed, !seed, seed << 32 | 1].map(|seed| format!("(\n{}\n)\n", Scenario::new(seed).script)),
     );
     script += "find . -type f -name '*.txt' -exec sed -i 's/[a-e]/&&/' {} +; chmod -R u+rwX ..";
-    let script = if seed % 2 == 0 { script.replace("perl", ": perl") } else { script };
+    let script = if seed.is_multiple_of(2) { script.replace("perl", ": perl") } else { script };
+
+    // Whether `find` sees a log that the other end of its pipe makes is a matter of luck.
+    let script =
+        if script.contains("xargs") { script.replace(">log", ">/dev/null") } else { script };
 
     let original = scratch.snapshot();
     let outcome = scratch.rehearse_as(user, "", &script);
@@ -81,6 +85,7 @@ fn a_persons_edit_meanwhile_is_never_overwritten() {
         "touch -r d/f ../time; echo mine > d/f; touch -r ../time d/f",
         "echo mine > d/new; mv d/new d/f",
         "mv d d.old; mv prepared d",
+        "rm -r d; mv prepared d; touch d/.swap",
     ] {
         for script in [
             "echo view > d/f; PAUSE",
@@ -167,6 +172,12 @@ fn a_delete_never_goes_without_what_saved_the_content() {
         ("cat data/* > ~/all.txt; rm data/*", "../home/all.txt"),
         ("mv data/a.csv node_modules/x/", "node_modules/x/a.csv"),
         ("mv data backups", "backups/a.csv"),
+        ("sed -i s/1/9/ data/a.csv; mv data/a.csv ~/", "../home/a.csv"),
+        ("mkdir backups; tr , ' ' < data/a.csv > backups/a.tsv; rm data/a.csv", "backups/a.tsv"),
+        (
+            "mkdir -p ~/.cache/old; tar czf ~/.cache/old/x.tgz data; rm -r data",
+            "../home/.cache/old/x.tgz",
+        ),
     ] {
         let scratch = with_ignore_rules();
         scratch.rehearse(script);
@@ -192,4 +203,48 @@ fn any_file_comes_through() {
     let direct = Scratch::new().with("a,b:c/f", "");
     direct.shell(&format!("{script}; rm pipe"));
     assert_eq!(scratch.snapshot(), direct.snapshot());
+}
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn gutting_a_file_never_goes_without_its_backup() {
+    for (script, actions) in [
+        ("mv .env env.o; echo B= > .env", &["create env.o", "modify .env"][..]),
+        ("gzip -c .env > env.o; : > .env", &["create env.o", "modify .env"]),
+        ("cp .env env.o; printf '\\nB=2' >> .env", &["modify .env"]),
+        ("cp .env /tmp/before; : > .env", &["modify .env"]),
+    ] {
+        let scratch = with_ignore_rules();
+        scratch.rehearse(script);
+        assert_eq!(scratch.actions(), actions, "{script}");
+    }
+    let scratch = with_ignore_rules();
+    scratch.rehearse("cp .env ~/env.bak; : > .env");
+    scratch.run("apply --yes").exits(3).says("builds on");
+    assert_eq!(scratch.read(".env").unwrap(), "A=1");
+}
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn a_folder_that_leaves_the_project_takes_its_links_and_empty_files() {
+    let scratch = Scratch::new().with("d/f", "content").with("d/empty", "");
+    scratch.shell("ln -s f d/link");
+    scratch.rehearse("mv d ~/");
+    scratch.run("apply --yes --allow-outside").exits(0);
+    assert_eq!(scratch.shell("ls . ~/d | sed 1,3d; cat ~/d/link"), "empty\nf\nlink\ncontent");
+}
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn what_a_person_removes_or_edits_elsewhere_meanwhile_stays_so() {
+    let scratch = Scratch::new().with("a", "a\n");
+    scratch.rehearse_around("echo view >> a; PAUSE", || _ = scratch.shell("mv a b")).exits(0);
+    scratch.run("apply --yes").exits(3).says("outside the rehearsal");
+    assert_eq!(scratch.read("a"), None);
+
+    let scratch = Scratch::new().with("r.csv", "precious\n").with("../home/r.csv", "old\n");
+    let meanwhile = || _ = scratch.shell("echo mine >> ~/r.csv");
+    scratch.rehearse_around("cat r.csv >> ~/r.csv; rm r.csv; PAUSE", meanwhile).exits(0);
+    scratch.run("apply --yes --allow-outside").exits(3).says("outside the rehearsal");
+    assert_eq!(scratch.shell("cat r.csv ~/r.csv"), "precious\nold\nmine\n");
 }

@@ -64,7 +64,7 @@ fn continuing_goes_on_in_the_same_view_and_discard_frees_it() {
     scratch.rehearse("echo 1 >> a; touch built.o touched doomed; git commit -qm One a");
     scratch.shell("echo between >> b; echo mine > touched");
     let script = "ls built.o && echo 2 >> a && echo 2 >> b && rm doomed && git commit -qm Two a b && echo x >> touched";
-    scratch.rehearse_as(User::Own, "--continue", script).exits(0).says("apply will skip: touched");
+    scratch.rehearse_as(User::Own, "--continue", script).exits(0).says("Apply will skip touched");
     assert_eq!(scratch.run("plans").stdout.lines().count(), 1);
     let id = scratch.plan_id();
     scratch.run("apply --yes").exits(3);

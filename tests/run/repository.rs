@@ -35,6 +35,8 @@ fn after_apply_git_reads_as_after_a_direct_run_and_undo_takes_it_back() {
         "git commit -q --amend -am Amended; git gc -q",
         "touch forced.log; git add -f forced.log; git commit -qm Forced",
         "git branch -m old old/renamed",
+        "git commit -q --amend -am Amended; git branch -qD old; git stash clear; git reflog expire --expire=now --all; git gc -q --prune=now",
+        "touch new; git stash -qu",
     ] {
         let (scratch, direct) = (repository(), repository());
         let original = state(&scratch);
@@ -129,5 +131,56 @@ fn a_linked_work_tree_and_part_of_a_repository_can_commit() {
             scratch.shell(&format!("cd {folder}; git log -1 --format=%s; git status -s new")),
             "New\n"
         );
+    }
+}
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn work_is_never_taken_away_without_the_commit_that_saves_it() {
+    for script in [
+        "git stash -qu",
+        "git switch -qc wip; git add -A; git commit -qm Wip; git switch -q main",
+        "git add -A; git commit -qm Wip; rm only; : > dir/b",
+    ] {
+        let scratch = repository().with("only", "copy\n");
+        scratch.rehearse(script);
+        scratch.shell("git switch -qc elsewhere");
+        scratch.run("apply --yes").exits(3).says("builds on");
+        assert_eq!(scratch.shell("cat only dir/b"), "copy\nb\ndirty\n", "{script}");
+    }
+}
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn head_does_not_leave_a_branch_that_has_moved() {
+    let scratch = repository();
+    scratch.rehearse("git switch -qc feature; git commit -qam Theirs");
+    scratch.shell("touch p; git add p; git commit -qm Mine");
+    scratch.run("apply --yes").exits(3).says("refs/heads/main has moved");
+}
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn git_work_that_a_plan_cannot_hold_is_not_half_applied() {
+    const LIBRARY: &str =
+        "git init -q ../lib; echo 1 > ../lib/f; git -C ../lib add f; git -C ../lib commit -qm Lib";
+    const ADD: &str =
+        "git -c protocol.file.allow=always submodule -q add ../lib lib; git commit -qm Add";
+    const DIVERGE: &str = "git commit -qam Clean; echo ours > a; git commit -qam Ours; git switch -q old; echo theirs > a; git commit -qam Theirs";
+    for (setup, script) in [
+        ("git clone -q ../lib v; echo work > v/w; echo 2 > v/f", "git -C v stash -qu"),
+        ("true", ADD),
+        (ADD, "git mv lib moved"),
+        (ADD, "git -C lib commit -q --allow-empty -m More; git commit -qm Bump lib"),
+        (&format!("{ADD}; echo 2 > lib/f"), "git -C lib stash -q"),
+        (DIVERGE, "git rebase -q main || true"),
+        (DIVERGE, "git merge -q main || true"),
+    ] {
+        let scratch = repository();
+        scratch.shell(&format!("{LIBRARY}; {setup}"));
+        let original = state(&scratch);
+        scratch.rehearse(script).says("Apply will skip");
+        scratch.run("apply --yes").exits(3);
+        assert_eq!(state(&scratch), original, "{script}");
     }
 }

@@ -30,14 +30,14 @@ pub struct Action {
     pub reason: Arc<str>,
     /// What it does.
     pub change: Change,
-    /// Whether a person changed its target during a rehearsal. It is then stale for good.
-    pub is_contested: bool,
+    /// Why it is stale for good, as when a person changed its target during a rehearsal.
+    pub stale: Option<Arc<str>>,
 }
 
 impl Action {
-    /// An action that is not contested.
+    /// An action that is not known to be stale.
     pub fn new(id: ActionId, call: CallId, reason: Arc<str>, change: Change) -> Self {
-        Self { id, call, reason, change, is_contested: false }
+        Self { id, call, reason, change, stale: None }
     }
 }
 
@@ -205,6 +205,11 @@ impl Change {
             Self::Command(_) | Self::Git(_) | Self::Tool { .. } => [None, None],
         };
         effects.into_iter().flatten()
+    }
+
+    /// The file whose content it deletes or replaces.
+    pub fn destroyed(&self) -> Option<Effect<'_>> {
+        self.effects().next().filter(|it| it.before.is_file() && !it.before.same_content(it.after))
     }
 
     /// Every path that is or may be different afterwards.

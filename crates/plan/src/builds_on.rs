@@ -15,6 +15,7 @@ use crate::target::Target;
 ///   files that its content comes from. A folder's builds on those inside it.
 /// - Changing a file builds on what was made from it, and a delete on a copy of its content.
 /// - A command or a tool call builds on everything before it, and a later delete on it.
+/// - What follows a `git` action in the same call builds on it.
 pub fn builds_on(actions: &[Arc<Action>]) -> Vec<Vec<usize>> {
     let mut seen = Seen::default();
     let bases = actions.iter().enumerate().map(|(at, action)| {
@@ -22,6 +23,10 @@ pub fn builds_on(actions: &[Arc<Action>]) -> Vec<Vec<usize>> {
             true => seen.file_action(at, &action.change),
             false => seen.opaque_action(at),
         };
+        let is_own_git = |base: &usize| {
+            actions[*base].call == action.call && matches!(actions[*base].change, Change::Git(_))
+        };
+        bases.extend(seen.last_opaque.filter(is_own_git));
         bases.sort_unstable();
         bases.dedup();
         bases.retain(|base| *base != at);

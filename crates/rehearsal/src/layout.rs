@@ -59,10 +59,15 @@ impl Layout {
             .collect();
         folders.sort();
         folders.dedup();
-        // One inside another is part of that already, unless it is a file system of its own.
+        // One inside another is part of that already, unless it is a file system of its own, or
+        // the way to it leads through another user's folder, which could not be copied up.
         let device = |path: &Path| path.metadata().map(|it| it.dev()).ok();
         let is_within = |inner: &Path, outer: &Path| {
-            inner != outer && inner.starts_with(outer) && device(inner) == device(outer)
+            let mut between = inner.ancestors().skip(1).take_while(|it| *it != outer);
+            inner != outer
+                && inner.starts_with(outer)
+                && device(inner) == device(outer)
+                && between.all(can_be_copied_up)
         };
         let scratch = folders.iter().filter(|it| {
             !it.starts_with(root) && !folders.iter().any(|outer| is_within(it, outer))
@@ -153,12 +158,7 @@ fn ensure_mountable(root: &Path) -> Result<(), Error> {
             "unmount it, or mark a folder without mounts as the project with a dryrun.toml",
         );
     }
-    // A user namespace knows one user and one group, and cannot copy up the files of others.
-    let (user, owner) = (Disk.user(), root.metadata()?);
-    if cfg!(target_os = "linux")
-        && user != 0
-        && (owner.uid(), owner.gid()) != (user, dryrun_view::group())
-    {
+    if cfg!(target_os = "linux") && !can_be_copied_up(root) {
         let why = format!("{} belongs to another user or group", root.display());
         return unavailable(
             why,
@@ -166,4 +166,10 @@ fn ensure_mountable(root: &Path) -> Result<(), Error> {
         );
     }
     Ok(())
+}
+
+/// A user namespace knows one user and one group, and cannot copy up the files of others.
+fn can_be_copied_up(path: &Path) -> bool {
+    let own = (Disk.user(), dryrun_view::group());
+    own.0 == 0 || path.metadata().is_ok_and(|it| (it.uid(), it.gid()) == own)
 }

@@ -77,9 +77,7 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<ExitCode> {
         return Err(Error::message(format!("the agent was stopped: {why}")));
     }
     if code != 0 && code < 126 && !options.network && options.agent.is_none() {
-        hint(
-            "the command had no network and none of this machine's sockets; --network gives it both",
-        );
+        hint("if it needs the network or one of this machine's sockets, pass --network");
     }
     Ok(code.into())
 }

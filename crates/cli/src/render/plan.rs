@@ -83,7 +83,7 @@ fn remarks(
     if let Some(Difference::WithoutBase(_)) = difference {
         remarks.push("its old content is not at hand".into());
     }
-    remarks.extend(action.is_contested.then(|| "stale: changed outside the rehearsal".into()));
+    remarks.extend(action.stale.as_ref().map(|why| format!("stale: {why}")));
     remarks.extend(action::remarks(&action.change));
     let brought = action.change.named().iter().filter(|named| carried.contains(&named.target));
     remarks.extend(brought.map(|named| format!("with {} from this plan", named.target)));

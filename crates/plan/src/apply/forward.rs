@@ -122,6 +122,13 @@ impl<'a> Apply<'a> {
             (action.id != expected || (is_waived && !past.done.contains(&action.id)))
                 .then_some(expected)
         });
+        let left_out_after = |git: &Action| {
+            let later = plan.actions.iter().skip_while(|it| it.id <= git.id);
+            let mut own = later.take_while(|it| it.call == git.call);
+            let is_left_out =
+                |it: &Action| !options.selection.includes(it) && !past.done.contains(&it.id);
+            own.find(|it| is_left_out(it)).map(|it| it.id)
+        };
         let schedule = Schedule::new(plan.actions.clone(), |action| {
             let why = match (&action.change, checker.forbidden(&action.change)) {
                 _ if past.done.contains(&action.id) || options.selection.waives(action) => {
@@ -133,11 +140,12 @@ impl<'a> Apply<'a> {
                 {
                     Skip::MayHaveRun
                 }
-                _ if action.is_contested => {
-                    Skip::Stale("it was changed outside the rehearsal meanwhile".into())
-                }
+                _ if let Some(why) = &action.stale => Skip::Stale(why.to_string()),
                 // Its commits may well contain the change that is left out.
-                (Change::Git(_), _) if let Some(id) = waived.filter(|id| *id < action.id) => {
+                (Change::Git(_), _)
+                    if let Some(id) =
+                        waived.filter(|id| *id < action.id).or_else(|| left_out_after(action)) =>
+                {
                     Skip::BuildsOn(id)
                 }
                 (Change::Tool { .. }, _) => Skip::NotReplayable,

@@ -54,8 +54,8 @@ pub struct ActionLine {
     git: Option<Git>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     mcp: Option<McpTool>,
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    contested: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    stale: Option<Arc<str>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -93,7 +93,7 @@ impl ActionLine {
             names_checkout: false,
             git: None,
             mcp: None,
-            contested: action.is_contested,
+            stale: action.stale.clone(),
         };
         match &action.change {
             Change::Put(put) => Self {
@@ -209,13 +209,7 @@ impl ActionLine {
         if change.kind() != kind || !is_possible(&change) {
             return Err(format!("its paths and fingerprints do not fit a `{kind}` action"));
         }
-        Ok(Action {
-            id: self.id,
-            call: self.call,
-            reason: self.reason,
-            change,
-            is_contested: self.contested,
-        })
+        Ok(Action { id: self.id, call: self.call, reason: self.reason, change, stale: self.stale })
     }
 }
 

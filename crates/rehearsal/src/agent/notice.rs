@@ -34,7 +34,7 @@ pub fn unrecorded(why: &dyn std::fmt::Display) -> String {
 pub fn changed(actions: &[Arc<Action>]) -> Option<String> {
     let changes: Vec<_> =
         actions.iter().map(|it| format!("{} {}", it.change.kind(), it.change.subject())).collect();
-    let contested = match actions.iter().any(|action| action.is_contested) {
+    let contested = match actions.iter().any(|action| action.stale.is_some()) {
         true => {
             " The user has changed one of those files meanwhile, so that change will not be applied: tell them."
         }

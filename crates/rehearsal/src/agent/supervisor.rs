@@ -198,6 +198,7 @@ impl Supervisor<'_, '_> {
             what: String::new(),
             why: None,
             was_online: false,
+            files: Vec::new(),
         };
         let (command, description, is_read) = match self.hooks.route(call).ok()? {
             Route::Shell { command, description, is_read, .. } => (command, description, is_read),
@@ -205,9 +206,10 @@ impl Supervisor<'_, '_> {
                 let names =
                     paths.iter().map(|path| format!(" {}", Target::new(root, path).escaped()));
                 cause.what = call.tool.clone() + &names.collect::<String>();
+                cause.files = paths;
                 let actions = self.ledger.after_call(self.view, &cause).ok()?;
                 return notice::changed(&actions)
-                    .filter(|_| actions.iter().any(|it| it.is_contested));
+                    .filter(|_| actions.iter().any(|it| it.stale.is_some()));
             }
             _ => return None,
         };

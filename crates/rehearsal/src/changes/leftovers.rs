@@ -134,7 +134,7 @@ impl Leftovers {
     }
 }
 
-fn files<'a>(upper: &'a Upper, top: &Path) -> impl Iterator<Item = Leftover> + use<'a> {
+pub(super) fn files<'a>(upper: &'a Upper, top: &Path) -> impl Iterator<Item = Leftover> + use<'a> {
     let files: Vec<_> = upper.walk(top).filter(|(_, found)| !found.is_dir()).collect();
     files.into_iter().map(|(path, found)| Leftover {
         place: upper.place_of(&path),

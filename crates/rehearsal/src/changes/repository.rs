@@ -1,6 +1,7 @@
 //! Turning what was done to the repository in the view into `git` actions.
 
 use std::cell::OnceCell;
+use std::collections::BTreeSet;
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -10,6 +11,8 @@ use dryrun_plan::git::{self, Git, Repository};
 use dryrun_plan::{Change, Plan, Target};
 use dryrun_view::View;
 
+use super::history::{exclusions, pin_branches, put_away};
+use super::leftovers::{self, Leftover};
 use super::scan::Depth;
 use super::upper::{Stamp, Upper, is_whiteout, stamp};
 use crate::layout::{GIT_LOOKS_ABOVE, GitFolders, Layout};
@@ -21,6 +24,22 @@ const LOGGED_COMMITS: &str = "--max-count=100";
 
 /// Parts of a repository that no action carries, and whose change a person should hear of.
 const FLAGGED: &str = "config config.worktree hooks info modules worktrees shallow MERGE_HEAD CHERRY_PICK_HEAD REVERT_HEAD BISECT_LOG rebase-merge rebase-apply";
+
+/// The marks of work in progress, each with the command that it belongs to.
+const IN_PROGRESS: [(&str, &str); 5] = [
+    ("MERGE_HEAD", "merge"),
+    ("CHERRY_PICK_HEAD", "cherry-pick"),
+    ("REVERT_HEAD", "revert"),
+    ("rebase-merge", "rebase"),
+    ("rebase-apply", "rebase"),
+];
+
+/// What was done to the repository.
+pub(crate) struct GitChange {
+    pub git: Git,
+    /// The files of which a new commit has a version that the work tree has no longer.
+    pub put_away: BTreeSet<PathBuf>,
+}
 
 pub(crate) struct RepositoryWatch {
     folders: GitFolders,
@@ -95,7 +114,7 @@ impl RepositoryWatch {
 
     /// What was done since the last time. `git status` rewrites the index, so a quick look goes by
     /// the refs alone.
-    pub fn changes(&mut self, view: &View, depth: Depth) -> io::Result<Option<Git>> {
+    pub fn changes(&mut self, view: &View, depth: Depth) -> io::Result<Option<GitChange>> {
         let stamps = self.stamps_now();
         let compared = if depth == Depth::Quick { 1 } else { 2 };
         if stamps[..compared] == self.stamps[..compared] {
@@ -118,7 +137,8 @@ impl RepositoryWatch {
             return Ok(None);
         }
 
-        let known: String = so_far.tips().map(|tip| format!("^{tip}\n")).collect();
+        pin_branches(&mut change, &so_far, &now, &in_view);
+        let known = exclusions(&so_far, &in_view)?;
         let wanted: String = change.objects().iter().map(|object| format!("{object}\n")).collect();
         let pack =
             in_view(&["pack-objects", "--revs", "--stdout", "-q"], (wanted + &known).as_bytes())?;
@@ -136,8 +156,35 @@ impl RepositoryWatch {
             )?;
             change.log = String::from_utf8_lossy(&log).lines().map(Into::into).collect();
         }
+        let put_away = put_away(&now, &exclusions(baseline, &in_view)?, &in_view)?;
+        let put_away = put_away.iter().map(|path| path.under(&self.folders.top)).collect();
         self.stamps = stamps;
-        Ok(Some(Git { pack: (pack.len() > EMPTY_PACK_BYTES).then(|| pack.into()), ..change }))
+        change.pack = (pack.len() > EMPTY_PACK_BYTES).then(|| pack.into());
+        Ok(Some(GitChange { git: change, put_away }))
+    }
+
+    /// Whether the view has begun a merge or the like, and not ended it.
+    pub fn is_left_unfinished(&self) -> bool {
+        IN_PROGRESS.iter().map(|(mark, _)| self.folders.own.join(mark)).any(|mark| {
+            !mark.exists() && self.upper.metadata(&mark).is_some_and(|it| !is_whiteout(&it))
+        })
+    }
+
+    /// The git command whose work was in progress for real, and which the view has ended.
+    pub fn finished(&self) -> Option<&'static str> {
+        let is_gone = |mark| {
+            self.upper.metadata(&self.folders.own.join(mark)).is_some_and(|it| is_whiteout(&it))
+        };
+        IN_PROGRESS.iter().rfind(|(mark, _)| is_gone(mark)).map(|(_, command)| *command)
+    }
+
+    /// What the view has changed in the repositories of submodules and of other work trees.
+    pub fn changes_to_others(&self) -> Vec<Leftover> {
+        let GitFolders { own, common, .. } = &self.folders;
+        let files = [own.join("modules"), common.join("worktrees")]
+            .into_iter()
+            .flat_map(|top| leftovers::files(&self.upper, &top));
+        files.filter(|file| file.path != own.join("logs/HEAD")).collect()
     }
 
     /// Takes note that `change` is in the plan.
@@ -231,13 +278,16 @@ impl RepositoryWatch {
         let GitFolders { own, common, .. } = &self.folders;
         let refs =
             ["refs", "packed-refs", "reftable", "logs/refs/stash"].map(|name| common.join(name));
-        [&[&refs[..], &[own.join("HEAD")]].concat(), &vec![own.join("index")]].map(|places| {
-            let files = places
-                .iter()
-                .flat_map(|place| self.upper.walk(place))
-                .filter(|(_, found)| !found.is_dir());
-            files.map(|(path, found)| (path, stamp(&found))).collect()
-        })
+        let marks = IN_PROGRESS.map(|(mark, _)| own.join(mark));
+        [&[&refs[..], &marks, &[own.join("HEAD")]].concat(), &vec![own.join("index")]].map(
+            |places| {
+                let files = places
+                    .iter()
+                    .flat_map(|place| self.upper.walk(place))
+                    .filter(|(_, found)| !found.is_dir());
+                files.map(|(path, found)| (path, stamp(&found))).collect()
+            },
+        )
     }
 }
 

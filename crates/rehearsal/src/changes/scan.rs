@@ -14,7 +14,7 @@ use super::upper::{Stamp, Upper, is_whiteout, stamp};
 use crate::layout::Layout;
 
 /// Build and dependency folders, whether or not git ignores them.
-const ALWAYS_BUILT: &str = "node_modules __pycache__ .venv .pytest_cache .mypy_cache .ruff_cache .tox .nox .gradle .next .turbo .terraform";
+pub(super) const ALWAYS_BUILT: &str = "node_modules __pycache__ .venv .pytest_cache .mypy_cache .ruff_cache .tox .nox .gradle .next .turbo .terraform";
 /// The same where git ignores them. Elsewhere these may well be sources.
 const BUILT_IF_IGNORED: &str = "target venv env vendor .cache .build _build deps obj Pods";
 /// Files by which such a folder marks itself.

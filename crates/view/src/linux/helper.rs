@@ -13,7 +13,7 @@ use rustix::process::{Pid, Signal, WaitOptions, WaitStatus, getegid, geteuid};
 use rustix::thread::{CapabilitySet, UnshareFlags};
 
 use super::confinement::{Confinement, drop_privileges};
-use super::{inner, message, mounts, rename, signals};
+use super::{inner, message, mounts, rename, signals, streams};
 use crate::{Launch, SOCKET, Spec, Unavailable};
 
 /// The helper's `argv[0]`.
@@ -65,6 +65,10 @@ fn serve(line: &UnixStream) -> Result<i32, Unavailable> {
         process::exit(wait_for(first));
     }
 
+    streams::seal().map_err(|error| Unavailable {
+        why: format!("cannot protect the file on standard input: {error}"),
+        remedy: "pass it through a pipe".into(),
+    })?;
     mounts::build(&spec, NO_NAMESPACES)?;
     let listener = UnixListener::bind(SOCKET).map_err(failed("make the view's socket"))?;
     let (confinement, sockets) =

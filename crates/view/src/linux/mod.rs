@@ -8,6 +8,7 @@ mod mounts;
 mod rename;
 mod seccomp;
 mod signals;
+mod streams;
 
 use std::ffi::OsString;
 use std::fs;

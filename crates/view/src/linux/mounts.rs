@@ -210,14 +210,18 @@ fn clone(path: &Path) -> io::Result<OwnedFd> {
 }
 
 fn read_only_clone(at: PathBuf) -> io::Result<Ready> {
-    let mount = clone(&at)?;
+    Ok(Ready { mount: clone_read_only(&at)?, at })
+}
+
+pub(super) fn clone_read_only(path: &Path) -> io::Result<OwnedFd> {
+    let mount = clone(path)?;
     set_attributes(
         mount.as_raw_fd(),
         "".as_ref(),
         libc::AT_EMPTY_PATH | libc::AT_RECURSIVE,
         SEALED,
     )?;
-    Ok(Ready { mount, at })
+    Ok(mount)
 }
 
 pub(super) fn mount(kind: &CStr, at: &Path, flags: MountFlags, options: &CStr) -> io::Result<()> {

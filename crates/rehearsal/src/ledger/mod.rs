@@ -1,24 +1,25 @@
 //! Keeping the plan in step with the view.
 
-use std::collections::{BTreeSet, HashMap};
+mod finish;
+
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::UNIX_EPOCH;
 
-use dryrun_plan::record::{self, PlanFile, Recorder};
+use dryrun_plan::record::{PlanFile, Recorder};
 use dryrun_plan::text::shorten;
 use dryrun_plan::tree::Disk;
 use dryrun_plan::{
-    Action, ActionMap, Draft, Fingerprint, Header, HeldCall, Key, Plan, ReadError, Staged, Target,
+    Action, ActionMap, Draft, Fingerprint, Header, HeldCall, Plan, ReadError, Staged, Target,
     Timestamp,
 };
 use dryrun_view::View;
 use serde_json::{Value, json};
 
+pub(crate) use crate::changes::Wanted;
 use crate::changes::{
-    self, Contest, Depth, Found, Leftovers, Reason, Recording, RepositoryWatch, Scanner, Upper,
-    list,
+    CONTESTED, Contest, Depth, Found, Recording, RepositoryWatch, Scanner, Upper, halves, list,
 };
 use crate::layout::Layout;
 use crate::session::Session;
@@ -35,14 +36,8 @@ pub(crate) struct Cause {
     /// The agent's own words for it.
     pub why: Option<String>,
     pub was_online: bool,
-}
-
-/// What a held command needs in the plan that would otherwise be left out.
-#[derive(Default)]
-pub(crate) struct Wanted {
-    pub paths: Vec<PathBuf>,
-    /// Whether it may read any file, as `npm publish` does.
-    pub all_ignored: bool,
+    /// The files that a file tool was aimed at.
+    pub files: Vec<PathBuf>,
 }
 
 pub(crate) struct Ledger<'a> {
@@ -144,7 +139,10 @@ impl<'a> Ledger<'a> {
         let now =
             Timestamp::now().0.duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos() as i64;
         self.timeline.push((now, cause.what.clone(), cause.was_online));
-        Ok(self.look(view, cause, Depth::Quick, &Wanted::default())?.actions)
+        // What an agent writes by hand is no build product, whatever git makes of it.
+        let written = cause.files.iter().filter_map(|path| self.staged().resolve(path).ok());
+        let paths = written.filter(|path| path.starts_with(self.layout.root())).collect();
+        Ok(self.look(view, cause, Depth::Quick, &Wanted { paths, all_ignored: false })?.actions)
     }
 
     /// Brings the plan fully up to date, since a held call comes next.
@@ -159,100 +157,6 @@ impl<'a> Ledger<'a> {
         }
     }
 
-    /// Completes the plan, and returns it with its notes. Without a view, the plan so far stands.
-    pub fn finish(mut self, view: Option<&View>) -> Result<(Option<Plan>, Vec<String>), Error> {
-        let look = view
-            .map(|view| self.look(view, &self.the_run(), Depth::Full, &Wanted::default()))
-            .transpose()?;
-        let (root, saved) = (self.layout.root(), load(self.session, self.layout)?);
-        let mut plan = saved.clone();
-        let own =
-            plan.actions.partition_point(|action| action.id <= self.session.record.earlier_actions);
-        let mut actions = changes::drop_round_trips(&plan.actions.split_off(own));
-
-        let mut notes = Vec::new();
-        if self.session.record.network || saved.notes.iter().any(|note| note == HAD_NETWORK) {
-            notes.push(HAD_NETWORK.to_owned());
-        }
-        match look {
-            None => notes
-                .push("The machine went down during the rehearsal, so the plan ends early.".into()),
-            Some(Look { found, mut problems, .. }) => {
-                let mut leftovers = Leftovers::new(self.layout, &found);
-                let was_download =
-                    |time| self.call_at(time).is_some_and(|(.., was_online)| *was_online);
-                let (rescued, unrescued) = changes::rescue(
-                    root,
-                    &plan.actions,
-                    &mut actions,
-                    &mut leftovers,
-                    self.blobs(),
-                    was_download,
-                );
-                problems.extend(unrescued);
-                notes.extend(self.notes(&actions, leftovers, &rescued, &problems));
-            }
-        }
-        extend_in_order(&mut plan, actions);
-        plan.notes.clone_from(&notes);
-
-        let path = self.session.record.plan.as_path();
-        if plan.actions.is_empty() {
-            path.exists().then(|| record::discard(path)).transpose()?;
-            self.session.abandon();
-            return Ok((None, notes));
-        }
-        if plan != saved {
-            record::replace(path, &plan)?;
-        }
-        self.session.record.finished = Some(plan.digest());
-        self.session.keep()?;
-        view.is_none().then(|| self.session.abandon());
-        Ok((Some(plan), notes))
-    }
-
-    fn notes(
-        &self,
-        actions: &[Arc<Action>],
-        mut leftovers: Leftovers,
-        rescued: &[PathBuf],
-        problems: &[String],
-    ) -> Vec<String> {
-        let staged = self.staged();
-        leftovers.0.retain(|file| {
-            !staged.planned(&file.path).is_ok_and(|it| it.is_some_and(|it| it.is_file()))
-        });
-        let contested = actions
-            .iter()
-            .filter(|action| action.is_contested)
-            .map(|action| action.change.subject());
-        let rescued = rescued.iter().map(|path| staged.target(path).escaped().into_owned());
-        let flagged = self.repository.as_ref().map(RepositoryWatch::flagged).unwrap_or_default();
-        let lists = [
-            ("Could NOT be recorded", problems.to_vec()),
-            (
-                "Changed outside the rehearsal meanwhile, so apply will skip",
-                BTreeSet::from_iter(contested).into_iter().collect(),
-            ),
-            ("Changed in .git, and not in the plan", flagged),
-            ("In the plan because it holds what the plan deletes", rescued.collect()),
-        ];
-        let notes = lists
-            .into_iter()
-            .filter(|(_, items)| !items.is_empty())
-            .map(|(what, items)| format!("{what}: {}.", list(&items)));
-        let made_by = |time| {
-            self.call_at(time).map_or(&self.session.record.command, |(_, what, _)| what).clone()
-        };
-        notes
-            .chain(leftovers.notes(self.layout, |time| shorten(&made_by(time), 100).into()))
-            .collect()
-    }
-
-    fn call_at(&self, time: i64) -> Option<&(i64, String, bool)> {
-        self.timeline.get(self.timeline.partition_point(|(ended, ..)| *ended < time))
-    }
-
     /// The cause of what no single call is known to have done.
     fn the_run(&self) -> Cause {
         let command = &self.session.record.command;
@@ -264,6 +168,7 @@ impl<'a> Ledger<'a> {
             what: command.clone(),
             why: None,
             was_online: false,
+            files: Vec::new(),
         }
     }
 
@@ -306,11 +211,11 @@ impl<'a> Ledger<'a> {
         let (root, mut problems) = (self.layout.root(), Vec::new());
         let git =
             self.repository.as_mut().map(|repository| repository.changes(view, depth)).transpose();
-        let git = git
+        let is_git_lost = git
+            .as_ref()
             .inspect_err(|why| problems.push(format!("the repository ({why})")))
-            .ok()
-            .flatten()
-            .flatten();
+            .is_err();
+        let (git, put_away) = git.ok().flatten().flatten().map(|it| (it.git, it.put_away)).unzip();
         let added = self
             .repository
             .as_ref()
@@ -353,10 +258,16 @@ impl<'a> Ledger<'a> {
 
         let summary = format!("Would do what `{}` did", shorten(&cause.what, 200));
         let mut actions = draft.finish(&shorten(cause.why.as_deref().unwrap_or(&cause.what), 600));
-        for action in &mut actions {
-            let is_contested =
-                action.change.effects().any(|it| contested.contains(&it.target.under(root)));
-            Arc::make_mut(action).is_contested = is_contested;
+        halves::hold_back(&mut actions, CONTESTED, |change| {
+            change.effects().any(|it| contested.contains(&it.target.under(root)))
+        });
+        halves::hold_back(
+            &mut actions,
+            "a commit or a stash that could not be recorded may go with it",
+            |change| is_git_lost && change.destroyed().is_some(),
+        );
+        if let Some(put_away) = put_away {
+            halves::put_after_git(&mut actions, |path| put_away.contains(&path.under(root)));
         }
         if !actions.is_empty() {
             let call = HeldCall {
@@ -383,59 +294,16 @@ impl<'a> Ledger<'a> {
         Ok(Look { actions, found, problems })
     }
 
-    /// Scans, and takes in those left-out paths that the plan cannot do without.
     fn scan(&mut self, depth: Depth, wanted: &Wanted, tracked: &[PathBuf]) -> Result<Found, Error> {
-        let (root, staged) =
-            (self.layout.root(), Staged::new(self.layout.root(), &Disk, &self.files));
+        let staged = Staged::new(self.layout.root(), &Disk, &self.files);
         let is_tracked =
             |folder: &Path| self.repository.as_ref().is_some_and(|it| it.tracks(folder));
         let mut found = self.scanner.scan(&staged, &self.contest, &is_tracked, depth)?;
 
-        let is_left_out = |path: &&PathBuf| {
-            path.ancestors()
-                .any(|it| matches!(found.left_out.get(it), Some(Reason::Ignored | Reason::Built)))
-        };
-        let mut adopted: Vec<_> =
-            wanted.paths.iter().chain(tracked).filter(is_left_out).cloned().collect();
-        // An ignored folder whose old files change gets its new ones too, or it would be half done.
-        let mut changes = HashMap::new();
-        for (path, _) in found.left_out.iter().filter(|(_, reason)| **reason == Reason::Ignored) {
-            let is_named = wanted.all_ignored
-                || wanted.paths.iter().any(|named| path.starts_with(named) && named != root);
-            let mut has_changes = |folder: &PathBuf| {
-                *changes.entry(folder.clone()).or_insert_with(|| {
-                    let mut below = found
-                        .present
-                        .range(folder.clone()..)
-                        .take_while(|it| it.starts_with(folder));
-                    let differs = |it: &PathBuf| {
-                        Fingerprint::take(&Disk, &self.scanner.upper.place_of(it)).ok()
-                            != staged.fingerprint(it).ok()
-                    };
-                    staged.find(Key::Below(&staged.target(folder))).next().is_some()
-                        || found.gone.iter().any(|it| it.starts_with(folder))
-                        || below.any(differs)
-                })
-            };
-            if is_named
-                || found
-                    .ignored_folders
-                    .iter()
-                    .any(|folder| path.starts_with(folder) && has_changes(folder))
-            {
-                adopted.push(path.clone());
-            }
-        }
-        for path in &adopted {
-            self.scanner.adopt(path, &mut found);
-            found.left_out.remove(path);
-        }
+        wanted.adopt(&self.scanner, &staged, tracked, &mut found);
         Ok(found)
     }
 }
-
-const HAD_NETWORK: &str =
-    "The commands had the network, so they may have changed the outside for real.";
 
 /// The plan so far, which has no file until it has an action.
 fn load(session: &Session, layout: &Layout) -> Result<Plan, ReadError> {
@@ -452,20 +320,4 @@ fn load(session: &Session, layout: &Layout) -> Result<Plan, ReadError> {
         }
         Some(loaded) => loaded,
     }
-}
-
-/// Numbers `actions` on from the plan's own, and drops the calls that are left with none.
-fn extend_in_order(plan: &mut Plan, actions: Vec<Arc<Action>>) {
-    let first = plan.actions.last().map_or(1, |action| action.id + 1);
-    plan.actions.extend(actions.into_iter().zip(first..).map(|(mut action, id)| {
-        if action.id != id {
-            Arc::make_mut(&mut action).id = id;
-        }
-        action
-    }));
-    let mut counts = HashMap::new();
-    plan.actions.iter().for_each(|action| *counts.entry(action.call).or_default() += 1);
-    plan.calls.retain_mut(|call| {
-        counts.get(&call.id).inspect(|count| Arc::make_mut(call).actions = **count).is_some()
-    });
 }

@@ -1,0 +1,65 @@
+//! Questions about the commits in a view.
+
+use std::collections::BTreeSet;
+use std::ffi::OsStr;
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use dryrun_plan::Target;
+use dryrun_plan::git::{Git, Repository, RunGit, Update};
+
+/// Input for `--stdin` that leaves out all that `known` has. The view may have pruned some of it.
+pub(super) fn exclusions(known: &Repository, git: RunGit) -> io::Result<String> {
+    let found = git(&["cat-file", "--batch-check=^%(objectname)"], lines(known).as_bytes())?;
+    let found = String::from_utf8_lossy(&found);
+    Ok(found.split_inclusive('\n').filter(|line| line.starts_with('^')).collect())
+}
+
+/// The paths at which a commit beyond `exclusions` has other content than the work tree.
+pub(super) fn put_away(
+    now: &Repository,
+    exclusions: &str,
+    git: RunGit,
+) -> io::Result<BTreeSet<Target>> {
+    let target = |path| Target::new("".as_ref(), Path::new(OsStr::from_bytes(path)));
+    if now.tips().next().is_none() {
+        return Ok(BTreeSet::new());
+    }
+    let commits = git(&["rev-list", "--stdin"], (lines(now) + exclusions).as_bytes())?;
+    let diffs =
+        git(&["diff-tree", "--stdin", "-r", "-m", "-z", "--root", "--no-commit-id"], &commits)?;
+    let unstaged = git(
+        &["diff", "-z", "--name-only", "--no-relative", "--no-renames", "--ignore-submodules"],
+        b"",
+    )?;
+    let unstaged: BTreeSet<_> = unstaged.split(|byte| *byte == 0).map(target).collect();
+    let (mut fields, mut paths) = (diffs.split(|byte| *byte == 0), BTreeSet::new());
+    while let Some((entry, path)) = fields.next().zip(fields.next().map(target)) {
+        let entry = String::from_utf8_lossy(entry);
+        let Some(object) = entry.split(' ').nth(3).filter(|_| !entry.ends_with('D')) else {
+            continue;
+        };
+        let is_staged =
+            now.index.get(&path).is_some_and(|it| it.iter().any(|it| it.contains(object)));
+        paths.extend((!is_staged || unstaged.contains(&path)).then_some(path));
+    }
+    Ok(paths)
+}
+
+/// Switching `HEAD` leaves the index right only while both branches stay where the view had them.
+pub(super) fn pin_branches(change: &mut Git, so_far: &Repository, now: &Repository, git: RunGit) {
+    let Some(head) = change.refs.get("HEAD").filter(|it| it.before != it.after).cloned() else {
+        return;
+    };
+    for name in head.before.iter().chain(&head.after).filter_map(|it| it.strip_prefix("ref: ")) {
+        // A person's commit counts only if the view went on from it.
+        let is_built_on = git(&["merge-base", "--is-ancestor", name, "HEAD"], b"").is_ok();
+        let tip = if is_built_on { now } else { so_far }.refs.get(name).cloned();
+        change.refs.entry(name.into()).or_insert(Update { before: tip.clone(), after: tip });
+    }
+}
+
+fn lines(repository: &Repository) -> String {
+    repository.tips().map(|tip| format!("{tip}\n")).collect()
+}
