@@ -49,7 +49,7 @@ fn is_fetched(url: &str) -> bool {
     }
 }
 
-fn check_headers(call: &Call<'_>, ruling: &mut Ruling<'_>) {
+pub(super) fn check_headers(call: &Call<'_>, ruling: &mut Ruling<'_>) {
     for header in call.values(&["H", "header"]) {
         let name = header.text.split(':').next().unwrap_or_default();
         if name.to_ascii_lowercase().contains("-method") {

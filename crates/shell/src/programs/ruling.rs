@@ -167,6 +167,7 @@ impl<'c> Call<'c> {
             Reader::Compressor => operands::compressor(self, ruling),
             Reader::Tar => operands::tar(self, ruling),
             Reader::Curl => http::curl(self, ruling),
+            Reader::Wget => http::check_headers(self, ruling),
             Reader::GhApi => http::api(self, ruling),
             Reader::Sqlite => databases::sqlite(self, input, ruling),
             Reader::Psql => databases::psql(self, input, ruling),
@@ -199,7 +200,7 @@ fn why_unknown(program: &Arg<'_>) -> String {
 
 /// Whether it matters to the reader which operand stands where.
 fn counts_operands(reader: Reader) -> bool {
-    !matches!(reader, Reader::Curl | Reader::GhApi | Reader::Tar)
+    !matches!(reader, Reader::Curl | Reader::Wget | Reader::GhApi | Reader::Tar)
 }
 
 fn is_for_operands(matcher: &Matcher) -> bool {

@@ -155,6 +155,7 @@ pub(super) enum Reader {
     Tar,
     Compressor,
     Curl,
+    Wget,
     GhApi,
     Sqlite,
     Psql,
