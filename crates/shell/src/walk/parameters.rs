@@ -2,6 +2,7 @@
 
 use super::Walker;
 use super::expand::{Handling, Piece};
+use super::variables::is_location;
 use crate::arg::unknown::{self, ANY, HERE, HOME, NAMES, NUMBERS, PATH};
 use crate::syntax::{Operation, Parameter, Part, Subscript, Word};
 
@@ -22,12 +23,13 @@ impl Walker<'_> {
         if let ("PWD", Some(surveyor)) = (name, &self.surveyor) {
             return surveyor.absolute_folder();
         }
-        // Assigning to any of these is held, so they are what the shell or the system made them.
+        // An assignment that could make one of these another kind of value is held.
         String::from(match name {
             "HOME" => HOME,
             "PWD" => HERE,
             "SHELL" => PATH,
             "TMPDIR" => NAMES,
+            _ if is_location(name) => NAMES,
             "?" | "#" | "$" | "!" | "RANDOM" | "SECONDS" | "LINENO" | "UID" | "EUID" | "PPID"
             | "BASHPID" | "EPOCHSECONDS" | "PIPESTATUS" => NUMBERS,
             _ => ANY,

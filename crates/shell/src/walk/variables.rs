@@ -32,6 +32,20 @@ const STEERING: &str = "PATH CDPATH FPATH MANPATH *_LIBRARY_PATH HOME PWD SHELL 
     GREP BZIP BZIP2 XZ_* UNZIP ZIPINFO TAPE PSQLRC PGOPTIONS SSLKEYLOGFILE WGETRC *_proxy \
     npm_config_*";
 
+/// What by custom holds a folder or an address, and so no flag.
+const LOCATIONS: &str =
+    "DATABASE_URL *_DATABASE_URL POSTGRES_URL VIRTUAL_ENV CONDA_PREFIX GOPATH GOROOT *_HOME";
+
+pub(super) fn is_location(name: &str) -> bool {
+    word_list::matches(LOCATIONS, name)
+}
+
+/// A location is taken to be no flag wherever its value is not followed, so it must stay one.
+fn steers(name: &str, value: &str) -> bool {
+    word_list::matches(STEERING, name) && !is_harmless(name, value)
+        || is_location(name) && unknown::kind_of(value) == unknown::ANY
+}
+
 impl Walker<'_> {
     /// An assignment that stands by itself.
     pub(super) fn assignment(&mut self, assignment: &Assignment<'_>) {
@@ -82,7 +96,7 @@ impl Walker<'_> {
     }
 
     pub(super) fn assign(&mut self, name: Name<'_>, value: &str) {
-        if word_list::matches(STEERING, name.text) && !is_harmless(name.text, value) {
+        if steers(name.text, value) {
             self.note(distrust(name));
         }
         // Every command sets `$_`, so it stays unknown.
@@ -117,11 +131,10 @@ impl Walker<'_> {
     /// Holds a variable that is known to steer programs. For one that is merely unknown it returns
     /// the objection, which only a built-in rule needs: a declared read has the user's word for it.
     fn check_environment(&mut self, name: Name<'_>, value: &str) -> Option<Finding> {
-        if is_harmless(name.text, value) {
-            return None;
-        }
-        if word_list::matches(STEERING, name.text) {
+        if steers(name.text, value) {
             self.note(distrust(name));
+        } else if is_harmless(name.text, value) {
+            return None;
         }
         // By custom, lower-case names belong to scripts.
         name.text.contains(|c: char| c.is_ascii_uppercase()).then(|| distrust(name))
