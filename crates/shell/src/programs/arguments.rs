@@ -173,6 +173,7 @@ impl<'c> Sorter<'_, 'c> {
         };
         let name = matcher.name.as_str();
         match clause.role {
+            Role::Read if self.rule.is(Trait::Leading) && !self.call.operands.is_empty() => {}
             Role::Read => self.call.is_dry |= self.is_steady,
             // In `-xrm` the command starts inside the word.
             Role::Exec if word.text.trim_start_matches('-') != name => {

@@ -23,6 +23,15 @@ pub(super) fn rsync<'c>(call: &Call<'c>, ruling: &mut Ruling<'c>) {
     }
 }
 
+/// `aws s3 cp from to`, which only prints an object if `to` is `-`.
+pub(super) fn bucket_copy<'c>(call: &Call<'c>, ruling: &mut Ruling<'c>) {
+    let is_object = |it: &Arg<'_>| !it.is_many() && it.must_match("s3://*");
+    if !matches!(call.operands[..], [from, to] if is_object(from) && to.is("-")) {
+        let reason = format!("`{}` copies to or from a bucket", Shown(&call.name()));
+        ruling.hold(Effect::OUTSIDE, &call.words[0], reason);
+    }
+}
+
 pub(super) fn tar<'c>(call: &Call<'c>, ruling: &mut Ruling<'c>) {
     let archives: Vec<_> = call.values(&["f", "file"]).collect();
     let is_stream = |archive: &&Arg<'_>| archive.is("-") || archive.is("/dev/null");
@@ -49,6 +58,20 @@ pub(super) fn compressor<'c>(call: &Call<'c>, ruling: &mut Ruling<'c>) {
     {
         let reason = format!("`{} -d` replaces the file", Shown(&call.name()));
         ruling.hold(Effect::LOCAL, flag.word, reason);
+    }
+}
+
+/// A C compiler that only checks can still take flags from an `@file`, or write a Fortran module.
+pub(super) fn compiler<'c>(call: &Call<'c>, ruling: &mut Ruling<'c>) {
+    if !call.is_dry {
+        return;
+    }
+    let sources = ["*.c", "*.h", "*.cc", "*.cpp", "*.cxx", "*.hpp", "-", "/dev/null"];
+    let is_source = |operand: &Arg<'_>| sources.iter().any(|it| operand.must_match(it));
+    if let Some(file) = call.arguments().iter().find(|it| it.may_match("@*")) {
+        ruling.doubt(file, "the compiler may take flags from a file");
+    } else if let Some(other) = call.operands.iter().find(|it| !is_source(it)) {
+        ruling.doubt(other, format!("`{}` is not known to be C or C++", Shown(&other.text)));
     }
 }
 

@@ -63,6 +63,8 @@ impl<'c> Call<'c> {
         }
         if !self.is_dry && !rule.is(Trait::Inert) {
             self.judge_operands(rule, &mut ruling);
+        } else if self.is_dry {
+            self.judge_dry_operands(rule, &mut ruling);
         }
         self.judge_doubt(&mut ruling);
         if let Some(reader) = rule.reader {
@@ -124,6 +126,16 @@ impl<'c> Call<'c> {
         }
     }
 
+    /// An opaque operand may be more flags or another command, which no dry run sets aside.
+    fn judge_dry_operands(&self, rule: &Rule, ruling: &mut Ruling<'_>) {
+        for operand in &self.operands {
+            if let Some(clause) = operand_clause(rule, operand).filter(|it| it.role == Role::Opaque)
+            {
+                self.hold_for(clause, operand, ruling);
+            }
+        }
+    }
+
     fn judge_doubt(&self, ruling: &mut Ruling<'_>) {
         let (word, problem) = match self.doubt {
             None => return,
@@ -164,7 +176,9 @@ impl<'c> Call<'c> {
             Reader::Awk => scripts::awk(self, ruling),
             Reader::Converter => operands::converter(self, ruling),
             Reader::Rsync => operands::rsync(self, ruling),
+            Reader::BucketCopy => operands::bucket_copy(self, ruling),
             Reader::Compressor => operands::compressor(self, ruling),
+            Reader::Compiler => operands::compiler(self, ruling),
             Reader::Tar => operands::tar(self, ruling),
             Reader::Curl => http::curl(self, ruling),
             Reader::Wget => http::check_headers(self, ruling),

@@ -98,6 +98,8 @@ pub(super) enum Trait {
     Tolerant,
     /// Flags end at the first operand.
     Ordered,
+    /// Some versions take a flag after an operand for another operand, so there it makes no read.
+    Leading,
     /// Long flags take one dash, and there are no clusters.
     OneDash,
     /// The first argument is a cluster even without a dash, as in `tar tf`.
@@ -152,8 +154,10 @@ pub(super) enum Reader {
     Awk,
     Converter,
     Rsync,
+    BucketCopy,
     Tar,
     Compressor,
+    Compiler,
     Curl,
     Wget,
     GhApi,
