@@ -141,8 +141,6 @@ impl Sandbox {
         command.current_dir(scratch.join("project")).stdin(Stdio::null()).env_clear();
         command.env("PATH", "/usr/local/bin:/usr/bin:/bin").env("SCRATCH", scratch);
         command.env("HOME", scratch.join("home")).env("TMPDIR", scratch.join("tmp"));
-        // A tool's own cache is no change, but ruff would keep it in the project.
-        command.env("RUFF_NO_CACHE", "true");
         command
     }
 
