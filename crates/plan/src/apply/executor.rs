@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::check::Checker;
 use super::{Failure, Ports, Progress, Report};
-use crate::action::{Action, ActionId, Change};
+use crate::action::{Action, ActionId, Change, Kind};
 use crate::builds_on::builds_on;
 use crate::journal::{Ending, Event, Journal, Skip};
 use crate::project;
@@ -102,6 +102,8 @@ pub(super) struct Executor<'a> {
     pub schedule: Schedule,
     /// Held files that an undo gives up once they are back in place.
     pub single_use: HashSet<Target>,
+    /// What the tools have said so far.
+    pub answers: Vec<(Arc<Action>, String)>,
     pub progress: &'a mut dyn FnMut(Progress),
 }
 
@@ -153,6 +155,7 @@ impl Executor<'_> {
                     |it| if let Event::Unsaved(path) = it { Some(path.clone()) } else { None },
                 )
                 .collect(),
+            answers: self.answers,
             run: self.journal.folder,
             failure,
         }
@@ -196,6 +199,9 @@ impl Executor<'_> {
                 let outcome = match &self.schedule.actions[first].clone().change {
                     Change::Command(command) => self.run_command(first, command),
                     Change::Git(git) => self.change_repository(first, git),
+                    Change::Tool { mcp: Some(tool), input, .. } => {
+                        self.call_tool(first, tool, input)
+                    }
                     _ => self.change_files(batch),
                 };
                 self.note_switch(branch);
@@ -233,7 +239,9 @@ impl Executor<'_> {
     fn end(&mut self, failure: Option<&Failure>) -> std::io::Result<()> {
         let tree = self.ports.tree;
         if let Some(Failure { action, why }) = failure {
-            let failed = action.clone().map(|action| Event::Failed { action, why: why.clone() });
+            // A tool call has recorded its own failure.
+            let action = action.clone().filter(|action| action.change.kind() != Kind::Tool);
+            let failed = action.map(|action| Event::Failed { action, why: why.clone() });
             self.journal.events.extend(failed);
             super::settle::settle(tree, self.root, &mut self.journal)?;
         }

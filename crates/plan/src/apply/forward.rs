@@ -40,7 +40,7 @@ pub struct Options {
     pub resume: bool,
     /// How long the holding area is promised to keep things.
     pub holding_days: u32,
-    /// Commands to run although they were started before and may have run.
+    /// Commands and tool calls to run although they were started before and may have run.
     pub rerun: Vec<ActionId>,
 }
 
@@ -140,7 +140,14 @@ impl<'a> Apply<'a> {
                 (Change::Git(_), _) if let Some(id) = waived.filter(|id| *id < action.id) => {
                     Skip::BuildsOn(id)
                 }
-                (Change::Tool { .. }, _) => Skip::NotReplayable,
+                (Change::Tool { mcp: None, .. }, _) => {
+                    Skip::NotReplayable("it is not an MCP tool".into())
+                }
+                (Change::Tool { mcp: Some(tool), input, .. }, _)
+                    if let Err(why) = ports.tools.prepare(tool, input) =>
+                {
+                    Skip::NotReplayable(why)
+                }
                 (Change::Command(command), _) if command.names_checkout && is_elsewhere => {
                     Skip::Stale(format!(
                         "it names another checkout, {}",
@@ -264,7 +271,9 @@ impl<'a> Apply<'a> {
             }
         };
         let (checker, schedule, single_use) = (self.checker, self.schedule, HashSet::new());
-        Ok(Executor { ports, root, journal, checker, schedule, single_use, progress }.run())
+        let answers = Vec::new();
+        Ok(Executor { ports, root, journal, checker, schedule, single_use, answers, progress }
+            .run())
     }
 }
 

@@ -14,6 +14,7 @@ mod ports;
 mod repository;
 mod runs;
 mod settle;
+mod tool;
 mod undo;
 mod watch;
 
@@ -23,7 +24,7 @@ use std::sync::Arc;
 
 pub use forward::{Apply, Options};
 pub use gc::{Cleared, clear_holdings};
-pub use ports::{Bash, Ports, Shell};
+pub use ports::{Bash, CallError, NoTools, Ports, Shell, Tools};
 pub use runs::{journals, unfinished};
 pub use undo::Undo;
 
@@ -48,6 +49,8 @@ pub struct Report {
     pub failure: Option<Failure>,
     /// How many actions did not get their turn because of that.
     pub unreached: usize,
+    /// What each tool that was called said. The journal does not keep it.
+    pub answers: Vec<(Arc<Action>, String)>,
     /// The paths that commands name and that could not be saved whole.
     pub unsaved: Vec<Target>,
     /// The size of what is in the holding area.

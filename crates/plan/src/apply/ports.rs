@@ -6,23 +6,67 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
 
+use serde_json::Value;
+
+use crate::action::McpTool;
 use crate::time::Timestamp;
 use crate::tree::{Disk, TreeMut};
 
-/// Files, processes and the clock. The default is the real ones.
+/// Files, processes, tools and the clock. The default is the real ones, and no tools.
 #[derive(Clone, Copy)]
 pub struct Ports<'a> {
     /// The project and the state folder.
     pub tree: &'a dyn TreeMut,
     /// Runs `command` actions.
     pub shell: &'a dyn Shell,
+    /// Makes the calls of `tool` actions.
+    pub tools: &'a dyn Tools,
     /// Tells the time.
     pub now: &'a dyn Fn() -> Timestamp,
 }
 
 impl Default for Ports<'_> {
     fn default() -> Self {
-        Self { tree: &Disk, shell: &Bash, now: &Timestamp::now }
+        Self { tree: &Disk, shell: &Bash, tools: &NoTools, now: &Timestamp::now }
+    }
+}
+
+/// The MCP servers that a run calls.
+pub trait Tools {
+    /// Gets ready for a call, or says why it cannot be made. Every call of a run is prepared
+    /// before its first action, and whether or not the run then goes ahead.
+    fn prepare(&self, tool: &McpTool, input: &Value) -> Result<(), String>;
+
+    /// Makes a prepared call once, and returns the text of its result.
+    fn call(&self, tool: &McpTool, input: &Value) -> Result<String, CallError>;
+}
+
+/// A tool call did not succeed.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum CallError {
+    /// The server says so, or never got the call.
+    #[error("the call failed: {0}")]
+    Failed(String),
+    /// No result came, so it may have taken effect.
+    #[error("the call may or may not have been made: {0}")]
+    InDoubt(String),
+}
+
+/// Tools of which none can be called.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct NoTools;
+
+impl NoTools {
+    const WHY: &str = "this apply has no MCP client";
+}
+
+impl Tools for NoTools {
+    fn prepare(&self, _: &McpTool, _: &Value) -> Result<(), String> {
+        Err(Self::WHY.into())
+    }
+
+    fn call(&self, _: &McpTool, _: &Value) -> Result<String, CallError> {
+        Err(CallError::Failed(Self::WHY.into()))
     }
 }
 

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
 use super::Refusal;
-use crate::action::ActionId;
+use crate::action::{Action, ActionId, Change};
 use crate::format::ReadError;
 use crate::journal::{Ending, Event, Journal, RunFolder, RunId, make_private_folders};
 use crate::state::Project;
@@ -42,7 +42,7 @@ pub(super) fn next_folder(tree: &dyn Tree, project: &Project) -> Result<RunFolde
 pub(super) struct Past {
     /// Carried out, and not taken back since.
     pub done: BTreeSet<ActionId>,
-    /// Commands that began and have no recorded end, or whose apply was undone.
+    /// Commands and tool calls that began and have no recorded end, or whose apply was undone.
     pub may_have_run: BTreeSet<ActionId>,
     /// What its commands changed and switched, in order.
     pub side_effects: Vec<Event>,
@@ -71,13 +71,13 @@ impl Past {
             }
             for event in journal.events {
                 match &event {
-                    Event::Begin(action) if action.change.is_command() => {
+                    Event::Begin(action) if !is_undoable(action) => {
                         _ = past.may_have_run.insert(action.id)
                     }
                     Event::Failed { action, .. } => _ = past.may_have_run.remove(&action.id),
                     Event::Done(action) | Event::Found(action) => {
                         past.may_have_run.remove(&action.id);
-                        done.insert(action.id, (folder.id, !action.change.is_command()));
+                        done.insert(action.id, (folder.id, is_undoable(action)));
                     }
                     Event::Changed(_) | Event::Switched { .. } => past.side_effects.push(event),
                     _ => {}
@@ -87,4 +87,9 @@ impl Past {
         past.done = done.into_keys().collect();
         Ok(past)
     }
+}
+
+/// Whether an undo can take all of `action` back. If not, it must never run twice unasked.
+pub(super) fn is_undoable(action: &Action) -> bool {
+    !matches!(action.change, Change::Command(_) | Change::Tool { .. })
 }

@@ -101,11 +101,12 @@ impl<'a> Undo<'a> {
         self.schedule.pending()
     }
 
-    /// The commands that were started. Only what they did to saved files is taken back.
+    /// The commands and tool calls that were started. Only what they did to saved files is taken
+    /// back.
     pub fn commands(&self) -> Vec<Arc<Action>> {
         let mut seen = HashSet::new();
         let commands = self.apply.events.iter().filter_map(|event| match event {
-            Event::Begin(action) if action.change.is_command() => Some(action.clone()),
+            Event::Begin(action) if !runs::is_undoable(action) => Some(action.clone()),
             _ => None,
         });
         commands.filter(|command| seen.insert(command.id)).collect()
@@ -133,8 +134,9 @@ impl<'a> Undo<'a> {
             *uses.entry(held).or_default() += 1;
         }
         let single_use = uses.into_iter().filter(|it| it.1 == 1).map(|it| it.0.clone()).collect();
-        let schedule = self.schedule;
-        Ok(Executor { ports, root, journal, checker, schedule, single_use, progress }.run())
+        let (schedule, answers) = (self.schedule, Vec::new());
+        Ok(Executor { ports, root, journal, checker, schedule, single_use, answers, progress }
+            .run())
     }
 }
 

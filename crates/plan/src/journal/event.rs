@@ -125,9 +125,10 @@ pub enum Skip {
     Outside(Target),
     /// It builds on this action, which is not carried out.
     BuildsOn(ActionId),
-    /// It is a tool call, which apply cannot make.
-    NotReplayable,
-    /// It is a command that was started once, and was cut off or undone.
+    /// It is a tool call, which apply cannot make for this reason. The journal leaves the reason
+    /// out, since it may quote a server or its settings.
+    NotReplayable(#[serde(skip)] String),
+    /// It is a command or a tool call that was started once, and was cut off or undone.
     MayHaveRun,
 }
 
@@ -138,7 +139,12 @@ impl fmt::Display for Skip {
             Self::Stale(why) => write!(f, "stale: {}", Visible::line(why)),
             Self::Outside(path) => write!(f, "{path} is outside the project"),
             Self::BuildsOn(id) => write!(f, "builds on action {id}"),
-            Self::NotReplayable => f.write_str("dryrun cannot make this call; make it yourself"),
+            Self::NotReplayable(why) if why.is_empty() => {
+                f.write_str("dryrun cannot make this call")
+            }
+            Self::NotReplayable(why) => {
+                write!(f, "dryrun cannot make this call: {}", Visible::line(why))
+            }
             Self::MayHaveRun => f.write_str("it was started before, and may have run"),
         }
     }

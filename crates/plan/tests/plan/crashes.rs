@@ -10,7 +10,6 @@ use dryrun_plan::apply::{Apply, Options, Ports, Refusal, Report, Shell, Undo};
 use dryrun_plan::journal::Skip;
 use dryrun_plan::{
     ActionMap, Draft, Header, HeldCommand, Mode, Plan, Project, StageError, Staged, State,
-    Timestamp,
 };
 
 use crate::simulated::{Fault, Node, Simulated};
@@ -97,7 +96,7 @@ impl World {
     }
 
     fn ports(&self) -> Ports<'_> {
-        Ports { tree: &self.disk, shell: self, now: &Timestamp::now }
+        Ports { tree: &self.disk, shell: self, ..Ports::default() }
     }
 
     fn resume(&self) -> Result<Report, Refusal> {
