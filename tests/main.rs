@@ -11,6 +11,7 @@ mod explain;
 mod fail_closed;
 mod formats;
 mod hook;
+mod mcp;
 mod namespace;
 mod random_scripts;
 mod reference;

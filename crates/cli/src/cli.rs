@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use crate::commands::{apply, demo, discard, explain, gc, hook, log, plans, run, show, undo};
+use crate::commands::{apply, demo, discard, explain, gc, hook, log, mcp, plans, run, show, undo};
 use crate::context::Context;
 use crate::error::{Error, Result};
 
@@ -32,6 +32,8 @@ enum Command {
     Explain(explain::Arguments),
     /// Rehearse an agent or any command on a view of the project
     Run(run::Arguments),
+    /// Stand in front of an MCP server, and hold the calls to its writing tools
+    Mcp(mcp::Arguments),
     /// List this project's plans
     Plans,
     /// Show a plan
@@ -51,8 +53,10 @@ enum Command {
 impl Cli {
     pub fn run(self) -> Result<ExitCode> {
         let context = || Context::new(self.folder.as_deref());
-        let is_harmless =
-            matches!(self.command, Command::Demo | Command::Hook(_) | Command::Explain(_));
+        let is_harmless = matches!(
+            self.command,
+            Command::Demo | Command::Hook(_) | Command::Explain(_) | Command::Mcp(_)
+        );
         if !is_harmless && dryrun_rehearsal::is_inside() {
             return Err(Error::message("plans cannot be reached from inside a rehearsal"));
         }
@@ -61,6 +65,7 @@ impl Cli {
             Command::Hook(_) => Ok(hook::run()),
             Command::Explain(arguments) => explain::run(&context()?, arguments),
             Command::Run(arguments) => run::run(&context()?, arguments),
+            Command::Mcp(arguments) => mcp::run(&context()?, arguments),
             Command::Plans => plans::run(&context()?),
             Command::Show(arguments) => show::run(&context()?, arguments),
             Command::Discard(arguments) => discard::run(&context()?, arguments),

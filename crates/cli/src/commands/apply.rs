@@ -4,17 +4,21 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use dryrun_mcp::{Servers, Variables};
 use dryrun_plan::apply::{Apply, Options, Ports, Refusal, Report, journals, unfinished};
-use dryrun_plan::journal::Skip;
+use dryrun_plan::journal::{Journal, Skip};
 use dryrun_plan::record::PlanFile;
-use dryrun_plan::text::{Visible, count, size};
+use dryrun_plan::text::{Visible, count, shorten, size};
 use dryrun_plan::tree::Disk;
-use dryrun_plan::{ActionId, Counts, Selection, Selector};
+use dryrun_plan::{ActionId, Counts, Kind, Selection, Selector};
 
 use crate::context::{AmongSeveral, Chosen, Context};
 use crate::error::{Error, Result, hint};
 use crate::prompt::confirm;
-use crate::render::{self, BOLD, run::Meter};
+use crate::render::{self, BOLD, action::GUTTER, run::Meter};
+
+/// How much of a tool's result is shown.
+const SHOWN_ANSWER_CHARS: usize = 2000;
 
 #[derive(clap::Args)]
 #[command(
@@ -60,7 +64,7 @@ pub struct Arguments {
     #[arg(long)]
     resume: bool,
 
-    /// Run this command although it was started before
+    /// Run this command or tool call although it was started before
     #[arg(long, value_name = "ID", value_delimiter = ',')]
     rerun: Vec<ActionId>,
 }
@@ -88,13 +92,15 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<ExitCode> {
         rerun: arguments.rerun,
     };
     let refused = |refusal| explain(refusal, &chosen.name());
-    let mut apply = Apply::prepare(Ports::default(), project, plan, options).map_err(refused)?;
+    let servers = Servers::new(project, Variables::from_process()).for_plan(plan);
+    let ports = Ports { tools: &servers, ..Ports::default() };
+    let mut apply = Apply::prepare(ports, project, plan, options).map_err(refused)?;
     if arguments.allow_uncounted_deletes {
         apply.allow_uncounted_deletes();
     }
 
     // Whoever is asked must have seen it; a script whose stderr is closed need not.
-    match outline(&apply, &chosen, arguments.yes) {
+    match outline(&apply, &servers, &chosen, arguments.yes) {
         Err(error) if !arguments.yes => return Err(Error::message(error.to_string())),
         _ => {}
     }
@@ -145,7 +151,12 @@ fn choose(context: &Context, arguments: &Arguments) -> Result<Chosen> {
     context.load(None, several)
 }
 
-fn outline(apply: &Apply, Chosen { plan, project, .. }: &Chosen, is_brief: bool) -> io::Result<()> {
+fn outline(
+    apply: &Apply,
+    servers: &Servers,
+    Chosen { plan, project, .. }: &Chosen,
+    is_brief: bool,
+) -> io::Result<()> {
     let mut out = render::stderr();
     let counts: Counts = apply.pending().map(|action| action.change.kind()).collect();
     let (id, root) = (Visible::line(&plan.header.id), project.root.to_string_lossy());
@@ -159,6 +170,10 @@ fn outline(apply: &Apply, Chosen { plan, project, .. }: &Chosen, is_brief: bool)
     if plan.header.project != project.root {
         writeln!(out, "It was made in {}.", Visible::line(&plan.header.project.to_string_lossy()))?;
     }
+    for (name, file) in servers.ready() {
+        let (name, file) = (Visible::line(&name), file.to_string_lossy());
+        writeln!(out, "The MCP server `{name}` is the one in {}.", Visible::line(&file))?;
+    }
     render::plan::notes(&mut out, &plan.notes)?;
     render::run::actions(&mut out, apply.pending())?;
     if !is_brief {
@@ -169,6 +184,12 @@ fn outline(apply: &Apply, Chosen { plan, project, .. }: &Chosen, is_brief: bool)
 
 fn conclude(report: &Report, holding_days: u32) -> io::Result<()> {
     let mut out = render::stdout();
+    for (action, answer) in &report.answers {
+        writeln!(out, "{}", render::action::line(action))?;
+        for line in shorten(answer, SHOWN_ANSWER_CHARS).lines() {
+            writeln!(out, "{GUTTER}{}", Visible::block(line))?;
+        }
+    }
     render::run::report(&mut out, "Applied", "Skipped", report)?;
     if report.held_bytes > 0 {
         let (held, days) = (size(report.held_bytes), count(holding_days as usize, "day"));
@@ -177,8 +198,9 @@ fn conclude(report: &Report, holding_days: u32) -> io::Result<()> {
             "What was replaced or deleted takes {held} in the holding area, for {days}."
         )?;
     }
-    if !report.done.is_empty() {
-        writeln!(out, "`dryrun undo` takes it back.")?;
+    if report.done.len() > report.answers.len() {
+        let but = if report.answers.is_empty() { "" } else { ", but for the tool calls" };
+        writeln!(out, "`dryrun undo` takes it back{but}.")?;
     }
     out.flush()
 }
@@ -188,6 +210,14 @@ fn advise(report: &Report, plan: &str) {
     if let Some(failure) = &report.failure {
         let again = format!("`dryrun apply {plan} --resume`");
         hint(&match &failure.action {
+            Some(action)
+                if action.change.kind() == Kind::Tool && is_in_doubt(report, action.id) =>
+            {
+                format!(
+                    "find out whether it was made; `dryrun apply {plan} --rerun {0}` makes it again, and `--without {0}` goes on without it",
+                    action.id
+                )
+            }
             Some(action) => format!(
                 "{again} tries again; add `--without {}` to go on without that action",
                 action.id
@@ -209,6 +239,12 @@ fn advise(report: &Report, plan: &str) {
             "`dryrun apply {plan} --without {id}` goes on with what builds on action {id}"
         ));
     }
+}
+
+/// Whether the run began this action and recorded no end for it.
+fn is_in_doubt(report: &Report, id: ActionId) -> bool {
+    let journal = Journal::read(&Disk, &report.run).ok().flatten();
+    journal.is_some_and(|journal| journal.standing().in_doubt.contains_key(&id))
 }
 
 /// Adds to a refusal what the person can do about it.

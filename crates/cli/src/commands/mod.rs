@@ -7,6 +7,7 @@ pub mod explain;
 pub mod gc;
 pub mod hook;
 pub mod log;
+pub mod mcp;
 pub mod plans;
 pub mod run;
 pub mod show;

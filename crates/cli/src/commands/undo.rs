@@ -65,9 +65,14 @@ fn conclude(report: &Report, commands: &[Arc<Action>], holding: &Path) -> io::Re
     let mut out = render::stdout();
     render::run::report(&mut out, "Took back", "Left alone", report)?;
     if !commands.is_empty() {
+        let what = match commands.iter().filter(|it| it.change.is_command()).count() {
+            0 => "tool calls",
+            all if all == commands.len() => "commands",
+            _ => "commands and tool calls",
+        };
         writeln!(
             out,
-            "{NOTE}These commands cannot be taken back; only the files listed above were restored:{NOTE:#}"
+            "{NOTE}These {what} cannot be taken back; only the files listed above were restored:{NOTE:#}"
         )?;
         commands
             .iter()

@@ -1,0 +1,60 @@
+//! Codex: the user's `config.toml` and, laid over it key by key, that of a trusted project.
+
+use std::path::Path;
+
+use serde_json::Value;
+
+use super::{Document, Entry, Setting, Unreadable, Unusable};
+use crate::launch::{Endpoint, Launch, Program};
+use crate::variables::Variables;
+
+/// Codex keeps every other variable from a server, unless `env_vars` names it.
+const INHERITED: [&str; 10] =
+    ["HOME", "LANG", "LC_ALL", "LOGNAME", "PATH", "SHELL", "TERM", "TMPDIR", "TZ", "USER"];
+
+pub(super) fn settings(root: &Path, variables: &Variables) -> Result<Vec<Setting>, Unreadable> {
+    let home =
+        variables.path("CODEX_HOME").or_else(|| Some(variables.path("HOME")?.join(".codex")));
+    let user = Document::toml(home.map(|home| home.join("config.toml")))?;
+    let is_trusted = user.value["projects"][&*root.to_string_lossy()]["trust_level"] == "trusted";
+    let mut project = Document::toml(is_trusted.then(|| root.join(".codex/config.toml")))?;
+    let overrides = project.value.get_mut("mcp_servers").and_then(Value::as_object_mut);
+    for (name, entry) in overrides.into_iter().flatten() {
+        fill_in(entry, &user.value["mcp_servers"][name]);
+    }
+    let launch = |entry: Entry| launch(entry, root, variables);
+    Ok([user, project].map(|it| it.settings(&it.value["mcp_servers"], launch)).concat())
+}
+
+/// Adds to `table` what only `base` has.
+fn fill_in(table: &mut Value, base: &Value) {
+    if let (Value::Object(table), Value::Object(base)) = (table, base) {
+        for (key, base) in base {
+            table.entry(key).and_modify(|it| fill_in(it, base)).or_insert_with(|| base.clone());
+        }
+    }
+}
+
+fn launch(entry: Entry, root: &Path, variables: &Variables) -> Result<Launch, Unusable> {
+    if entry.get("enabled")? == Some(false) {
+        return Err(Unusable::Disabled);
+    }
+    let Some(url) = entry.text("url")? else {
+        let passed: Vec<Value> = entry.get("env_vars")?.unwrap_or_default();
+        let passed = passed.iter().filter_map(|it| it.as_str().or(it["name"].as_str()));
+        return Ok(Launch::Stdio(Program {
+            words: entry.words()?,
+            folder: entry.text("cwd")?.map_or(root.into(), |folder| root.join(folder)),
+            variables: entry.table("env")?,
+            inherits_only: Some(passed.chain(INHERITED).map(Into::into).collect()),
+        }));
+    };
+    let mut headers = entry.table("http_headers")?;
+    for (header, name) in entry.table("env_http_headers")? {
+        headers.extend(variables.text(&name).map(|value| (header, value.into())));
+    }
+    if let Some(name) = entry.text("bearer_token_env_var")? {
+        headers.insert("Authorization".into(), format!("Bearer {}", variables.text(&name)?));
+    }
+    Ok(Launch::Http(Endpoint { url, headers }))
+}
