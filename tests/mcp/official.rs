@@ -149,6 +149,27 @@ fn the_stateless_era_works_from_end_to_end() {
     assert_eq!(scratch.read("saved").unwrap(), "x");
 }
 
+#[test]
+#[ignore = "needs the packages of .ci/install-clients"]
+fn a_server_is_found_where_each_real_client_puts_it() {
+    let arch = if cfg!(target_arch = "aarch64") { "arm64" } else { "x64" };
+    let claude = format!("@anthropic-ai/claude-code-linux-{arch}/claude");
+    for (via, program, arguments) in [
+        ("claude", &*claude, "db -s local -e WHO=me -- bash ../server"),
+        ("claude", &claude, "db -s project -e WHO=me -- bash ../server"),
+        ("claude", &claude, "db -s user -e WHO=me -- bash ../server"),
+        ("codex", ".bin/codex", "db --env WHO=me -- bash ../server"),
+        ("gemini", ".bin/gemini", "-s project -e WHO=me db bash ../server"),
+        ("gemini", ".bin/gemini", "-s user -e WHO=me db bash ../server"),
+    ] {
+        let scratch = project().with_variable("GEMINI_CLI_TRUST_WORKSPACE", "true");
+        let mut client = scratch.command(modules().join(program));
+        client.args(["mcp", "add"]).args(arguments.split(' '));
+        scratch.finish(client.spawn().unwrap(), b"").exits(0);
+        scratch.replay(via, "db", "save").exits(0).says("done by me in project");
+    }
+}
+
 /// A server on loopback, which ends with the test.
 struct Listening(Child);
 
