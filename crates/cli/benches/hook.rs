@@ -56,7 +56,7 @@ fn compare(
     println!("{title}, median of {rounds}:");
     let medians: Vec<_> = times.into_iter().map(median).collect();
     for ((name, ..), time) in runners.iter().zip(&medians) {
-        println!("  {name:34} {time:>8.0?} {:5.2}x", time.div_duration_f64(medians[0]));
+        println!("  {name:34} {time:>8.2?} {:5.2}x", time.div_duration_f64(medians[0]));
     }
 }
 
