@@ -12,7 +12,7 @@ use crate::{Spec, Unavailable};
 pub enum View {}
 pub enum Confinement {}
 #[derive(Clone, Copy)]
-pub enum Stopper {}
+pub struct Stopper;
 
 impl View {
     pub fn start(_: &Spec, _: impl FnOnce(&mut Command)) -> Result<Self, Unavailable> {
