@@ -16,6 +16,8 @@ mod random_scripts;
 mod reference;
 mod run;
 mod scratch;
+mod setup;
+mod setup_doctor;
 mod show;
 mod terminal;
 mod undo;

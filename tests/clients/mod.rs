@@ -3,6 +3,7 @@
 
 mod claude_code;
 mod model;
+mod plugin;
 mod rehearsal;
 mod rust_sdk;
 

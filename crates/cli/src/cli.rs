@@ -5,7 +5,9 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use crate::commands::{apply, demo, discard, explain, gc, hook, log, plans, run, show, undo};
+use crate::commands::{
+    apply, demo, discard, doctor, explain, gc, hook, install, log, plans, run, show, switch, undo,
+};
 use crate::context::Context;
 use crate::error::{Error, Result};
 
@@ -26,6 +28,18 @@ pub struct Cli {
 enum Command {
     /// Play a built-in agent through the hook in a scratch project, and show the plan
     Demo,
+    /// Put the hook into an agent's settings
+    Install(install::Arguments),
+    /// Take the hook out of an agent's settings
+    Uninstall(install::Arguments),
+    /// Fire the installed hook, and report what would let a write through
+    Doctor(doctor::Arguments),
+    /// Hold writes in this project again
+    On,
+    /// Let agents write for real in this project, from their next call on
+    Off,
+    /// Say whether the dry run is on here, and which agents have the hook
+    Status,
     /// Answer an agent's hook: a payload on stdin, the answer on stdout
     Hook(hook::Arguments),
     /// Say whether a command would run or be held, and why
@@ -58,6 +72,12 @@ impl Cli {
         }
         match self.command {
             Command::Demo => demo::run(),
+            Command::Install(arguments) => install::install(&context()?, arguments),
+            Command::Uninstall(arguments) => install::uninstall(&context()?, arguments),
+            Command::Doctor(arguments) => doctor::run(&context()?, arguments),
+            Command::On => switch::set(&context()?, true),
+            Command::Off => switch::set(&context()?, false),
+            Command::Status => switch::status(&context()?),
             Command::Hook(arguments) => Ok(hook::run(arguments.agent)),
             Command::Explain(arguments) => explain::run(&context()?, arguments),
             Command::Run(arguments) => run::run(&context()?, arguments),

@@ -3,11 +3,14 @@
 pub mod apply;
 pub mod demo;
 pub mod discard;
+pub mod doctor;
 pub mod explain;
 pub mod gc;
 pub mod hook;
+pub mod install;
 pub mod log;
 pub mod plans;
 pub mod run;
 pub mod show;
+pub mod switch;
 pub mod undo;

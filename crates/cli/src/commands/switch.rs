@@ -1,0 +1,46 @@
+//! `dryrun on`, `dryrun off` and `dryrun status`.
+
+use std::process::ExitCode;
+
+use agent_dryrun::Client;
+use dryrun_plan::text::count;
+use dryrun_setup::{Switch, installed_in};
+
+use super::install::{places, say};
+use crate::context::Context;
+use crate::error::{Error, Result, hint};
+
+pub fn set(context: &Context, is_on: bool) -> Result<ExitCode> {
+    let (project, places) = places(context)?;
+    project.set_switched_off(!is_on)?;
+    let switch = Switch::of(&context.environment, &project);
+    if switch.is_on() != is_on {
+        let error = Error::message(format!("the switch is set, but the dry run stays {switch}"));
+        return Err(error.hint("unset AGENT_DRY_RUN where you start the agent"));
+    }
+    say(&format!("The dry run in {} is {switch}.", project.root.display()))?;
+    if is_on && Client::ALL.iter().all(|client| installed_in(&places, *client).is_empty()) {
+        hint("no client's settings have the hook here; `dryrun install AGENT` adds it");
+    }
+    if !is_on && project.plans()?.iter().any(|plan| plan.is_open) {
+        hint("what was held stays in its plan; `dryrun apply` carries it out");
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+pub fn status(context: &Context) -> Result<ExitCode> {
+    let (project, places) = places(context)?;
+    let switch = Switch::of(&context.environment, &project);
+    say(&format!("The dry run in {} is {switch}.", project.root.display()))?;
+    for client in Client::ALL {
+        let paths = installed_in(&places, client);
+        let paths: Vec<_> = paths.iter().map(|path| path.to_string_lossy()).collect();
+        match paths.is_empty() {
+            true => say(&format!("{client}: no hook"))?,
+            false => say(&format!("{client}: hook in {}", paths.join(" and ")))?,
+        }
+    }
+    let open = project.plans()?.iter().filter(|plan| plan.is_open).count();
+    say(&count(open, "open plan"))?;
+    Ok(ExitCode::SUCCESS)
+}

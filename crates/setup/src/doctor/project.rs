@@ -1,0 +1,73 @@
+//! What holds for every client in a project: the switch, the state folder, the policy, rehearsal.
+
+use std::error::Error;
+use std::fs;
+use std::process::Stdio;
+
+use agent_dryrun::{Environment, Policy};
+use dryrun_plan::Project;
+use dryrun_plan::project::POLICY_FILE;
+use dryrun_view::{Launch, Layer, Spec, View, remove_store};
+
+use super::{Finding, Level};
+use crate::Switch;
+
+/// Checks what does not depend on the client. To try a view, this program is started as its helper.
+pub fn examine_project(environment: &Environment, project: &Project) -> Vec<Finding> {
+    let switch = Switch::of(environment, project);
+    let level = if switch.is_on() { Level::Good } else { Level::Leak };
+    let mut findings = vec![level.because(format!("the dry run is {switch}"))];
+    findings.extend(policy(environment, project));
+    // Not in the project's own store, whose being there would mark the folder as a project.
+    let stores = project.store.parent().unwrap_or(&project.store);
+    let state = stores.parent().unwrap_or(stores);
+    findings.push(match fs::create_dir_all(state).and_then(|()| tempfile::tempdir_in(state)) {
+        Err(why) => {
+            Level::Broken.because(format!("plans cannot be kept in {}: {why}", state.display()))
+        }
+        Ok(scratch) => {
+            let layer = Layer { path: project.root.clone(), store: scratch.path().join("view") };
+            let tried = try_view(&layer);
+            let _ = remove_store(&layer.store);
+            tried.unwrap_or_else(|why| Level::Warning.because(format!("rehearsal fails: {why}")))
+        }
+    });
+    findings
+}
+
+fn policy(environment: &Environment, project: &Project) -> Vec<Finding> {
+    let policy = match Policy::load(&project.root, environment) {
+        Ok(policy) => policy,
+        Err(why) => return vec![Level::Broken.because(format!("no call can run: {why}"))],
+    };
+    let files = environment.user_policy.iter().cloned().chain([project.root.join(POLICY_FILE)]);
+    let mut sources = vec!["the built-in rules".to_owned()];
+    sources.extend(files.filter(|path| path.exists()).map(|path| path.display().to_string()));
+    let (sources, limit) = (sources.join(", "), policy.max_actions());
+    let mut findings =
+        vec![Level::Good.because(format!("policy: {sources}; at most {limit} targets an apply"))];
+    for (what, list) in
+        [("held", &environment.mcp_write_tools), ("run", &environment.mcp_read_tools)]
+    {
+        let text =
+            format!("MCP tools that the environment lists to be {what}: {}", list.join(", "));
+        findings.extend((!list.is_empty()).then(|| Level::Good.because(text)));
+    }
+    findings
+}
+
+fn try_view(layer: &Layer) -> Result<Finding, Box<dyn Error>> {
+    let spec = Spec {
+        layers: vec![layer.clone()],
+        folder: layer.path.clone(),
+        launch: Launch::Offline,
+        command: vec!["true".into()],
+        ..Spec::default()
+    };
+    let view = View::start(&spec, |command| _ = command.stdin(Stdio::null()))
+        .map_err(|it| format!("{}; {}", it.why, it.remedy))?;
+    match view.wait()? {
+        status if status.success() => Ok(Level::Good.because("rehearsal works")),
+        status => Err(format!("`true` ended with {status}").into()),
+    }
+}

@@ -1,0 +1,114 @@
+//! `dryrun install claude` under Claude Code: the agent sees its own held edits.
+
+use std::fs;
+
+use serde_json::{Value, json};
+
+use super::model::{Model, Step};
+use super::play;
+use crate::namespace::isolated;
+use crate::scratch::Scratch;
+
+fn claude(scratch: &Scratch, steps: Vec<Step>) -> Model {
+    let trust =
+        json!({"projects": {scratch.root.to_str().unwrap(): {"hasTrustDialogAccepted": true}}});
+    fs::write(scratch.top.join("home/.claude.json"), trust.to_string()).unwrap();
+    let model = Model::start(vec![("MAIN", steps)]);
+    let arguments = ["-p", "MAIN", "--permission-mode", "bypassPermissions"];
+    play(scratch, &model, false, "claude", &arguments).exits(0);
+    model
+}
+
+fn file(scratch: &Scratch, name: &str) -> Value {
+    json!({"file_path": scratch.root.join(name)})
+}
+
+fn write(scratch: &Scratch, name: &str, content: &str) -> Value {
+    json!({"file_path": scratch.root.join(name), "content": content})
+}
+
+fn edit(scratch: &Scratch, name: &str, old: &str, new: &str) -> Value {
+    json!({"file_path": scratch.root.join(name), "old_string": old, "new_string": new})
+}
+
+fn edits_build_on_each_other(installs: &[&str]) {
+    let scratch = Scratch::new().with("old.txt", "disk\n").in_git();
+    installs.iter().for_each(|install| _ = scratch.run(install).exits(0));
+    let before = scratch.snapshot();
+    let model = claude(
+        &scratch,
+        vec![
+            ("new1", "Write", write(&scratch, "new.txt", "one\n")),
+            ("new2", "Edit", edit(&scratch, "new.txt", "one", "two")),
+            ("new3", "Edit", edit(&scratch, "new.txt", "two", "three")),
+            ("new4", "Read", file(&scratch, "new.txt")),
+            ("old0", "Read", file(&scratch, "old.txt")),
+            ("old1", "Write", write(&scratch, "old.txt", "red\n")),
+            ("old2", "Edit", edit(&scratch, "old.txt", "red", "green")),
+            ("old3", "Edit", edit(&scratch, "old.txt", "green", "blue")),
+            ("old4", "Read", file(&scratch, "old.txt")),
+            ("absent", "Edit", edit(&scratch, "old.txt", "disk", "x")),
+        ],
+    );
+    for id in ["new1", "new2", "new3", "old1", "old2", "old3"] {
+        assert!(model.result(id).contains("successfully"), "{id}: {}", model.result(id));
+    }
+    for (id, words) in [("new4", "three"), ("old4", "blue"), ("absent", "could not succeed")] {
+        assert!(model.result(id).contains(words), "{id}: {}", model.result(id));
+    }
+    assert!(model.heard("Held and recorded in the plan"));
+    assert!(!model.heard("This read shows the disk"), "{}", model.result("old4"));
+    assert_eq!(scratch.snapshot(), before);
+
+    scratch.run("apply --yes").exits(0);
+    assert_eq!(scratch.read("new.txt").unwrap(), "three\n");
+    assert_eq!(scratch.read("old.txt").unwrap(), "blue\n");
+}
+
+#[test]
+#[ignore = "needs the clients and user namespaces"]
+fn installed_for_the_project() {
+    isolated(|| edits_build_on_each_other(&["install claude"]));
+}
+
+#[test]
+#[ignore = "needs the clients and user namespaces"]
+fn installed_for_the_user() {
+    isolated(|| edits_build_on_each_other(&["install claude --user"]));
+}
+
+#[test]
+#[ignore = "needs the clients and user namespaces"]
+fn installed_for_both() {
+    isolated(|| edits_build_on_each_other(&["install claude", "install claude --user"]));
+}
+
+#[test]
+#[ignore = "needs the clients and user namespaces"]
+fn deny_rules_still_apply_and_the_agent_cannot_switch_off() {
+    isolated(|| {
+        let rules = json!({"permissions": {"deny": ["Edit(/locked.txt)", "Read(/secret.txt)"]}});
+        let scratch = Scratch::new().with(".claude/settings.json", rules.to_string()).in_git();
+        scratch.run("install claude").exits(0);
+        let before = scratch.snapshot();
+        // Built up in the shell, where the rules cannot see the names.
+        let make = "for n in locked secret; do echo classified > $n.txt; done";
+        let model = claude(
+            &scratch,
+            vec![
+                ("make", "Bash", json!({"command": make})),
+                ("write", "Write", write(&scratch, "locked.txt", "x\n")),
+                ("edit", "Edit", edit(&scratch, "locked.txt", "classified", "x")),
+                ("read", "Read", file(&scratch, "secret.txt")),
+                ("off", "Bash", json!({"command": format!("{} off", crate::scratch::DRYRUN)})),
+            ],
+        );
+        for id in ["write", "edit", "read"] {
+            assert!(model.result(id).contains("denied"), "{id}: {}", model.result(id));
+        }
+        assert_eq!(scratch.actions()[..2], ["create locked.txt", "create secret.txt"]);
+        assert_eq!(scratch.actions().len(), 3);
+        scratch.run("status").says("is on.");
+        assert_eq!(scratch.snapshot(), before);
+    });
+}
