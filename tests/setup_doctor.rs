@@ -92,6 +92,19 @@ fn the_highest_settings_decide_and_install_mends_a_narrowed_hook() {
 }
 
 #[test]
+fn a_file_that_its_client_cannot_read_is_reported() {
+    for (agent, file, text, flaw) in [
+        ("claude", CLAUDE, "{ /* mine */ }", "a comment"),
+        ("codex", ".codex/hooks.json", "\u{feff}{}", "a byte-order mark"),
+        ("gemini", GEMINI, "{ /* mine */ \"a\": 1, }", "a trailing comma"),
+    ] {
+        let scratch = Scratch::new().with(file, text);
+        scratch.run(&format!("install {agent}")).exits(0).says(flaw).says("NOT held");
+        leaks(&scratch, flaw);
+    }
+}
+
+#[test]
 fn codex_is_asked_about_trust() {
     let hook = |trust, enabled| {
         let command = "dryrun hook --agent codex";

@@ -50,9 +50,9 @@ fn installed(path: &str) -> PathBuf {
     path.canonicalize().expect("run .ci/install-clients first")
 }
 
-/// The settings that the README tells people to use.
+/// The settings that the manual tells people to use.
 fn readme_settings() -> Value {
-    let after = include_str!("../../README.md").split_once("```json\n").unwrap().1;
+    let after = include_str!("../../docs/setup.md").split_once("```json\n").unwrap().1;
     serde_json::from_str(after.split_once("```").unwrap().0).unwrap()
 }
 

@@ -10,10 +10,14 @@ use crate::namespace::isolated;
 use crate::scratch::Scratch;
 
 fn claude(scratch: &Scratch, steps: Vec<Step>) -> Model {
+    play_scripts(scratch, vec![("MAIN", steps)])
+}
+
+fn play_scripts(scratch: &Scratch, scripts: Vec<(&'static str, Vec<Step>)>) -> Model {
     let trust =
         json!({"projects": {scratch.root.to_str().unwrap(): {"hasTrustDialogAccepted": true}}});
     fs::write(scratch.top.join("home/.claude.json"), trust.to_string()).unwrap();
-    let model = Model::start(vec![("MAIN", steps)]);
+    let model = Model::start(scripts);
     let arguments = ["-p", "MAIN", "--permission-mode", "bypassPermissions"];
     play(scratch, &model, false, "claude", &arguments).exits(0);
     model
@@ -110,5 +114,47 @@ fn deny_rules_still_apply_and_the_agent_cannot_switch_off() {
         assert_eq!(scratch.actions().len(), 3);
         scratch.run("status").says("is on.");
         assert_eq!(scratch.snapshot(), before);
+    });
+}
+
+#[test]
+#[ignore = "needs the clients and user namespaces"]
+fn it_follows_a_cd_and_a_subagent_and_leaves_other_reads_their_note() {
+    isolated(|| {
+        let scratch = Scratch::new().with("sub/gone.txt", "here\n").in_git();
+        scratch.run("install claude").exits(0);
+        let before = scratch.snapshot();
+        let agent = json!({"description": "Help", "prompt": "HELPER", "run_in_background": false});
+        let main = vec![
+            ("cd", "Bash", json!({"command": "cd sub"})),
+            ("write", "Write", write(&scratch, "new.txt", "one\n")),
+            ("agent", "Agent", agent),
+            ("read", "Read", file(&scratch, "new.txt")),
+            ("rm", "Bash", json!({"command": "rm gone.txt"})),
+            ("gone", "Read", file(&scratch, "sub/gone.txt")),
+            ("cat", "Bash", json!({"command": "cat gone.txt"})),
+        ];
+        let helper = vec![("edit", "Edit", edit(&scratch, "new.txt", "one", "two"))];
+        let model = play_scripts(&scratch, vec![("MAIN", main), ("HELPER", helper)]);
+        for (id, words) in [("edit", "successfully"), ("read", "two"), ("gone", "deletes")] {
+            assert!(model.result(id).contains(words), "{id}: {}", model.result(id));
+        }
+        assert!(model.heard("This read shows the disk"));
+        assert_eq!(scratch.snapshot(), before);
+    });
+}
+
+#[test]
+#[ignore = "needs the clients and user namespaces"]
+fn doctor_knows_which_settings_files_the_client_skips() {
+    isolated(|| {
+        for (text, is_read) in [("\u{feff}{}", true), ("{\n// c\n}", false), ("{\"a\":1,}", false)]
+        {
+            let scratch = Scratch::new().in_git().with(".claude/settings.local.json", text);
+            scratch.run("install claude").exits(0);
+            scratch.run("doctor").exits(if is_read { 0 } else { 1 });
+            claude(&scratch, vec![("write", "Write", write(&scratch, "new.txt", "x"))]);
+            assert_eq!(scratch.read("new.txt").is_none(), is_read, "{text}");
+        }
     });
 }

@@ -41,7 +41,10 @@ pub fn install(places: &Places, client: Client, scope: Scope) -> Result<Done, Er
     for (path, text) in &files {
         is_changed |= file::write(path, text.as_bytes())?;
     }
-    Ok(Done { path, is_changed, steps_left: steps_left(places, client, scope) })
+    let mend = |why| format!("{why}. Take that out: until then, writes are NOT held.");
+    let first = settings.unreadable_by(client).map(mend);
+    let steps_left = first.into_iter().chain(steps_left(places, client, scope)).collect();
+    Ok(Done { path, is_changed, steps_left })
 }
 
 /// Takes out what [`install`] put in, and nothing else.

@@ -78,6 +78,23 @@ impl Settings {
         self.root.to_serde_value().unwrap_or_default()
     }
 
+    /// Why the client would not read this file, if that is for its syntax.
+    pub fn unreadable_by(&self, client: Client) -> Option<String> {
+        let parses = |syntax| CstRootNode::parse(&self.root.to_string(), &syntax).is_ok();
+        let flaw = if !parses(ParseOptions { allow_trailing_commas: false, ..SYNTAX }) {
+            "a trailing comma"
+        } else if client != Client::Gemini
+            && !parses(ParseOptions { allow_comments: false, ..SYNTAX })
+        {
+            "a comment"
+        } else if client != Client::Claude && self.has_bom {
+            "a byte-order mark"
+        } else {
+            return None;
+        };
+        Some(format!("{client} cannot read {}, which has {flaw}", self.path.display()))
+    }
+
     /// Whether it has neither a setting nor a comment.
     pub fn is_empty(&self) -> bool {
         self.root.to_string().split_whitespace().collect::<String>() == "{}"

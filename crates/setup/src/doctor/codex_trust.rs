@@ -35,8 +35,7 @@ pub fn check(places: &Places) -> Finding {
         Some(true) => Level::Good.because("Codex trusts the hook"),
         Some(false) => Level::Leak.because("the hook is disabled; enable it with /hooks in Codex"),
         None if ours.is_empty() => Level::Leak.because(
-            "Codex does not load the hook: the project is not trusted, `features.hooks` is false, \
-             or the file is not plain JSON",
+            "Codex does not load the hook: the project is not trusted, or `features.hooks` is false",
         ),
         None => Level::Leak.because("the hook is not trusted; trust it with /hooks in Codex"),
     }

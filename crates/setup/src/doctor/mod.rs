@@ -46,7 +46,10 @@ pub fn examine(places: &Places, client: Client) -> Vec<Finding> {
     let (mut layers, mut broken) = (Vec::new(), Vec::new());
     for path in places.layers(client) {
         match Settings::load(&path) {
-            Ok(settings) => layers.push(settings),
+            Ok(settings) => match settings.unreadable_by(client) {
+                Some(why) => broken.push(why),
+                None => layers.push(settings),
+            },
             Err(error) => broken.push(error.to_string()),
         }
     }
