@@ -158,3 +158,23 @@ fn doctor_knows_which_settings_files_the_client_skips() {
         }
     });
 }
+
+#[test]
+#[ignore = "needs the clients and user namespaces"]
+fn it_stands_aside_in_a_rehearsal() {
+    isolated(|| {
+        let scratch = Scratch::new().in_git();
+        scratch.run("install claude --user").exits(0);
+        let steps = vec![
+            ("write", "Write", write(&scratch, "new.txt", "one\n")),
+            ("edit", "Edit", edit(&scratch, "new.txt", "one", "two")),
+            ("cat", "Bash", json!({"command": "cat new.txt"})),
+        ];
+        let model = Model::start(vec![("MAIN", steps)]);
+        let run = ["run", "--", "claude", "-p", "MAIN", "--permission-mode", "bypassPermissions"];
+        play(&scratch, &model, true, "dryrun", &run).exits(0);
+        assert!(model.result("cat").contains("two"), "{}", model.result("cat"));
+        assert_eq!(scratch.actions(), ["create new.txt", "modify new.txt"]);
+        assert_eq!(scratch.read("new.txt"), None);
+    });
+}

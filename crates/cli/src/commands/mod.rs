@@ -9,6 +9,7 @@ pub mod gc;
 pub mod hook;
 pub mod install;
 pub mod log;
+pub mod mcp;
 pub mod plans;
 pub mod run;
 pub mod show;

@@ -63,6 +63,8 @@ impl<'c> Call<'c> {
         }
         if !self.is_dry && !rule.is(Trait::Inert) {
             self.judge_operands(rule, &mut ruling);
+        } else if self.is_dry {
+            self.judge_dry_operands(rule, &mut ruling);
         }
         self.judge_doubt(&mut ruling);
         if let Some(reader) = rule.reader {
@@ -124,6 +126,16 @@ impl<'c> Call<'c> {
         }
     }
 
+    /// An opaque operand may be more flags or another command, which no dry run sets aside.
+    fn judge_dry_operands(&self, rule: &Rule, ruling: &mut Ruling<'_>) {
+        for operand in &self.operands {
+            if let Some(clause) = operand_clause(rule, operand).filter(|it| it.role == Role::Opaque)
+            {
+                self.hold_for(clause, operand, ruling);
+            }
+        }
+    }
+
     fn judge_doubt(&self, ruling: &mut Ruling<'_>) {
         let (word, problem) = match self.doubt {
             None => return,
@@ -164,9 +176,12 @@ impl<'c> Call<'c> {
             Reader::Awk => scripts::awk(self, ruling),
             Reader::Converter => operands::converter(self, ruling),
             Reader::Rsync => operands::rsync(self, ruling),
+            Reader::BucketCopy => operands::bucket_copy(self, ruling),
             Reader::Compressor => operands::compressor(self, ruling),
+            Reader::Compiler => operands::compiler(self, ruling),
             Reader::Tar => operands::tar(self, ruling),
             Reader::Curl => http::curl(self, ruling),
+            Reader::Wget => http::check_headers(self, ruling),
             Reader::GhApi => http::api(self, ruling),
             Reader::Sqlite => databases::sqlite(self, input, ruling),
             Reader::Psql => databases::psql(self, input, ruling),
@@ -199,7 +214,7 @@ fn why_unknown(program: &Arg<'_>) -> String {
 
 /// Whether it matters to the reader which operand stands where.
 fn counts_operands(reader: Reader) -> bool {
-    !matches!(reader, Reader::Curl | Reader::GhApi | Reader::Tar)
+    !matches!(reader, Reader::Curl | Reader::Wget | Reader::GhApi | Reader::Tar)
 }
 
 fn is_for_operands(matcher: &Matcher) -> bool {
