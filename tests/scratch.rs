@@ -66,7 +66,11 @@ impl Scratch {
 
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
-        command.env_clear().current_dir(&self.root).env("PATH", std::env::var_os("PATH").unwrap());
+        let no_clients = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/no-clients");
+        command
+            .env_clear()
+            .current_dir(&self.root)
+            .env("PATH", format!("{no_clients}:{}", std::env::var("PATH").unwrap()));
         command
             .env("HOME", self.top.join("home"))
             .env("AGENT_DRY_RUN_HOME", self.top.join("state"));

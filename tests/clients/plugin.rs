@@ -178,3 +178,19 @@ fn it_stands_aside_in_a_rehearsal() {
         assert_eq!(scratch.read("new.txt"), None);
     });
 }
+
+#[test]
+#[ignore = "needs the clients and user namespaces"]
+fn doctor_sees_whether_claude_code_really_calls_the_hook() {
+    isolated(|| {
+        let (scratch, model) = (Scratch::new().in_git(), Model::start(Vec::new()));
+        scratch.run("install claude").exits(0);
+        let before = scratch.snapshot();
+        play(&scratch, &model, true, "dryrun", &["doctor"]).exits(0).says("and called the hook");
+        assert_eq!(scratch.snapshot(), before);
+
+        let name = ".claude/settings.local.json";
+        scratch.put(name, scratch.read(name).unwrap().replacen('{', r#"{"permissions": 3,"#, 1));
+        play(&scratch, &model, true, "dryrun", &["doctor"]).exits(1).says("did not call the hook");
+    });
+}

@@ -22,6 +22,7 @@ pub fn run(client: Client) -> ExitCode {
 }
 
 fn answer(client: Client) -> Answer {
+    dryrun_setup::doctor::bear_witness();
     let mut hooks =
         DryRunHooks::builder().automatic_plans().receives_skill_commands().on_dry_run(|_, _, _| {});
     // The payload's folder follows the agent's `cd`. This one stays. Gemini sets it too.

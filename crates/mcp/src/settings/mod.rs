@@ -105,7 +105,8 @@ struct Document {
 impl Document {
     fn json(file: Option<PathBuf>) -> Result<Self, Unreadable> {
         Self::read(file, |text| {
-            let parsed = jsonc_parser::parse_to_serde_value(text, &Default::default());
+            let parsed =
+                jsonc_parser::parse_to_serde_value::<Option<Value>>(text, &Default::default());
             parsed.map(Option::unwrap_or_default).map_err(|error| error.to_string())
         })
     }

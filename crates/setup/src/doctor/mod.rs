@@ -1,5 +1,6 @@
 //! Finding out whether a write would be held. Clients switch hooks off without a word.
 
+mod claude_trial;
 mod codex_trust;
 mod fire;
 mod project;
@@ -9,6 +10,7 @@ use agent_dryrun::{Client, FAIL_CLOSED};
 
 use crate::settings::{Entry, Settings};
 use crate::{Places, Scope, file, install};
+pub use claude_trial::bear_witness;
 pub use project::examine_project;
 
 /// One thing that was checked.
@@ -73,6 +75,13 @@ pub fn examine(places: &Places, client: Client) -> Vec<Finding> {
         Client::Codex => vec![codex_trust::check(places)],
         Client::Gemini => switches::gemini(places, &layers, &commands),
     });
+    let is_in_doubt = findings.iter().all(|it| it.level < Level::Broken);
+    if client == Client::Claude
+        && is_in_doubt
+        && entries.iter().any(|it| it.event == "SessionStart")
+    {
+        findings.push(claude_trial::check(places));
+    }
     findings
 }
 
