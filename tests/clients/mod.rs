@@ -2,7 +2,10 @@
 //! only loopback. `.ci/install-clients` puts the pinned versions in `target/clients`.
 
 mod claude_code;
+mod codex;
+mod gemini;
 mod model;
+mod protocol;
 mod rehearsal;
 mod rust_sdk;
 
@@ -10,6 +13,8 @@ use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use agent_dryrun::Client;
+use agent_dryrun::claude::Settings;
 use serde_json::{Value, json};
 
 use crate::scratch::{DRYRUN, Outcome, Scratch};
@@ -55,7 +60,24 @@ fn readme_settings() -> Value {
     serde_json::from_str(after.split_once("```").unwrap().0).unwrap()
 }
 
-/// Runs `program` as an ordinary user, with `claude` and perhaps `dryrun` on its PATH.
+/// Settings in which `command` is the client's hook.
+fn hooked(client: Client, command: &str) -> Value {
+    let mut settings = Settings::default();
+    settings.add_hook(client, command, false);
+    json!({"hooks": serde_json::from_str::<Value>(&settings.to_string()).unwrap()["hooks"]})
+}
+
+/// Hooks that are missing, that exit as a panic does, and that are killed.
+const BROKEN_HOOKS: [&str; 3] = ["no-such-dryrun hook", "sh -c 'exit 101'", "sh -c 'kill -9 $$'"];
+
+#[track_caller]
+fn assert_results(model: &Model, expected: &[(&str, &str)]) {
+    for (id, words) in expected {
+        assert!(model.result(id).contains(words), "{id}: {}", model.result(id));
+    }
+}
+
+/// Runs `program` as an ordinary user, with the clients and perhaps `dryrun` on its PATH.
 fn play(
     scratch: &Scratch,
     model: &Model,
@@ -73,6 +95,9 @@ fn play(
     for original in [claude, node].into_iter().chain(has_dryrun.then(|| DRYRUN.into())) {
         let _ = std::os::unix::fs::symlink(&original, bin.join(original.file_name().unwrap()));
     }
+    for name in ["codex", "gemini"] {
+        let _ = std::os::unix::fs::symlink(installed(&format!(".bin/{name}")), bin.join(name));
+    }
 
     let mut command = scratch.command("unshare");
     command
@@ -82,5 +107,6 @@ fn play(
     command.env("PATH", format!("{}:/usr/bin:/bin", bin.display())).env("TMPDIR", tmp);
     command.envs([("SHELL", "/bin/bash"), ("LANG", "C.UTF-8"), ("ENABLE_TOOL_SEARCH", "false")]);
     command.envs([("ANTHROPIC_BASE_URL", &*model.url), ("ANTHROPIC_API_KEY", "dummy")]);
+    command.envs([("GOOGLE_GEMINI_BASE_URL", &*model.url), ("GEMINI_API_KEY", "dummy")]);
     scratch.finish(command.spawn().unwrap(), b"")
 }

@@ -1,4 +1,4 @@
-//! A scripted model behind the Anthropic Messages protocol.
+//! A scripted model behind the Anthropic Messages, OpenAI Responses and Gemini protocols.
 
 use std::collections::{HashMap, VecDeque};
 use std::io::{BufRead, BufReader, Read, Write};
@@ -6,7 +6,9 @@ use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
 use std::thread;
 
-use serde_json::{Value, json};
+use serde_json::Value;
+
+use super::protocol::{Protocol, result_of};
 
 /// A call's id, its tool and its input. Each takes one turn.
 pub type Step = (&'static str, &'static str, Value);
@@ -42,10 +44,8 @@ impl Model {
     #[track_caller]
     pub fn result(&self, id: &str) -> String {
         let state = self.state.lock().unwrap();
-        let messages = state.requests.iter().flat_map(|request| items(&request["messages"]));
-        let result =
-            messages.flat_map(|it| items(&it["content"])).find(|it| it["tool_use_id"] == id);
-        result.expect("the call has a result")["content"].to_string()
+        let result = state.requests.iter().find_map(|request| result_of(request, id));
+        result.unwrap_or_else(|| panic!("the call `{id}` has no result")).to_string()
     }
 
     /// Whether the model was sent these words.
@@ -59,10 +59,6 @@ impl Model {
     }
 }
 
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
-}
-
 fn serve(mut stream: TcpStream, state: &Mutex<State>) -> std::io::Result<()> {
     let mut reader = BufReader::new(&stream);
     let head: Vec<_> =
@@ -72,48 +68,20 @@ fn serve(mut stream: TcpStream, state: &Mutex<State>) -> std::io::Result<()> {
         .find_map(|line| line.to_lowercase().strip_prefix("content-length:")?.trim().parse().ok());
     let mut body = vec![0; length.unwrap_or(0)];
     reader.read_exact(&mut body)?;
-    if head.first().and_then(|line| line.split([' ', '?']).nth(1)) != Some("/v1/messages") {
+    let path = head.first().and_then(|line| line.split([' ', '?']).nth(1));
+    let Some(protocol) = path.and_then(Protocol::at) else {
         return stream.write_all(b"HTTP/1.0 404 Not Found\r\n\r\n");
-    }
+    };
 
     let request: Value = serde_json::from_slice(&body)?;
     let mut state = state.lock().unwrap();
-    let opening = request["messages"][0].to_string();
-    // Side requests, such as for a title, have no tools.
+    let opening = protocol.opening(&request).unwrap_or_default();
     let script = state.scripts.iter_mut().find(|(marker, _)| opening.contains(**marker));
-    let step = script
-        .filter(|_| items(&request["tools"]).next().is_some())
-        .and_then(|it| it.1.pop_front());
+    let step = script.and_then(|it| it.1.pop_front());
     state.requests.push(request);
     stream.write_all(b"HTTP/1.0 200 OK\r\nContent-Type: text/event-stream\r\n\r\n")?;
-    events(step).iter().try_for_each(|event| {
-        write!(stream, "event: {}\ndata: {event}\n\n", event["type"].as_str().unwrap())
+    protocol.events(step).iter().try_for_each(|event| {
+        let name = event["type"].as_str().map(|name| format!("event: {name}\n"));
+        write!(stream, "{}data: {event}\n\n", name.unwrap_or_default())
     })
-}
-
-fn events(step: Option<Step>) -> [Value; 6] {
-    let (id, block, delta, stop) = match step {
-        Some((id, name, input)) => (
-            id,
-            json!({"type": "tool_use", "id": id, "name": name, "input": {}}),
-            json!({"type": "input_json_delta", "partial_json": input.to_string()}),
-            "tool_use",
-        ),
-        None => (
-            "end",
-            json!({"type": "text", "text": ""}),
-            json!({"type": "text_delta", "text": "done"}),
-            "end_turn",
-        ),
-    };
-    let usage = json!({"input_tokens": 1, "output_tokens": 1});
-    let message = json!({"id": format!("msg_{id}"), "type": "message", "role": "assistant", "model": "scripted", "content": [], "usage": usage});
-    [
-        json!({"type": "message_start", "message": message}),
-        json!({"type": "content_block_start", "index": 0, "content_block": block}),
-        json!({"type": "content_block_delta", "index": 0, "delta": delta}),
-        json!({"type": "content_block_stop", "index": 0}),
-        json!({"type": "message_delta", "usage": usage, "delta": {"stop_reason": stop}}),
-        json!({"type": "message_stop"}),
-    ]
 }

@@ -14,7 +14,7 @@ fn staged(project: &Project, hooks: &DryRunHooks, name: &str) -> Vec<u8> {
     Staged::new(&project.root, &Disk, &history).read(&project.root.join(name)).unwrap()
 }
 
-fn bytes(content: &Value) -> Option<Vec<u8>> {
+pub fn bytes(content: &Value) -> Option<Vec<u8>> {
     match content {
         Value::String(text) => Some(text.clone().into()),
         other => serde_json::from_value(other.clone()).unwrap(),

@@ -2,6 +2,7 @@
 
 mod callback;
 mod file_tools;
+mod other_clients;
 mod policy;
 mod previews;
 

@@ -1,0 +1,123 @@
+//! How each client talks to its model.
+
+use serde_json::{Value, json};
+
+use super::model::Step;
+
+#[derive(Clone, Copy)]
+pub enum Protocol {
+    Anthropic,
+    OpenAi,
+    Gemini,
+}
+
+impl Protocol {
+    pub fn at(path: &str) -> Option<Self> {
+        match path {
+            "/v1/messages" => Some(Self::Anthropic),
+            "/v1/responses" => Some(Self::OpenAi),
+            _ => path.ends_with(":streamGenerateContent").then_some(Self::Gemini),
+        }
+    }
+
+    /// What holds the prompt. Side requests, such as for a title, have no tools, and get `None`.
+    pub fn opening(self, request: &Value) -> Option<String> {
+        find(request, &|it| it["tools"].get(0))?;
+        Some(match self {
+            Self::Anthropic => request["messages"][0].to_string(),
+            Self::OpenAi => request["input"].to_string(),
+            Self::Gemini => request["contents"].to_string(),
+        })
+    }
+
+    /// The stream that makes this call, or that ends the turn.
+    pub fn events(self, step: Option<Step>) -> Vec<Value> {
+        match self {
+            Self::Anthropic => anthropic(step).into(),
+            Self::OpenAi => open_ai(step).into(),
+            Self::Gemini => vec![gemini(step)],
+        }
+    }
+}
+
+pub fn result_of<'a>(request: &'a Value, id: &str) -> Option<&'a Value> {
+    find(request, &|it| {
+        let response = &it["functionResponse"];
+        if it["tool_use_id"] == id {
+            it.get("content")
+        } else if it["call_id"] == id {
+            it.get("output")
+        } else {
+            // Gemini puts the tool's name before the id.
+            (response["id"].as_str()?.rsplit("__").next() == Some(id))
+                .then(|| &response["response"])
+        }
+    })
+}
+
+fn find<'a>(node: &'a Value, pick: &impl Fn(&'a Value) -> Option<&'a Value>) -> Option<&'a Value> {
+    match node {
+        Value::Array(items) => items.iter().find_map(|it| find(it, pick)),
+        Value::Object(fields) => {
+            pick(node).or_else(|| fields.values().find_map(|it| find(it, pick)))
+        }
+        _ => None,
+    }
+}
+
+fn anthropic(step: Option<Step>) -> [Value; 6] {
+    let (id, block, delta, stop) = match step {
+        Some((id, name, input)) => (
+            id,
+            json!({"type": "tool_use", "id": id, "name": name, "input": {}}),
+            json!({"type": "input_json_delta", "partial_json": input.to_string()}),
+            "tool_use",
+        ),
+        None => (
+            "end",
+            json!({"type": "text", "text": ""}),
+            json!({"type": "text_delta", "text": "done"}),
+            "end_turn",
+        ),
+    };
+    let usage = json!({"input_tokens": 1, "output_tokens": 1});
+    let message = json!({"id": format!("msg_{id}"), "type": "message", "role": "assistant", "model": "scripted", "content": [], "usage": usage});
+    [
+        json!({"type": "message_start", "message": message}),
+        json!({"type": "content_block_start", "index": 0, "content_block": block}),
+        json!({"type": "content_block_delta", "index": 0, "delta": delta}),
+        json!({"type": "content_block_stop", "index": 0}),
+        json!({"type": "message_delta", "usage": usage, "delta": {"stop_reason": stop}}),
+        json!({"type": "message_stop"}),
+    ]
+}
+
+fn open_ai(step: Option<Step>) -> [Value; 3] {
+    let item = match step {
+        Some((id, name, Value::String(text))) => {
+            json!({"type": "custom_tool_call", "call_id": id, "name": name, "input": text})
+        }
+        Some((id, name, input)) => {
+            json!({"type": "function_call", "call_id": id, "name": name, "arguments": input.to_string()})
+        }
+        None => {
+            json!({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "done"}]})
+        }
+    };
+    [
+        json!({"type": "response.created", "response": {"id": "r"}}),
+        json!({"type": "response.output_item.done", "item": item}),
+        json!({"type": "response.completed", "response": {"id": "r"}}),
+    ]
+}
+
+fn gemini(step: Option<Step>) -> Value {
+    let part = match step {
+        Some((id, name, input)) => json!({"functionCall": {"id": id, "name": name, "args": input}}),
+        None => json!({"text": "done"}),
+    };
+    json!({
+        "candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}],
+        "usageMetadata": {"promptTokenCount": 1, "candidatesTokenCount": 1, "totalTokenCount": 2},
+    })
+}
