@@ -7,6 +7,7 @@ mod gemini;
 mod model;
 mod protocol;
 mod rehearsal;
+mod rehearsal_of_others;
 mod rust_sdk;
 
 use std::ffi::OsStr;

@@ -21,7 +21,7 @@ fn bash(id: &'static str, command: &str) -> Step {
     (id, "Bash", json!({"command": command, "description": format!("Step {id}")}))
 }
 
-fn with_a_remote() -> Scratch {
+pub fn with_a_remote() -> Scratch {
     let scratch = project().with("src/lib.sh", "answer=41\n").with(".gitignore", "/dist\n");
     let scratch = ["AUTHOR", "COMMITTER"].iter().fold(scratch, |it, role| {
         it.with_variable(&format!("GIT_{role}_DATE"), "2020-01-01T00:00Z")
@@ -66,6 +66,7 @@ fn the_agent_really_works_and_apply_gives_what_a_direct_run_gives() {
         steps.extend([
             bash("call", "bash ~/call.sh"),
             bash("mixed", "git commit --allow-empty -m x && git push"),
+            ("worktree", "EnterWorktree", json!({"name": "side"})),
         ]);
         let (model, before) = (Model::start(vec![("MAIN", steps)]), scratch.snapshot());
         rehearse(&scratch, &model, &[]).exits(0);
@@ -81,6 +82,7 @@ fn the_agent_really_works_and_apply_gives_what_a_direct_run_gives() {
             ("push", "Held and recorded"),
             ("call", "refused"),
             ("mixed", "Split it"),
+            ("worktree", "do the work here"),
         ] {
             assert!(model.result(id).contains(words), "{id}: {}", model.result(id));
         }

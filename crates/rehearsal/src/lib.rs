@@ -29,7 +29,7 @@ use std::ffi::OsString;
 use std::io;
 use std::path::PathBuf;
 
-use agent_dryrun::{Environment, NoStateFolder, Policy, PolicyError};
+use agent_dryrun::{Client, Environment, NoStateFolder, Policy, PolicyError};
 use dryrun_plan::{Plan, Project, ReadError, StageError};
 pub use dryrun_view::Unavailable;
 use dryrun_view::{Launch, View};
@@ -79,8 +79,8 @@ pub enum Error {
     #[error("no view of the project can be had here: {0}")]
     Unavailable(#[from] Unavailable),
     /// The agent would not have called the hooks. Nothing has run.
-    #[error("{0}")]
-    HooksInactive(String),
+    #[error("{1}")]
+    HooksInactive(Client, String),
     /// The open plan has no view that could be gone on from.
     #[error("plan {0} cannot be continued: {1}")]
     CannotContinue(String, &'static str),
@@ -144,8 +144,8 @@ pub fn rehearse(
         launched.iter().for_each(|it| it.set_environment(command));
     })?;
     ledger.note_start()?;
-    let (status, stopped) = match launched {
-        Some(_) => agent::supervise(&view, &mut ledger, environment, policy, options)?,
+    let (status, stopped) = match &launched {
+        Some(it) => agent::supervise(it.client, &view, &mut ledger, environment, policy, options)?,
         None => (view.wait()?, None),
     };
     let code = status.code().map_or(128 + 9, |code| code as u8);

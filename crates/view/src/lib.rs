@@ -42,6 +42,8 @@ pub const INSIDE: &str = "/dev/dryrun";
 pub const PROGRAM: &str = "/dev/dryrun/dryrun";
 /// This program again, under the name of a shell.
 pub const STAND_IN: &str = "/dev/dryrun/bash";
+/// Holds the real [`Spec::shells`].
+pub const SHELLS: &str = "/dev/dryrun/shells";
 /// Leads to [`View::listener`]. It exists in the outer level only.
 pub const SOCKET: &str = "/dev/dryrun/level/socket";
 /// Exists in the inner level only.

@@ -22,6 +22,10 @@ pub struct Spec {
     /// Folders that both levels really write to.
     #[serde(with = "raw::list")]
     pub shared_state: Vec<PathBuf>,
+    /// Shells in whose place the outer level has this program. Each is kept under
+    /// [`SHELLS`](crate::SHELLS), at its whole path.
+    #[serde(with = "raw::list")]
+    pub shells: Vec<PathBuf>,
     /// The working folder.
     #[serde(with = "raw")]
     pub folder: PathBuf,

@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
+use agent_dryrun::Client;
 use dryrun_plan::text::Visible;
 use dryrun_rehearsal::{Agent, Options, Outcome, rehearse};
 
@@ -30,8 +31,8 @@ pub struct Arguments {
     require_view: bool,
 
     /// The agent that the command starts, if it is not called by its usual name
-    #[arg(long, value_parser = ["claude"], ignore_case = true)]
-    agent: Option<String>,
+    #[arg(long, value_name = "claude|codex|gemini")]
+    agent: Option<Client>,
 
     /// An agent or any command, with its arguments
     #[arg(required = true, trailing_var_arg = true)]
@@ -46,7 +47,7 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<ExitCode> {
         false => (context.state()?.project_from(&context.folder), None),
     };
     let options = Options {
-        agent: arguments.agent.map(|_| Agent::Claude).or(Agent::of(&arguments.command[0])),
+        agent: arguments.agent.map(Agent).or(Agent::of(&arguments.command[0])),
         command: arguments.command,
         folder: context.folder.clone(),
         network: arguments.network,
@@ -63,7 +64,8 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<ExitCode> {
             ));
             hint(&why.remedy);
             return Ok(agent
-                .run_held(&context.environment, &options.command, &options.folder)?
+                .run_held(&context.environment, &options.command, &options.folder)
+                .map_err(explain)?
                 .into());
         }
         (Err(error), _) => return Err(explain(error)),
@@ -111,7 +113,9 @@ pub fn explain(error: dryrun_rehearsal::Error) -> Error {
     use dryrun_rehearsal::Error::{CannotContinue, HooksInactive, PlanInUse, Running, Unavailable};
     let hint = match &error {
         Unavailable(why) => why.remedy.clone(),
-        HooksInactive(_) => "look for `allowManagedHooksOnly` or `disableAllHooks` in managed settings, and for CLAUDE_CODE_SIMPLE".into(),
+        HooksInactive(Client::Codex, _) => "look for `--disable hooks`, and for managed settings that allow only their own hooks".into(),
+        HooksInactive(Client::Gemini, _) => "trust this folder in Gemini CLI, and look for `hooksConfig` in the project's and the system's settings".into(),
+        HooksInactive(Client::Claude, _) => "look for `allowManagedHooksOnly` or `disableAllHooks` in managed settings, and for CLAUDE_CODE_SIMPLE".into(),
         CannotContinue(..) => "apply or discard it, and then run without --continue".into(),
         PlanInUse(_) => "pass --continue to go on from it, or apply or discard it first".into(),
         Running(_) => "wait for that run to end".into(),

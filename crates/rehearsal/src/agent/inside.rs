@@ -1,23 +1,25 @@
-//! This program inside a view, where it is the agent's hook and its shell.
+//! This program inside a view, where it is the agent's hook.
 
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::Command;
 
 use agent_dryrun::wire::{Answer, Event, MAX_PAYLOAD_BYTES, Request};
 use agent_dryrun::{Client, Decision, DryRunHooks, Route};
-use dryrun_view::{CONFINED, Confinement, INSIDE, PROGRAM, SOCKET, STAND_IN};
+use dryrun_view::{CONFINED, INSIDE, PROGRAM, SOCKET};
 
 use super::notice;
+use super::stand_in::StandIn;
 
 /// The argument with which the run's own hook is called.
 pub(super) const FORWARD: &str = "ask-the-run";
 
-/// The first byte of a message to the supervisor: a hook's payload, or a shell's script.
+/// The same, for a hook that only the stand-in shell answers. Any other shell fails on it.
+pub(super) const THROUGH_STAND_IN: &str = "ask-the-run-through-its-shell";
+
+/// The first byte of a message to the supervisor: a hook's payload, or a shell's script or call id.
 pub(super) const FROM_HOOK: u8 = b'H';
 pub(super) const FROM_SHELL: u8 = b'S';
 
@@ -30,23 +32,18 @@ pub fn is_inside() -> bool {
 /// the exit code. Call it first thing in `main`.
 pub fn serve_if_asked() -> Option<u8> {
     dryrun_view::serve_if_helper();
-    let mut arguments = std::env::args_os();
-    match arguments.next()? {
-        name if name == PROGRAM && arguments.next()? == FORWARD => Some(
-            forward()
-                .unwrap_or_else(|why| Answer::failed(&format!("the run does not answer: {why}")))
-                .give(),
-        ),
-        name if name == STAND_IN => {
-            let _ = writeln!(
-                io::stderr(),
-                "dryrun: the command was not run, because it could not be confined: {}",
-                shell()
-            );
-            Some(126)
-        }
-        _ => None,
+    if let Some(shell) = StandIn::of_this_process() {
+        return Some(shell.serve());
     }
+    let mut arguments = std::env::args_os();
+    (arguments.next()? == PROGRAM && arguments.next()? == FORWARD).then(serve_hook)
+}
+
+/// Passes a payload on to the run, and its answer back.
+pub(super) fn serve_hook() -> u8 {
+    forward()
+        .unwrap_or_else(|why| Answer::failed(&format!("the run does not answer: {why}")))
+        .give()
 }
 
 /// What a hook that the user has installed answers inside a view. `None` outside any.
@@ -87,31 +84,7 @@ fn forward() -> io::Result<Answer> {
     Ok(serde_json::from_str(&io::read_to_string(ask(FROM_HOOK, &payload)?)?)?)
 }
 
-/// Becomes bash in the inner level. It returns only if that fails.
-fn shell() -> io::Error {
-    let arguments: Vec<_> = std::env::args_os().skip(1).collect();
-    let mut bash = Command::new(real_bash());
-    bash.args(&arguments).env("SHELL", real_bash()).env_remove("CLAUDE_CODE_SHELL");
-    let mut confine = || {
-        let script = arguments.last().map_or(&[][..], |script| script.as_encoded_bytes());
-        let (confinement, is_online) = Confinement::receive(&ask(FROM_SHELL, script)?)?;
-        confinement.confine(&mut bash, &std::env::current_dir()?, is_online)
-    };
-    match if Path::new(CONFINED).exists() { Ok(()) } else { confine() } {
-        Ok(()) => bash.exec(),
-        Err(error) => error,
-    }
-}
-
-fn real_bash() -> std::path::PathBuf {
-    let folders = std::env::var_os("PATH").unwrap_or_default();
-    let mut candidates = std::env::split_paths(&folders)
-        .filter(|it| it.is_absolute() && !it.starts_with(INSIDE))
-        .map(|it| it.join("bash"));
-    candidates.find(|bash| bash.is_file()).unwrap_or_else(|| "/bin/bash".into())
-}
-
-fn ask(from: u8, message: &[u8]) -> io::Result<UnixStream> {
+pub(super) fn ask(from: u8, message: &[u8]) -> io::Result<UnixStream> {
     let mut socket = UnixStream::connect(SOCKET)?;
     socket.write_all(&[from])?;
     socket.write_all(message)?;

@@ -1,35 +1,36 @@
 //! An agent in a view: starting it with the hooks, and answering them.
 
 mod claude;
+mod codex;
+mod gemini;
 mod inside;
+mod launched;
 mod notice;
+mod stand_in;
 mod supervisor;
 
 use std::ffi::{OsStr, OsString};
-use std::io;
 use std::path::Path;
 
-use agent_dryrun::Environment;
+use agent_dryrun::{Client, Environment};
 
-use claude::Launched;
 pub use inside::{inside_answer, is_inside, serve_if_asked};
+use launched::Launched;
 pub(crate) use supervisor::supervise;
 
 use crate::layout::Layout;
 use crate::session::Session;
 use crate::{Error, Options};
 
-/// The agents that can be rehearsed.
+/// An agent to rehearse, by its client.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Agent {
-    /// Claude Code.
-    Claude,
-}
+pub struct Agent(pub Client);
 
 impl Agent {
     /// The agent that `program` is known to start.
     pub fn of(program: &OsStr) -> Option<Self> {
-        (Path::new(program).file_name()? == "claude").then_some(Self::Claude)
+        let name = Path::new(program).file_name()?;
+        Client::ALL.into_iter().find(|client| name == client.name()).map(Self)
     }
 
     /// Runs the agent in hold mode, for where no view can be had, and returns its exit code.
@@ -38,8 +39,19 @@ impl Agent {
         environment: &Environment,
         command: &[OsString],
         folder: &Path,
-    ) -> io::Result<u8> {
-        claude::run_held(environment, command, folder)
+    ) -> Result<u8, Error> {
+        let program = std::env::current_exe()?;
+        let hook = format!(
+            "{} hook --agent {}",
+            shell_words::quote(&program.to_string_lossy()),
+            self.0.name()
+        );
+        let launched = match self.0 {
+            Client::Claude => claude::held(environment, command, folder, &hook)?,
+            Client::Codex => codex::held(command, folder, &hook)?,
+            Client::Gemini => gemini::held(environment, command, folder, &hook)?,
+        };
+        Ok(launched.run(folder)?)
     }
 
     /// Gets the agent ready to start, and makes sure that it would call the hooks.
@@ -50,7 +62,11 @@ impl Agent {
         session: &Session,
         options: &Options,
     ) -> Result<Launched, Error> {
-        let launched = Launched::new(environment, options)?;
+        let launched = match self.0 {
+            Client::Claude => claude::in_view(environment, options)?,
+            Client::Codex => codex::in_view(environment, options)?,
+            Client::Gemini => gemini::in_view(environment, options)?,
+        };
         launched.try_hooks(layout, session, options)?;
         Ok(launched)
     }

@@ -22,6 +22,9 @@ pub const SPLIT: &str = "[DRY-RUN] Not run and not recorded: this command change
 pub const NOT_THE_RUNS_AGENT: &str = "[DRY-RUN] Not run, and it could NOT be recorded: it would \
     change the outside, and you were started by a command inside a rehearsal. Tell the user.";
 
+pub const NO_WORKTREE: &str = "[DRY-RUN] Not run and not recorded: a rehearsal cannot move to another \
+    worktree. You are still in the same folder. It is a copy already, so do the work here.";
+
 pub const UNCONFINED: &str = "[DRY-RUN] Not run: this shell is not confined to the rehearsal.";
 
 pub const NOT_CONFINING: &str =

@@ -23,6 +23,7 @@ const REMEMBERED: usize = 256;
 
 /// Serves until the agent has ended. Also returns why it was stopped, if it was.
 pub(crate) fn supervise(
+    client: Client,
     view: &View,
     ledger: &mut Ledger,
     environment: &Environment,
@@ -39,6 +40,7 @@ pub(crate) fn supervise(
         .on_dry_run(|_, _, _| {})
         .build();
     let mut supervisor = Supervisor {
+        client,
         view,
         ledger,
         hooks,
@@ -69,6 +71,7 @@ impl Drop for StopOnPanic<'_> {
 }
 
 struct Supervisor<'a, 'l> {
+    client: Client,
     view: &'a View,
     ledger: &'a mut Ledger<'l>,
     hooks: DryRunHooks,
@@ -81,6 +84,7 @@ struct Supervisor<'a, 'l> {
 
 /// A command that the hook has let run.
 struct Permitted {
+    id: Option<String>,
     command: String,
     is_online: bool,
     shells_before: usize,
@@ -93,7 +97,7 @@ impl Supervisor<'_, '_> {
         socket.read_to_end(&mut message)?;
         match message.split_first() {
             Some((&FROM_HOOK, payload)) => {
-                let answer = Request::parse(Client::Claude, payload)
+                let answer = Request::parse(self.client, payload)
                     .map_or_else(|answer| answer, |request| self.answer(&request));
                 io::Write::write_all(&mut socket, &serde_json::to_vec(&answer)?)
             }
@@ -105,12 +109,18 @@ impl Supervisor<'_, '_> {
         }
     }
 
-    /// The shell gets the command inside a long script, and no call id. One that is not found there
-    /// runs offline.
+    /// Whether a shell is to be online. Codex's names its call, and the others have the command
+    /// inside a script. One that is not found runs offline.
     fn note_shell(&mut self, script: &str) -> bool {
         self.shells += usize::from(script.contains("&& eval "));
-        let is_in_script = |it: &&Permitted| {
-            script.contains(&format!("&& eval '{}' ", it.command.replace('\'', r#"'"'"'"#)))
+        let is_in_script = |it: &&Permitted| match self.client {
+            Client::Claude => {
+                script.contains(&format!("&& eval '{}' ", it.command.replace('\'', r#"'"'"'"#)))
+            }
+            Client::Codex => it.id.as_deref() == Some(script),
+            Client::Gemini => script.split_once("' EXIT\n").is_some_and(|(_, rest)| {
+                rest == format!("{}\n)\n__code=$?\nexit $__code", it.command.trim())
+            }),
         };
         self.is_all_online
             || self.commands.iter().rev().find(is_in_script).is_some_and(|it| it.is_online)
@@ -126,13 +136,23 @@ impl Supervisor<'_, '_> {
     }
 
     fn decide(&mut self, call: &Call) -> Decision {
+        // Apply could never make these calls, and the agent would go on as if it had moved.
+        if call.client == Client::Claude && matches!(&*call.tool, "EnterWorktree" | "ExitWorktree")
+        {
+            return Decision::TurnDown { message: notice::NO_WORKTREE.into() };
+        }
         match self.hooks.route(call) {
             Ok(Route::Read) => {}
             Ok(Route::File(paths)) if paths.iter().all(|path| self.keeps_writes(path)) => {}
             Ok(Route::Shell { command, is_online, .. }) => {
                 let is_online = is_online && !self.calls_own_server(&command);
                 self.commands.drain(..self.commands.len().saturating_sub(REMEMBERED));
-                self.commands.push(Permitted { command, is_online, shells_before: self.shells });
+                self.commands.push(Permitted {
+                    id: call.id.clone(),
+                    command,
+                    is_online,
+                    shells_before: self.shells,
+                });
             }
             Ok(Route::Mixed) => return Decision::TurnDown { message: notice::SPLIT.into() },
             Ok(Route::File(_) | Route::Hold) | Err(_) => return self.hold(call),
@@ -213,7 +233,9 @@ impl Supervisor<'_, '_> {
         };
 
         let permitted = self.commands.iter().rev().find(|it| it.command == command)?;
-        let has_ended = call.tool == "Bash" && call.input["run_in_background"] != true;
+        let has_ended = call.client == Client::Claude
+            && call.tool == "Bash"
+            && call.input["run_in_background"] != true;
         if has_ended
             && permitted.shells_before == self.shells
             && output.contains(notice::UNCONFINED)

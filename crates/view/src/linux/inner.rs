@@ -70,6 +70,7 @@ fn furnish(spec: &Spec, parent: &mut UnixStream) -> io::Result<()> {
     parent.read_exact(&mut [0])?;
 
     spec.own_state.iter().try_for_each(|path| mounts::set_read_only(path, false))?;
+    mounts::uncover_shells(spec)?;
     let level = Path::new(CONFINED).parent().unwrap_or(INSIDE.as_ref());
     mounts::mount(c"tmpfs", level, MountFlags::NODEV, c"mode=755")?;
     File::create(CONFINED)?;

@@ -13,7 +13,7 @@ use rustix::mount::{
     OpenTreeFlags, fsconfig_create, fsconfig_set_flag, fsconfig_set_string,
 };
 
-use crate::{INSIDE, Layer, PROGRAM, SOCKET, STAND_IN, Spec, Unavailable, remove_store};
+use crate::{INSIDE, Layer, PROGRAM, SHELLS, SOCKET, STAND_IN, Spec, Unavailable, remove_store};
 
 const DEVICES: [&str; 6] =
     ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"];
@@ -75,6 +75,10 @@ fn attach_all(spec: &Spec, mut ready: Vec<Ready>) -> io::Result<()> {
     for at in [PROGRAM, STAND_IN] {
         devices.push(Ready { mount: clone(&program)?, at: at.into() });
     }
+    for shell in &spec.shells {
+        devices.push(Ready { mount: clone(shell)?, at: kept(shell) });
+        ready.push(Ready { at: shell.clone(), ..read_only_clone(program.clone())? });
+    }
 
     set_read_only(Path::new("/"), true)?;
     // What is inside another comes after it. The order among equals stays.
@@ -96,6 +100,17 @@ fn attach_all(spec: &Spec, mut ready: Vec<Ready>) -> io::Result<()> {
     std::env::set_current_dir(&spec.folder)
 }
 
+/// Gives the inner level the real shells back.
+pub(super) fn uncover_shells(spec: &Spec) -> io::Result<()> {
+    spec.shells
+        .iter()
+        .try_for_each(|at| Ready { mount: clone(&kept(at))?, at: at.clone() }.attach())
+}
+
+fn kept(shell: &Path) -> PathBuf {
+    Path::new(SHELLS).join(shell.strip_prefix("/").unwrap_or(shell))
+}
+
 /// A read-only mount does not stop a write to a device, so the real /dev must go.
 fn make_dev(devices: Vec<Ready>) -> io::Result<()> {
     let dev = Path::new("/dev");
@@ -105,6 +120,7 @@ fn make_dev(devices: Vec<Ready>) -> io::Result<()> {
         .into_iter()
         .try_for_each(fs::create_dir)?;
     for device in devices {
+        fs::create_dir_all(device.at.parent().unwrap_or(dev))?;
         File::create(&device.at)?;
         device.attach()?;
     }

@@ -1,0 +1,176 @@
+//! `dryrun run -- codex` and `dryrun run -- gemini`.
+
+use std::fs;
+use std::io::{Read, Write};
+use std::net::TcpListener;
+
+use agent_dryrun::Client;
+use serde_json::json;
+
+use super::model::{Model, Step};
+use super::rehearsal::with_a_remote;
+use super::{assert_results, codex, gemini, hooked, play};
+use crate::namespace::isolated;
+use crate::scratch::{Outcome, Scratch};
+
+fn rehearse_codex(scratch: &Scratch, flags: &[&str], steps: Vec<Step>) -> (Model, Outcome) {
+    let model = codex::model(scratch, steps);
+    let arguments = [&["run", "--", "codex", "exec"], flags, &["MAIN"]].concat();
+    let outcome = play(scratch, &model, true, "dryrun", &arguments);
+    (model, outcome)
+}
+
+fn rehearse_gemini(scratch: &Scratch, steps: Vec<Step>) -> (Model, Outcome) {
+    let model = Model::start(vec![("MAIN", steps)]);
+    let arguments = [&["run", "--", "gemini"][..], &gemini::ARGUMENTS].concat();
+    let outcome = play(scratch, &model, true, "dryrun", &arguments);
+    (model, outcome)
+}
+
+/// A project whose `call.sh` calls a server of the test's, and work that follows writing `test.sh`.
+fn project_and_work(shell: fn(&'static str, &str) -> Step) -> (Scratch, Vec<Step>) {
+    let server = TcpListener::bind("127.0.0.1:0").unwrap();
+    let fetch = format!("curl -sS http://{}/", server.local_addr().unwrap());
+    std::thread::spawn(move || {
+        for mut caller in server.incoming().flatten() {
+            let _ = caller.read(&mut [0; 4096]);
+            let _ = caller.write_all(b"HTTP/1.0 200 OK\r\n\r\nFROM OUTSIDE");
+        }
+    });
+    let steps = vec![
+        shell("sed", "sed -i s/41/42/ src/lib.sh"),
+        shell("test", "bash test.sh"),
+        shell("read", &fetch),
+        shell("call", "sh ../home/call.sh"),
+        shell("commit", "git add -A && git commit -qm Answer"),
+        shell("push", "git push -q origin main"),
+    ];
+    (with_a_remote().with("../home/call.sh", fetch), steps)
+}
+
+const TEST: &str = "source src/lib.sh; echo ANSWER $answer";
+
+fn check_and_apply(scratch: &Scratch, model: &Model) {
+    assert_results(
+        model,
+        &[
+            ("test", "ANSWER 42"),
+            ("read", "FROM OUTSIDE"),
+            ("call", "Failed to connect"),
+            ("push", "Held and recorded"),
+        ],
+    );
+    for words in ["This session is a rehearsal", "Now in the plan: modify src/lib.sh."] {
+        assert!(model.heard(words), "{words}");
+    }
+    let actions = scratch.actions();
+    assert_eq!(actions[..2], ["create test.sh", "modify src/lib.sh"]);
+    assert_eq!(actions[3..], ["command git push -q origin main"]);
+    assert_eq!(scratch.shell("git -C ../remote for-each-ref"), "");
+    scratch.run("apply --yes").exits(0);
+    assert_eq!(
+        scratch.shell("git status -s; git -C ../remote show main:src/lib.sh"),
+        "answer=42\n"
+    );
+}
+
+#[test]
+#[ignore = "needs the clients and user namespaces"]
+fn codex_really_works_and_every_shell_is_confined() {
+    isolated(|| {
+        let (scratch, mut steps) = project_and_work(codex::shell);
+        steps.insert(0, codex::patch("write", &format!("*** Add File: test.sh\n+{TEST}")));
+        let call = "sh ../home/call.sh";
+        let others = [
+            ("sh", json!({"cmd": call, "shell": "/bin/sh"})),
+            ("unknown", json!({"cmd": call, "shell": "/usr/bin/perl"})),
+            ("copy", json!({"cmd": call, "shell": scratch.top.join("home/bash")})),
+            ("tty", json!({"cmd": call, "tty": true, "login": false})),
+        ];
+        fs::copy("/bin/bash", scratch.top.join("home/bash")).unwrap();
+        steps.extend(others.iter().map(|(id, input)| (*id, "exec_command", input.clone())));
+        steps.push(codex::shell("state", "touch ~/.codex/mark"));
+        let before = scratch.snapshot();
+        let (model, outcome) =
+            rehearse_codex(&scratch, &["-c", "model_reasoning_effort=low"], steps);
+        outcome.exits(0).says("reasoning effort: low");
+        assert_eq!(scratch.snapshot(), before);
+        assert_results(&model, &others.map(|(id, _)| (id, "Failed to connect")));
+        assert_results(&model, &[("state", "Read-only")]);
+        assert!(scratch.top.join("home/.codex/sessions").exists());
+        assert!(!scratch.read("../home/.codex/config.toml").unwrap().contains("hooks"));
+        check_and_apply(&scratch, &model);
+    });
+}
+
+#[test]
+#[ignore = "needs the clients and user namespaces"]
+fn gemini_really_works_beside_an_installed_hook() {
+    isolated(|| {
+        let (scratch, mut steps) = project_and_work(gemini::shell);
+        steps.insert(0, gemini::write("write", "test.sh", TEST));
+        gemini::set_up(&scratch, hooked(Client::Gemini, "dryrun hook --agent gemini"));
+        let (before, settings) =
+            (scratch.snapshot(), scratch.read("../home/.gemini/settings.json"));
+        let (model, outcome) = rehearse_gemini(&scratch, steps);
+        outcome.exits(0);
+        assert_eq!(
+            (scratch.snapshot(), scratch.read("../home/.gemini/settings.json")),
+            (before, settings)
+        );
+        assert!(!model.heard("This session is a dry run"));
+        let kept = scratch.shell("cd ~/.gemini; ls . tmp/*/chats");
+        assert!(
+            kept.contains("session-") && kept.contains("projects.json") && !kept.contains("dryrun"),
+            "{kept}"
+        );
+        check_and_apply(&scratch, &model);
+    });
+}
+
+fn refuses_to_start_without_hooks() {
+    let scratch =
+        with_a_remote().with(".gemini/settings.json", r#"{"hooksConfig": {"enabled": false}}"#);
+    gemini::set_up(&scratch, json!({}));
+    for ((model, outcome), words) in [
+        (rehearse_codex(&scratch, &["--disable", "hooks"], vec![]), "does not call hooks"),
+        (rehearse_codex(&scratch, &["--cloud"], vec![]), "out of dryrun's reach"),
+        (rehearse_gemini(&scratch, vec![]), "hooksConfig"),
+    ] {
+        outcome.exits(1).says(words);
+        assert!(!model.heard("MAIN"));
+    }
+}
+
+#[test]
+#[ignore = "needs the clients and user namespaces"]
+fn neither_starts_if_its_hooks_are_off() {
+    isolated(|| {
+        refuses_to_start_without_hooks();
+        rehearse_codex(&with_a_remote(), &["-s", "read-only"], vec![])
+            .1
+            .exits(1)
+            .says("own sandbox");
+    });
+}
+
+#[test]
+#[ignore = "needs the clients and user namespaces"]
+fn without_a_view_their_writes_are_held() {
+    isolated(|| {
+        fs::write("/proc/sys/user/max_mnt_namespaces", "0").unwrap();
+        let (first, second) = (with_a_remote(), with_a_remote());
+        gemini::set_up(&second, json!({}));
+        for (scratch, (_, outcome)) in [
+            (
+                &first,
+                rehearse_codex(&first, &[], vec![codex::patch("write", "*** Add File: f\n+x")]),
+            ),
+            (&second, rehearse_gemini(&second, vec![gemini::write("write", "f", "x")])),
+        ] {
+            outcome.exits(0).says("will be held instead");
+            assert_eq!((scratch.actions(), scratch.read("f")), (vec!["create f".into()], None));
+        }
+        refuses_to_start_without_hooks();
+    });
+}
