@@ -128,6 +128,46 @@ fn gemini_really_works_beside_an_installed_hook() {
     });
 }
 
+#[test]
+#[ignore = "needs the clients and user namespaces"]
+fn no_command_runs_in_a_shell_that_would_not_confine_it() {
+    isolated(|| {
+        let launch = |scratch: &Scratch, model, agent, script: &str, arguments: &[&str]| {
+            scratch.put("../launcher", format!("#!/bin/sh\n{script}"));
+            scratch.shell("chmod +x ../launcher; mkdir -p ~/other; cp /bin/bash ~/other");
+            let arguments = [&["run", "--agent", agent, "--", "../launcher"], arguments].concat();
+            play(scratch, model, true, "dryrun", &arguments)
+        };
+        let (first, second, third) = (with_a_remote(), with_a_remote(), with_a_remote());
+        let step = || vec![codex::shell("echo", "echo RAN | tr A-Z a-z; touch f")];
+
+        let model = codex::model(&first, step());
+        launch(&first, &model, "codex", r#"PATH=~/other:$PATH exec codex "$@""#, &["exec", "MAIN"])
+            .exits(0)
+            .says("nothing to apply");
+        assert_results(&model, &[("echo", "a shell that the rehearsal cannot confine")]);
+
+        // A login shell of a kind that Codex does not know is no obstacle.
+        let model = codex::model(&second, step());
+        launch(&second, &model, "codex", r#"SHELL=/bin/false exec codex "$@""#, &["exec", "MAIN"])
+            .exits(0);
+        assert_eq!((second.actions(), second.read("f")), (vec!["create f".into()], None));
+
+        let model = Model::start(vec![]);
+        gemini::set_up(&third, json!({}));
+        launch(
+            &third,
+            &model,
+            "gemini",
+            r#"PATH=~/other:$PATH exec gemini "$@""#,
+            &gemini::ARGUMENTS,
+        )
+        .exits(1)
+        .says("did not get as far as its hooks");
+        assert!(!model.heard("MAIN"));
+    });
+}
+
 fn refuses_to_start_without_hooks() {
     let scratch =
         with_a_remote().with(".gemini/settings.json", r#"{"hooksConfig": {"enabled": false}}"#);
@@ -161,7 +201,7 @@ fn without_a_view_their_writes_are_held() {
         fs::write("/proc/sys/user/max_mnt_namespaces", "0").unwrap();
         let (first, second) = (with_a_remote(), with_a_remote());
         gemini::set_up(&second, json!({}));
-        for (scratch, (_, outcome)) in [
+        for (scratch, (model, outcome)) in [
             (
                 &first,
                 rehearse_codex(&first, &[], vec![codex::patch("write", "*** Add File: f\n+x")]),
@@ -169,8 +209,11 @@ fn without_a_view_their_writes_are_held() {
             (&second, rehearse_gemini(&second, vec![gemini::write("write", "f", "x")])),
         ] {
             outcome.exits(0).says("will be held instead");
+            assert_results(&model, &[("write", "[DRY-RUN]")]);
             assert_eq!((scratch.actions(), scratch.read("f")), (vec!["create f".into()], None));
         }
+        let conversations = second.shell("cat ~/.gemini/tmp/*/chats/*");
+        assert!(conversations.contains("Successfully") && !conversations.contains("Hello"));
         refuses_to_start_without_hooks();
     });
 }

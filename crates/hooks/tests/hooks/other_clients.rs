@@ -17,16 +17,41 @@ const GEMINI_PAYLOADS: &str = include_str!("../../../../fixtures/gemini/payloads
 
 #[test]
 fn every_captured_patch_gives_codexs_bytes_and_modes() {
-    // Codex deletes a file that is moved onto itself.
-    check(Client::Codex, include_str!("../../../../fixtures/codex/patches.jsonl"), &["move-self"]);
+    check(Client::Codex, include_str!("../../../../fixtures/codex/patches.jsonl"));
 }
 
 #[test]
 fn every_captured_edit_gives_geminis_bytes_and_modes() {
-    check(Client::Gemini, include_str!("../../../../fixtures/gemini/file-tools.jsonl"), &[]);
+    check(Client::Gemini, include_str!("../../../../fixtures/gemini/file-tools.jsonl"));
 }
 
-fn check(client: Client, cases: &str, turned_down: &[&str]) {
+#[test]
+fn what_would_lose_a_file_or_needs_a_guess_is_turned_down() {
+    let project = Project::new().with("F", "  a\n  b\n");
+    let hooks = project.builder().build();
+    let onto_itself =
+        "*** Begin Patch\n*** Update File: F\n*** Move to: ./F\n@@\n-  a\n+x\n*** End Patch";
+    for (client, tool, input, why) in [
+        (Client::Codex, "apply_patch", json!({"command": onto_itself}), "twice"),
+        (
+            Client::Gemini,
+            "replace",
+            json!({"file_path": "F", "old_string": "a\nb", "new_string": "x"}),
+            "give it exactly",
+        ),
+    ] {
+        let mut call = project.call(tool, input);
+        call.client = client;
+        let decision = hooks.decide(&call);
+        assert!(
+            matches!(&decision, Decision::TurnDown { message } if message.contains(why)),
+            "{decision:?}"
+        );
+    }
+    assert!(hooks.plan().is_none_or(|plan| plan.actions.is_empty()));
+}
+
+fn check(client: Client, cases: &str) {
     let mut wrong = Vec::new();
     for line in cases.lines() {
         let (project, case) = (Project::new(), serde_json::from_str::<Value>(line).unwrap());
@@ -39,7 +64,7 @@ fn check(client: Client, cases: &str, turned_down: &[&str]) {
         let mut call = project.call(case["tool"].as_str().unwrap(), case["input"].clone());
         call.client = client;
         let decision = hooks.decide(&call);
-        let expected = if turned_down.contains(&name) { &Value::Null } else { &case["after"] };
+        let expected = &case["after"];
         let names = expected.as_object().into_iter().flat_map(|it| it.keys().map(|it| &**it));
         let found = match decision {
             Decision::Hold { .. } => staged(&project, &hooks, names.chain(["F"])),

@@ -12,7 +12,7 @@ use agent_dryrun::{Client, Environment};
 use dryrun_view::PROGRAM;
 use serde_json::{Map, Value, json};
 
-use super::inside::FORWARD;
+use super::inside::THROUGH_STAND_IN;
 use super::launched::{Launched, TRIAL_TIME, hooks_inactive, state_folder};
 use super::stand_in::search_path;
 use crate::{Error, Options};
@@ -29,7 +29,7 @@ pub(super) fn in_view(environment: &Environment, options: &Options) -> Result<La
         ).into());
     }
     line.set("sandbox_mode", &NO_SANDBOX.into());
-    line.add_hook(&format!("{PROGRAM} {FORWARD}"), true, &options.folder)?;
+    line.add_hook(&format!("{PROGRAM} {THROUGH_STAND_IN}"), true, &options.folder)?;
     Ok(Launched {
         own_state: vec![folder],
         shells: shells(),
@@ -44,7 +44,7 @@ pub(super) fn held(command: &[OsString], folder: &Path, hook: &str) -> Result<La
 }
 
 /// Every shell that Codex might pick. A call can name a kind of shell, and the hook is not told.
-fn shells() -> Vec<PathBuf> {
+pub(super) fn shells() -> Vec<PathBuf> {
     const KINDS: [&str; 6] = ["sh", "bash", "zsh", "pwsh", "powershell", "cmd"];
     let usual = ["/bin", "/usr/bin", "/usr/local/bin"].map(PathBuf::from);
     let found =

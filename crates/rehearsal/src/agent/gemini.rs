@@ -7,7 +7,7 @@ use std::ffi::OsString;
 use std::fs;
 use std::io::{self, Read, Write};
 use std::net::TcpListener;
-use std::os::unix::fs::symlink;
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::thread;
@@ -85,6 +85,9 @@ fn try_hooks_without_a_view(
     let (mark, log) = (scratch.path().join("called"), scratch.path().join("log"));
     let home =
         Home::new(environment, &format!("touch {}", shell_words::quote(&mark.to_string_lossy())))?;
+    // Or `--resume` would take up the trial's conversation.
+    let conversations = home.ours.path().join(FOLDER).join("tmp");
+    fs::remove_file(&conversations).and_then(|()| symlink(scratch.path(), conversations))?;
     let server = TcpListener::bind("127.0.0.1:0")?;
     server.set_nonblocking(true)?;
     let mut client = Command::new(&trial.command[0])
@@ -139,6 +142,8 @@ impl Home {
         // Conversations go here, and are kept even if this process is killed.
         fs::create_dir_all(real.join("tmp"))?;
         let ours = TempDir::with_prefix_in(PREFIX, &real)?;
+        // The settings may hold secrets.
+        fs::set_permissions(&ours, fs::Permissions::from_mode(0o700))?;
         let folder = ours.path().join(FOLDER);
         fs::create_dir(&folder)?;
         fs::write(folder.join(SETTINGS), settings.to_string())?;

@@ -7,8 +7,10 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use agent_dryrun::FAIL_CLOSED;
+use agent_dryrun::wire::Answer;
 use dryrun_view::{CONFINED, Confinement, INSIDE, PROGRAM, SHELLS, STAND_IN};
 
+use super::codex;
 use super::inside::{FORWARD, FROM_SHELL, THROUGH_STAND_IN, ask, is_inside, serve_hook};
 
 const CODEX_CALL: &str = "CODEX_TOOL_CALL_ID";
@@ -23,7 +25,12 @@ pub(super) struct StandIn {
 impl StandIn {
     pub fn of_this_process() -> Option<Self> {
         let program = is_inside().then(std::env::current_exe)?.ok()?;
-        let covered = Path::new(SHELLS).join(program.strip_prefix("/").ok()?);
+        // The kernel adds this once dryrun has been upgraded in mid-run.
+        let program = program
+            .to_str()
+            .and_then(|it| it.strip_suffix(" (deleted)"))
+            .map_or(&*program, Path::new);
+        let covered = kept(program);
         let mut arguments = std::env::args_os();
         let (name, is_covering) = (arguments.next()?, covered.is_file());
         let mut shell;
@@ -42,7 +49,16 @@ impl StandIn {
     /// Returns an exit code, unless this process has become the shell.
     pub fn serve(mut self) -> u8 {
         if self.is_our_hook() {
-            return serve_hook();
+            // A launcher, or a command, may have put another shell on Codex's PATH since the start.
+            let shells = if self.is_covering { codex::shells() } else { Vec::new() };
+            return match shells.iter().find(|shell| !kept(shell).is_file()) {
+                Some(shell) => Answer::failed(&format!(
+                    "{} is a shell that the rehearsal cannot confine",
+                    shell.display()
+                ))
+                .give(),
+                None => serve_hook(),
+            };
         }
         let why = match self.is_a_command() && !Path::new(CONFINED).exists() {
             true => self.confine().err(),
@@ -90,6 +106,11 @@ impl StandIn {
         }
         confinement.confine(&mut self.shell, &std::env::current_dir()?, is_online)
     }
+}
+
+/// Where a shell is, if this program is mounted over it.
+fn kept(shell: &Path) -> PathBuf {
+    Path::new(SHELLS).join(shell.strip_prefix("/").unwrap_or(shell))
 }
 
 fn real_bash() -> PathBuf {
