@@ -40,7 +40,7 @@ pub struct Options {
     pub resume: bool,
     /// How long the holding area is promised to keep things.
     pub holding_days: u32,
-    /// Commands to run although they were started before and may have run.
+    /// Commands and tool calls to run although they were started before and may have run.
     pub rerun: Vec<ActionId>,
 }
 
@@ -122,6 +122,13 @@ impl<'a> Apply<'a> {
             (action.id != expected || (is_waived && !past.done.contains(&action.id)))
                 .then_some(expected)
         });
+        let left_out_after = |git: &Action| {
+            let later = plan.actions.iter().skip_while(|it| it.id <= git.id);
+            let mut own = later.take_while(|it| it.call == git.call);
+            let is_left_out =
+                |it: &Action| !options.selection.includes(it) && !past.done.contains(&it.id);
+            own.find(|it| is_left_out(it)).map(|it| it.id)
+        };
         let schedule = Schedule::new(plan.actions.clone(), |action| {
             let why = match (&action.change, checker.forbidden(&action.change)) {
                 _ if past.done.contains(&action.id) || options.selection.waives(action) => {
@@ -133,14 +140,22 @@ impl<'a> Apply<'a> {
                 {
                     Skip::MayHaveRun
                 }
-                _ if action.is_contested => {
-                    Skip::Stale("it was changed outside the rehearsal meanwhile".into())
-                }
+                _ if let Some(why) = &action.stale => Skip::Stale(why.to_string()),
                 // Its commits may well contain the change that is left out.
-                (Change::Git(_), _) if let Some(id) = waived.filter(|id| *id < action.id) => {
+                (Change::Git(_), _)
+                    if let Some(id) =
+                        waived.filter(|id| *id < action.id).or_else(|| left_out_after(action)) =>
+                {
                     Skip::BuildsOn(id)
                 }
-                (Change::Tool { .. }, _) => Skip::NotReplayable,
+                (Change::Tool { mcp: None, .. }, _) => {
+                    Skip::NotReplayable("it is not an MCP tool".into())
+                }
+                (Change::Tool { mcp: Some(tool), input, .. }, _)
+                    if let Err(why) = ports.tools.prepare(tool, input) =>
+                {
+                    Skip::NotReplayable(why)
+                }
                 (Change::Command(command), _) if command.names_checkout && is_elsewhere => {
                     Skip::Stale(format!(
                         "it names another checkout, {}",
@@ -264,7 +279,9 @@ impl<'a> Apply<'a> {
             }
         };
         let (checker, schedule, single_use) = (self.checker, self.schedule, HashSet::new());
-        Ok(Executor { ports, root, journal, checker, schedule, single_use, progress }.run())
+        let answers = Vec::new();
+        Ok(Executor { ports, root, journal, checker, schedule, single_use, answers, progress }
+            .run())
     }
 }
 
