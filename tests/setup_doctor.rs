@@ -9,6 +9,8 @@ const GEMINI: &str = ".gemini/settings.json";
 
 fn installed(agent: &str) -> Scratch {
     let scratch = Scratch::new().in_git();
+    let trust = json!({ scratch.root.to_str().unwrap(): "TRUST_FOLDER" });
+    scratch.put("../home/.gemini/trustedFolders.json", trust.to_string());
     scratch.run(&format!("install {agent}")).exits(0);
     scratch
 }
@@ -128,4 +130,16 @@ fn codex_is_asked_about_trust() {
         let outcome = scratch.with_variable("PATH", path).run("doctor");
         outcome.exits(code).says("held and recorded").says(words);
     }
+}
+
+#[test]
+fn where_and_how_the_client_starts_counts_too() {
+    leaks(&installed("gemini").with("../home/.gemini/trustedFolders.json", "{}"), "--skip-trust");
+    leaks(&installed("gemini").with(".env", "\u{feff}export AGENT_DRY_RUN='Off' # ci\r\n"), ".env");
+    leaks(&installed("codex").with("../home/.codex/.env", "not a line\nAGENT_DRY_RUN=0"), ".env");
+
+    let scratch = installed("gemini").with("sub/file", "");
+    scratch.run("-C sub doctor").exits(1).says("install gemini --user");
+    scratch.run("install gemini --user").exits(0);
+    scratch.run("-C sub doctor").exits(0);
 }

@@ -63,6 +63,7 @@ fn check_and_apply(scratch: &Scratch, model: &Model) {
     for words in ["This session is a rehearsal", "Now in the plan: modify src/lib.sh."] {
         assert!(model.heard(words), "{words}");
     }
+    assert!(!model.heard("could NOT be recorded"));
     let actions = scratch.actions();
     assert_eq!(actions[..2], ["create test.sh", "modify src/lib.sh"]);
     assert_eq!(actions[3..], ["command git push -q origin main"]);

@@ -20,6 +20,8 @@ pub enum Scope {
 #[derive(Clone, Debug)]
 pub struct Places {
     pub(crate) root: PathBuf,
+    /// Where the agent is started.
+    pub(crate) start: PathBuf,
     pub(crate) program: String,
     claude: Option<PathBuf>,
     codex: Option<PathBuf>,
@@ -44,12 +46,18 @@ impl Places {
         let at_home = |name| Some(path("HOME")?.join(name));
         Self {
             root: root.into(),
+            start: root.into(),
             program: program.into(),
             claude: path("CLAUDE_CONFIG_DIR").or(at_home(".claude")),
             codex: path("CODEX_HOME").or(at_home(".codex")),
             gemini: path("GEMINI_CLI_HOME").map(|it| it.join(".gemini")).or(at_home(".gemini")),
             gemini_system: path("GEMINI_CLI_SYSTEM_SETTINGS_PATH").unwrap_or(GEMINI_SYSTEM.into()),
         }
+    }
+
+    /// For an agent that is started in `folder`, and not at the root.
+    pub fn started_in(self, folder: &Path) -> Self {
+        Self { start: folder.into(), ..self }
     }
 
     pub(crate) fn folder(&self, client: Client, scope: Scope) -> Result<PathBuf, Error> {

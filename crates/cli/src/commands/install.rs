@@ -65,7 +65,8 @@ pub fn places(context: &Context) -> Result<(Project, Places)> {
     let program = program.to_str().ok_or_else(|| {
         Error::message("this program's path is not UTF-8, so settings cannot name it")
     })?;
-    let places = Places::new(&project.root, program, |name| std::env::var_os(name));
+    let places = Places::new(&project.root, program, |name| std::env::var_os(name))
+        .started_in(&context.folder);
     Ok((project, places))
 }
 

@@ -8,6 +8,7 @@ use std::path::PathBuf;
 
 use dryrun_plan::text::count;
 use dryrun_plan::{Draft, Target};
+use dryrun_shell::{Declared, judge};
 
 use crate::call::Call;
 use crate::intent::{FileTool, Impossible, Intent};
@@ -19,6 +20,9 @@ pub(crate) fn intent(call: &Call) -> Intent<'_> {
         ("apply_patch", Some(text)) => file_intent(Patch::parse(text)),
         ("Bash", Some(command)) => match Patch::in_heredoc(command) {
             Some(patch) => file_intent(patch),
+            None if starts_a_pager(command) => Intent::Malformed(
+                "what is typed into a pager can run commands unseen; use `cat`, `sed -n` or `--help`".into(),
+            ),
             None => Intent::Shell { command, description: None },
         },
         ("apply_patch" | "Bash", None) => Intent::Malformed("missing field `command`".into()),
@@ -52,6 +56,15 @@ pub(crate) fn intent(call: &Call) -> Intent<'_> {
         ) => Intent::Converse,
         _ => Intent::UNKNOWN,
     }
+}
+
+/// Codex can type into a running command, and shows the hook neither that nor whether it has a terminal.
+fn starts_a_pager(command: &str) -> bool {
+    let mut pagers = Declared::default();
+    let named =
+        ["less", "more", "man", "bat", "batcat"].into_iter().filter(|it| command.contains(it));
+    named.filter(|pager| pagers.add_write(pager).is_ok()).count() > 0
+        && judge(command, &pagers) != judge(command, &Declared::default())
 }
 
 fn file_intent(patch: Result<Patch<'_>, String>) -> Intent<'_> {

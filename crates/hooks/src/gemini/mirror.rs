@@ -54,7 +54,8 @@ impl Mirror {
             _ => false,
         };
         let copy = self.0.join(path.strip_prefix("/").unwrap_or(&path));
-        match before.filter(|_| is_wanted).map(|file| place(&copy, file.content)) {
+        let stays_there = copy.to_str().is_some_and(|it| !super::is_reinterpreted(it));
+        match before.filter(|_| is_wanted && stays_there).map(|file| place(&copy, file.content)) {
             Some(Ok(())) => {
                 let mut input = Value::clone(&call.input);
                 input["file_path"] = copy.to_string_lossy().into();

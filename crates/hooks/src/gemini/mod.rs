@@ -19,6 +19,9 @@ pub(crate) fn intent(call: &Call) -> Intent<'_> {
         tool.map_or_else(|why: serde_json::Error| Intent::Malformed(why.to_string()), Intent::File)
     };
     match call.tool.as_str() {
+        "write_file" | "replace" if call.text("file_path").is_some_and(is_reinterpreted) => Intent::Malformed(
+            "Gemini would take this path for another; give an absolute one, without `%` escapes".into(),
+        ),
         "write_file" => file(WriteFile::deserialize(&*call.input).map(|it| Box::new(it) as _)),
         "replace" => file(Replace::deserialize(&*call.input).map(|it| Box::new(it) as _)),
         "run_shell_command" => Intent::shell(call),
@@ -37,6 +40,12 @@ pub(crate) fn intent(call: &Call) -> Intent<'_> {
         | "activate_skill" | "invoke_agent" | "complete_task" => Intent::Converse,
         _ => Intent::UNKNOWN,
     }
+}
+
+/// Whether Gemini may decode or trim `path` after the hook has seen it.
+fn is_reinterpreted(path: &str) -> bool {
+    let is_escape = |it: &[u8]| it[0] == b'%' && it[1..].iter().all(u8::is_ascii_hexdigit);
+    path.starts_with('@') || path.starts_with("file:") || path.as_bytes().windows(3).any(is_escape)
 }
 
 #[derive(Deserialize)]

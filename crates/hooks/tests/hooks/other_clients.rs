@@ -33,6 +33,15 @@ fn what_would_lose_a_file_or_needs_a_guess_is_turned_down() {
         "*** Begin Patch\n*** Update File: F\n*** Move to: ./F\n@@\n-  a\n+x\n*** End Patch";
     for (client, tool, input, why) in [
         (Client::Codex, "apply_patch", json!({"command": onto_itself}), "twice"),
+        (Client::Codex, "Bash", json!({"command": "git log | env less"}), "pager"),
+        (Client::Codex, "Bash", json!({"command": "man ls"}), "pager"),
+        (
+            Client::Gemini,
+            "write_file",
+            json!({"file_path": "%2e%2e/F", "content": ""}),
+            "for another",
+        ),
+        (Client::Gemini, "write_file", json!({"file_path": "@F", "content": ""}), "for another"),
         (
             Client::Gemini,
             "replace",
@@ -49,6 +58,9 @@ fn what_would_lose_a_file_or_needs_a_guess_is_turned_down() {
         );
     }
     assert!(hooks.plan().is_none_or(|plan| plan.actions.is_empty()));
+    let mut search = project.call("Bash", json!({"command": "grep less F"}));
+    search.client = Client::Codex;
+    assert!(matches!(hooks.decide(&search), Decision::Run { .. }));
 }
 
 fn check(client: Client, cases: &str) {

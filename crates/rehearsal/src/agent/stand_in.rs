@@ -60,6 +60,11 @@ impl StandIn {
                 None => serve_hook(),
             };
         }
+        if self.is_installed_hook() && !Path::new(CONFINED).exists() {
+            // The run's own hook answers. Confined, this one would take the agent for a stranger.
+            let _ = io::copy(&mut io::stdin(), &mut io::sink());
+            return 0;
+        }
         let why = match self.is_a_command() && !Path::new(CONFINED).exists() {
             true => self.confine().err(),
             false => None,
@@ -74,9 +79,18 @@ impl StandIn {
 
     /// Codex and Gemini start hooks as they start commands, but the run is out of a command's reach.
     fn is_our_hook(&self) -> bool {
+        [FORWARD, THROUGH_STAND_IN].iter().any(|word| self.script() == format!("{PROGRAM} {word}"))
+    }
+
+    fn is_installed_hook(&self) -> bool {
+        let words = shell_words::split(self.script()).unwrap_or_default();
+        matches!(&words[..], [program, hook, flag, _] if Path::new(program).ends_with("dryrun") && hook == "hook" && flag == "--agent")
+    }
+
+    /// What the shell is to run, without the ending of a hook's command.
+    fn script(&self) -> &str {
         let script = self.arguments.last().and_then(|it| it.to_str()).unwrap_or_default();
-        let hook = script.strip_suffix(FAIL_CLOSED).unwrap_or(script).trim_end();
-        [FORWARD, THROUGH_STAND_IN].iter().any(|word| hook == format!("{PROGRAM} {word}"))
+        script.strip_suffix(FAIL_CLOSED).unwrap_or(script).trim_end()
     }
 
     /// The client's launcher and its MCP servers may be scripts too, and keep the network.

@@ -7,7 +7,9 @@ use std::thread;
 use std::time::Duration;
 
 use agent_dryrun::wire::{Answer, Event, Request};
-use agent_dryrun::{Call, Client, Decision, DryRunHooks, Environment, Mode, Policy, Route};
+use agent_dryrun::{
+    Call, Client, Decision, DryRunHooks, Environment, Mode, Policy, PolicyError, Route,
+};
 use dryrun_plan::Target;
 use dryrun_view::View;
 
@@ -15,6 +17,8 @@ use super::inside::{FROM_HOOK, FROM_SHELL};
 use super::notice;
 use crate::Options;
 use crate::ledger::{Cause, Ledger, Wanted};
+
+const LOOPBACK: [&str; 4] = ["localhost", "127.0.0.1", "[::1]", "0.0.0.0"];
 
 const MESSAGE_TIME: Duration = Duration::from_secs(10);
 
@@ -141,7 +145,7 @@ impl Supervisor<'_, '_> {
         {
             return Decision::TurnDown { message: notice::NO_WORKTREE.into() };
         }
-        match self.hooks.route(call) {
+        match self.route(call) {
             Ok(Route::Read) => {}
             Ok(Route::File(paths)) if paths.iter().all(|path| self.keeps_writes(path)) => {}
             Ok(Route::Shell { command, is_online, .. }) => {
@@ -160,6 +164,34 @@ impl Supervisor<'_, '_> {
         Decision::Run { note: None }
     }
 
+    /// What is sent to the view's own server changes nothing outside, so it runs there, offline.
+    fn route(&self, call: &Call) -> Result<Route, PolicyError> {
+        Ok(match (self.hooks.route(call)?, call.input["command"].as_str()) {
+            (Route::Hold | Route::Mixed, Some(command))
+                if !self.is_all_online
+                    && !call.tool.starts_with("mcp")
+                    && self.is_only_for_own_server(command) =>
+            {
+                Route::Shell {
+                    command: command.into(),
+                    description: None,
+                    is_read: false,
+                    is_online: false,
+                }
+            }
+            (route, _) => route,
+        })
+    }
+
+    fn is_only_for_own_server(&self, command: &str) -> bool {
+        let (ports, mut addresses) = (self.view.listening_ports(), command.split("://").skip(1));
+        let own = || {
+            LOOPBACK.iter().flat_map(|host| ports.iter().map(move |port| format!("{host}:{port}")))
+        };
+        own().any(|it| command.contains(&it))
+            && addresses.all(|address| own().any(|it| address.starts_with(&it)))
+    }
+
     fn keeps_writes(&self, path: &std::path::Path) -> bool {
         let layout = self.ledger.layout();
         self.ledger
@@ -173,9 +205,7 @@ impl Supervisor<'_, '_> {
         let ports = self.view.listening_ports();
         let numbers: Vec<u16> =
             command.split(|c: char| !c.is_ascii_digit()).filter_map(|it| it.parse().ok()).collect();
-        let is_local = ["localhost", "127.0.0.1", "[::1]", "0.0.0.0"]
-            .iter()
-            .any(|host| command.contains(host));
+        let is_local = LOOPBACK.iter().any(|host| command.contains(host));
         let has_port = numbers.iter().any(|number| *number >= 1024);
         ports.iter().any(|port| numbers.contains(port))
             || (is_local && !has_port && !ports.is_empty())
@@ -220,7 +250,7 @@ impl Supervisor<'_, '_> {
             was_online: false,
             files: Vec::new(),
         };
-        let (command, description, is_read) = match self.hooks.route(call).ok()? {
+        let (command, description, is_read) = match self.route(call).ok()? {
             Route::Shell { command, description, is_read, .. } => (command, description, is_read),
             Route::File(paths) => {
                 let names =

@@ -72,7 +72,13 @@ pub fn examine(places: &Places, client: Client) -> Vec<Finding> {
     findings.extend(commands.iter().map(|command| fire::fire(&places.root, client, command)));
     findings.extend(match client {
         Client::Claude => [switches::claude(places, &layers), vec![plugin(places)]].concat(),
-        Client::Codex => vec![codex_trust::check(places)],
+        Client::Codex => {
+            let variables = places.folder(client, Scope::User).unwrap_or_default().join(".env");
+            switches::variables_file(&variables)
+                .into_iter()
+                .chain([codex_trust::check(places)])
+                .collect()
+        }
         Client::Gemini => switches::gemini(places, &layers, &commands),
     });
     let is_in_doubt = findings.iter().all(|it| it.level < Level::Broken);
@@ -118,7 +124,7 @@ fn plugin(places: &Places) -> Finding {
             })
     };
     match is_current(Scope::Project) || is_current(Scope::User) {
-        true => Level::Good.because("the plugin that shows the agent its held edits is in place"),
+        true => Level::Good.because("the plugin that shows the agent its held edits is in place; a project's loads once you trust the project"),
         false => Level::Warning.because(
             "the plugin that shows the agent its held edits is missing or out of date; \
              `dryrun install claude` mends that",

@@ -1,4 +1,4 @@
-//! The settings and variables with which Claude Code and Gemini CLI skip a hook.
+//! The settings and variables with which a client skips a hook.
 
 use std::path::Path;
 
@@ -28,10 +28,7 @@ pub fn claude(places: &Places, layers: &[Settings]) -> Vec<Finding> {
         Some((value.as_str().map_or_else(|| value.to_string(), Into::into), path))
     };
     if let Some((value, path)) = variable("AGENT_DRY_RUN") {
-        let given = |name: &str| (name == "AGENT_DRY_RUN").then(|| value.as_str().into());
-        if Environment::from_variables(given).mode == Some(Mode::Execute) {
-            findings.push(leak("`env` turns AGENT_DRY_RUN off", path));
-        }
+        findings.extend(means_off(&value).then(|| leak("`env` turns AGENT_DRY_RUN off", path)));
     }
     let simple = variable("CLAUDE_CODE_SIMPLE")
         .or_else(|| Some((std::env::var("CLAUDE_CODE_SIMPLE").ok()?, "the environment".as_ref())));
@@ -57,7 +54,34 @@ pub fn gemini(places: &Places, layers: &[Settings], commands: &[&str]) -> Vec<Fi
         }
     }
     findings.extend(gemini_trust(places, layers));
+    let project = places.folder(Client::Gemini, Scope::Project).unwrap_or_default();
+    let mut with_hook = layers.iter().filter(|it| !it.entries(&places.program).is_empty());
+    if places.start != places.root && with_hook.all(|it| it.path.starts_with(&project)) {
+        findings.push(Level::Leak.because(
+            "Gemini finds the project's hook only if it is started at the project's root; `dryrun install gemini --user` holds everywhere",
+        ));
+    }
+    let user = places.folder(Client::Gemini, Scope::User).unwrap_or_default();
+    let folders = places.start.ancestors().chain(user.parent());
+    let mut files = folders.flat_map(|it| [it.join(".gemini/.env"), it.join(".env")]);
+    findings.extend(files.find(|it| it.is_file()).and_then(|file| variables_file(&file)));
     findings
+}
+
+/// Codex and Gemini load such a file into the environment of their hooks.
+pub fn variables_file(path: &Path) -> Option<Finding> {
+    let text = std::fs::read(path).ok()?;
+    let text = String::from_utf8_lossy(&text);
+    let mut variables =
+        dotenvy::from_read_iter(text.trim_start_matches('\u{feff}').as_bytes()).flatten();
+    variables
+        .any(|(name, value)| name == "AGENT_DRY_RUN" && means_off(&value))
+        .then(|| leak("AGENT_DRY_RUN is off", path))
+}
+
+fn means_off(value: &str) -> bool {
+    let given = |name: &str| (name == "AGENT_DRY_RUN").then(|| value.into());
+    Environment::from_variables(given).mode == Some(Mode::Execute)
 }
 
 /// Gemini asks about a folder that it has no rule for. The longest rule that fits decides.
@@ -74,7 +98,10 @@ fn gemini_trust(places: &Places, layers: &[Settings]) -> Option<Finding> {
     match rules.as_object().into_iter().flatten().filter(fits).max_by_key(|it| it.0.len()) {
         Some((_, rule)) if rule == "DO_NOT_TRUST" => Some(leak("the folder is not trusted", &path)),
         Some(_) => None,
-        None => Some(Level::Warning.because("trust this folder when asked, or hooks stay off")),
+        None if std::env::var("GEMINI_CLI_TRUST_WORKSPACE").is_ok_and(|it| it == "true") => None,
+        None => Some(Level::Leak.because(
+            "hooks stay off, also with `--skip-trust`, until you trust this folder in Gemini",
+        )),
     }
 }
 
