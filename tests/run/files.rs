@@ -19,7 +19,8 @@ fn check(user: User, seed: u64) -> bool {
     let (scratch, scenario) = (Scratch::new().with("dryrun.toml", ""), Scenario::new(seed));
     scenario.plant(&scratch.root).unwrap();
     // In a view a write clears these bits for root too, as it does for anyone else.
-    scratch.shell("find . -type f -exec chmod ug-s {} +");
+    // A file that its owner cannot read has no fingerprint.
+    scratch.shell("find . -type f -exec chmod ug-s,u+r {} +");
     // Unlike mv, rename(2) has no way round an overlay's refusal to move a folder.
     let mut script = format!("umask {:o}; export LC_ALL=C HOME=$PWD/{WORK}; cd\n", scenario.umask);
     script += "perl -e '@d = grep { -d && !-l } <*>; rename $d[0], \"$d[-1].moved\" if @d'\n";

@@ -1,6 +1,6 @@
 //! Questions about the commits in a view.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
@@ -16,15 +16,16 @@ pub(super) fn exclusions(known: &Repository, git: RunGit) -> io::Result<String> 
     Ok(found.split_inclusive('\n').filter(|line| line.starts_with('^')).collect())
 }
 
-/// The paths at which a commit beyond `exclusions` has other content than the work tree.
+/// Each path that commits beyond `exclusions` write, and whether one of them has other content
+/// there than the work tree.
 pub(super) fn put_away(
     now: &Repository,
     exclusions: &str,
     git: RunGit,
-) -> io::Result<BTreeSet<Target>> {
+) -> io::Result<BTreeMap<Target, bool>> {
     let target = |path| Target::new("".as_ref(), Path::new(OsStr::from_bytes(path)));
     if now.tips().next().is_none() {
-        return Ok(BTreeSet::new());
+        return Ok(BTreeMap::new());
     }
     let commits = git(&["rev-list", "--stdin"], (lines(now) + exclusions).as_bytes())?;
     let diffs =
@@ -34,7 +35,7 @@ pub(super) fn put_away(
         b"",
     )?;
     let unstaged: BTreeSet<_> = unstaged.split(|byte| *byte == 0).map(target).collect();
-    let (mut fields, mut paths) = (diffs.split(|byte| *byte == 0), BTreeSet::new());
+    let (mut fields, mut paths) = (diffs.split(|byte| *byte == 0), BTreeMap::new());
     while let Some((entry, path)) = fields.next().zip(fields.next().map(target)) {
         let entry = String::from_utf8_lossy(entry);
         let Some(object) = entry.split(' ').nth(3).filter(|_| !entry.ends_with('D')) else {
@@ -42,7 +43,8 @@ pub(super) fn put_away(
         };
         let is_staged =
             now.index.get(&path).is_some_and(|it| it.iter().any(|it| it.contains(object)));
-        paths.extend((!is_staged || unstaged.contains(&path)).then_some(path));
+        let differs = !is_staged || unstaged.contains(&path);
+        *paths.entry(path).or_default() |= differs;
     }
     Ok(paths)
 }

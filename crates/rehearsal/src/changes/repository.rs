@@ -156,8 +156,15 @@ impl RepositoryWatch {
             )?;
             change.log = String::from_utf8_lossy(&log).lines().map(Into::into).collect();
         }
-        let put_away = put_away(&now, &exclusions(baseline, &in_view)?, &in_view)?;
-        let put_away = put_away.iter().map(|path| path.under(&self.folders.top)).collect();
+        let mut written = put_away(&now, &known, &in_view)?;
+        if !self.recorded.is_empty() {
+            // A checkout takes away what earlier commits saved. A new commit of a path only builds on them.
+            for (path, differs) in put_away(&now, &exclusions(baseline, &in_view)?, &in_view)? {
+                written.entry(path).or_insert(differs);
+            }
+        }
+        written.retain(|_, differs| *differs);
+        let put_away = written.keys().map(|path| path.under(&self.folders.top)).collect();
         self.stamps = stamps;
         change.pack = (pack.len() > EMPTY_PACK_BYTES).then(|| pack.into());
         Ok(Some(GitChange { git: change, put_away }))
