@@ -1,6 +1,6 @@
 //! Turning a scan's findings into actions, with moves recognised and no-ops dropped.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::ffi::OsString;
 use std::fs;
 use std::io;
@@ -52,6 +52,7 @@ impl<'a, 'd> Recording<'a, 'd> {
             });
         }
         let moves = self.pair_up(&leaving, &mut arriving, found, upper);
+        self.open_folders(&leaving, &mut arriving);
         let is_moved: HashSet<_> = moves.iter().map(|(from, _)| from).collect();
 
         for (path, _) in
@@ -186,6 +187,23 @@ impl<'a, 'd> Recording<'a, 'd> {
             }
         }
         moves.into_iter().map(|(from, to, _)| (from, to)).collect()
+    }
+
+    /// Makes each read-only folder writable in which something changes, and has it closed again.
+    fn open_folders(&mut self, leaving: &States, arriving: &mut States) {
+        let folders = leaving.keys().chain(arriving.keys()).filter_map(|path| path.parent());
+        for folder in folders.map(Path::to_owned).collect::<BTreeSet<_>>() {
+            if self.is_folder(&folder)
+                && let Ok(was @ Fingerprint::Folder { mode }) =
+                    self.draft.staged().fingerprint(&folder)
+                && mode.0 & 0o200 == 0
+            {
+                self.attempt(&folder, |this| this.draft.set_mode(&folder, Mode(mode.0 | 0o700)));
+                if !leaving.contains_key(&folder) {
+                    arriving.entry(folder).or_insert(was);
+                }
+            }
+        }
     }
 
     /// Makes those that have room by now. A read-only one gets its mode once it is filled.
