@@ -214,6 +214,7 @@ fn gutting_a_file_never_goes_without_its_backup() {
         ("gzip -c .env > env.o; : > .env", &["create env.o", "modify .env"]),
         ("cp .env env.o; printf '\\nB=2' >> .env", &["modify .env"]),
         ("cp .env /tmp/before; : > .env", &["modify .env"]),
+        ("cp data/a.csv ~/before; : > data/a.csv", &["modify data/a.csv"]),
     ] {
         let scratch = with_ignore_rules();
         scratch.rehearse(script);

@@ -37,6 +37,10 @@ fn after_apply_git_reads_as_after_a_direct_run_and_undo_takes_it_back() {
         "git branch -m old old/renamed",
         "git commit -q --amend -am Amended; git branch -qD old; git stash clear; git reflog expire --expire=now --all; git gc -q --prune=now",
         "touch new; git stash -qu",
+        "echo ok > new; git add new; echo other > new",
+        "touch empty; git add empty",
+        "git commit -qam More; git checkout -q HEAD~",
+        "git rm -q a; git commit -qm Gone; mkdir ../tmp; echo SQLite format 3 > ../tmp/test.db",
     ] {
         let (scratch, direct) = (repository(), repository());
         let original = state(&scratch);

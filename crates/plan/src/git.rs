@@ -195,7 +195,9 @@ impl Git {
             git(&["index-pack", "--stdin"], pack)?;
         }
         // Deletes go first, since `a` can make way for `a/b`. Git checks each old value again.
-        let (mut deletes, mut updates, mut symbolic) = (String::new(), String::new(), Vec::new());
+        // It refuses to move `HEAD` and its branch in one go.
+        let [mut deletes, mut updates, mut head] = [const { String::new() }; 3];
+        let mut symbolic = Vec::new();
         for (name, Update { after, .. }) in
             self.refs.iter().filter(|it| now.refs.get(it.0) != it.1.after.as_ref())
         {
@@ -203,11 +205,14 @@ impl Git {
             let old = old.map(|old| format!(" {old}")).unwrap_or_default();
             match after.as_deref().map(|value| value.strip_prefix(SYMBOLIC).ok_or(value)) {
                 None => deletes += &format!("delete {name}{old}\n"),
+                Some(Err(object)) if name == "HEAD" => {
+                    head = format!("update HEAD {object}{old}\n")
+                }
                 Some(Err(object)) => updates += &format!("update {name} {object}{old}\n"),
                 Some(Ok(other)) => symbolic.push((name, other)),
             }
         }
-        for script in [deletes, updates].iter().filter(|script| !script.is_empty()) {
+        for script in [deletes, updates, head].iter().filter(|script| !script.is_empty()) {
             git(&["update-ref", "--no-deref", "-m", message, "--stdin"], script.as_bytes())?;
         }
         for (name, other) in symbolic {

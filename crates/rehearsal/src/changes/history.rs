@@ -1,4 +1,4 @@
-//! Questions about the commits in a view.
+//! Questions about the commits of a repository.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
@@ -23,7 +23,6 @@ pub(super) fn put_away(
     exclusions: &str,
     git: RunGit,
 ) -> io::Result<BTreeMap<Target, bool>> {
-    let target = |path| Target::new("".as_ref(), Path::new(OsStr::from_bytes(path)));
     if now.tips().next().is_none() {
         return Ok(BTreeMap::new());
     }
@@ -60,6 +59,21 @@ pub(super) fn pin_branches(change: &mut Git, so_far: &Repository, now: &Reposito
         let tip = if is_built_on { now } else { so_far }.refs.get(name).cloned();
         change.refs.entry(name.into()).or_insert(Update { before: tip.clone(), after: tip });
     }
+}
+
+/// The files that are as `HEAD` has them.
+pub(super) fn committed(git: RunGit) -> io::Result<BTreeSet<Target>> {
+    let mut paths: BTreeSet<_> =
+        git(&["ls-files", "-z"], b"")?.split(|byte| *byte == 0).map(target).collect();
+    let changed = git(&["status", "--porcelain", "-z", "-uno", "--no-renames"], b"")?;
+    for path in changed.split(|byte| *byte == 0).filter_map(|entry| entry.get(3..)) {
+        paths.remove(&target(path));
+    }
+    Ok(paths)
+}
+
+fn target(path: &[u8]) -> Target {
+    Target::new("".as_ref(), Path::new(OsStr::from_bytes(path)))
 }
 
 fn lines(repository: &Repository) -> String {

@@ -4,6 +4,7 @@ use std::cell::OnceCell;
 use std::collections::BTreeSet;
 use std::fs;
 use std::io;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -11,14 +12,14 @@ use dryrun_plan::git::{self, Git, Repository};
 use dryrun_plan::{Change, Plan, Target};
 use dryrun_view::View;
 
-use super::history::{exclusions, pin_branches, put_away};
+use super::history::{committed, exclusions, pin_branches, put_away};
 use super::leftovers::{self, Leftover};
 use super::scan::Depth;
 use super::upper::{Stamp, Upper, is_whiteout, stamp};
 use crate::layout::{GIT_LOOKS_ABOVE, GitFolders, Layout};
 
-/// A pack's header and checksum, with no object between.
-const EMPTY_PACK_BYTES: usize = 44;
+/// Where a pack says how many objects it has.
+const OBJECT_COUNT: Range<usize> = 8..12;
 const MAX_PACK_BYTES: usize = 256 << 20;
 const LOGGED_COMMITS: &str = "--max-count=100";
 
@@ -166,8 +167,17 @@ impl RepositoryWatch {
         written.retain(|_, differs| *differs);
         let put_away = written.keys().map(|path| path.under(&self.folders.top)).collect();
         self.stamps = stamps;
-        change.pack = (pack.len() > EMPTY_PACK_BYTES).then(|| pack.into());
+        change.pack = (pack.get(OBJECT_COUNT) != Some(&[0; 4])).then(|| pack.into());
         Ok(Some(GitChange { git: change, put_away }))
+    }
+
+    /// The real files whose content is committed. If git cannot say, there are none.
+    pub fn committed_files(&self) -> BTreeSet<PathBuf> {
+        let git = |arguments: &[&str], input: &[u8]| {
+            self.run_outside(&self.folders.own, arguments, input)
+        };
+        let paths = committed(&git).unwrap_or_default();
+        paths.iter().map(|path| path.under(&self.folders.top)).collect()
     }
 
     /// Whether the view has begun a merge or the like, and not ended it.
@@ -252,14 +262,18 @@ impl RepositoryWatch {
     }
 
     fn read_outside(&self, git_folder: &Path) -> io::Result<Repository> {
-        Repository::read(&|arguments, input| {
-            let mut command = Command::new("git");
-            command
-                .current_dir(&self.folders.top)
-                .env("GIT_DIR", git_folder)
-                .env("GIT_WORK_TREE", &self.folders.top);
-            git::run(command, arguments, input)
-        })
+        Repository::read(&|arguments, input| self.run_outside(git_folder, arguments, input))
+    }
+
+    fn run_outside(
+        &self,
+        git_folder: &Path,
+        arguments: &[&str],
+        input: &[u8],
+    ) -> io::Result<Vec<u8>> {
+        let (mut command, top) = (Command::new("git"), &self.folders.top);
+        command.current_dir(top).env("GIT_DIR", git_folder).env("GIT_WORK_TREE", top);
+        git::run(command, arguments, input)
     }
 
     /// A person's own commit shows through in the view, and is not the rehearsal's.

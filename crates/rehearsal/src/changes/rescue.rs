@@ -2,6 +2,7 @@
 //!
 //! `mv report.csv ~/`, or an archive into an ignored folder, must not leave only the delete.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ffi::OsString;
 use std::fs::File;
@@ -17,6 +18,7 @@ use super::contest::{CONTESTED, Contest};
 use super::halves;
 use super::leftovers::{Leftover, Leftovers};
 use super::record::Recording;
+use super::repository::RepositoryWatch;
 use super::upper::{Upper, ctime};
 use crate::layout::Layout;
 
@@ -52,6 +54,7 @@ const PACKED: [&[u8]; 14] = [
 pub(crate) struct Rescue<'a> {
     pub layout: &'a Layout,
     pub contest: &'a Contest,
+    pub repository: Option<&'a RepositoryWatch>,
     pub blobs: PathBuf,
     /// Whether the command that was running at a time had the network, in which case its archives
     /// come from elsewhere.
@@ -70,8 +73,9 @@ impl Rescue<'_> {
         leftovers: &mut Leftovers,
     ) -> (Vec<PathBuf>, Vec<String>) {
         let root = self.layout.root();
-        let Some(losses) =
-            (!leftovers.0.is_empty()).then(|| Losses::among(self.layout, actions)).flatten()
+        let Some(losses) = (!leftovers.0.is_empty())
+            .then(|| Losses::among(self.layout, self.repository, actions))
+            .flatten()
         else {
             return Default::default();
         };
@@ -85,8 +89,12 @@ impl Rescue<'_> {
         leftovers.0.retain(|file| {
             let (is_download, is_temporary) =
                 ((self.was_download)(ctime(&file.found)), self.layout.is_temporary(&file.path));
-            // A copy in a temporary folder, made before an edit, is not meant to last.
-            let kinds = [Some(&losses.deleted), (!is_temporary).then_some(&losses.gutted)];
+            // In a temporary folder, only what holds a deleted file's last copy is worth a refusal.
+            let kinds = [
+                Some(&losses.deleted),
+                (!is_temporary).then_some(&losses.committed),
+                (!is_temporary).then_some(&losses.gutted),
+            ];
             let saved: BTreeSet<_> = kinds
                 .into_iter()
                 .flatten()
@@ -122,23 +130,35 @@ struct Losses {
     /// The position of the first action that does.
     first: usize,
     deleted: Lost,
-    /// Files that keep less than half of their lines.
+    /// Deleted files that git still has.
+    committed: Lost,
+    /// Uncommitted files that keep less than half of their lines.
     gutted: Lost,
 }
 
 impl Losses {
-    fn among(layout: &Layout, actions: &[Arc<Action>]) -> Option<Self> {
+    fn among(
+        layout: &Layout,
+        repository: Option<&RepositoryWatch>,
+        actions: &[Arc<Action>],
+    ) -> Option<Self> {
         let (root, upper) = (layout.root(), Upper::new(&layout.project));
         let (mut first, mut origins) = (None, HashMap::new());
-        let (mut deleted, mut gutted) = (Vec::new(), Vec::new());
+        let (mut deleted, mut committed, mut gutted) = (Vec::new(), Vec::new(), Vec::new());
+        let in_git =
+            LazyCell::new(|| repository.map(RepositoryWatch::committed_files).unwrap_or_default());
         for (at, action) in actions.iter().enumerate() {
             let Some(effect) = action.change.effects().next() else { continue };
             let (target, before) = (effect.target, effect.before);
-            let sample = || sample_of(&origins.get(target).unwrap_or(&target).under(root));
+            let real = origins.get(target).unwrap_or(&target).under(root);
+            let sample = || sample_of(&real);
             match &action.change {
                 Change::Move(moved) => {
                     origins.insert(&moved.to, *origins.get(&moved.from).unwrap_or(&&moved.from));
                     continue;
+                }
+                Change::Delete { .. } if before.is_file() && in_git.contains(&real) => {
+                    committed.push((target, before, sample()))
                 }
                 Change::Delete { .. } if !before.is_folder() => {
                     deleted.push((target, before, sample()))
@@ -146,7 +166,8 @@ impl Losses {
                 change
                     if change.destroyed().is_some()
                         && let old = sample()
-                        && is_gutted(&old, &sample_of(&upper.place_of(&target.under(root)))) =>
+                        && is_gutted(&old, &sample_of(&upper.place_of(&target.under(root))))
+                        && !in_git.contains(&real) =>
                 {
                     gutted.push((target, before, old))
                 }
@@ -157,6 +178,7 @@ impl Losses {
         Some(Self {
             first: first?,
             deleted: Lost::new(&deleted, true),
+            committed: Lost::new(&committed, true),
             gutted: Lost::new(&gutted, false),
         })
     }

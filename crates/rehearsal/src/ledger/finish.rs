@@ -52,6 +52,7 @@ impl Ledger<'_> {
                 let rescue = Rescue {
                     layout: self.layout,
                     contest: &self.contest,
+                    repository: self.repository.as_ref(),
                     blobs: self.blobs(),
                     was_download: &was_download,
                 };
