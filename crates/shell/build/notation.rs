@@ -2,6 +2,10 @@
 //!
 //! The build script and the tests share this file. A mistake in a rule panics with its place.
 
+#[path = "../src/programs/form.rs"]
+mod form;
+
+pub use form::{Form, Takes};
 use std::collections::HashMap;
 use std::fs;
 use std::path::Path;
@@ -40,24 +44,6 @@ pub struct Matcher {
     pub name: String,
     /// Patterns separated by `|`, or nothing for any value.
     pub values: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Form {
-    Short(Takes),
-    Long(Takes),
-    Digits,
-    Operand,
-    Nth(u8),
-    Word,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Takes {
-    Nothing,
-    Optional,
-    One,
-    Two,
 }
 
 /// Reads every `.rules` file in `folder`. A subcommand comes after its parent.

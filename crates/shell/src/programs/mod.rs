@@ -6,6 +6,7 @@
 mod arguments;
 mod databases;
 mod find;
+mod form;
 mod http;
 mod mentions;
 mod operands;

@@ -1,5 +1,6 @@
 //! The rules, as the build script compiled them from `rules/`. Its `README.md` has the notation.
 
+pub(super) use super::form::{Form, Takes};
 use crate::judgement::Effect;
 use crate::wildcard;
 
@@ -29,29 +30,6 @@ pub(super) struct Matcher {
     /// A flag's name without dashes.
     pub name: Text,
     values: Text,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Form {
-    Short(Takes),
-    Long(Takes),
-    /// A number as a flag, as in `head -5`.
-    Digits,
-    Operand,
-    /// There are at least this many operands.
-    Nth(u8),
-    /// One exact word.
-    Word,
-}
-
-/// The values that a flag takes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Takes {
-    Nothing,
-    /// One, but only in the same word.
-    Optional,
-    One,
-    Two,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
