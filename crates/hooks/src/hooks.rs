@@ -122,7 +122,7 @@ impl DryRunHooks {
         self.shared.memory.plan()
     }
 
-    /// The same for `call`'s project, where `dryrun off` counts too unless the mode is set.
+    /// The mode in `call`'s project, where `dryrun off` counts too unless the mode is set.
     pub(crate) fn mode_for(&self, call: &Call) -> Mode {
         let is_off = || {
             self.environment()

@@ -48,6 +48,7 @@ use serde_json::Value;
 pub use builder::Builder;
 pub use call::Call;
 pub use client::{Client, FAIL_CLOSED};
+pub use codex::list_codex_hooks;
 pub use decision::Decision;
 pub use environment::{Environment, Mode, NoStateFolder};
 pub use hooks::DryRunHooks;

@@ -1,5 +1,6 @@
 //! Codex: its tools, and exactly what `apply_patch` writes.
 
+mod app_server;
 mod patch;
 mod update;
 
@@ -13,6 +14,7 @@ use dryrun_shell::{Declared, judge};
 use crate::call::Call;
 use crate::intent::{FileTool, Impossible, Intent};
 use crate::preview::{Preview, short_path};
+pub use app_server::list_codex_hooks;
 use patch::{Edit, Patch};
 
 pub(crate) fn intent(call: &Call) -> Intent<'_> {

@@ -2,13 +2,11 @@
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
-use std::io::{self, BufRead, BufReader, Write};
+use std::io;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
-use std::sync::mpsc;
-use std::thread;
+use std::process::Command;
 
-use agent_dryrun::{Client, Environment};
+use agent_dryrun::{Client, Environment, list_codex_hooks};
 use dryrun_view::PROGRAM;
 use serde_json::{Map, Value, json};
 
@@ -144,40 +142,17 @@ impl CommandLine {
 
     /// What Codex says of the hooks on its command line that run `command`.
     fn listed(&self, command: &str, folder: &Path) -> Result<Vec<Value>, Error> {
-        let mut server = Command::new(&self.program);
-        server.args(&self.settings).arg("app-server").current_dir(folder);
-        let log = tempfile::NamedTempFile::new()?;
-        server.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(log.reopen()?);
-        let mut server = server
-            .spawn()
-            .map_err(|why| io::Error::other(format!("cannot run {:?}: {why}", self.program)))?;
-        let (mut input, output) =
-            server.stdin.take().zip(server.stdout.take()).expect("both are piped");
-        for request in [
-            json!({"id": 1, "method": "initialize", "params": {"clientInfo": {"name": "dryrun", "version": env!("CARGO_PKG_VERSION")}}}),
-            json!({"method": "initialized"}),
-            json!({"id": 2, "method": "hooks/list", "params": {"cwds": [folder.to_string_lossy()]}}),
-        ] {
-            // If it has ended, its log says why.
-            let _ = writeln!(input, "{request}");
-        }
-        let (sender, receiver) = mpsc::channel();
-        thread::spawn(move || {
-            let lines = BufReader::new(output).lines().map_while(Result::ok);
-            let replies = lines.flat_map(|line| serde_json::from_str::<Value>(&line));
-            replies.filter(|it| it["id"] == 2).for_each(|reply| _ = sender.send(reply));
-        });
-        let reply = receiver.recv_timeout(TRIAL_TIME).unwrap_or_default();
-        // The end of its input ends the server, also behind a launcher that is killed.
-        drop(input);
-        let _ = server.kill().and_then(|()| server.wait());
-        let Some(hooks) = reply["result"]["data"][0]["hooks"].as_array() else {
-            let said = String::from_utf8_lossy(&std::fs::read(log.path())?).into_owned();
-            return Err(hooks_inactive(
-                Client::Codex,
-                reply["error"]["message"].as_str().unwrap_or(&said),
-            ));
-        };
+        let (mut codex, log) = (Command::new(&self.program), tempfile::NamedTempFile::new()?);
+        codex.args(&self.settings).stderr(log.reopen()?);
+        let hooks =
+            list_codex_hooks(codex, folder, TRIAL_TIME).map_err(|why| match why.kind() {
+                io::ErrorKind::InvalidData => hooks_inactive(Client::Codex, &why.to_string()),
+                io::ErrorKind::UnexpectedEof => {
+                    let said = std::fs::read(log.path()).unwrap_or_default();
+                    hooks_inactive(Client::Codex, &String::from_utf8_lossy(&said))
+                }
+                _ => io::Error::other(format!("cannot run {:?}: {why}", self.program)).into(),
+            })?;
         let is_ours = |hook: &&Value| {
             hook["source"] == "sessionFlags"
                 && hook["command"].as_str().is_some_and(|it| it.starts_with(command))
