@@ -192,7 +192,7 @@ fn the_log_has_the_plans_own_fields_in_its_order() {
     scratch.bash("mv dir other; rm b");
     let mut planned = scratch.plan()["actions"].as_array().unwrap().clone();
     planned.iter_mut().for_each(|action| _ = action.as_object_mut().unwrap().remove("diff"));
-    let stat = scratch.run("show --stat").stdout;
+    let stat = scratch.run("show --stat --steps").stdout;
     scratch.run("apply --yes").exits(0).says("in the holding area, for 30 days");
 
     let logged = scratch.run("log --json").exits(0).stdout;
@@ -205,11 +205,9 @@ fn the_log_has_the_plans_own_fields_in_its_order() {
     };
     assert_eq!(logged.lines().map(without_run).collect::<Vec<_>>(), planned);
     let log = scratch.run("log").exits(0).stdout;
-    assert_eq!(log.lines().count(), stat.lines().count());
-    assert!(
-        stat.lines().zip(log.lines()).skip(2).all(|(shown, logged)| shown.starts_with(logged)),
-        "{stat}{log}"
-    );
+    let shown: Vec<_> = stat.lines().filter(|line| line.starts_with("   ")).collect();
+    assert_eq!(log.lines().count() - 2, shown.len());
+    assert!(shown.iter().zip(log.lines().skip(2)).all(|(a, b)| a.starts_with(b)), "{stat}{log}");
 }
 
 #[test]

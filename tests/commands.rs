@@ -17,7 +17,7 @@ fn commands_run_in_order_in_their_folder_and_show_their_output() {
         scratch.feed("hook", payload.to_string()).denial();
     }
     scratch.bash(&format!("./sub/keep 2>/dev/null || echo long # {}", "x".repeat(200_000)));
-    scratch.run("show").says("not fully undoable");
+    scratch.run("show").says("cannot be undone");
     scratch
         .feed("apply --yes", "not for the command")
         .exits(0)

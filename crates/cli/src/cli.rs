@@ -6,8 +6,8 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 
 use crate::commands::{
-    apply, demo, discard, doctor, explain, gc, hook, install, log, mcp, plans, run, show, switch,
-    undo,
+    apply, compare, demo, discard, doctor, explain, export, gc, hook, install, log, mcp, plans,
+    review, run, show, switch, undo,
 };
 use crate::context::Context;
 use crate::error::{Error, Result};
@@ -51,8 +51,14 @@ enum Command {
     Mcp(mcp::Arguments),
     /// List this project's plans
     Plans,
-    /// Show a plan
+    /// Show a plan: what deserves a look, and one net diff for each file
     Show(show::Arguments),
+    /// Accept or reject a plan, piece by piece
+    Review(review::Arguments),
+    /// Say what one plan does that another does not
+    Compare(compare::Arguments),
+    /// Put a plan into a folder that can be applied on another machine
+    Export(export::Arguments),
     /// Drop a plan
     Discard(discard::Arguments),
     /// Carry a plan out
@@ -89,6 +95,9 @@ impl Cli {
             Command::Mcp(arguments) => mcp::run(&context()?, arguments),
             Command::Plans => plans::run(&context()?),
             Command::Show(arguments) => show::run(&context()?, arguments),
+            Command::Review(arguments) => review::run(&context()?, arguments),
+            Command::Compare(arguments) => compare::run(&context()?, arguments),
+            Command::Export(arguments) => export::run(&context()?, arguments),
             Command::Discard(arguments) => discard::run(&context()?, arguments),
             Command::Apply(arguments) => apply::run(&context()?, arguments),
             Command::Log(arguments) => log::run(&context()?, arguments),

@@ -4,9 +4,11 @@ use std::cell::Cell;
 use std::path::{Path, PathBuf};
 
 use agent_dryrun::{Environment, Policy};
+use dryrun_plan::apply::Ports;
 use dryrun_plan::journal::RunFolder;
 use dryrun_plan::tree::Disk;
-use dryrun_plan::{Listed, Plan, Project, ReadError, State};
+use dryrun_plan::{Export, Listed, Plan, Project, ReadError, State};
+use dryrun_review::{Rules, Sheet};
 
 use crate::error::{Error, Result, note};
 
@@ -127,6 +129,9 @@ impl Context {
     pub fn locate(&self, name: Option<&Path>, several: AmongSeveral) -> Result<(PathBuf, Project)> {
         let project = self.project_of_plans()?;
         let path = match (name, &self.environment.plan_file) {
+            (Some(name), _) if let Some(export) = Export::find(&Disk, &self.folder.join(name)) => {
+                export.plan()
+            }
             (Some(name), _) if self.folder.join(name).is_file() => self.folder.join(name),
             (Some(name), _) => by_id(&project, name)?,
             (None, Some(path)) => project.root.join(path),
@@ -137,6 +142,28 @@ impl Context {
 }
 
 impl Chosen {
+    /// The plan as a person reads it.
+    pub fn sheet(&self, policy: &Policy) -> Result<Sheet<'_>> {
+        Ok(Sheet::new(
+            Ports::default(),
+            &self.project,
+            &self.plan,
+            Some(&self.path),
+            &rules(policy),
+        )?)
+    }
+
+    /// Refuses a plan whose rehearsal is still at work, and will rewrite it at its end.
+    pub fn ensure_finished(&self) -> Result<()> {
+        let id = &self.plan.header.id;
+        match dryrun_rehearsal::is_running(&self.project, id) {
+            true => {
+                Err(crate::commands::run::explain(dryrun_rehearsal::Error::Running(id.clone())))
+            }
+            false => Ok(()),
+        }
+    }
+
     /// How to name this plan in a command to type.
     pub fn name(&self) -> String {
         match self.project.plan_path(&self.plan.header.id).canonicalize() {
@@ -144,6 +171,10 @@ impl Chosen {
             _ => shell_words::quote(&self.path.to_string_lossy()).into(),
         }
     }
+}
+
+pub fn rules(policy: &Policy) -> Rules<'_> {
+    Rules { expected: policy.expected_folders(), secrets: policy.secrets() }
 }
 
 fn by_id(project: &Project, name: &Path) -> Result<PathBuf> {

@@ -53,6 +53,11 @@ pub fn hint(text: &str) {
     let _ = writeln!(anstream::stderr(), "{NOTE}Hint:{NOTE:#} {}", Visible::line(text));
 }
 
+/// Says that the result is less than the person may take it for.
+pub fn warn(text: &str) {
+    let _ = writeln!(anstream::stderr(), "{NOTE}Warning:{NOTE:#} {}", Visible::line(text));
+}
+
 /// Says something that is not the command's result.
 pub fn note(text: &str) {
     let _ = writeln!(anstream::stderr(), "{}", Visible::line(text));

@@ -6,6 +6,7 @@ mod context;
 mod error;
 mod prompt;
 mod render;
+mod screen;
 
 use std::process::ExitCode;
 

@@ -71,7 +71,7 @@ impl Texts {
     fn diff(&self) -> Option<String> {
         let name = self.name.trim_start_matches('/');
         let from = if self.old.is_some() { format!("a/{name}") } else { "/dev/null".into() };
-        let hunks = dryrun_plan::diff::hunks(self.old.as_deref().unwrap_or_default(), &self.new);
+        let hunks = dryrun_plan::diff::unified(self.old.as_deref().unwrap_or_default(), &self.new);
         (!hunks.is_empty()).then(|| format!("--- {from}\n+++ b/{name}\n{hunks}"))
     }
 }

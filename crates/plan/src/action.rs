@@ -39,6 +39,11 @@ impl Action {
     pub fn new(id: ActionId, call: CallId, reason: Arc<str>, change: Change) -> Self {
         Self { id, call, reason, change, stale: None }
     }
+
+    /// Whether an undo can take all of it back. If not, it must never run twice unasked.
+    pub fn is_undoable(&self) -> bool {
+        !matches!(self.change, Change::Command(_) | Change::Tool { .. })
+    }
 }
 
 /// What an action does. A file action touches exactly the paths that it names, never a subtree.

@@ -93,5 +93,5 @@ impl<'a> Seen<'a> {
 
 /// Empty files are all alike, and none is a copy of another.
 fn hash_of(file: &Fingerprint) -> Option<Hash> {
-    if let Fingerprint::File { hash, size: 1.., .. } = file { Some(*hash) } else { None }
+    file.hash().filter(|_| file.size() > 0)
 }

@@ -109,6 +109,11 @@ impl Fingerprint {
         }
     }
 
+    /// The hash of a file's content, unless it is very large.
+    pub fn hash(&self) -> Option<Hash> {
+        if let Self::File { hash, .. } = self { Some(*hash) } else { None }
+    }
+
     /// The length of a file, and 0 for anything else.
     pub fn size(&self) -> u64 {
         match *self {

@@ -10,11 +10,13 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::action::{Action, CallId, Change, HeldCall, Kind, Move};
+use crate::action::{Action, ActionId, CallId, Change, HeldCall, Kind, Move};
 use crate::fingerprint::Hash;
 use crate::format::{self, Entry, ReadError};
+use crate::net::Net;
 use crate::project::is_temporary;
 use crate::target::{Target, escaped};
+use crate::text::count;
 use crate::time::Timestamp;
 use crate::tree::{Tree, failed_to};
 
@@ -34,6 +36,9 @@ pub struct Plan {
 }
 
 impl Plan {
+    /// As much of a digest as people are shown, which is enough to name it.
+    pub const DIGEST_DIGITS: usize = 16;
+
     /// A plan with nothing in it.
     pub fn new(header: Header) -> Self {
         Self { header, calls: Vec::new(), actions: Vec::new(), notes: Vec::new(), sealed: None }
@@ -88,11 +93,21 @@ impl Plan {
 
     /// A hash of the parsed actions. How the file is laid out does not count.
     pub fn digest(&self) -> Hash {
-        let mut hasher = blake3::Hasher::new();
-        for action in &self.actions {
-            format::write_canonical(&mut hasher, action).expect("a hasher takes any write");
-        }
-        hasher.finalize().into()
+        self.digests_through([ActionId::MAX]).next().expect("there is one for each id")
+    }
+
+    /// The digest that the plan had when each of these rising ids was its last.
+    pub(crate) fn digests_through(
+        &self,
+        ids: impl IntoIterator<Item = ActionId>,
+    ) -> impl Iterator<Item = Hash> {
+        let (mut hasher, mut actions) = (blake3::Hasher::new(), self.actions.iter().peekable());
+        ids.into_iter().map(move |last| {
+            while let Some(action) = actions.next_if(|action| action.id <= last) {
+                format::write_canonical(&mut hasher, action).expect("a hasher takes any write");
+            }
+            hasher.finalize().into()
+        })
     }
 
     /// The temporary files that the plan makes for its own later use, with the folders that it
@@ -121,9 +136,9 @@ impl Plan {
         carried
     }
 
-    /// How many actions there are of each kind.
+    /// How many net changes there are of each kind.
     pub fn counts(&self) -> Counts {
-        self.actions.iter().map(|action| action.change.kind()).collect()
+        Net::of(&self.actions).counts()
     }
 }
 
@@ -165,25 +180,41 @@ impl Header {
         Some(Hash::of(&tree.read(path).ok()?).short(8))
     }
 
+    /// Reads just the first line of a plan file.
+    pub fn load(path: &Path) -> Result<Self, ReadError> {
+        let file = File::open(path).map_err(failed_to("read the plan", path))?;
+        Ok(format::Reader::new(BufReader::new(file), path)?.header)
+    }
+
     /// A fresh short id.
     pub fn random_id() -> String {
         format!("{:08x}", fastrand::u32(..))
     }
 }
 
-/// Actions counted by kind. Displays as the plan's one counts line.
+/// Changes counted by kind. Displays as the plan's one counts line.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Counts([usize; Kind::ALL.len()]);
 
 impl Counts {
-    /// How many actions are of this kind.
+    /// How many are of this kind.
     pub fn of(&self, kind: Kind) -> usize {
         self.0[kind as usize]
     }
 
-    /// How many actions there are.
+    /// How many there are.
     pub fn total(&self) -> usize {
         self.0.iter().sum()
+    }
+
+    /// One count in words: `3 to delete`, `1 command`.
+    pub fn phrase(kind: Kind, number: usize) -> String {
+        match kind {
+            Kind::Command => count(number, "command"),
+            Kind::Git => count(number, "git change"),
+            Kind::Tool => count(number, "tool call"),
+            _ => format!("{number} to {kind}"),
+        }
     }
 }
 
@@ -197,15 +228,10 @@ impl FromIterator<Kind> for Counts {
 
 impl fmt::Display for Counts {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let parts =
-            Kind::ALL.into_iter().filter(|kind| self.of(*kind) > 0).map(|kind| match kind {
-                Kind::Command => crate::text::count(self.of(kind), "command"),
-                Kind::Git => crate::text::count(self.of(kind), "git change"),
-                Kind::Tool => crate::text::count(self.of(kind), "tool call"),
-                _ => format!("{} to {kind}", self.of(kind)),
-            });
+        let kinds = Kind::ALL.into_iter().filter(|kind| self.of(*kind) > 0);
+        let parts = kinds.map(|kind| Self::phrase(kind, self.of(kind)));
         match parts.collect::<Vec<_>>() {
-            parts if parts.is_empty() => f.write_str("no actions"),
+            parts if parts.is_empty() => f.write_str("no changes"),
             parts => f.write_str(&parts.join(", ")),
         }
     }

@@ -1,6 +1,7 @@
 //! Choosing part of a plan.
 
 use std::fmt;
+use std::ops::RangeInclusive;
 use std::path::Path;
 use std::str::FromStr;
 
@@ -8,6 +9,8 @@ use globset::{Glob, GlobMatcher};
 use serde::{Deserialize, Serialize};
 
 use crate::action::{Action, ActionId, Kind};
+use crate::net::Entry;
+use crate::target::Target;
 
 /// Which actions to carry out. The default is all of them.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -42,7 +45,7 @@ impl Selection {
     }
 }
 
-/// Ids (`3` or `3,5`), a kind (`delete`), or a glob on the paths of file actions (`docs`, `*.md`).
+/// Ids (`3` or `3,5-9`), a kind (`delete`), or a glob on the paths of file actions (`docs`, `*.md`).
 #[derive(Clone, Debug)]
 pub struct Selector {
     text: String,
@@ -51,7 +54,7 @@ pub struct Selector {
 
 #[derive(Clone, Debug)]
 enum Test {
-    Ids(Vec<ActionId>),
+    Ids(Vec<RangeInclusive<ActionId>>),
     Kind(Kind),
     /// A file's name need not be a valid glob.
     Path(Option<GlobMatcher>),
@@ -60,11 +63,38 @@ enum Test {
 impl Selector {
     /// Whether it picks `action`. A glob that matches a folder picks all that is inside.
     pub fn matches(&self, action: &Action) -> bool {
+        let paths = action.change.effects().map(|effect| effect.target);
+        self.picks([action.id].into_iter(), Some(action.change.kind()), paths)
+    }
+
+    /// Whether it picks a net change: by any of its ids, or by its own kind and paths.
+    pub fn matches_entry(&self, entry: &Entry) -> bool {
+        let paths = entry.path().into_iter().flat_map(|change| [&change.from, &change.to]);
+        self.picks(entry.actions().iter().map(|action| action.id), entry.kind(), paths)
+    }
+
+    /// Whether it is a glob that matches `path` or a folder above it.
+    pub fn matches_path(&self, path: &Target) -> bool {
+        self.picks([].into_iter(), None, [path].into_iter())
+    }
+
+    /// A glob, also where `text` reads as an id or a kind.
+    pub fn glob(text: &str) -> Self {
+        let glob = Glob::new(as_path(text)).ok().map(|glob| glob.compile_matcher());
+        Self { text: text.into(), test: Test::Path(glob) }
+    }
+
+    fn picks<'t>(
+        &self,
+        mut ids: impl Iterator<Item = ActionId>,
+        kind: Option<Kind>,
+        paths: impl Iterator<Item = &'t Target>,
+    ) -> bool {
         match &self.test {
-            Test::Ids(ids) => ids.contains(&action.id),
-            Test::Kind(kind) => action.change.kind() == *kind,
+            Test::Ids(wanted) => ids.any(|id| wanted.iter().any(|range| range.contains(&id))),
+            Test::Kind(wanted) => kind == Some(*wanted),
             Test::Path(glob) => {
-                let paths = action.change.effects().flat_map(|it| it.target.as_path().ancestors());
+                let paths = paths.flat_map(|path| path.as_path().ancestors());
                 paths.filter(|path| path.file_name().is_some()).any(|path| {
                     path == Path::new(as_path(&self.text))
                         || glob.iter().any(|it| it.is_match(path))
@@ -72,6 +102,11 @@ impl Selector {
             }
         }
     }
+}
+
+fn as_range(text: &str) -> Option<RangeInclusive<ActionId>> {
+    let (first, last) = text.split_once('-').unwrap_or((text, text));
+    Some(first.trim().parse().ok()?..=last.trim().parse().ok()?).filter(|range| !range.is_empty())
 }
 
 fn as_path(text: &str) -> &str {
@@ -83,14 +118,14 @@ impl FromStr for Selector {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let is_kind = |kind: &Kind| kind.name().eq_ignore_ascii_case(text.trim());
-        let test = if let Ok(ids) = text.split(',').map(|id| id.trim().parse()).collect() {
+        let test = if let Some(ids) = text.split(',').map(as_range).collect() {
             Test::Ids(ids)
         } else if let Some(kind) = Kind::ALL.into_iter().find(is_kind) {
             Test::Kind(kind)
         } else if as_path(text).is_empty() {
             return Err("expected an id, a kind or a glob".into());
         } else {
-            Test::Path(Glob::new(as_path(text)).ok().map(|glob| glob.compile_matcher()))
+            return Ok(Self::glob(text));
         };
         Ok(Self { text: text.into(), test })
     }

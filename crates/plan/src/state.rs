@@ -6,6 +6,8 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use crate::fingerprint::Hash;
+use crate::journal::{Journal, RunFolder};
+use crate::plan::{Header, Plan};
 use crate::time::Timestamp;
 use crate::tree::{Disk, Tree, TreeMut, failed_to};
 use crate::{format, project};
@@ -103,6 +105,19 @@ impl Project {
         }
         plans.sort_by_key(|plan| std::cmp::Reverse(plan.updated));
         Ok(plans)
+    }
+
+    /// The last plan that was begun before `plan`: an automatic one, or a file that was applied.
+    pub fn plan_before(&self, plan: &Header) -> Option<Plan> {
+        let automatic = self.plans().unwrap_or_default().into_iter().map(|listed| listed.path);
+        let runs = RunFolder::all(&Disk, &self.store).unwrap_or_default();
+        let applied = runs
+            .iter()
+            .filter_map(|run| Journal::read_header(&Disk, run).ok()??.plan_path(&self.root));
+        let headers =
+            automatic.chain(applied).filter_map(|path| Some((Header::load(&path).ok()?, path)));
+        let earlier = headers.filter(|(it, _)| it.id != plan.id && it.created <= plan.created);
+        Plan::load(&earlier.max_by_key(|(it, _)| it.created)?.1).ok()
     }
 
     fn plans_folder(&self) -> PathBuf {

@@ -1,6 +1,6 @@
 //! What a command names.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::mem;
 
 use crate::arg::{Arg, Spread, unknown};
@@ -8,7 +8,7 @@ use crate::arg::{Arg, Spread, unknown};
 /// Longer than any path that a system takes.
 const MAX_PATH_BYTES: usize = 4096;
 
-/// What a command names, and two things that it may do besides.
+/// What a command names, and some things that it may do besides.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Survey {
     /// Every known word that could be a path, once each, in the order met. Many are not paths, so
@@ -21,6 +21,10 @@ pub struct Survey {
     pub moves_shell: bool,
     /// It may delete more files than it names, as `rm -r`, `rm *.o` and `git clean` do.
     pub deletes_uncounted: bool,
+    /// The patterns by which `find` picks names and paths.
+    pub searched_for: BTreeSet<String>,
+    /// The variables that it takes from the environment.
+    pub variables: BTreeSet<String>,
 }
 
 /// A word that could be a path.
@@ -44,6 +48,8 @@ pub(crate) struct Surveyor {
     /// Where it stood before the last `cd`.
     previous: String,
     positions: HashMap<(String, bool), usize>,
+    /// The variables that the command sets itself.
+    pub assigned: HashSet<String>,
 }
 
 impl Surveyor {
@@ -62,6 +68,18 @@ impl Surveyor {
             mentions.len() - 1
         });
         mentions[position].may_change |= may_change;
+    }
+
+    /// Takes note of a variable whose value is used.
+    pub fn use_variable(&mut self, name: &str) {
+        let is_the_shells = matches!(
+            name,
+            "_" | "PWD" | "OLDPWD" | "RANDOM" | "SECONDS" | "LINENO" | "REPLY" | "PIPESTATUS"
+        ) || name.starts_with("BASH")
+            || !name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_');
+        if !is_the_shells && !self.assigned.contains(name) {
+            self.survey.variables.insert(name.to_owned());
+        }
     }
 
     /// Follows a `cd` or a `pushd`.

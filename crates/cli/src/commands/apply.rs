@@ -5,27 +5,28 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use dryrun_mcp::{Servers, Variables};
-use dryrun_plan::apply::{Apply, Options, Ports, Refusal, Report, journals, unfinished};
+use dryrun_plan::apply::{Apply, Options, Past, Ports, Refusal, Report, journals, unfinished};
 use dryrun_plan::journal::{Journal, Skip};
-use dryrun_plan::record::PlanFile;
+use dryrun_plan::net::Net;
 use dryrun_plan::text::{Visible, count, shorten, size};
 use dryrun_plan::tree::Disk;
-use dryrun_plan::{ActionId, Counts, Kind, Selection, Selector};
+use dryrun_plan::{ActionId, Export, Kind, Plan, Selection, Selector};
+use dryrun_review::forms::text::GUTTER;
 
 use crate::context::{AmongSeveral, Chosen, Context};
-use crate::error::{Error, Result, hint};
+use crate::error::{Error, Result, hint, note};
 use crate::prompt::confirm;
-use crate::render::{self, BOLD, action::GUTTER, run::Meter};
+use crate::render::{self, BOLD, run::Meter};
 
 /// How much of a tool's result is shown.
 const SHOWN_ANSWER_CHARS: usize = 2000;
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "WHAT is an id (3, or 3,5), a kind (delete) or a glob on paths from the project's root (docs, '*.md')."
+    after_help = "WHAT is an id (3, or 3,5-9), a kind (delete) or a glob on paths from the project's root (docs, '*.md')."
 )]
 pub struct Arguments {
-    /// A plan's id or file [default: the newest open plan]
+    /// A plan's id, file or exported folder [default: the newest open plan]
     plan: Option<PathBuf>,
 
     /// Do not ask
@@ -72,9 +73,7 @@ pub struct Arguments {
 pub fn run(context: &Context, arguments: Arguments) -> Result<ExitCode> {
     let chosen = choose(context, &arguments)?;
     let Chosen { plan, path, project } = &chosen;
-    if dryrun_rehearsal::is_running(project, &plan.header.id) {
-        return Err(super::run::explain(dryrun_rehearsal::Error::Running(plan.header.id.clone())));
-    }
+    chosen.ensure_finished()?;
     let policy = context.policy(&project.root)?;
     let holding_days = policy.holding_days().unwrap_or(Options::DEFAULT_HOLDING_DAYS);
     let options = Options {
@@ -86,6 +85,7 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<ExitCode> {
             except: arguments.except,
             without: arguments.without,
         },
+        review: None,
         max_targets: arguments.max_actions.unwrap_or(policy.max_actions()),
         allow_outside: arguments.allow_outside,
         resume: arguments.resume,
@@ -94,7 +94,22 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<ExitCode> {
     let refused = |refusal| explain(refusal, &chosen.name());
     let servers = Servers::new(project, Variables::from_process()).for_plan(plan);
     let ports = Ports { tools: &servers, ..Ports::default() };
-    let mut apply = Apply::prepare(ports, project, plan, options).map_err(refused)?;
+    let mut apply = match (Apply::prepare(ports, project, plan, options), Export::find(&Disk, path))
+    {
+        // A job that is run again has not failed.
+        (Err(Refusal::NothingToApply | Refusal::NothingAccepted), Some(export))
+            if was_applied(&chosen)? =>
+        {
+            note(&format!(
+                "Nothing is left to apply, say the journals in {}.",
+                export.journals().display()
+            ));
+            return Ok(ExitCode::SUCCESS);
+        }
+        (apply, _) => apply.map_err(refused)?,
+    };
+    let is_reviewed = apply.left_out().is_some();
+    let leaves_some_out = apply.left_out().is_some_and(|actions| actions > 0);
     if arguments.allow_uncounted_deletes {
         apply.allow_uncounted_deletes();
     }
@@ -119,11 +134,15 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<ExitCode> {
     drop(meter);
     let _ = conclude(&report, holding_days);
     // The view holds the content of very large files, which a skipped action may still need.
-    if report.failure.is_none() && report.skipped.is_empty() {
+    if report.failure.is_none() && report.skipped.is_empty() && !leaves_some_out {
         let _ = dryrun_rehearsal::free(project, &plan.header.id);
     }
-    advise(&report, &chosen.name());
+    advise(&report, &chosen.name(), is_reviewed);
     Ok(render::run::exit_code(&report))
+}
+
+fn was_applied(Chosen { plan, path, project }: &Chosen) -> Result<bool> {
+    Ok(!Past::of_plan(&Disk, project, &plan.header.id, Some(path))?.done().is_empty())
 }
 
 /// The named plan or, to resume, the one that was being applied.
@@ -135,11 +154,10 @@ fn choose(context: &Context, arguments: &Arguments) -> Result<Chosen> {
     let project = context.project()?;
     if let Some(run) = unfinished(&Disk, &project)?
         && (arguments.resume && run.header.undoes.is_none() || run.standing().ending.is_none())
-        && let Some(path) = run.header.plan_file.as_ref().map(|path| path.under(&project.root))
+        && let Some(path) = run.header.plan_path(&project.root)
     {
         // Without `--resume` this is refused in a moment, as cut off or as still at work.
-        let aside = PlanFile::new(path.clone()).path_aside(&run.header.plan);
-        return context.load_from(if aside.is_file() { aside } else { path }, project);
+        return context.load_from(path, project);
     }
     // An apply can be cut off after it sealed the plan and before it began its journal.
     if arguments.resume
@@ -158,14 +176,14 @@ fn outline(
     is_brief: bool,
 ) -> io::Result<()> {
     let mut out = render::stderr();
-    let counts: Counts = apply.pending().map(|action| action.change.kind()).collect();
+    let counts = Net::of(&Vec::from_iter(apply.pending().cloned())).counts();
     let (id, root) = (Visible::line(&plan.header.id), project.root.to_string_lossy());
     writeln!(out, "{BOLD}Plan {id}: {counts}{BOLD:#}")?;
     writeln!(
         out,
         "In {}, digest {}",
         Visible::line(&root),
-        apply.digest().short(render::DIGEST_DIGITS)
+        apply.digest().short(Plan::DIGEST_DIGITS)
     )?;
     if plan.header.project != project.root {
         writeln!(out, "It was made in {}.", Visible::line(&plan.header.project.to_string_lossy()))?;
@@ -174,7 +192,14 @@ fn outline(
         let (name, file) = (Visible::line(&name), file.to_string_lossy());
         writeln!(out, "The MCP server `{name}` is the one in {}.", Visible::line(&file))?;
     }
-    render::plan::notes(&mut out, &plan.notes)?;
+    if let Some(left_out) = apply.left_out() {
+        writeln!(
+            out,
+            "This is what its review accepts, which leaves out {}.",
+            count(left_out, "action")
+        )?;
+    }
+    render::notes(&mut out, &plan.notes)?;
     render::run::actions(&mut out, apply.pending())?;
     if !is_brief {
         render::run::skips(&mut out, "Will be skipped", apply.skipped())?;
@@ -205,7 +230,7 @@ fn conclude(report: &Report, holding_days: u32) -> io::Result<()> {
     out.flush()
 }
 
-fn advise(report: &Report, plan: &str) {
+fn advise(report: &Report, plan: &str, is_reviewed: bool) {
     let first = |wanted: fn(&Skip) -> bool| report.skipped.iter().find(|(_, why)| wanted(why));
     if let Some(failure) = &report.failure {
         let again = format!("`dryrun apply {plan} --resume`");
@@ -233,6 +258,13 @@ fn advise(report: &Report, plan: &str) {
         let id = action.id;
         hint(&format!(
             "`dryrun apply {plan} --rerun {id}` runs it again, and `--without {id}` goes on without it"
+        ));
+    } else if let Some((action, _)) =
+        first(|why| matches!(why, Skip::BuildsOn(_))).filter(|_| is_reviewed)
+    {
+        hint(&format!(
+            "`dryrun review {plan} --keep {}` keeps that action without what it builds on",
+            action.id
         ));
     } else if let Some((_, Skip::BuildsOn(id))) = first(|why| matches!(why, Skip::BuildsOn(_))) {
         hint(&format!(
@@ -263,7 +295,13 @@ pub fn explain(refusal: Refusal, plan: &str) -> Error {
         Refusal::Unexpected { .. } | Refusal::Changed => {
             format!("review it again: `dryrun show {plan}`")
         }
-        Refusal::NoMatch(_) => format!("`dryrun show {plan} --stat` lists the actions"),
+        Refusal::OtherReview => format!("`dryrun review {plan} --reset` begins it anew"),
+        Refusal::NothingAccepted => {
+            format!(
+                "go on with `dryrun review {plan}`; `--accept-rest` accepts all that is undecided"
+            )
+        }
+        Refusal::NoMatch(_) => format!("`dryrun show {plan} --stat --steps` lists the actions"),
         Refusal::TooManyTargets { count, .. } => {
             format!("if that is right, pass --max-actions {count}")
         }

@@ -6,14 +6,15 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use agent_dryrun::wire::Answer;
-use agent_dryrun::{Client, DryRunHooks, Environment};
+use agent_dryrun::{Client, DryRunHooks, Environment, Policy};
 use dryrun_plan::text::Visible;
 use dryrun_plan::{Plan, State};
+use dryrun_review::forms::text::{self, Detail};
 use serde_json::{Value, json};
 
 use crate::context::Chosen;
 use crate::error::{Error, Result};
-use crate::render::{self, BOLD, GOOD, NOTE};
+use crate::render::{self, BOLD, GOOD, NOTE, lines::Printer};
 
 const FILES: [(&str, &str); 6] = [
     ("dryrun.toml", "# This file marks the project's root.\n"),
@@ -68,13 +69,15 @@ pub fn run() -> Result<ExitCode> {
 
     writeln!(out)?;
     let project = State::new(&scratch).project(&root);
-    render::plan::full(
-        &mut out,
-        &Chosen { plan: Plan::load(&path)?, path: path.clone(), project },
-    )?;
+    let chosen = Chosen { plan: Plan::load(&path)?, path: path.clone(), project };
+    let mut printer = Printer::new(&mut out, &std::io::stdout());
+    text::plan(&chosen.sheet(&Policy::default())?, Detail::Full, &mut |it| printer.put(it))?;
     let dryrun = format!("{} -C {}", quoted(&std::env::current_exe()?), quoted(&root));
-    writeln!(out, "\nNothing has changed yet. Carry the plan out, and then take it back:\n")?;
-    writeln!(out, "  {dryrun} apply {}\n  {dryrun} undo", quoted(&path))?;
+    writeln!(
+        out,
+        "\nNothing has changed yet. Review the plan, carry it out, and then take it back:\n"
+    )?;
+    writeln!(out, "  {dryrun} review {0}\n  {dryrun} apply {0}\n  {dryrun} undo", quoted(&path))?;
     out.flush()?;
     Ok(ExitCode::SUCCESS)
 }

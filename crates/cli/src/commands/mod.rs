@@ -1,16 +1,19 @@
 //! One file for each verb.
 
 pub mod apply;
+pub mod compare;
 pub mod demo;
 pub mod discard;
 pub mod doctor;
 pub mod explain;
+pub mod export;
 pub mod gc;
 pub mod hook;
 pub mod install;
 pub mod log;
 pub mod mcp;
 pub mod plans;
+pub mod review;
 pub mod run;
 pub mod show;
 pub mod switch;

@@ -95,7 +95,7 @@ fn conclude(chosen: Option<&Chosen>, notes: &[String]) -> io::Result<()> {
         )?,
         None => writeln!(out, "{BOLD}The rehearsal left nothing to apply.{BOLD:#}")?,
     }
-    render::plan::notes(&mut out, notes)?;
+    render::notes(&mut out, notes)?;
     if let Some(name) = chosen.map(Chosen::name) {
         writeln!(
             out,

@@ -1,78 +1,129 @@
 //! `dryrun show`.
 
-use std::io::{self, Write};
+use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use dryrun_plan::replay::{Difference, replay};
-use dryrun_plan::tree::Disk;
+use dryrun_plan::diff::Hunk;
 use dryrun_plan::{ActionLine, Change, write_line};
+use dryrun_review::forms::text::{self, Detail};
+use dryrun_review::{Secrets, Sheet, forms};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::context::{AmongSeveral, Chosen, Context};
-use crate::error::Result;
-use crate::render;
+use crate::context::{AmongSeveral, Chosen, Context, rules};
+use crate::error::{DONE_IN_PART, Result, note, warn};
+use crate::render::pager::paged;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// A plan's id or file [default: the newest open plan]
+    /// A plan's id, file or exported folder [default: the newest open plan]
     plan: Option<PathBuf>,
 
-    /// One line for each action, without diffs
-    #[arg(long)]
+    /// One line for each change, without diffs
+    #[arg(long, group = "form")]
     stat: bool,
 
     /// The plan as one JSON object
-    #[arg(long, conflicts_with = "stat")]
+    #[arg(long, group = "form")]
     json: bool,
+
+    /// The changes to files, for `git apply`
+    #[arg(long, group = "form")]
+    patch: bool,
+
+    /// A comment for a pull request
+    #[arg(long, group = "form")]
+    markdown: bool,
+
+    /// One page with side-by-side diffs
+    #[arg(long, group = "form")]
+    html: bool,
+
+    /// Each action on its own, in the place of one net change for each file
+    #[arg(long, conflicts_with_all = ["json", "patch"])]
+    steps: bool,
+
+    /// Put the contents of files like .env into the comment or the page
+    #[arg(long)]
+    include_secrets: bool,
 }
 
 pub fn run(context: &Context, arguments: Arguments) -> Result<ExitCode> {
     let chosen = context.load(arguments.plan.as_deref(), AmongSeveral::TakeNewest)?;
-    let mut out = render::stdout();
+    let policy = context.policy(&chosen.project.root)?;
+    let mut sheet = chosen.sheet(&policy)?;
+    if arguments.steps {
+        sheet = sheet.step_by_step(&chosen.project, &rules(&policy));
+    }
+    let secrets = if arguments.include_secrets { Secrets::Shown } else { Secrets::LeftOut };
+    // These forms are for files and programs, so no colour is added or taken away.
+    let mut out = BufWriter::new(io::stdout());
     match arguments {
-        Arguments { json: true, .. } => write_json(&mut out, &chosen)?,
-        Arguments { stat: true, .. } => render::plan::stat(&mut out, &chosen)?,
-        Arguments { .. } => render::plan::full(&mut out, &chosen)?,
+        Arguments { json: true, .. } => write_json(&mut out, &chosen, &sheet)?,
+        Arguments { patch: true, .. } => return write_patch(&mut out, &sheet),
+        Arguments { markdown: true, .. } => {
+            out.write_all(forms::markdown(&sheet, secrets).as_bytes())?
+        }
+        Arguments { html: true, .. } => forms::html(&sheet, secrets, &mut out)?,
+        Arguments { stat, .. } => {
+            let detail = if stat { Detail::Stat } else { Detail::Full };
+            paged(|printer| text::plan(&sheet, detail, &mut |it| printer.put(it)))?;
+        }
     }
     out.flush()?;
     Ok(ExitCode::SUCCESS)
 }
 
-fn write_json(out: &mut impl Write, Chosen { plan, path, project }: &Chosen) -> io::Result<()> {
+fn write_patch(out: &mut impl Write, sheet: &Sheet) -> Result<ExitCode> {
+    let omissions = forms::patch(sheet, out)?;
+    out.flush()?;
+    if sheet.review.is_some() {
+        note("The patch has only what the review accepts.");
+    }
+    omissions.lines().for_each(|line| warn(&line));
+    Ok(if omissions.lacks_content() { DONE_IN_PART.into() } else { ExitCode::SUCCESS })
+}
+
+fn write_json(
+    out: &mut impl Write,
+    Chosen { plan, path, .. }: &Chosen,
+    sheet: &Sheet,
+) -> io::Result<()> {
     #[derive(Serialize)]
-    struct Shown {
+    struct Shown<'a> {
         #[serde(flatten)]
         fields: ActionLine,
+        #[serde(skip_serializing_if = "String::is_empty")]
+        diff: String,
         #[serde(skip_serializing_if = "Option::is_none")]
-        diff: Option<String>,
-        #[serde(skip_serializing_if = "Option::is_none")]
-        input: Option<Value>,
+        input: Option<&'a Value>,
     }
 
-    let mut actions = Vec::new();
-    replay(plan, &project.root, &Disk, |action, difference| {
-        let diff = match difference {
-            Some(Difference::Hunks(hunks) | Difference::WithoutBase(hunks)) => Some(hunks),
-            Some(Difference::Binary) | None => None,
-        };
-        let input = if let Change::Tool { input, .. } = &action.change {
-            Some((**input).clone())
-        } else {
-            None
-        };
-        actions.push(Shown { fields: ActionLine::new(action), diff, input });
-        io::Result::Ok(())
-    })?;
+    let actions = plan.actions.iter().map(|action| Shown {
+        fields: ActionLine::new(action),
+        diff: sheet
+            .contents
+            .of_action(action)
+            .iter()
+            .flat_map(|it| &it.hunks)
+            .map(Hunk::to_string)
+            .collect(),
+        input: if let Change::Tool { input, .. } = &action.change { Some(input) } else { None },
+    });
+    let concerns = sheet.concerns().iter().map(|concern| {
+        json!({ "topic": concern.topic, "instances": sheet.instances(concern, Secrets::Shown) })
+    });
     let shown = json!({
         "path": path.to_string_lossy(),
         "digest": plan.digest(),
         "id": plan.header.id,
         "project": plan.header.project.to_string_lossy(),
         "open": plan.sealed.is_none(),
+        "reviewed": sheet.review.is_some(),
         "notes": plan.notes,
-        "actions": actions,
+        "concerns": Vec::from_iter(concerns),
+        "actions": Vec::from_iter(actions),
     });
     write_line(out, &shown)
 }

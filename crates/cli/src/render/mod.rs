@@ -1,7 +1,8 @@
 //! Text for people. Whatever came from an agent goes through `Visible` on its way out.
 
 pub mod action;
-pub mod plan;
+pub mod lines;
+pub mod pager;
 pub mod run;
 
 use std::io::{self, BufWriter, Write};
@@ -9,7 +10,7 @@ use std::io::{self, BufWriter, Write};
 use anstream::AutoStream;
 use anstyle::{AnsiColor, Style};
 use dryrun_plan::Timestamp;
-use dryrun_plan::text::count;
+use dryrun_plan::text::{Visible, count};
 
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
@@ -17,9 +18,6 @@ pub const GOOD: Style = AnsiColor::Green.on_default();
 pub const BAD: Style = AnsiColor::Red.on_default();
 pub const NOTE: Style = AnsiColor::Yellow.on_default();
 pub const PLACE: Style = AnsiColor::Cyan.on_default();
-
-/// Enough of a digest for `--expect`.
-pub const DIGEST_DIGITS: usize = 16;
 
 /// Buffered, and without colour in a pipe or under `NO_COLOR`.
 pub fn stdout() -> impl Write {
@@ -33,6 +31,10 @@ pub fn stderr() -> impl Write {
 fn buffered(stream: impl anstream::stream::RawStream + 'static) -> impl Write {
     let choice = AutoStream::choice(&stream);
     AutoStream::new(Box::new(BufWriter::new(stream)) as Box<dyn Write>, choice)
+}
+
+pub fn notes(out: &mut impl Write, notes: &[String]) -> io::Result<()> {
+    notes.iter().try_for_each(|note| writeln!(out, "{NOTE}Note:{NOTE:#} {}", Visible::line(note)))
 }
 
 /// `just now`, `5 minutes ago`.

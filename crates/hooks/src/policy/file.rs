@@ -21,6 +21,7 @@ struct File {
     tools: Tools,
     mcp: Mcp,
     apply: Apply,
+    review: Review,
 }
 
 #[derive(Default, Deserialize)]
@@ -53,6 +54,13 @@ struct Apply {
     holding_days: Option<u32>,
 }
 
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table with `expected` and `secrets`")]
+struct Review {
+    expected: Vec<String>,
+    secrets: Vec<String>,
+}
+
 pub(super) fn read(path: &Path) -> io::Result<String> {
     match fs::metadata(path)? {
         found if !found.is_file() => Err(io::Error::other("it is not a regular file")),
@@ -68,7 +76,7 @@ pub(super) fn add(policy: &mut Policy, text: &str, path: &Path) -> Result<(), Po
         line: span.map(|span| text.bytes().take(span.start).filter(|b| *b == b'\n').count() + 1),
         why,
     };
-    let File { commands, tools, mcp, apply } =
+    let File { commands, tools, mcp, apply, review } =
         toml::from_str(text).map_err(|error| mistake(error.span(), error.message().into()))?;
 
     let declare = |declared: &mut Declared,
@@ -98,6 +106,8 @@ pub(super) fn add(policy: &mut Policy, text: &str, path: &Path) -> Result<(), Po
     policy
         .sql
         .splice(..0, mcp.sql.into_iter().map(|(tool, argument)| (Names::of(&tool), argument)));
+    policy.expected.extend(review.expected);
+    policy.secrets.extend(review.secrets);
     policy.max_actions = apply.max_actions.or(policy.max_actions);
     policy.holding_days = apply.holding_days.or(policy.holding_days);
     Ok(())

@@ -29,6 +29,8 @@ pub struct Policy {
     sql: Vec<(Names, String)>,
     max_actions: Option<usize>,
     holding_days: Option<u32>,
+    expected: Vec<String>,
+    secrets: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -82,6 +84,16 @@ impl Policy {
     /// How many days the holding area keeps things, if the user has said.
     pub fn holding_days(&self) -> Option<u32> {
         self.holding_days
+    }
+
+    /// The folders that plans are expected to stay in. Without any, that is the whole project.
+    pub fn expected_folders(&self) -> &[String] {
+        &self.expected
+    }
+
+    /// Globs for files that hold secrets, beside the well-known ones.
+    pub fn secrets(&self) -> &[String] {
+        &self.secrets
     }
 
     pub(crate) fn with_lists_of(mut self, environment: &Environment) -> Self {

@@ -182,7 +182,7 @@ fn stale(target: &Target, what: &str) -> Readiness {
     Readiness::Skip(Skip::Stale(format!("{} {what}", target.escaped())))
 }
 
-fn difference(expected: &Fingerprint, now: &Fingerprint) -> &'static str {
+pub(super) fn difference(expected: &Fingerprint, now: &Fingerprint) -> &'static str {
     match (expected, now) {
         (Fingerprint::Absent, _) => "exists now",
         (_, Fingerprint::Absent) => "is gone",

@@ -37,9 +37,9 @@ pub(super) struct Schedule {
 
 impl Schedule {
     /// Starts each action as `status` says, and skips what builds on a skipped one.
-    pub fn new(actions: Vec<Arc<Action>>, status: impl FnMut(&Arc<Action>) -> Status) -> Self {
+    pub fn new(actions: Vec<Arc<Action>>, status: Vec<Status>) -> Self {
         let mut schedule = Self {
-            status: actions.iter().map(status).collect(),
+            status,
             bases: builds_on(&actions),
             held_back_by: vec![None; actions.len()],
             actions,

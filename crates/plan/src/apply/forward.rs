@@ -2,23 +2,24 @@
 
 use std::any::Any;
 use std::collections::HashSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
+use super::admission::{Admission, ensure_same_tree};
 use super::check::Checker;
-use super::executor::{Executor, Schedule, Status};
-use super::runs::{self, Past};
+use super::executor::{Executor, Schedule};
 use super::settle::settle;
-use super::{Ports, Progress, Refusal, Report};
+use super::{Past, Ports, Progress, Refusal, Report, runs};
 use crate::action::{Action, ActionId, Change};
-use crate::fingerprint::{Fingerprint, Hash};
+use crate::export::Export;
+use crate::fingerprint::Hash;
 use crate::journal::{Event, Header, Journal, Skip};
 use crate::plan::Plan;
 use crate::record;
+use crate::review::{Review, ReviewFile};
 use crate::selection::{Selection, Selector};
 use crate::state::Project;
 use crate::target::Target;
-use crate::tree::Tree;
 
 /// The shortest start of a digest that counts as naming it.
 const MIN_DIGEST_DIGITS: usize = 12;
@@ -32,6 +33,9 @@ pub struct Options {
     pub expect: Option<String>,
     /// The part of the plan to carry out.
     pub selection: Selection,
+    /// A reviewer's decisions, of which just what is accepted is carried out. Without any, those
+    /// beside `plan_file` count, if it has some.
+    pub review: Option<Review>,
     /// The most targets to take on.
     pub max_targets: usize,
     /// Whether targets outside the project are changed too.
@@ -57,6 +61,7 @@ impl Default for Options {
             plan_file: None,
             expect: None,
             selection: Selection::default(),
+            review: None,
             max_targets: Self::DEFAULT_MAX_TARGETS,
             allow_outside: false,
             resume: false,
@@ -75,6 +80,7 @@ pub struct Apply<'a> {
     options: Options,
     checker: Checker<'a>,
     schedule: Schedule,
+    left_out: usize,
     resumed: Option<Journal>,
     has_consent_to_deletes: bool,
     _lock: Box<dyn Any>,
@@ -100,6 +106,12 @@ impl<'a> Apply<'a> {
         if let Some(selector) = options.selection.selectors().find(is_typo) {
             return Err(Refusal::NoMatch(Box::new(selector.clone())));
         }
+        if let (None, Some(path)) = (&options.review, &options.plan_file) {
+            options.review = ReviewFile::beside(path).load()?;
+        }
+        if options.review.as_ref().is_some_and(|review| !review.fits(plan)) {
+            return Err(Refusal::OtherReview);
+        }
         // Taking the lock makes a store, which would turn a wrong folder into a project.
         if tree.metadata(&project.store)?.is_none() {
             ensure_same_tree(tree, plan, &project.root)?;
@@ -107,66 +119,17 @@ impl<'a> Apply<'a> {
 
         let lock = runs::lock(tree, &project.store)?;
         let resumed = take_up(ports, project, plan, digest, &mut options)?;
-        let past = Past::of_plan(tree, project, &plan.header.id)?;
+        let plan_file = options.plan_file.as_deref();
+        let mut past = Past::of_plan(tree, project, &plan.header.id, plan_file)?;
         if past.done.is_empty() && resumed.is_none() {
             ensure_same_tree(tree, plan, &project.root)?;
         }
         let mut checker = Checker::new(tree, &project.root, options.allow_outside);
         checker.carried = plan.carried().into_iter().cloned().collect();
-        past.side_effects.iter().for_each(|event| checker.observe(event));
-
-        let is_elsewhere = plan.header.project != project.root;
-        // A gap in the ids is a line that somebody deleted.
-        let waived = plan.actions.iter().zip(1..).find_map(|(action, expected)| {
-            let is_waived = action.change.is_file_action() && options.selection.waives(action);
-            (action.id != expected || (is_waived && !past.done.contains(&action.id)))
-                .then_some(expected)
-        });
-        let left_out_after = |git: &Action| {
-            let later = plan.actions.iter().skip_while(|it| it.id <= git.id);
-            let mut own = later.take_while(|it| it.call == git.call);
-            let is_left_out =
-                |it: &Action| !options.selection.includes(it) && !past.done.contains(&it.id);
-            own.find(|it| is_left_out(it)).map(|it| it.id)
-        };
-        let schedule = Schedule::new(plan.actions.clone(), |action| {
-            let why = match (&action.change, checker.forbidden(&action.change)) {
-                _ if past.done.contains(&action.id) || options.selection.waives(action) => {
-                    return Status::Settled;
-                }
-                _ if !options.selection.includes(action) => Skip::NotSelected,
-                _ if past.may_have_run.contains(&action.id)
-                    && !options.rerun.contains(&action.id) =>
-                {
-                    Skip::MayHaveRun
-                }
-                _ if let Some(why) = &action.stale => Skip::Stale(why.to_string()),
-                // Its commits may well contain the change that is left out.
-                (Change::Git(_), _)
-                    if let Some(id) =
-                        waived.filter(|id| *id < action.id).or_else(|| left_out_after(action)) =>
-                {
-                    Skip::BuildsOn(id)
-                }
-                (Change::Tool { mcp: None, .. }, _) => {
-                    Skip::NotReplayable("it is not an MCP tool".into())
-                }
-                (Change::Tool { mcp: Some(tool), input, .. }, _)
-                    if let Err(why) = ports.tools.prepare(tool, input) =>
-                {
-                    Skip::NotReplayable(why)
-                }
-                (Change::Command(command), _) if command.names_checkout && is_elsewhere => {
-                    Skip::Stale(format!(
-                        "it names another checkout, {}",
-                        plan.header.project.display()
-                    ))
-                }
-                (_, Some(outside)) => Skip::Outside(outside.clone()),
-                _ => return Status::Pending,
-            };
-            Status::Skipped(why)
-        });
+        let admission =
+            Admission { ports, root: &project.root, plan, options: &options, checker: &checker };
+        let (schedule, left_out) = admission.schedule(&mut past);
+        past.side_effects().for_each(|event| checker.observe(event));
 
         let has_consent_to_deletes =
             resumed.as_ref().is_some_and(|it| it.header.allow_uncounted_deletes);
@@ -178,6 +141,7 @@ impl<'a> Apply<'a> {
             options,
             checker,
             schedule,
+            left_out,
             resumed,
             has_consent_to_deletes,
             _lock: lock,
@@ -188,7 +152,7 @@ impl<'a> Apply<'a> {
         } else if count > limit {
             Err(Refusal::TooManyTargets { count, limit })
         } else if count == 0 && apply.skipped().all(|(_, why)| *why == Skip::NotSelected) {
-            Err(Refusal::NothingToApply)
+            Err(if left_out > 0 { Refusal::NothingAccepted } else { Refusal::NothingToApply })
         } else {
             Ok(apply)
         }
@@ -207,6 +171,11 @@ impl<'a> Apply<'a> {
     /// The actions that will not, with why.
     pub fn skipped(&self) -> impl Iterator<Item = (&Arc<Action>, &Skip)> {
         self.schedule.skipped()
+    }
+
+    /// How many actions a review has rejected or not decided, if there is a review.
+    pub fn left_out(&self) -> Option<usize> {
+        self.options.review.as_ref().map(|_| self.left_out)
     }
 
     /// What the limit counts: each path once, a move or a command as one, and a folder only if
@@ -251,7 +220,7 @@ impl<'a> Apply<'a> {
         {
             return Err(Refusal::Changed);
         }
-        let journal = match self.resumed {
+        let mut journal = match self.resumed {
             Some(mut journal) => {
                 journal.events.push(Event::Resumed((ports.now)()));
                 journal
@@ -272,12 +241,16 @@ impl<'a> Apply<'a> {
                     digest: self.digest,
                     holding_days: self.options.holding_days,
                     selection: self.options.selection,
+                    is_reviewed: self.options.review.is_some(),
                     allow_outside: self.options.allow_outside,
                     allow_uncounted_deletes: self.has_consent_to_deletes,
                 };
                 Journal::create(ports.tree, folder, header)?
             }
         };
+        if let Some(export) = self.options.plan_file.and_then(|it| Export::find(ports.tree, &it)) {
+            journal.copy_to(ports.tree, export.journal_of(&journal.header))?;
+        }
         let (checker, schedule, single_use) = (self.checker, self.schedule, HashSet::new());
         let answers = Vec::new();
         Ok(Executor { ports, root, journal, checker, schedule, single_use, answers, progress }
@@ -302,7 +275,7 @@ fn take_up(
             Some(_) => Ok(None),
         };
     }
-    if header.digest != digest {
+    if header.digest != digest || (header.is_reviewed && options.review.is_none()) {
         return Err(Refusal::Changed);
     }
     let Selection { only, except, without } = header.selection.clone();
@@ -315,33 +288,4 @@ fn take_up(
     settle(ports.tree, &project.root, &mut last)?;
     last.commit(ports.tree)?;
     Ok(Some(last))
-}
-
-/// A plan from another path needs some sign that this is a checkout of the same tree. Without
-/// that check, its new files would land in whatever folder the user happens to be in.
-fn ensure_same_tree(tree: &dyn Tree, plan: &Plan, root: &Path) -> Result<(), Refusal> {
-    let landmarks = &plan.header.landmarks;
-    let is_here =
-        |name: &Target| tree.metadata(&name.under(root)).is_ok_and(|found| found.is_some());
-    let is_alike = |(name, mark): &(&Target, &Option<String>)| {
-        is_here(name) && crate::Header::mark(tree, &name.under(root)) == **mark
-    };
-    // A file action has its fingerprint to guard it. A command would run anywhere.
-    let has_only_files = plan.actions.iter().all(|action| action.change.is_file_action());
-    let expected = plan.actions.iter().flat_map(|action| action.change.effects());
-    let mut files =
-        expected.filter(|effect| effect.before.size() > 0 && !effect.target.is_outside());
-    let is_same = plan.header.project == root
-        || (landmarks.keys().all(is_here) && (has_only_files || landmarks.is_empty()))
-        || 2 * landmarks.iter().filter(is_alike).count() > landmarks.len()
-        || files.any(|it| {
-            Fingerprint::take(tree, &it.target.under(root)).is_ok_and(|now| now == *it.before)
-        });
-    match is_same {
-        true => Ok(()),
-        false => Err(Refusal::WrongProject {
-            made_in: plan.header.project.clone(),
-            here: root.to_owned(),
-        }),
-    }
 }

@@ -4,12 +4,15 @@
 //! would happen, and `run` does it. An undo is the apply of the inverse actions, so both go
 //! through one executor, with a journal and a holding area.
 
+mod admission;
 mod check;
 mod command;
 mod executor;
 mod files;
+mod foresee;
 mod forward;
 mod gc;
+mod past;
 mod ports;
 mod repository;
 mod runs;
@@ -22,9 +25,11 @@ use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+pub use foresee::stale_already;
 pub use forward::{Apply, Options};
 pub use gc::{Cleared, clear_holdings};
-pub use ports::{Bash, CallError, NoTools, Ports, Shell, Tools};
+pub use past::Past;
+pub use ports::{Bash, CallError, NoTools, Ports, Shell, Tools, uncommitted};
 pub use runs::{journals, unfinished};
 pub use undo::Undo;
 
@@ -135,6 +140,12 @@ pub enum Refusal {
     /// The plan is not what was shown, or not what the interrupted run was applying.
     #[error("the plan has changed since it was shown")]
     Changed,
+    /// The review was made on a plan that began otherwise.
+    #[error("the review is of another version of the plan")]
+    OtherReview,
+    /// The review has accepted nothing that is left to apply.
+    #[error("the review accepts nothing that is left to apply")]
+    NothingAccepted,
     /// A selector picks no action, which is most likely a typing mistake.
     #[error("no action of the plan matches `{0}`")]
     NoMatch(Box<Selector>),

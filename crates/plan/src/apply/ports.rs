@@ -105,7 +105,7 @@ impl Shell for Bash {
 }
 
 /// The paths under `folder` that git could not bring back as they are, ignored ones aside.
-pub(super) fn uncommitted(shell: &dyn Shell, folder: &Path) -> io::Result<Vec<PathBuf>> {
+pub fn uncommitted(shell: &dyn Shell, folder: &Path) -> io::Result<Vec<PathBuf>> {
     let untracked = ["ls-files", "-z", "--modified", "--others", "--exclude-standard"];
     let staged = ["diff", "-z", "--cached", "--name-only", "--relative"];
     let submodules = ["diff-files", "-z", "--ignore-submodules=none", "--name-only", "--relative"];

@@ -1,13 +1,11 @@
 //! A project's runs so far.
 
 use std::any::Any;
-use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
 use super::Refusal;
-use crate::action::{Action, ActionId, Change};
 use crate::format::ReadError;
-use crate::journal::{Ending, Event, Journal, RunFolder, RunId, make_private_folders};
+use crate::journal::{Ending, Journal, RunFolder, make_private_folders};
 use crate::state::Project;
 use crate::tree::{Tree, TreeMut};
 
@@ -35,61 +33,4 @@ pub(super) fn lock(tree: &dyn TreeMut, store: &Path) -> Result<Box<dyn Any>, Ref
 pub(super) fn next_folder(tree: &dyn Tree, project: &Project) -> Result<RunFolder, Refusal> {
     let last = RunFolder::all(tree, &project.store)?.pop();
     Ok(RunFolder::new(&project.store, last.map_or(0, |folder| folder.id) + 1))
-}
-
-/// What the runs so far have made of one plan.
-#[derive(Default)]
-pub(super) struct Past {
-    /// Carried out, and not taken back since.
-    pub done: BTreeSet<ActionId>,
-    /// Commands and tool calls that began and have no recorded end, or whose apply was undone.
-    pub may_have_run: BTreeSet<ActionId>,
-    /// What its commands changed and switched, in order.
-    pub side_effects: Vec<Event>,
-}
-
-impl Past {
-    pub fn of_plan(tree: &dyn Tree, project: &Project, plan: &str) -> Result<Self, ReadError> {
-        let mut past = Self::default();
-        // For each action that is done, the run that did it and whether an undo takes it back.
-        let mut done: HashMap<ActionId, (RunId, bool)> = HashMap::new();
-        for folder in RunFolder::all(tree, &project.store)? {
-            if Journal::read_header(tree, &folder)?.is_none_or(|header| header.plan != plan) {
-                continue;
-            }
-            let Some(journal) = Journal::read(tree, &folder)? else { continue };
-            if let Some(undone) = journal.header.undoes {
-                let steps = journal.events.iter().filter_map(Event::concluded);
-                let taken_back: BTreeSet<_> = steps.map(|step| step.call).collect();
-                // An undo may have taken back part of what a command did. Only the user knows
-                // whether it should run again.
-                done.retain(|id, (run, is_undoable)| {
-                    past.may_have_run.extend((*run == undone && !*is_undoable).then_some(id));
-                    *run != undone || (*is_undoable && !taken_back.contains(id))
-                });
-                continue;
-            }
-            for event in journal.events {
-                match &event {
-                    Event::Begin(action) if !is_undoable(action) => {
-                        _ = past.may_have_run.insert(action.id)
-                    }
-                    Event::Failed { action, .. } => _ = past.may_have_run.remove(&action.id),
-                    Event::Done(action) | Event::Found(action) => {
-                        past.may_have_run.remove(&action.id);
-                        done.insert(action.id, (folder.id, is_undoable(action)));
-                    }
-                    Event::Changed(_) | Event::Switched { .. } => past.side_effects.push(event),
-                    _ => {}
-                }
-            }
-        }
-        past.done = done.into_keys().collect();
-        Ok(past)
-    }
-}
-
-/// Whether an undo can take all of `action` back. If not, it must never run twice unasked.
-pub(super) fn is_undoable(action: &Action) -> bool {
-    !matches!(action.change, Change::Command(_) | Change::Tool { .. })
 }

@@ -11,6 +11,7 @@ use super::settle::settle;
 use super::{Ports, Progress, Refusal, Report, runs};
 use crate::action::{Action, ActionId, Change, Kind, Move, Put};
 use crate::content::Content;
+use crate::export::Export;
 use crate::fingerprint::{Fingerprint, Mode};
 use crate::journal::{Changed, Ending, Event, Header, Journal, RunFolder, RunId, Skip};
 use crate::state::Project;
@@ -72,7 +73,8 @@ impl<'a> Undo<'a> {
                 _ => None,
             })
             .collect();
-        let schedule = Schedule::new(steps(tree, &apply, &project.root), |step| {
+        let steps = steps(tree, &apply, &project.root);
+        let status = steps.iter().map(|step| {
             match step.change.effects().find(|effect| unsure.contains(&(step.call, effect.target)))
             {
                 _ if taken_back.contains(&step.id) => Status::Settled,
@@ -83,6 +85,8 @@ impl<'a> Undo<'a> {
                 None => Status::Pending,
             }
         });
+        let status = status.collect();
+        let schedule = Schedule::new(steps, status);
         Ok(Self { ports, project, apply, resumed, schedule, _lock: lock })
     }
 
@@ -106,7 +110,7 @@ impl<'a> Undo<'a> {
     pub fn commands(&self) -> Vec<Arc<Action>> {
         let mut seen = HashSet::new();
         let commands = self.apply.events.iter().filter_map(|event| match event {
-            Event::Begin(action) if !runs::is_undoable(action) => Some(action.clone()),
+            Event::Begin(action) if !action.is_undoable() => Some(action.clone()),
             _ => None,
         });
         commands.filter(|command| seen.insert(command.id)).collect()
@@ -115,7 +119,7 @@ impl<'a> Undo<'a> {
     /// Takes the steps. What they replace goes to this run's own holding area.
     pub fn run(self, progress: &mut dyn FnMut(Progress)) -> Result<Report, Refusal> {
         let (ports, root) = (self.ports, &*self.project.root);
-        let journal = match self.resumed {
+        let mut journal = match self.resumed {
             Some(mut journal) => {
                 journal.events.push(Event::Resumed((ports.now)()));
                 journal
@@ -127,6 +131,11 @@ impl<'a> Undo<'a> {
                 Journal::create(ports.tree, folder, header)?
             }
         };
+        let plan_file = journal.header.plan_file.as_ref().map(|path| path.under(root));
+        if let Some(export) = plan_file.and_then(|path| Export::find(ports.tree, &path)) {
+            // A copy that cannot be written is no reason to keep anyone from going back.
+            let _ = journal.copy_to(ports.tree, export.journal_of(&journal.header));
+        }
         let mut checker = Checker::new(ports.tree, root, journal.header.allow_outside);
         checker.is_undo = true;
         let mut uses = HashMap::<&Target, usize>::new();

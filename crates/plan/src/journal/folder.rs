@@ -27,6 +27,11 @@ impl RunFolder {
         Self { id, path: store.join("runs").join(id.to_string()) }
     }
 
+    /// The folder of a journal that is in no store.
+    pub(super) fn around(journal: &Path, id: RunId) -> Self {
+        Self { id, path: journal.parent().unwrap_or(journal).to_owned() }
+    }
+
     /// The runs in `store`, oldest first.
     pub fn all(tree: &dyn Tree, store: &Path) -> io::Result<Vec<Self>> {
         let folder = store.join("runs");

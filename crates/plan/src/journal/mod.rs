@@ -16,6 +16,7 @@ pub use standing::Standing;
 
 use crate::fingerprint::Hash;
 use crate::format::{Lines, ReadError, write_line};
+use crate::record::PlanFile;
 use crate::selection::Selection;
 use crate::target::{Target, escaped};
 use crate::time::Timestamp;
@@ -51,12 +52,25 @@ pub struct Header {
     /// The part of the plan that was asked for.
     #[serde(default)]
     pub selection: Selection,
+    /// Whether a review chose among the actions.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_reviewed: bool,
     /// Whether targets outside the project were allowed.
     #[serde(default)]
     pub allow_outside: bool,
     /// Whether commands that may delete any number of files were allowed.
     #[serde(default)]
     pub allow_uncounted_deletes: bool,
+}
+
+impl Header {
+    /// Where its plan's file is by now, in the checkout at `root`, if it had one.
+    pub fn plan_path(&self, root: &Path) -> Option<PathBuf> {
+        let path = self.plan_file.as_ref()?.under(root);
+        Some(PlanFile::new(path.clone()).path_aside(&self.plan))
+            .filter(|it| it.is_file())
+            .or(Some(path))
+    }
 }
 
 /// The record of one run.
@@ -69,6 +83,8 @@ pub struct Journal {
     /// The facts, in the order in which they happened.
     pub events: Vec<Event>,
     written: Written,
+    /// A second file that gets every line, and how long that is.
+    copy: Option<(PathBuf, u64)>,
 }
 
 /// How much of a journal is in its file.
@@ -82,8 +98,13 @@ struct Written {
 impl Journal {
     /// Reads the journal in `folder`. A run that was cut off before its first line has none.
     pub fn read(tree: &dyn Tree, folder: &RunFolder) -> Result<Option<Self>, ReadError> {
-        let path = folder.journal();
-        let Some((header, mut lines)) = open(tree, &path)? else { return Ok(None) };
+        let journal = Self::read_file(tree, &folder.journal())?;
+        Ok(journal.map(|journal| Self { folder: folder.clone(), ..journal }))
+    }
+
+    /// Reads a journal wherever it is.
+    pub fn read_file(tree: &dyn Tree, path: &Path) -> Result<Option<Self>, ReadError> {
+        let Some((header, mut lines)) = open(tree, path)? else { return Ok(None) };
         let mut events = Vec::new();
         while lines.advance()? {
             events.push(lines.parse()?);
@@ -93,7 +114,13 @@ impl Journal {
             bytes: lines.end,
             lacks_line_feed: lines.lacks_line_feed,
         };
-        Ok(Some(Self { folder: folder.clone(), header, events, written }))
+        let folder = RunFolder::around(path, header.run);
+        Ok(Some(Self { folder, header, events, written, copy: None }))
+    }
+
+    /// Whether the file at `path` starts as a journal does.
+    pub fn is_at(tree: &dyn Tree, path: &Path) -> bool {
+        matches!(open(tree, path), Ok(Some(_)))
     }
 
     /// Reads just the first line of the journal in `folder`.
@@ -112,20 +139,28 @@ impl Journal {
         folder: RunFolder,
         header: Header,
     ) -> io::Result<Self> {
-        #[derive(Serialize)]
-        struct Line<'a> {
-            dryrun_journal: u64,
-            #[serde(flatten)]
-            header: &'a Header,
-        }
-        let mut text = Vec::new();
-        write_line(&mut text, &Line { dryrun_journal: VERSION, header: &header })?;
+        let text = text_of(&header, &[])?;
         let mut unsynced = folder.make(tree)?;
         tree.write_tail(&folder.journal(), 0, &text)?;
         unsynced.push(folder.journal());
         tree.sync(&unsynced)?;
         let written = Written { events: 0, bytes: text.len() as u64, lacks_line_feed: false };
-        Ok(Self { folder, header, events: Vec::new(), written })
+        Ok(Self { folder, header, events: Vec::new(), written, copy: None })
+    }
+
+    /// From now on, keeps a copy at `path` that is as durable as the journal itself.
+    pub(crate) fn copy_to(&mut self, tree: &dyn TreeMut, path: PathBuf) -> io::Result<()> {
+        let text = text_of(&self.header, &self.events[..self.written.events])?;
+        let new = path.with_extension("new");
+        tree.write_tail(&new, 0, &text)?;
+        tree.rename_over(&new, &path)?;
+        self.copy = Some((path, text.len() as u64));
+        Ok(())
+    }
+
+    /// All of it, as a file has it.
+    pub(crate) fn text(&self) -> io::Result<Vec<u8>> {
+        text_of(&self.header, &self.events)
     }
 
     /// Writes the events that were pushed since the last time.
@@ -135,6 +170,11 @@ impl Journal {
             let mut text = Vec::from_iter(lacks_line_feed.then_some(b'\n'));
             self.events[events..].iter().try_for_each(|event| write_line(&mut text, event))?;
             tree.write_tail(&self.folder.journal(), bytes, &text)?;
+            if let Some((copy, length)) = &mut self.copy {
+                let lines = text.trim_ascii_start();
+                tree.write_tail(copy, *length, lines)?;
+                *length += lines.len() as u64;
+            }
             let bytes = bytes + text.len() as u64;
             self.written = Written { events: self.events.len(), bytes, lacks_line_feed: false };
         }
@@ -144,8 +184,24 @@ impl Journal {
     /// Writes them, and returns once they would survive a power cut.
     pub(crate) fn commit(&mut self, tree: &dyn TreeMut) -> io::Result<()> {
         self.flush(tree)?;
+        if let Some((copy, _)) = &self.copy {
+            tree.sync(&Vec::from_iter(copy.ancestors().take(2).map(Path::to_owned)))?;
+        }
         tree.sync(&[self.folder.journal(), self.folder.path().to_owned()])
     }
+}
+
+fn text_of(header: &Header, events: &[Event]) -> io::Result<Vec<u8>> {
+    #[derive(Serialize)]
+    struct Line<'a> {
+        dryrun_journal: u64,
+        #[serde(flatten)]
+        header: &'a Header,
+    }
+    let mut text = Vec::new();
+    write_line(&mut text, &Line { dryrun_journal: VERSION, header })?;
+    events.iter().try_for_each(|event| write_line(&mut text, event))?;
+    Ok(text)
 }
 
 type JournalLines<'t> = Lines<BufReader<Box<dyn io::Read + 't>>>;

@@ -18,6 +18,7 @@ use crate::fingerprint::Hash;
 use crate::format::{self, ActionLine, Entry, ReadError};
 use crate::history::{Found, History, Key, hash_of};
 use crate::plan::{Header, Plan};
+use crate::review::ReviewFile;
 use crate::time::Timestamp;
 use crate::tree::{Disk, TreeMut, failed_to};
 
@@ -62,6 +63,7 @@ impl Recorder for PlanFile {
                 return Ok(Box::new(plan));
             }
             let aside = self.path_aside(&plan.header.id);
+            ReviewFile::beside(&self.path).move_beside(&aside)?;
             fs::rename(&self.path, aside).map_err(failed_to("move the sealed plan", &self.path))?;
         }
     }
@@ -106,12 +108,12 @@ pub fn replace(path: &Path, plan: &Plan) -> io::Result<()> {
     Disk.sync(&[folder.to_owned()])
 }
 
-/// Removes a plan file. Its conversation's next write starts a new one.
+/// Removes a plan file and its review. Its conversation's next write starts a new one.
 pub fn discard(path: &Path) -> io::Result<()> {
     let _lock = lock::existing(path, lock::TO_WRITE)?;
     fs::remove_file(path).map_err(failed_to("remove", path))?;
     let _ = File::options().write(true).truncate(true).open(Index::path_beside(path));
-    Ok(())
+    ReviewFile::beside(path).remove()
 }
 
 /// A plan file under its lock. Lines are read as the index points to them.
@@ -279,7 +281,7 @@ impl OpenPlan for Locked {
 }
 
 /// What must come before a new line at `end`: an editor may have taken the last line feed.
-fn start_of_line(file: &File, end: u64) -> io::Result<Vec<u8>> {
+pub(crate) fn start_of_line(file: &File, end: u64) -> io::Result<Vec<u8>> {
     let mut last = [b'\n'];
     if let Some(at) = end.checked_sub(1) {
         file.read_exact_at(&mut last, at)?;
@@ -288,7 +290,7 @@ fn start_of_line(file: &File, end: u64) -> io::Result<Vec<u8>> {
 }
 
 /// Writes `text` at `end`, in the place of any torn line, or leaves the file ending there.
-fn append_or_nothing(file: &File, end: u64, text: &[u8]) -> io::Result<()> {
+pub(crate) fn append_or_nothing(file: &File, end: u64, text: &[u8]) -> io::Result<()> {
     if file.metadata()?.len() > end {
         file.set_len(end)?;
     }

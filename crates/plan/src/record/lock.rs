@@ -15,7 +15,7 @@ pub(super) const TO_WRITE: Duration = Duration::from_secs(20);
 pub(super) const TO_LOOK: Duration = Duration::from_millis(250);
 
 /// Opens and locks a private file, making it and its folders if they are missing.
-pub(super) fn create(path: &Path) -> io::Result<File> {
+pub(crate) fn create(path: &Path) -> io::Result<File> {
     let attempt = || lock(path, true, TO_WRITE);
     match (attempt(), path.parent()) {
         (Err(error), Some(folder)) if error.kind() == ErrorKind::NotFound => {

@@ -3,13 +3,14 @@
 mod automatic;
 mod file;
 mod index;
-mod lock;
+pub(crate) mod lock;
 mod memory;
 
 use std::path::Path;
 use std::sync::Arc;
 
 pub use file::{PlanFile, discard, replace, seal};
+pub(crate) use file::{append_or_nothing, start_of_line};
 pub use memory::InMemory;
 
 use crate::action::{Action, ActionId, CallId, HeldCall};

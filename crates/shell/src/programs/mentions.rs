@@ -119,6 +119,9 @@ impl Call<'_> {
             if pair[0].text.starts_with("-fprint") || pair[0].is("-fls") {
                 surveyor.mention(&pair[1], true);
             }
+            if ["-name", "-iname", "-path", "-ipath"].iter().any(|test| pair[0].is(test)) {
+                surveyor.survey.searched_for.extend(pair[1].known().map(String::from));
+            }
         }
     }
 }

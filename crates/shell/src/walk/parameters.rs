@@ -7,7 +7,8 @@ use crate::arg::unknown::{self, ANY, HERE, HOME, NAMES, NUMBERS, PATH};
 use crate::syntax::{Operation, Parameter, Part, Subscript, Word};
 
 impl Walker<'_> {
-    pub(super) fn variable(&self, name: &str, quoted: bool) -> Piece<'static> {
+    pub(super) fn variable(&mut self, name: &str, quoted: bool) -> Piece<'static> {
+        self.surveyor.iter_mut().for_each(|surveyor| surveyor.use_variable(name));
         let mut piece = Piece::value(self.value_of(name), quoted);
         if name == "@" && quoted {
             piece.handling = Handling::Elements;
@@ -38,6 +39,7 @@ impl Walker<'_> {
 
     pub(super) fn parameter(&mut self, parameter: &Parameter<'_>, quoted: bool) -> Piece<'static> {
         let name = parameter.name.text;
+        self.surveyor.iter_mut().for_each(|surveyor| surveyor.use_variable(name));
         if let Some(Subscript::Index(index)) = &parameter.subscript {
             self.arithmetic(index);
         }

@@ -99,6 +99,9 @@ impl Walker<'_> {
         if steers(name.text, value) {
             self.note(distrust(name));
         }
+        if let Some(surveyor) = &mut self.surveyor {
+            surveyor.assigned.insert(name.text.to_owned());
+        }
         // Every command sets `$_`, so it stays unknown.
         if self.spend(value.len()) && name.text != "_" {
             self.scope.set(name.text, value);

@@ -135,3 +135,11 @@ fn mixed_chains() {
         assert!(!crate::judge(command).is_mixed, "{command}");
     }
 }
+
+#[test]
+fn variables_and_searches() {
+    let command = r#"a=1; for f in x; do curl "$URL/$a$f" -H "${TOKEN:-$1}" '$NOT'; done; find . -name '*.o' $?"#;
+    let found = dryrun_shell::survey(command, &Declared::default());
+    assert_eq!(Vec::from_iter(found.variables), ["TOKEN", "URL"]);
+    assert_eq!(Vec::from_iter(found.searched_for), ["*.o"]);
+}

@@ -1,0 +1,156 @@
+//! `dryrun review`.
+
+use std::io::{self, IsTerminal, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use dryrun_plan::Kind;
+use dryrun_plan::apply::{Past, Refusal};
+use dryrun_plan::net::Contents;
+use dryrun_plan::review::{Choice, Review, ReviewFile, Reviewer, Standing};
+use dryrun_plan::text::Visible;
+use dryrun_plan::tree::Disk;
+use dryrun_review::describe_standing;
+
+use crate::context::{AmongSeveral, Chosen, Context};
+use crate::error::{Error, Result, hint};
+use crate::render::{self, BOLD, NOTE};
+use crate::screen;
+
+/// How many of the entries that fall are named.
+const LISTED_FALLS: usize = 20;
+
+#[derive(clap::Args)]
+#[command(after_help = "Without a flag it opens a full-screen view, in which ? gives help.\n\
+    WHAT is an id (3, or 3,5-9), a kind (delete), a glob on paths from the project's root (docs, '*.md'), \
+    or a file's hunks (src/main.rs:1,3). The flags count in the order in which they are listed here.")]
+pub struct Arguments {
+    /// A plan's id, file or exported folder [default: the newest open plan]
+    plan: Option<PathBuf>,
+
+    /// Forget every decision so far
+    #[arg(long)]
+    reset: bool,
+
+    /// Accept these
+    #[arg(long, value_name = "WHAT")]
+    accept: Vec<String>,
+
+    /// Accept these even if what they build on is left out
+    #[arg(long, value_name = "WHAT")]
+    keep: Vec<String>,
+
+    /// Reject these, and with them what builds on them
+    #[arg(long, value_name = "WHAT")]
+    reject: Vec<String>,
+
+    /// Accept all that is undecided
+    #[arg(long, conflicts_with = "reject_rest")]
+    accept_rest: bool,
+
+    /// Reject all that is undecided
+    #[arg(long)]
+    reject_rest: bool,
+
+    /// Leave these undecided
+    #[arg(long, value_name = "WHAT")]
+    skip: Vec<String>,
+}
+
+pub fn run(context: &Context, arguments: Arguments) -> Result<ExitCode> {
+    let Arguments { plan, reset, accept, keep, reject, accept_rest, reject_rest, skip } = arguments;
+    let rest =
+        [(accept_rest, Choice::Accept), (reject_rest, Choice::Reject)].into_iter().find(|it| it.0);
+    let has_choices =
+        rest.is_some() || [&accept, &keep, &reject, &skip].iter().any(|it| !it.is_empty());
+    let several =
+        if has_choices || reset { AmongSeveral::Refuse } else { AmongSeveral::TakeNewest };
+    if !has_choices && !reset {
+        interactively(context, &context.load(plan.as_deref(), several)?)?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    let chosen = context.load(plan.as_deref(), several)?;
+    chosen.ensure_finished()?;
+    let Chosen { plan, path, project } = &chosen;
+    let mut file = ReviewFile::beside(path);
+    let review = if reset { Review::default() } else { file.load()?.unwrap_or_default() };
+    if !review.fits(plan) {
+        return Err(other_review(&chosen));
+    }
+    let done = Past::of_plan(&Disk, project, &plan.header.id, Some(path))?.done();
+    let contents = Contents::new(&plan.actions, &project.root, &Disk);
+
+    // Nothing is saved unless every flag can be followed.
+    let mut reviewer = Reviewer::new(plan, &contents, review, done);
+    let saved = reviewer.review().decisions().len();
+    let choose = |reviewer: &mut Reviewer, texts: &[String], choice| {
+        texts.iter().try_for_each(|text| reviewer.choose(text, choice)).map_err(|error| {
+            Error::from(error)
+                .hint(format!("`dryrun show {}` lists the changes and their hunks", chosen.name()))
+        })
+    };
+    choose(&mut reviewer, &accept, Choice::Accept)?;
+    choose(&mut reviewer, &keep, Choice::Keep)?;
+    choose(&mut reviewer, &reject, Choice::Reject)?;
+    rest.inspect(|(_, choice)| reviewer.choose_rest(*choice));
+    choose(&mut reviewer, &skip, Choice::Skip)?;
+    match reset {
+        true => file.replace(reviewer.review().decisions())?,
+        false => file.append(&reviewer.review().decisions()[saved..])?,
+    }
+    conclude(&reviewer, &chosen)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Reviews the plan on the full screen. The decisions are beside its file when this returns.
+pub fn interactively(context: &Context, chosen: &Chosen) -> Result<()> {
+    if !io::stdin().is_terminal() || !io::stdout().is_terminal() {
+        return Err(Error::message("there is no terminal to review on").hint(
+            "decide with --accept, --reject and --accept-rest; `dryrun show` prints the plan",
+        ));
+    }
+    chosen.ensure_finished()?;
+    let sheet = chosen.sheet(&context.policy(&chosen.project.root)?)?;
+    if sheet.has_other_review() {
+        return Err(other_review(chosen));
+    }
+    let mut reviewer = sheet.reviewer();
+    screen::review(&sheet, &mut reviewer, &mut ReviewFile::beside(&chosen.path))?;
+    Ok(conclude(&reviewer, chosen)?)
+}
+
+fn other_review(chosen: &Chosen) -> Error {
+    super::apply::explain(Refusal::OtherReview, &chosen.name())
+}
+
+fn conclude(reviewer: &Reviewer, chosen: &Chosen) -> io::Result<()> {
+    let (mut out, tally) = (render::stdout(), reviewer.tally());
+    writeln!(out, "{BOLD}Plan {}: {tally}{BOLD:#}", Visible::line(&chosen.plan.header.id))?;
+    let entries =
+        reviewer.net().entries.iter().enumerate().map(|(at, entry)| (entry, reviewer.standing(at)));
+    let falls = Vec::from_iter(
+        entries.filter(|(_, it)| matches!(it, Standing::Falls(_) | Standing::Waits(_))),
+    );
+    for (entry, standing) in falls.iter().take(LISTED_FALLS) {
+        let (id, kind) = (entry.actions()[0].id, entry.kind().map_or("same", Kind::name));
+        writeln!(
+            out,
+            "{id:>4} {kind:7} {}  {NOTE}[{}]{NOTE:#}",
+            entry.subject(),
+            describe_standing(*standing)
+        )?;
+    }
+    if falls.len() > LISTED_FALLS {
+        writeln!(out, "     and {} more", falls.len() - LISTED_FALLS)?;
+    }
+    out.flush()?;
+    let name = chosen.name();
+    match tally.accepted {
+        _ if reviewer.review().is_empty() => {
+            hint(&format!("without any decision, `dryrun apply {name}` offers the whole plan"))
+        }
+        0 => {}
+        _ => hint(&format!("`dryrun apply {name}` carries out what is accepted")),
+    }
+    Ok(())
+}

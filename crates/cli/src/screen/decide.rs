@@ -1,0 +1,93 @@
+//! Making a decision, and saying what it brings with it.
+
+use dryrun_plan::review::{Choice, Standing};
+use dryrun_review::{Tone, describe_standing};
+
+use super::state::{Mode, State};
+
+/// How many of the entries that fall are named. The list marks them all.
+const NAMED_FALLS: usize = 4;
+
+impl State<'_, '_> {
+    /// Decides the current hunk, or else the current node, and moves on.
+    pub fn decide(&mut self, choice: Choice) {
+        let (entry, height) = (self.entry(), self.pane_size.1);
+        let hunk = (self.mode == Mode::Pane)
+            .then(|| self.pane())
+            .and_then(|pane| pane.hunk_at(pane.cursor));
+        if let Some((entry, hunk)) = entry.zip(hunk) {
+            if let Err(why) = self.reviewer.choose_hunks(entry, &[hunk], choice) {
+                return self.say(Tone::Warning, &why.to_string());
+            }
+            self.report_consequences();
+            if self.pane().go_to_hunk(hunk + 1, height) {
+                return;
+            }
+        } else {
+            let entries = self.entries_for(choice);
+            self.reviewer.choose_entries(entries, choice);
+            self.report_consequences();
+        }
+        if let Some(standing @ (Standing::Falls(_) | Standing::Waits(_))) =
+            entry.map(|it| self.standings[it])
+            && choice.accepts()
+        {
+            let way_on = match choice {
+                Choice::Keep => "No commit can be kept that may contain what is left out.",
+                _ => "K keeps it on purpose.",
+            };
+            self.say(Tone::Warning, &format!("That: {}. {way_on}", describe_standing(standing)));
+            if matches!(standing, Standing::Falls(_)) {
+                return;
+            }
+        }
+        self.mode = Mode::List;
+        self.node = Some(self.list.subtree(self.node).end)
+            .filter(|next| *next < self.list.nodes.len())
+            .unwrap_or(self.node);
+    }
+
+    pub fn accept_rest(&mut self) {
+        self.reviewer.choose_rest(Choice::Accept);
+        self.report_consequences();
+    }
+
+    /// Accepting a folder does not overrule what was turned down inside it, unless that is all.
+    fn entries_for(&mut self, choice: Choice) -> Vec<usize> {
+        let all = Vec::from_iter(self.list.entries(self.node));
+        let is_turned_down = |at: &usize| self.reviewer.has_rejection(*at);
+        let counted = || all.iter().filter(|at| !self.sheet.net.entries[**at].is_implied());
+        let turned_down = counted().filter(|at| is_turned_down(at)).count();
+        if !choice.accepts() || turned_down == 0 || turned_down == counted().count() {
+            return all;
+        }
+        let rest = all.iter().copied().filter(|at| !is_turned_down(at)).collect();
+        self.say(
+            Tone::Plain,
+            &format!("What you rejected in this folder stays so: {turned_down}."),
+        );
+        rest
+    }
+
+    fn report_consequences(&mut self) {
+        let before = std::mem::take(&mut self.standings);
+        self.refresh();
+        let falls = |standing: Standing| matches!(standing, Standing::Falls(_));
+        let fallen =
+            (0..before.len()).filter(|at| falls(self.standings[*at]) && !falls(before[*at]));
+        let fallen = Vec::from_iter(fallen.map(|at| &self.sheet.net.entries[at]));
+        if !fallen.is_empty() {
+            self.say(
+                Tone::Warning,
+                &format!("Falling with it, unless K keeps them: {}", fallen.len()),
+            );
+        }
+        for entry in fallen.iter().take(NAMED_FALLS) {
+            let kind = entry.kind().map_or("same", |kind| kind.name());
+            self.say(
+                Tone::Plain,
+                &format!("{:>4} {kind:7} {}", entry.actions()[0].id, entry.subject()),
+            );
+        }
+    }
+}

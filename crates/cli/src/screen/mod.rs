@@ -1,0 +1,62 @@
+//! The full-screen review.
+//!
+//! `state` is where the reviewer is, `keys` changes that, `decide` makes decisions, and `draw` shows
+//! it all. `list` and `pane` are the two halves of the screen.
+
+mod decide;
+mod draw;
+mod keys;
+mod list;
+mod pane;
+mod state;
+
+use std::io;
+use std::time::Duration;
+
+use dryrun_plan::review::{ReviewFile, Reviewer};
+use dryrun_review::Sheet;
+use ratatui::DefaultTerminal;
+use ratatui::crossterm::event::{self, DisableBracketedPaste, EnableBracketedPaste};
+use ratatui::crossterm::execute;
+
+use crate::error::Result;
+use state::State;
+
+/// Takes over the terminal until the reviewer leaves. Each decision is in `file` before it shows.
+pub fn review<'a>(
+    sheet: &'a Sheet<'a>,
+    reviewer: &mut Reviewer<'a>,
+    file: &mut ReviewFile,
+) -> Result<()> {
+    let mut terminal = ratatui::try_init()?;
+    // Pasted text must not pass for keys that accept.
+    let outcome = execute!(io::stdout(), EnableBracketedPaste)
+        .map_err(Into::into)
+        .and_then(|()| converse(&mut terminal, &mut State::new(sheet, reviewer), file));
+    let _ = execute!(io::stdout(), DisableBracketedPaste);
+    ratatui::restore();
+    outcome
+}
+
+fn converse(
+    terminal: &mut DefaultTerminal,
+    state: &mut State,
+    file: &mut ReviewFile,
+) -> Result<()> {
+    let mut saved = state.reviewer.review().decisions().len();
+    while !state.is_leaving {
+        terminal.draw(|frame| draw::screen(frame, state))?;
+        state.handle(event::read()?);
+        // A key that is held down must not pile up frames.
+        while !state.is_leaving
+            && saved == state.reviewer.review().decisions().len()
+            && event::poll(Duration::ZERO)?
+        {
+            state.handle(event::read()?);
+        }
+        let decisions = state.reviewer.review().decisions();
+        file.append(&decisions[saved..])?;
+        saved = decisions.len();
+    }
+    Ok(())
+}

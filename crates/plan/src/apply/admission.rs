@@ -1,0 +1,147 @@
+//! Which of a plan's actions get a turn, as far as that is known before the first one.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::check::Checker;
+use super::executor::{Schedule, Status};
+use super::{Options, Past, Ports, Refusal};
+use crate::action::{Action, ActionId, Change};
+use crate::fingerprint::Fingerprint;
+use crate::journal::Skip;
+use crate::net::Contents;
+use crate::plan::Plan;
+use crate::review::Fate;
+use crate::target::Target;
+use crate::tree::Tree;
+
+pub(super) struct Admission<'a> {
+    pub ports: Ports<'a>,
+    pub root: &'a Path,
+    pub plan: &'a Plan,
+    pub options: &'a Options,
+    pub checker: &'a Checker<'a>,
+}
+
+impl Admission<'_> {
+    /// The schedule, and how many actions the review leaves out of it.
+    pub fn schedule(&self, past: &mut Past) -> (Schedule, usize) {
+        let is_due = |(action, fate): &(Arc<Action>, Fate)| {
+            *fate == Fate::Goes
+                && self.options.selection.includes(action)
+                && !past.done.contains_key(&action.id)
+        };
+        let mut reviewed = self.reviewed(past);
+        if reviewed.iter().any(is_due) && past.forget_what_is_not_here(self.ports.tree, self.root) {
+            reviewed = self.reviewed(past);
+        }
+        let left_out = reviewed.iter().filter(|(_, fate)| *fate == Fate::LeftOut).count();
+        let waived = self.first_waived(past);
+        let status =
+            reviewed.iter().map(|(action, fate)| match (fate, past.done.get(&action.id)) {
+                (_, Some(done)) if !done.action.change.effects().eq(action.change.effects()) => {
+                    Status::Skipped(Skip::Stale(
+                        "other hunks of it were applied; `dryrun undo` takes those back".into(),
+                    ))
+                }
+                (Fate::LeftOut, _) | (_, Some(_)) => Status::Settled,
+                _ if self.options.selection.waives(action) => Status::Settled,
+                _ if !self.options.selection.includes(action) => Status::Skipped(Skip::NotSelected),
+                (Fate::Falls(base), _) => Status::Skipped(Skip::BuildsOn(*base)),
+                (Fate::Goes, _) => {
+                    self.obstacle(action, past, waived).map_or(Status::Pending, Status::Skipped)
+                }
+            });
+        let status = status.collect();
+        let actions = reviewed.into_iter().map(|(action, _)| action).collect();
+        (Schedule::new(actions, status), left_out)
+    }
+
+    fn reviewed(&self, past: &Past) -> Vec<(Arc<Action>, Fate)> {
+        let Some(review) = &self.options.review else {
+            return self.plan.actions.iter().map(|action| (action.clone(), Fate::Goes)).collect();
+        };
+        let mut contents = Contents::new(&self.plan.actions, self.root, self.ports.tree);
+        past.lend_holdings(&mut contents);
+        review.actions(self.plan, &contents, &past.done())
+    }
+
+    /// Why an action that is asked for cannot be carried out.
+    fn obstacle(&self, action: &Action, past: &Past, waived: Option<ActionId>) -> Option<Skip> {
+        let made_in = &self.plan.header.project;
+        Some(match &action.change {
+            _ if past.may_have_run.contains(&action.id)
+                && !self.options.rerun.contains(&action.id) =>
+            {
+                Skip::MayHaveRun
+            }
+            _ if let Some(why) = &action.stale => Skip::Stale(why.to_string()),
+            // Its commits may well contain the change that is left out.
+            Change::Git(_)
+                if let Some(id) = waived
+                    .filter(|id| *id < action.id)
+                    .or_else(|| self.left_out_after(action, past)) =>
+            {
+                Skip::BuildsOn(id)
+            }
+            Change::Tool { mcp: None, .. } => Skip::NotReplayable("it is not an MCP tool".into()),
+            Change::Tool { mcp: Some(tool), input, .. }
+                if let Err(why) = self.ports.tools.prepare(tool, input) =>
+            {
+                Skip::NotReplayable(why)
+            }
+            Change::Command(command) if command.names_checkout && made_in != self.root => {
+                Skip::Stale(format!("it names another checkout, {}", made_in.display()))
+            }
+            change => Skip::Outside(self.checker.forbidden(change)?.clone()),
+        })
+    }
+
+    /// The first file action that the rest goes on without. A gap in the ids is a line that
+    /// somebody deleted.
+    fn first_waived(&self, past: &Past) -> Option<ActionId> {
+        self.plan.actions.iter().zip(1..).find_map(|(action, expected)| {
+            let is_waived = action.change.is_file_action()
+                && self.options.selection.waives(action)
+                && !past.done.contains_key(&action.id);
+            (action.id != expected || is_waived).then_some(expected)
+        })
+    }
+
+    /// An action that follows `git` in its call and is not selected.
+    fn left_out_after(&self, git: &Action, past: &Past) -> Option<ActionId> {
+        let later = &self.plan.actions[self.plan.actions.partition_point(|it| it.id <= git.id)..];
+        let mut own = later.iter().take_while(|it| it.call == git.call);
+        own.find(|it| !self.options.selection.includes(it) && !past.done.contains_key(&it.id))
+            .map(|it| it.id)
+    }
+}
+
+/// A plan from another path needs some sign that this is a checkout of the same tree. Without
+/// that check, its new files would land in whatever folder the user happens to be in.
+pub(super) fn ensure_same_tree(tree: &dyn Tree, plan: &Plan, root: &Path) -> Result<(), Refusal> {
+    let landmarks = &plan.header.landmarks;
+    let is_here =
+        |name: &Target| tree.metadata(&name.under(root)).is_ok_and(|found| found.is_some());
+    let is_alike = |(name, mark): &(&Target, &Option<String>)| {
+        is_here(name) && crate::Header::mark(tree, &name.under(root)) == **mark
+    };
+    // A file action has its fingerprint to guard it. A command would run anywhere.
+    let has_only_files = plan.actions.iter().all(|action| action.change.is_file_action());
+    let expected = plan.actions.iter().flat_map(|action| action.change.effects());
+    let mut files =
+        expected.filter(|effect| effect.before.size() > 0 && !effect.target.is_outside());
+    let is_same = plan.header.project == root
+        || (landmarks.keys().all(is_here) && (has_only_files || landmarks.is_empty()))
+        || 2 * landmarks.iter().filter(is_alike).count() > landmarks.len()
+        || files.any(|it| {
+            Fingerprint::take(tree, &it.target.under(root)).is_ok_and(|now| now == *it.before)
+        });
+    match is_same {
+        true => Ok(()),
+        false => Err(Refusal::WrongProject {
+            made_in: plan.header.project.clone(),
+            here: root.to_owned(),
+        }),
+    }
+}

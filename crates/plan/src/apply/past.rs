@@ -1,0 +1,132 @@
+//! What the runs so far have made of one plan.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::action::{Action, ActionId};
+use crate::export::Export;
+use crate::fingerprint::Fingerprint;
+use crate::format::ReadError;
+use crate::journal::{Event, Journal, RunFolder, RunId};
+use crate::net::{Contents, Net};
+use crate::state::Project;
+use crate::tree::Tree;
+
+/// The applies and undos of one plan: the project's own, and those that travelled with the plan.
+#[derive(Default)]
+pub struct Past {
+    /// Their journals, oldest first.
+    pub runs: Vec<Journal>,
+    /// Carried out, and not taken back since.
+    pub(super) done: BTreeMap<ActionId, Done>,
+    /// Commands and tool calls that began and have no recorded end, or whose apply was undone.
+    pub(super) may_have_run: BTreeSet<ActionId>,
+}
+
+pub(super) struct Done {
+    /// As it was carried out, which for a file that was accepted in part is not as planned.
+    pub action: Arc<Action>,
+    run: RunId,
+    was_elsewhere: bool,
+}
+
+impl Past {
+    /// The past of the plan `id`, whose file is `plan_file` if it has one.
+    pub fn of_plan(
+        tree: &dyn Tree,
+        project: &Project,
+        id: &str,
+        plan_file: Option<&Path>,
+    ) -> Result<Self, ReadError> {
+        let mut past = Self::default();
+        for folder in RunFolder::all(tree, &project.store)? {
+            if Journal::read_header(tree, &folder)?.is_some_and(|header| header.plan == id) {
+                past.runs.extend(Journal::read(tree, &folder)?);
+            }
+        }
+        let own = Vec::from_iter(past.runs.iter().map(|it| (it.header.started, it.header.run)));
+        let is_foreign = |it: &Journal| !own.contains(&(it.header.started, it.header.run));
+        if let Some(export) = plan_file.and_then(|path| Export::find(tree, path)) {
+            let runs = export.runs(tree)?.into_iter();
+            past.runs.extend(runs.filter(|it| it.header.plan == id && is_foreign(it)));
+            past.runs.sort_by_key(|it| it.header.started);
+        }
+        for journal in std::mem::take(&mut past.runs) {
+            match journal.header.undoes {
+                Some(apply) => past.take_in_undo(&journal, apply),
+                None => past.take_in_apply(&journal, is_foreign(&journal)),
+            }
+            past.runs.push(journal);
+        }
+        Ok(past)
+    }
+
+    /// The actions that are carried out.
+    pub fn done(&self) -> BTreeSet<ActionId> {
+        self.done.keys().copied().collect()
+    }
+
+    /// Lets `contents` find what the applies replaced, in their holding areas.
+    pub fn lend_holdings(&self, contents: &mut Contents) {
+        for journal in self.runs.iter().filter(|journal| journal.header.undoes.is_none()) {
+            for action in journal.events.iter().filter_map(Event::concluded) {
+                if let Some(lost) = action.change.destroyed() {
+                    contents.look_at(journal.folder.held(action.id, lost.target), lost.before);
+                }
+            }
+        }
+    }
+
+    /// Forgets what other machines did, if the checkout at `root` lacks it, and says whether it
+    /// does: no push may follow a change that is not here. Commands are not repeated unasked.
+    pub(super) fn forget_what_is_not_here(&mut self, tree: &dyn Tree, root: &Path) -> bool {
+        let foreign = self.done.values().filter(|it| it.was_elsewhere).map(|it| it.action.clone());
+        let foreign = Vec::from_iter(foreign);
+        let is_untouched = Net::of(&foreign).paths().filter(|it| it.kind().is_some()).any(|it| {
+            let (path, was) =
+                if it.from == it.to { (&it.to, &it.before) } else { (&it.to, &it.replaces) };
+            !path.is_outside()
+                && *was != it.after
+                && Fingerprint::take(tree, &path.under(root)).is_ok_and(|now| now == *was)
+        });
+        if is_untouched {
+            self.done.retain(|_, done| !done.was_elsewhere);
+            self.may_have_run.extend(foreign.iter().filter(|it| !it.is_undoable()).map(|it| it.id));
+        }
+        is_untouched
+    }
+
+    /// What its commands changed and switched, in order.
+    pub(super) fn side_effects(&self) -> impl Iterator<Item = &Event> {
+        self.runs.iter().filter(|it| it.header.undoes.is_none()).flat_map(|it| &it.events)
+    }
+
+    fn take_in_apply(&mut self, journal: &Journal, was_elsewhere: bool) {
+        for event in &journal.events {
+            match event {
+                Event::Begin(action) if !action.is_undoable() => {
+                    _ = self.may_have_run.insert(action.id)
+                }
+                Event::Failed { action, .. } => _ = self.may_have_run.remove(&action.id),
+                Event::Done(action) | Event::Found(action) => {
+                    self.may_have_run.remove(&action.id);
+                    let (action, run) = (action.clone(), journal.header.run);
+                    self.done.insert(action.id, Done { action, run, was_elsewhere });
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn take_in_undo(&mut self, journal: &Journal, apply: RunId) {
+        let steps = journal.events.iter().filter_map(Event::concluded);
+        let taken_back: BTreeSet<_> = steps.map(|step| step.call).collect();
+        // An undo may have taken back part of what a command did. Only the user knows whether it
+        // should run again.
+        self.done.retain(|id, Done { action, run, .. }| {
+            self.may_have_run.extend((*run == apply && !action.is_undoable()).then_some(id));
+            *run != apply || (action.is_undoable() && !taken_back.contains(id))
+        });
+    }
+}

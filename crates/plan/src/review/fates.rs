@@ -1,0 +1,154 @@
+//! What falls with what is not accepted.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
+
+use super::{Choice, Review};
+use crate::action::{Action, ActionId, Change, Kind};
+use crate::builds_on::builds_on;
+use crate::net::Net;
+use crate::target::Target;
+
+/// What a review makes of an action.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fate {
+    /// It is carried out, or has been.
+    Goes,
+    /// It is rejected or undecided.
+    LeftOut,
+    /// It is accepted, but builds on this action, of which all or a part is left out.
+    Falls(ActionId),
+}
+
+/// A plan's actions with what builds on each, worked out once for many decisions.
+pub(crate) struct Graph<'a> {
+    actions: &'a [Arc<Action>],
+    dependants: Vec<Vec<usize>>,
+    /// The folder that each action is only there to make.
+    scaffolds: HashMap<ActionId, Target>,
+}
+
+/// Where things stand under one review.
+pub(crate) struct Fates {
+    /// By position in the plan.
+    pub fates: Vec<Fate>,
+    /// For each action, one that it builds on and that is rejected, in whole or in part.
+    pub rejected_bases: Vec<Option<ActionId>>,
+}
+
+impl<'a> Graph<'a> {
+    pub fn new(actions: &'a [Arc<Action>], net: &Net) -> Self {
+        let mut dependants = vec![Vec::new(); actions.len()];
+        for (at, bases) in builds_on(actions).into_iter().enumerate() {
+            bases.into_iter().for_each(|base| dependants[base].push(at));
+        }
+        // A commit may contain what its call goes on to change.
+        let mut git = None;
+        for (at, action) in actions.iter().enumerate() {
+            git = git.filter(|git: &usize| actions[*git].call == action.call);
+            dependants[at].extend(git);
+            git = git.or((action.change.kind() == Kind::Git).then_some(at));
+        }
+        let scaffolds = net.paths().filter(|it| it.is_scaffold() && !it.is_shared);
+        let scaffolds = scaffolds.flat_map(|it| it.actions.iter().map(|a| (a.id, it.to.clone())));
+        Self { actions, dependants, scaffolds: scaffolds.collect() }
+    }
+
+    /// The fate of each action, given those that are `done` already.
+    pub fn fates(&self, review: &Review, done: &BTreeSet<ActionId>) -> Fates {
+        let choice =
+            |at: usize| review.on(self.actions[at].id).map_or(Choice::Skip, |it| it.0.choice);
+        let is_part =
+            |at: usize| review.on(self.actions[at].id).is_some_and(|it| it.0.part.is_some());
+        let is_done = |at: usize| done.contains(&self.actions[at].id);
+        let all = || 0..self.actions.len();
+
+        let needed = self.folders_above(all().filter(|at| choice(*at).accepts()));
+        let is_implied = |at: usize, needed: &HashSet<Target>| {
+            let folder = self.scaffolds.get(&self.actions[at].id);
+            choice(at) == Choice::Skip && folder.is_some_and(|folder| needed.contains(folder))
+        };
+        let is_wanted = |at| choice(at).accepts() || is_done(at) || is_implied(at, &needed);
+        let causes =
+            self.spread(review, all().filter(|at| !is_wanted(*at) || is_part(*at)).collect());
+
+        let mut fates = Vec::with_capacity(self.actions.len());
+        let mut missing = None;
+        for (at, action) in self.actions.iter().enumerate() {
+            let is_git = matches!(action.change, Change::Git(_));
+            let fate = match causes[at] {
+                _ if is_done(at) => Fate::Goes,
+                _ if !is_wanted(at) => Fate::LeftOut,
+                Some(cause) if choice(at) != Choice::Keep => Fate::Falls(cause),
+                // Nobody can keep a commit that may contain what is left out.
+                Some(cause) if is_git => {
+                    let mut own = (at + 1..self.actions.len())
+                        .take_while(|it| self.actions[*it].call == action.call);
+                    let lacks_own = own.any(|at| !is_wanted(at) || is_part(at));
+                    missing.or(lacks_own.then_some(cause)).map_or(Fate::Goes, Fate::Falls)
+                }
+                _ => Fate::Goes,
+            };
+            if (fate != Fate::Goes || is_part(at)) && (is_git || action.change.is_file_action()) {
+                missing.get_or_insert(action.id);
+            }
+            fates.push(fate);
+        }
+
+        let needed = self
+            .folders_above(all().filter(|at| choice(*at).accepts() && fates[*at] == Fate::Goes));
+        for at in
+            all().filter(|at| !choice(*at).accepts() && !is_done(*at) && !is_implied(*at, &needed))
+        {
+            fates[at] = Fate::LeftOut;
+        }
+        let is_rejected = |at: &usize| {
+            let part = review.on(self.actions[*at].id).and_then(|it| it.0.part.as_ref());
+            part.map_or(choice(*at) == Choice::Reject && !is_done(*at), |it| {
+                it.hunks.contains(&Choice::Reject)
+            })
+        };
+        Fates { fates, rejected_bases: self.spread(review, all().filter(is_rejected).collect()) }
+    }
+
+    /// For each action, one of `sources` that it builds on. An entry falls whole, since nobody has
+    /// reviewed what half of its actions come to.
+    fn spread(&self, review: &Review, sources: Vec<usize>) -> Vec<Option<ActionId>> {
+        let entry = |at: usize| review.on(self.actions[at].id);
+        let mut causes = vec![None; self.actions.len()];
+        let mut queue =
+            Vec::from_iter(sources.into_iter().rev().map(|at| (at, self.actions[at].id)));
+        while let Some((base, cause)) = queue.pop() {
+            for &at in &self.dependants[base] {
+                let together = entry(at).filter(|(decision, _)| decision.choice == Choice::Accept);
+                let is_own =
+                    entry(at).zip(entry(base)).is_some_and(|(a, b)| std::ptr::eq(a.1, b.1));
+                if causes[at].is_some() || (is_own && self.actions[base].id == cause) {
+                    continue;
+                }
+                let others = together.into_iter().flat_map(|(_, ids)| ids);
+                for at in others.filter_map(|id| self.position(*id)).chain([at]) {
+                    if causes[at].is_none() {
+                        causes[at] = Some(cause);
+                        queue.push((at, cause));
+                    }
+                }
+            }
+        }
+        causes
+    }
+
+    pub fn position(&self, id: ActionId) -> Option<usize> {
+        self.actions.binary_search_by_key(&id, |action| action.id).ok()
+    }
+
+    fn folders_above(&self, positions: impl Iterator<Item = usize>) -> HashSet<Target> {
+        let mut folders = HashSet::new();
+        if !self.scaffolds.is_empty() {
+            for effect in positions.flat_map(|at| self.actions[at].change.effects()) {
+                effect.target.ancestors().take_while(|it| folders.insert(it.clone())).count();
+            }
+        }
+        folders
+    }
+}

@@ -1,0 +1,136 @@
+//! A reviewer's decisions, and what they come to.
+//!
+//! A [`Reviewer`] turns "accept this file" into [`Decision`]s. A [`Review`] is the decisions so
+//! far, which `apply::Options` takes. A [`ReviewFile`] keeps them beside the plan.
+
+mod fates;
+mod file;
+mod part;
+mod reviewer;
+
+use std::collections::HashMap;
+
+use serde::{Deserialize, Serialize};
+
+pub use fates::Fate;
+pub use file::ReviewFile;
+pub use reviewer::{ChoiceError, Reviewer, Standing, Tally};
+
+use crate::action::ActionId;
+use crate::fingerprint::{Fingerprint, Hash};
+use crate::plan::Plan;
+
+/// What a reviewer says of something.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Choice {
+    /// Carry it out, unless what it builds on is left out.
+    Accept,
+    /// Carry it out even then.
+    Keep,
+    /// Leave it out.
+    Reject,
+    /// Leave it undecided, and so out for now.
+    Skip,
+}
+
+/// One choice on some entries of a plan. It replaces earlier ones on any of their actions.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Decision {
+    /// The choice.
+    pub choice: Choice,
+    /// The actions of each entry, which stand and fall together.
+    pub entries: Vec<Vec<ActionId>>,
+    /// The choices on its hunks, if it is about one file and they are not all the same.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub part: Option<Part>,
+    /// The plan's last action at the time.
+    pub through: ActionId,
+    /// The plan's digest at the time.
+    pub digest: Hash,
+}
+
+/// A file whose hunks were decided one by one.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Part {
+    /// The choice on each hunk.
+    pub hunks: Vec<Choice>,
+    /// The file with just the accepted ones.
+    pub after: Fingerprint,
+}
+
+/// The decisions on one plan, oldest first.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(from = "Vec<Decision>", into = "Vec<Decision>")]
+pub struct Review {
+    decisions: Vec<Decision>,
+    /// For each action, the decision in force and which of its entries the action is in.
+    in_force: HashMap<ActionId, (usize, usize)>,
+}
+
+impl Review {
+    /// Adds a decision.
+    pub fn push(&mut self, decision: Decision) {
+        for id in decision.entries.iter().flatten() {
+            if let Some(&(earlier, entry)) = self.in_force.get(id) {
+                let voided = &self.decisions[earlier].entries[entry];
+                voided.iter().for_each(|id| _ = self.in_force.remove(id));
+            }
+        }
+        for (entry, ids) in decision.entries.iter().enumerate() {
+            self.in_force.extend(ids.iter().map(|id| (*id, (self.decisions.len(), entry))));
+        }
+        self.decisions.push(decision);
+    }
+
+    /// The decisions, oldest first.
+    pub fn decisions(&self) -> &[Decision] {
+        &self.decisions
+    }
+
+    /// Whether nothing was ever decided.
+    pub fn is_empty(&self) -> bool {
+        self.decisions.is_empty()
+    }
+
+    /// Whether each decision is about `plan`, or about how it began.
+    pub fn fits(&self, plan: &Plan) -> bool {
+        let mut versions = Vec::from_iter(self.decisions.iter().map(|it| (it.through, it.digest)));
+        versions.sort_by_key(|(through, _)| *through);
+        versions.dedup();
+        let digests = plan.digests_through(versions.iter().map(|(through, _)| *through));
+        let names_only_seen =
+            |it: &Decision| it.entries.iter().flatten().all(|id| *id <= it.through);
+        digests.eq(versions.iter().map(|(_, digest)| *digest))
+            && self.decisions.iter().all(names_only_seen)
+    }
+
+    /// The decision in force on an action, and the actions that it was made together with.
+    fn on(&self, action: ActionId) -> Option<(&Decision, &[ActionId])> {
+        let (decision, entry) = self.in_force.get(&action)?;
+        Some((&self.decisions[*decision], &self.decisions[*decision].entries[*entry]))
+    }
+}
+
+impl From<Vec<Decision>> for Review {
+    fn from(decisions: Vec<Decision>) -> Self {
+        let mut review = Self::default();
+        decisions.into_iter().for_each(|decision| review.push(decision));
+        review
+    }
+}
+
+impl From<Review> for Vec<Decision> {
+    fn from(review: Review) -> Self {
+        review.decisions
+    }
+}
+
+impl Choice {
+    /// Whether it asks for something to be carried out.
+    pub fn accepts(self) -> bool {
+        matches!(self, Self::Accept | Self::Keep)
+    }
+}

@@ -1,0 +1,115 @@
+//! Carrying out some of a file's hunks.
+
+use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
+
+use super::fates::Graph;
+use super::{Choice, Fate, Part, Review};
+use crate::action::{Action, ActionId, Change, Kind, Move, Put};
+use crate::content::{Content, Splice, spliced};
+use crate::diff::{Hunk, Sign};
+use crate::fingerprint::Fingerprint;
+use crate::net::{Contents, Form, Net, PathChange};
+use crate::plan::Plan;
+
+impl Review {
+    /// The actions to carry out, each with its fate. A file that is accepted in part has new
+    /// actions, under ids of its own.
+    pub fn actions(
+        &self,
+        plan: &Plan,
+        contents: &Contents,
+        done: &BTreeSet<ActionId>,
+    ) -> Vec<(Arc<Action>, Fate)> {
+        let graph = Graph::new(&plan.actions, &Net::of(&plan.actions));
+        let fates = graph.fates(self, done).fates;
+        let (mut actions, mut replaced) = (Vec::new(), HashSet::new());
+        for (action, fate) in plan.actions.iter().zip(fates) {
+            match self.on(action.id) {
+                Some((decision, ids)) if let Some(part) = &decision.part => {
+                    if replaced.insert(ids.as_ptr()) {
+                        let own = ids.iter().filter_map(|id| graph.position(*id));
+                        let own = Vec::from_iter(own.map(|at| plan.actions[at].clone()));
+                        actions
+                            .extend(part.actions(&own, contents).into_iter().map(|it| (it, fate)));
+                    }
+                }
+                _ => actions.push((action.clone(), fate)),
+            }
+        }
+        actions.sort_by_key(|(action, _)| action.id);
+        actions
+    }
+}
+
+impl Part {
+    /// The file with the hunks that `choices` accept. `None` if its old content is not at hand.
+    pub(super) fn new(
+        change: &PathChange,
+        hunks: &[Hunk],
+        choices: Vec<Choice>,
+        contents: &Contents,
+    ) -> Option<Self> {
+        let content = spliced(&contents.of(&change.before)?, &splices(hunks, &choices))?;
+        Some(Self {
+            after: Fingerprint::of_content(&content, change.after.mode()?),
+            hunks: choices,
+        })
+    }
+
+    /// What takes the place of `own`, the file's actions in the plan.
+    fn actions(&self, own: &[Arc<Action>], contents: &Contents) -> Vec<Arc<Action>> {
+        let net = Net::of(own);
+        let stale = |action: &Action| {
+            let stale = Some("it is no longer the file whose hunks were reviewed".into());
+            Arc::new(Action { stale, ..action.clone() })
+        };
+        let (Some(change), [first, .., last] | [first @ last]) = (net.paths().next(), own) else {
+            return own.iter().map(|action| stale(action)).collect();
+        };
+        // The review holds no content. So whatever it says, nothing can come of it but a choice
+        // among the plan's own hunks, which must have the hash that the reviewer saw.
+        let hunks = hunks_to_choose_from(change, contents).filter(|hunks| {
+            net.entries.len() == 1
+                && Self::new(change, hunks, self.hunks.clone(), contents).as_ref() == Some(self)
+        });
+        let content = hunks.map(|hunks| Content::Splices(splices(&hunks, &self.hunks)));
+        let instead = |action: &Action, change| {
+            let lost = own.iter().find_map(|it| it.stale.clone());
+            let action = Action { change, stale: lost, ..action.clone() };
+            if content.is_some() { Arc::new(action) } else { stale(&action) }
+        };
+        let PathChange { from, to, before, replaces, .. } = change;
+        let put = |at: &crate::Target| {
+            Change::Put(Put::new(at.clone(), before.clone(), self.after.clone(), content.clone()))
+        };
+        let moving = |moved: &Fingerprint| {
+            let (from, to, replaces) = (from.clone(), to.clone(), replaces.clone());
+            Change::Move(Move { from, to, moved: moved.clone(), replaces })
+        };
+        // The move keeps its turn, because other actions may make way for it or follow it.
+        match own.iter().rfind(|it| it.change.kind() == Kind::Move).filter(|_| from != to) {
+            None => vec![instead(last, put(to))],
+            Some(turn) if turn.id < last.id => {
+                vec![instead(turn, moving(before)), instead(last, put(to))]
+            }
+            Some(_) => vec![instead(first, put(from)), instead(last, moving(&self.after))],
+        }
+    }
+}
+
+/// The hunks of a file, if there are several and each can be accepted without the others.
+pub(super) fn hunks_to_choose_from(change: &PathChange, contents: &Contents) -> Option<Vec<Hunk>> {
+    let difference = contents.of_change(change).filter(|it| it.form == Form::Lines)?;
+    (difference.hunks.len() > 1 && !change.is_shared).then_some(difference.hunks)
+}
+
+fn splices(hunks: &[Hunk], choices: &[Choice]) -> Vec<Splice> {
+    let accepted = hunks.iter().zip(choices).filter(|(_, choice)| choice.accepts());
+    let splice = |(hunk, _): (&Hunk, _)| Splice {
+        line: hunk.old.start + 1,
+        old: hunk.text_without(Sign::Added),
+        new: hunk.text_without(Sign::Removed),
+    };
+    accepted.map(splice).collect()
+}

@@ -1,0 +1,316 @@
+//! Making decisions on a plan's net changes.
+
+use std::collections::{BTreeSet, HashSet};
+use std::fmt;
+
+use super::fates::{Fates, Graph};
+use super::part::hunks_to_choose_from;
+use super::{Choice, Decision, Fate, Part, Review};
+use crate::action::ActionId;
+use crate::fingerprint::Hash;
+use crate::net::{Contents, Entry, Net};
+use crate::plan::Plan;
+use crate::selection::Selector;
+
+/// A review under way. Entries are known by their positions in [`Reviewer::net`].
+pub struct Reviewer<'a> {
+    net: Net,
+    contents: &'a Contents<'a>,
+    graph: Graph<'a>,
+    review: Review,
+    done: BTreeSet<ActionId>,
+    fates: Fates,
+    through: ActionId,
+    digest: Hash,
+}
+
+/// Where an entry stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Standing {
+    /// Nothing is decided.
+    Undecided,
+    /// A decision covers its earlier actions, and more were recorded since.
+    Outgrown,
+    /// It will be carried out.
+    Accepted,
+    /// It will be carried out although something that it builds on will not.
+    Kept,
+    /// Some of its hunks will be carried out.
+    InPart,
+    /// It will not be carried out.
+    Rejected,
+    /// It is accepted, and waits for a decision on this action, which it builds on.
+    Waits(ActionId),
+    /// It falls with this action, which is rejected in whole or in part.
+    Falls(ActionId),
+    /// An apply has carried it out, in whole or in part.
+    Applied,
+}
+
+/// Entries counted by where they stand. Displays as `3 accepted, 1 undecided`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Tally {
+    /// To be carried out, in whole or in part.
+    pub accepted: usize,
+    /// Rejected.
+    pub rejected: usize,
+    /// Falling with something that is rejected.
+    pub falling: usize,
+    /// Accepted, and building on something that is undecided.
+    pub waiting: usize,
+    /// Undecided, or changed since.
+    pub undecided: usize,
+    /// Carried out already.
+    pub applied: usize,
+}
+
+impl fmt::Display for Tally {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let counts = [
+            (self.applied, "applied"),
+            (self.accepted, "accepted"),
+            (self.waiting, "waiting"),
+            (self.rejected, "rejected"),
+            (self.falling, "falling"),
+            (self.undecided, "undecided"),
+        ];
+        let words =
+            counts.iter().filter(|it| it.0 > 0).map(|(number, what)| format!("{number} {what}"));
+        f.write_str(&Vec::from_iter(words).join(", "))
+    }
+}
+
+/// A choice cannot be made.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum ChoiceError {
+    /// It names nothing, which is most likely a typing mistake.
+    #[error("nothing in the plan matches `{0}`")]
+    NoMatch(String),
+    /// It names hunks, and not one file.
+    #[error("`{0}` names hunks, so it must name just one file")]
+    NotOneFile(String),
+    /// The entry has no hunks to choose from.
+    #[error("{0} can only be decided as a whole")]
+    Indivisible(String),
+    /// There is no such hunk.
+    #[error("{0} has hunks 1 to {1}")]
+    NoSuchHunk(String, usize),
+}
+
+impl<'a> Reviewer<'a> {
+    /// Takes up `review`, which must [fit](Review::fits) the plan. `done` are the actions that
+    /// have been applied.
+    pub fn new(
+        plan: &'a Plan,
+        contents: &'a Contents<'a>,
+        review: Review,
+        done: BTreeSet<ActionId>,
+    ) -> Self {
+        let net = Net::of(&plan.actions);
+        let graph = Graph::new(&plan.actions, &net);
+        let (fates, through) =
+            (graph.fates(&review, &done), plan.actions.last().map_or(0, |it| it.id));
+        Self { net, contents, graph, review, done, fates, through, digest: plan.digest() }
+    }
+
+    /// What is under review.
+    pub fn net(&self) -> &Net {
+        &self.net
+    }
+
+    /// The decisions so far.
+    pub fn review(&self) -> &Review {
+        &self.review
+    }
+
+    /// Makes a choice on what `text` names: ids, a kind, a glob, or a file's hunks as `a.rs:1,3`.
+    pub fn choose(&mut self, text: &str, choice: Choice) -> Result<(), ChoiceError> {
+        let find = |text: &str| {
+            let selector: Option<Selector> = text.parse().ok();
+            let fits = |at: &usize| {
+                selector.as_ref().is_some_and(|it| it.matches_entry(&self.net.entries[*at]))
+            };
+            Vec::from_iter((0..self.net.entries.len()).filter(fits))
+        };
+        let hunks = text.rsplit_once(':').and_then(|(file, numbers)| {
+            let numbers = numbers.split(',').map(|number| number.trim().parse::<usize>().ok());
+            Some((find(file), numbers.collect::<Option<Vec<_>>>()?))
+        });
+        match (&find(text)[..], hunks) {
+            ([], Some((files, numbers))) if !files.is_empty() => {
+                let [file] = files[..] else { return Err(ChoiceError::NotOneFile(text.into())) };
+                self.choose_hunks(
+                    file,
+                    &Vec::from_iter(numbers.iter().map(|it| it.wrapping_sub(1))),
+                    choice,
+                )
+            }
+            ([], _) => Err(ChoiceError::NoMatch(text.into())),
+            (entries, _) => {
+                self.choose_entries(entries.iter().copied(), choice);
+                Ok(())
+            }
+        }
+    }
+
+    /// Makes a choice on whole entries. Those that are applied stay as they are.
+    pub fn choose_entries(&mut self, entries: impl IntoIterator<Item = usize>, choice: Choice) {
+        let mut seen = HashSet::new();
+        let entries = entries.into_iter().filter(|at| self.standing(*at) != Standing::Applied);
+        let entries =
+            entries.map(|at| &self.net.entries[at]).filter(|it| seen.insert(it.actions()[0].id));
+        self.decide(choice, entries.map(ids).collect(), None);
+    }
+
+    /// Makes a choice on every entry and every hunk that has none.
+    pub fn choose_rest(&mut self, choice: Choice) {
+        let mut whole = Vec::new();
+        for (at, entry) in self.net.entries.clone().iter().enumerate() {
+            match self.decision_on(entry) {
+                Some(Decision { part: Some(part), .. }) => {
+                    let open = (0..part.hunks.len()).filter(|it| part.hunks[*it] == Choice::Skip);
+                    // A file that has changed meanwhile stays as it was decided.
+                    let _ = self.choose_hunks(at, &Vec::from_iter(open), choice);
+                }
+                Some(Decision { choice: Choice::Skip, .. }) | None => {
+                    let is_implied =
+                        entry.path().is_some_and(|it| it.is_scaffold() && !it.is_shared);
+                    whole.extend((!is_implied).then_some(at));
+                }
+                Some(_) => {}
+            }
+        }
+        self.choose_entries(whole, choice);
+    }
+
+    /// Makes a choice on some of a file's hunks, counted from 0.
+    pub fn choose_hunks(
+        &mut self,
+        at: usize,
+        numbers: &[usize],
+        choice: Choice,
+    ) -> Result<(), ChoiceError> {
+        let entry = &self.net.entries[at];
+        let indivisible = || ChoiceError::Indivisible(entry.subject());
+        let change = entry
+            .path()
+            .filter(|_| self.standing(at) != Standing::Applied)
+            .ok_or_else(indivisible)?;
+        let Some(hunks) = hunks_to_choose_from(change, self.contents) else {
+            let is_whole = numbers == [0]
+                && self.contents.of_change(change).is_some_and(|it| it.hunks.len() == 1);
+            return is_whole
+                .then_some(())
+                .ok_or_else(indivisible)
+                .map(|()| self.choose_entries([at], choice));
+        };
+        let mut choices = self.hunk_choices(at, hunks.len());
+        for number in numbers {
+            let no_such = || ChoiceError::NoSuchHunk(entry.subject(), hunks.len());
+            *choices.get_mut(*number).ok_or_else(no_such)? = choice;
+        }
+        let whole = [Choice::Keep, Choice::Accept, Choice::Skip]
+            .into_iter()
+            .find(|it| choices.contains(it));
+        let is_uniform =
+            choices.iter().all(|it| it.accepts()) || choices.iter().all(|it| *it == choices[0]);
+        let part = match is_uniform {
+            true => None,
+            false => {
+                Some(Part::new(change, &hunks, choices, self.contents).ok_or_else(indivisible)?)
+            }
+        };
+        self.decide(whole.unwrap_or(Choice::Reject), vec![ids(entry)], part);
+        Ok(())
+    }
+
+    /// How many hunks of an entry can be decided one by one: none, or at least two.
+    pub fn hunks(&self, at: usize) -> usize {
+        let change = self.net.entries[at].path();
+        change.and_then(|it| hunks_to_choose_from(it, self.contents)).map_or(0, |hunks| hunks.len())
+    }
+
+    /// The choice on each of an entry's `count` hunks.
+    pub fn hunk_choices(&self, at: usize, count: usize) -> Vec<Choice> {
+        match self.decision_on(&self.net.entries[at]) {
+            Some(Decision { part: Some(part), .. }) if part.hunks.len() == count => {
+                part.hunks.clone()
+            }
+            Some(Decision { part: None, choice, .. }) => vec![*choice; count],
+            _ => vec![Choice::Skip; count],
+        }
+    }
+
+    /// Whether an entry, or any of its hunks, is rejected.
+    pub fn has_rejection(&self, at: usize) -> bool {
+        self.decision_on(&self.net.entries[at]).is_some_and(|decision| {
+            decision.choice == Choice::Reject
+                || decision.part.iter().any(|it| it.hunks.contains(&Choice::Reject))
+        })
+    }
+
+    /// Where an entry stands.
+    pub fn standing(&self, at: usize) -> Standing {
+        let entry = &self.net.entries[at];
+        let positions = || entry.actions().iter().filter_map(|it| self.graph.position(it.id));
+        let is_own = |id: &ActionId| entry.actions().binary_search_by_key(id, |it| it.id).is_ok();
+        let rejected_base =
+            positions().find_map(|at| self.fates.rejected_bases[at].filter(|id| !is_own(id)));
+        let fall = positions().find_map(|at| match self.fates.fates[at] {
+            Fate::Falls(cause) => Some(cause),
+            _ => None,
+        });
+        let decision = self.decision_on(entry);
+        let was_decided = |id| self.review.on(id).is_some_and(|it| it.0.choice != Choice::Skip);
+        match (decision.map_or(Choice::Skip, |it| it.choice), rejected_base, fall) {
+            _ if entry.actions().iter().any(|it| self.done.contains(&it.id)) => Standing::Applied,
+            (Choice::Reject, ..) => Standing::Rejected,
+            (Choice::Skip, ..)
+                if decision.is_none() && entry.actions().iter().any(|it| was_decided(it.id)) =>
+            {
+                Standing::Outgrown
+            }
+            (Choice::Skip, Some(base), _) | (_, Some(base), Some(_)) => Standing::Falls(base),
+            (Choice::Skip, None, _) => Standing::Undecided,
+            (_, None, Some(cause)) if is_own(&cause) => Standing::Falls(cause),
+            (_, None, Some(cause)) => Standing::Waits(cause),
+            _ if decision.is_some_and(|it| it.part.is_some()) => Standing::InPart,
+            (Choice::Keep, ..) => Standing::Kept,
+            (Choice::Accept, ..) => Standing::Accepted,
+        }
+    }
+
+    /// How many entries stand where. Folders that other changes imply are not counted.
+    pub fn tally(&self) -> Tally {
+        let mut tally = Tally::default();
+        for at in (0..self.net.entries.len()).filter(|at| !self.net.entries[*at].is_implied()) {
+            *match self.standing(at) {
+                Standing::Accepted | Standing::Kept | Standing::InPart => &mut tally.accepted,
+                Standing::Rejected => &mut tally.rejected,
+                Standing::Falls(_) => &mut tally.falling,
+                Standing::Waits(_) => &mut tally.waiting,
+                Standing::Undecided | Standing::Outgrown => &mut tally.undecided,
+                Standing::Applied => &mut tally.applied,
+            } += 1;
+        }
+        tally
+    }
+
+    /// The decision that was made on just this entry's actions.
+    fn decision_on(&self, entry: &Entry) -> Option<&Decision> {
+        let (decision, together) = self.review.on(entry.actions()[0].id)?;
+        together.iter().eq(entry.actions().iter().map(|action| &action.id)).then_some(decision)
+    }
+
+    fn decide(&mut self, choice: Choice, entries: Vec<Vec<ActionId>>, part: Option<Part>) {
+        if !entries.is_empty() {
+            let (through, digest) = (self.through, self.digest);
+            self.review.push(Decision { choice, entries, part, through, digest });
+            self.fates = self.graph.fates(&self.review, &self.done);
+        }
+    }
+}
+
+fn ids(entry: &Entry) -> Vec<ActionId> {
+    entry.actions().iter().map(|action| action.id).collect()
+}

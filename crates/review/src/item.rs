@@ -1,0 +1,380 @@
+//! All that there is to say about one row, in words that every form shares.
+
+use std::collections::{BTreeSet, HashSet};
+
+use dryrun_plan::diff::{Hunk, Sign};
+use dryrun_plan::git::Git;
+use dryrun_plan::net::{Difference, Entry, Form, PathChange};
+use dryrun_plan::review::Standing;
+use dryrun_plan::text::{Visible, count, shorten, size};
+use dryrun_plan::{Action, ActionId, Change, Content, Fingerprint, Kind, Put};
+
+use crate::concerns::{Concern, Instance, Topic};
+use crate::line::Tone;
+use crate::rows::Row;
+use crate::secrets::Secrets;
+use crate::sheet::Sheet;
+
+const LEFT_OUT: &str = "left out, as it may hold secrets";
+
+/// A row in words. Its strings are each one line, and safe to print.
+#[derive(Clone, Debug)]
+pub struct Item {
+    /// What names it on a command line: its first action, or all those of a folder.
+    pub ids: String,
+    /// Its kind, unless it leaves everything as it was.
+    pub kind: Option<Kind>,
+    /// Its paths, or the start of its command.
+    pub subject: String,
+    /// Sizes, modes and the like.
+    pub remarks: Vec<String>,
+    /// Why it deserves a look.
+    pub warnings: Vec<String>,
+    /// Where it stands, once there is a review or an apply.
+    pub standing: Option<String>,
+    /// The agent's reasons.
+    pub reasons: Vec<String>,
+    /// What stands under it.
+    pub body: Body,
+    /// Whether the body says little more than the line does, as for a deleted file or a copy.
+    pub is_body_optional: bool,
+}
+
+/// What stands under an item. This text is raw: a [`Line`](crate::Line) makes it safe.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Body {
+    /// Nothing.
+    None,
+    /// A diff.
+    Hunks(Vec<Hunk>),
+    /// All of a command, a tool's input, or what changes in a repository.
+    Text(String),
+}
+
+impl Sheet<'_> {
+    /// Puts a row into words, which reads its files.
+    pub fn item(&self, row: &Row, secrets: Secrets) -> Item {
+        let entry = &self.net.entries[row.entry];
+        let actions = || row.entries().flat_map(|at| self.net.entries[at].actions());
+        let ids: BTreeSet<_> = actions().map(|action| action.id).collect();
+        let is_hidden = self.is_hidden(entry, secrets);
+        let mut item = Item {
+            ids: if row.inside.is_empty() {
+                entry.actions()[0].id.to_string()
+            } else {
+                ranges(&ids)
+            },
+            kind: entry.kind(),
+            subject: self.subject(entry, secrets),
+            remarks: Vec::new(),
+            warnings: self.warnings(row),
+            standing: self.standing(row),
+            reasons: self.reasons(actions().map(|action| &**action), secrets),
+            body: Body::None,
+            is_body_optional: false,
+        };
+        match entry {
+            Entry::Action(action) => item.describe_action(action, self),
+            Entry::Path(folder) if !row.inside.is_empty() => {
+                let files = Vec::from_iter(
+                    row.entries()
+                        .filter_map(|at| self.net.entries[at].path())
+                        .filter(|it| !it.before.is_folder() && !it.after.is_folder()),
+                );
+                item.remarks.extend([
+                    count(files.len(), "file"),
+                    size(files.iter().map(|it| it.before.size()).sum()),
+                ]);
+                if let Some(to) = &row.moved_to {
+                    (item.kind, item.subject) =
+                        (Some(Kind::Move), format!("{}/ -> {to}/", folder.from));
+                }
+            }
+            Entry::Path(change) => item.describe_path(change, self),
+        }
+        if is_hidden && (item.body != Body::None || entry.path().is_none()) {
+            item.body = Body::None;
+            item.remarks.push(format!("its content is {LEFT_OUT}"));
+        }
+        let has_more_ids = ids.len() > 1 && row.inside.is_empty();
+        item.remarks
+            .extend(has_more_ids.then(|| format!("actions {}", shorten(&ranges(&ids), 40))));
+        item
+    }
+
+    /// Each instance of a concern on a line that is safe to print.
+    pub fn instances(&self, concern: &Concern, secrets: Secrets) -> Vec<String> {
+        let lines = concern.instances.iter().map(|instance| match instance {
+            Instance::Remark(remark) => remark.clone(),
+            Instance::Entry(at, detail) => match self.subject(&self.net.entries[*at], secrets) {
+                subject if detail.is_empty() => subject,
+                subject if detail.starts_with(&subject) => detail.clone(),
+                subject if concern.topic == Topic::Variables => format!("{detail} in {subject}"),
+                subject => format!("{subject}: {detail}"),
+            },
+        });
+        lines.collect()
+    }
+
+    /// The plan's notes, each on a line that is safe to print.
+    pub fn notes(&self, secrets: Secrets) -> Vec<String> {
+        let notes = self.plan.notes.iter().map(|note| match secrets {
+            Secrets::LeftOut if self.secrets.may_spell_out(note) => {
+                format!("A note is {LEFT_OUT}.")
+            }
+            _ => Visible::line(note).to_string(),
+        });
+        notes.collect()
+    }
+
+    /// What the plan's file would give away of secrets, each on a line that is safe to print.
+    pub fn secrets_held(&self) -> Vec<String> {
+        let gives_away = |action: &Action| {
+            let is_in_call = self
+                .plan
+                .call(action.call)
+                .is_some_and(|it| self.secrets.may_spell_out(&it.summary));
+            let has_content = match &action.change {
+                Change::Put(Put { content, .. }) => {
+                    matches!(content, Some(Content::Whole(_) | Content::Splices(_)))
+                }
+                change => !change.is_file_action(),
+            };
+            self.secrets.are_in(action) && (has_content || is_in_call)
+        };
+        let entries = self
+            .net
+            .entries
+            .iter()
+            .filter(|it| it.actions().iter().any(|action| gives_away(action)));
+        entries.map(|entry| self.subject(entry, Secrets::LeftOut)).collect()
+    }
+
+    fn is_hidden(&self, entry: &Entry, secrets: Secrets) -> bool {
+        secrets == Secrets::LeftOut && entry.actions().iter().any(|it| self.secrets.are_in(it))
+    }
+
+    fn subject(&self, entry: &Entry, secrets: Secrets) -> String {
+        match entry {
+            Entry::Action(action)
+                if action.change.is_command() && self.is_hidden(entry, secrets) =>
+            {
+                format!("the command of action {}", action.id)
+            }
+            _ => entry.subject(),
+        }
+    }
+
+    fn warnings(&self, row: &Row) -> Vec<String> {
+        let flags = row.entries().filter_map(|at| self.findings.flags.get(&at)).flatten();
+        let mut flags = Vec::from_iter(flags);
+        flags.sort_by_key(|(topic, _)| *topic);
+        flags.dedup_by_key(|(topic, _)| *topic);
+        let words = flags.into_iter().map(|(topic, detail)| match &**detail {
+            "" => topic.tag().into(),
+            _ => format!("{}: {detail}", topic.tag()),
+        });
+        words.collect()
+    }
+
+    fn standing(&self, row: &Row) -> Option<String> {
+        let mut standings = row.entries().filter_map(|at| self.standings.get(at).copied());
+        match standings.next()? {
+            first if standings.any(|other| other != first) => Some("decided file by file".into()),
+            Standing::Undecided if self.review.is_none() => None,
+            first => Some(describe_standing(first)),
+        }
+    }
+
+    fn reasons<'x>(
+        &self,
+        actions: impl Iterator<Item = &'x Action>,
+        secrets: Secrets,
+    ) -> Vec<String> {
+        let (mut calls, mut seen) = (HashSet::new(), HashSet::new());
+        let actions = actions.filter(|it| calls.insert(it.call));
+        let reasons = actions
+            .filter(|it| secrets == Secrets::Shown || !self.secrets.are_in_reason(it))
+            .filter_map(|action| {
+                // A call's summary would only repeat the row, but a command says how it came about.
+                match self.plan.call(action.call).filter(|call| call.summary == *action.reason) {
+                    Some(call) if call.tool != "apply_patch" && action.change.is_file_action() => {
+                        Some(format!("$ {}", shorten(call.input["command"].as_str()?.trim(), 100)))
+                    }
+                    Some(_) => None,
+                    None => Some(action.reason.to_string()),
+                }
+            });
+        reasons
+            .map(|reason| Visible::line(&reason).to_string())
+            .filter(|it| seen.insert(it.clone()))
+            .collect()
+    }
+}
+
+impl Item {
+    /// The word for its kind, and the tone of that.
+    pub fn verb(&self) -> (&'static str, Tone) {
+        (self.kind.map_or("same", Kind::name), Tone::of_kind(self.kind))
+    }
+
+    fn describe_action(&mut self, action: &Action, sheet: &Sheet) {
+        if let Change::Command(command) = &action.change {
+            self.remarks
+                .extend((!command.folder.is_root()).then(|| format!("in {}", command.folder)));
+            let brought =
+                command.names.iter().filter(|named| sheet.carried.contains(&named.target));
+            self.remarks
+                .extend(brought.map(|named| format!("with {} from this plan", named.target)));
+        }
+        self.body = whole_text(action).map_or(Body::None, Body::Text);
+    }
+
+    fn describe_path(&mut self, change: &PathChange, sheet: &Sheet) {
+        let PathChange { before, after, .. } = change;
+        let mut difference = sheet.contents.of_change(change);
+        if let Some(command) = change.seen_midway_by {
+            // What a command gets to see must be shown, also if nothing is left of it.
+            if change.kind().is_none() {
+                let earlier = change.actions.iter().take_while(|action| action.id < command).last();
+                let then =
+                    earlier.and_then(|it| it.change.effects().next()).map_or(before, |it| it.after);
+                difference = sheet.contents.between(&change.to, before, then, &change.actions);
+                self.remarks.push(format!("only so while action {command} runs"));
+            } else {
+                self.remarks.push(format!("action {command} sees an earlier version"));
+            }
+        } else if change.kind().is_none() {
+            self.remarks.push("ends up as it was".into());
+        }
+        match difference {
+            Some(_) if self.kind == Some(Kind::Delete) => self.remarks.push(size(before.size())),
+            Some(ref difference) => self.remarks.extend(measure(difference, before, after)),
+            None if self.kind == Some(Kind::Create) && after.is_file() => {
+                self.remarks.push("empty".into())
+            }
+            None => {}
+        }
+        let hunks = difference.map(|it| it.hunks).filter(|hunks| !hunks.is_empty());
+        self.body = hunks.map_or(Body::None, Body::Hunks);
+        self.is_body_optional = self.kind == Some(Kind::Delete);
+        if let [action] = &change.actions[..]
+            && let Change::Put(Put { content: Some(Content::Copy(from)), .. }) = &action.change
+            && !from.is_outside()
+        {
+            self.remarks.push(format!("copy of {from}"));
+            self.is_body_optional = self.kind == Some(Kind::Create);
+        }
+        self.remarks.extend(state_remarks(change));
+    }
+}
+
+pub(crate) fn measure(
+    difference: &Difference,
+    before: &Fingerprint,
+    after: &Fingerprint,
+) -> Vec<String> {
+    let lines = format!("+{} -{}", difference.count(Sign::Added), difference.count(Sign::Removed));
+    let sizes = match before.is_file() {
+        true => format!("{} to {}", size(before.size()), size(after.size())),
+        false => size(after.size()),
+    };
+    match difference.form {
+        Form::Lines => vec![lines],
+        Form::Utf16 => vec![lines, "UTF-16".into()],
+        Form::Cells => vec![lines, "by cell".into()],
+        Form::WithoutBase => vec![lines, "its old content is not at hand".into()],
+        Form::Binary => vec!["binary".into(), sizes],
+        Form::TooLarge => vec!["too large to show".into(), sizes],
+    }
+}
+
+/// What changes about a path besides its content.
+pub(crate) fn state_remarks(
+    PathChange { before, after, replaces, .. }: &PathChange,
+) -> Vec<String> {
+    let link = |state: &Fingerprint| match state {
+        Fingerprint::Link { to } => {
+            Some(format!("link to {}", Visible::line(&to.to_string_lossy())))
+        }
+        _ => None,
+    };
+    let is_retyped =
+        ![before, after].contains(&&Fingerprint::Absent) && before.file_type() != after.file_type();
+    let was = link(before)
+        .filter(|_| before != after)
+        .or_else(|| is_retyped.then(|| if before.is_folder() { "folder" } else { "file" }.into()));
+    let mode = match (before.mode().filter(|_| !is_retyped), after.mode()) {
+        (Some(old), Some(new)) if old != new => Some(format!("mode {old} to {new}")),
+        (None, Some(new)) if new.0 | 0o020 != if after.is_folder() { 0o775 } else { 0o664 } => {
+            Some(format!("mode {new}"))
+        }
+        _ => None,
+    };
+    let replaced = (*replaces != Fingerprint::Absent)
+        .then(|| format!("replaces what is there, {}", size(replaces.size())));
+    [link(after), was.map(|was| format!("was a {was}")), mode, replaced]
+        .into_iter()
+        .flatten()
+        .collect()
+}
+
+/// Where an entry stands, in words.
+pub fn describe_standing(standing: Standing) -> String {
+    match standing {
+        Standing::Undecided => "undecided".into(),
+        Standing::Outgrown => "changed since it was decided".into(),
+        Standing::Accepted => "accepted".into(),
+        Standing::Kept => "kept on purpose".into(),
+        Standing::InPart => "accepted in part".into(),
+        Standing::Rejected => "rejected".into(),
+        Standing::Waits(id) => format!("accepted, but waits for action {id}"),
+        Standing::Falls(id) => format!("falls with action {id}"),
+        Standing::Applied => "applied".into(),
+    }
+}
+
+/// What an action's subject leaves out: all of a command, a tool's input, or a repository's changes.
+pub fn whole_text(action: &Action) -> Option<String> {
+    match &action.change {
+        Change::Command(command) if action.change.subject() != command.text => {
+            Some(command.text.clone())
+        }
+        Change::Git(git) => Some(git_lines(git)),
+        Change::Tool { input, .. } if !input.is_null() => Some(format!("{input:#}")),
+        _ => None,
+    }
+}
+
+fn git_lines(git: &Git) -> String {
+    let short = |value: &Option<String>| match value
+        .as_deref()
+        .map(|it| it.strip_prefix("ref: ").ok_or(it))
+    {
+        None => "nothing".to_owned(),
+        Some(Ok(name)) => name.into(),
+        Some(Err(object)) => object.chars().take(10).collect(),
+    };
+    let moved = git.refs.iter().filter(|(_, it)| it.before != it.after);
+    let mut lines: Vec<_> = moved
+        .map(|(name, it)| format!("{name}: {} -> {}", short(&it.before), short(&it.after)))
+        .collect();
+    lines.extend(
+        (!git.index.is_empty()).then(|| format!("index: {}", count(git.index.len(), "path"))),
+    );
+    lines.extend(
+        git.stash.iter().map(|it| format!("stash: {} -> {} deep", it.before.len(), it.after.len())),
+    );
+    lines.extend(git.log.iter().map(|commit| format!("+ {commit}")));
+    lines.join("\n")
+}
+
+/// `1-4,7`.
+fn ranges(ids: &BTreeSet<ActionId>) -> String {
+    let ids = Vec::from_iter(ids);
+    let ranges = ids.chunk_by(|a, b| **a + 1 == **b).map(|run| match run {
+        [first, .., last] => format!("{first}-{last}"),
+        _ => run[0].to_string(),
+    });
+    Vec::from_iter(ranges).join(",")
+}

@@ -1,0 +1,40 @@
+//! A plan as a person reads it.
+//!
+//! A [`Sheet`] has a plan's net changes as [`Row`]s, and the [`Concern`]s that deserve a look
+//! first. The modules in [`forms`] write it out. In none of them can an agent's text hide or fake
+//! anything.
+//!
+//! ```
+//! use dryrun_plan::apply::Ports;
+//! use dryrun_plan::tree::Disk;
+//! use dryrun_plan::{ActionMap, Draft, Header, Plan, Staged, State};
+//! use dryrun_review::{Rules, Secrets, Sheet, forms};
+//!
+//! let (checkout, state) = (tempfile::tempdir()?, tempfile::tempdir()?);
+//! let project = State::new(state.path()).project(&checkout.path().canonicalize()?);
+//! let nothing = ActionMap::default();
+//! let mut draft = Draft::new(Staged::new(&project.root, &Disk, &nothing), 1, 1);
+//! draft.write(&project.root.join(".env"), b"TOKEN=abc\n")?;
+//! let mut plan = Plan::new(Header::new(Header::random_id(), &project.root, &Disk));
+//! plan.actions = draft.finish("Set the token");
+//!
+//! let sheet = Sheet::new(Ports::default(), &project, &plan, None, &Rules::default())?;
+//! let comment = forms::markdown(&sheet, Secrets::LeftOut);
+//! assert!(comment.contains("Secrets files") && !comment.contains("abc"));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod concerns;
+pub mod forms;
+mod item;
+mod line;
+mod rows;
+mod secrets;
+mod sheet;
+
+pub use concerns::{Concern, Topic};
+pub use item::{Body, Item, describe_standing, whole_text};
+pub use line::{Line, Span, Tone};
+pub use rows::Row;
+pub use secrets::Secrets;
+pub use sheet::{Rules, Sheet};

@@ -1,0 +1,146 @@
+//! Lines with tones, from which a terminal or a page takes its colours.
+
+use std::fmt;
+
+use dryrun_plan::Kind;
+use dryrun_plan::diff::{Hunk, Sign};
+use dryrun_plan::text::Visible;
+use unicode_width::UnicodeWidthChar;
+
+const TAB_STOP: usize = 4;
+
+/// One line that is safe to print. Displays as plain text.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Line(pub Vec<Span>);
+
+/// A piece of a line.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Span {
+    /// How it looks.
+    pub tone: Tone,
+    /// Its text, with no control character but the tab.
+    pub text: String,
+}
+
+/// What a piece of text is, for choosing its colour.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tone {
+    /// Ordinary text.
+    Plain,
+    /// A heading.
+    Strong,
+    /// A remark.
+    Faint,
+    /// What comes.
+    Added,
+    /// The words of that which differ.
+    AddedWord,
+    /// What goes.
+    Removed,
+    /// The words of that which differ.
+    RemovedWord,
+    /// What deserves a look.
+    Warning,
+    /// A position, or an action that is not about one file.
+    Place,
+}
+
+impl Line {
+    /// A line of one span.
+    pub fn new(tone: Tone, text: &str) -> Self {
+        Self::default().and(tone, text)
+    }
+
+    /// Adds any text. What could act on a terminal is spelled out.
+    pub fn and(mut self, tone: Tone, text: &str) -> Self {
+        if !text.is_empty() {
+            let pieces = Vec::from_iter(text.split('\t').map(|it| Visible::line(it).to_string()));
+            self.0.push(Span { tone, text: pieces.join("\t") });
+        }
+        self
+    }
+
+    /// Adds another line.
+    pub fn then(mut self, other: Self) -> Self {
+        self.0.extend(other.0);
+        self
+    }
+
+    /// The lines of a hunk without their signs, and with the words that changed marked.
+    pub(crate) fn of_hunk(hunk: &Hunk) -> Vec<(Sign, Self)> {
+        // Where every line ends in CRLF, showing that on each would bury the change.
+        let is_crlf =
+            hunk.lines.iter().all(|(_, text)| text.ends_with("\r\n") || !text.ends_with('\n'));
+        let lines = hunk.lines.iter().zip(hunk.changed_words()).map(|((sign, whole), words)| {
+            let text = whole.strip_suffix(if is_crlf { "\r\n" } else { "\n" }).unwrap_or(whole);
+            let (tone, word_tone) = Tone::of_sign(*sign);
+            let (mut line, mut shown) = (Self::default(), 0);
+            for word in words.into_iter().map(|it| it.start.min(text.len())..it.end.min(text.len()))
+            {
+                line = line.and(tone, &text[shown..word.start]).and(word_tone, &text[word.clone()]);
+                shown = word.end;
+            }
+            let ending = if whole.ends_with('\n') { "" } else { " [no line end]" };
+            (*sign, line.and(tone, &text[shown..]).and(Tone::Faint, ending))
+        });
+        lines.collect()
+    }
+
+    /// Cuts it into lines of at most `width` columns, with spaces for tabs. Nothing is left out.
+    pub fn wrap(&self, width: usize) -> Vec<Self> {
+        let (mut lines, mut line, mut column) = (Vec::new(), Self::default(), 0);
+        for Span { tone, text } in &self.0 {
+            for c in text.chars() {
+                let (c, times) =
+                    if c == '\t' { (' ', TAB_STOP - column % TAB_STOP) } else { (c, 1) };
+                for _ in 0..times {
+                    let columns = c.width().unwrap_or(0);
+                    if column > 0 && column + columns > width {
+                        lines.push(std::mem::take(&mut line));
+                        column = 0;
+                    }
+                    column += columns;
+                    match line.0.last_mut().filter(|span| span.tone == *tone) {
+                        Some(span) => span.text.push(c),
+                        None => line.0.push(Span { tone: *tone, text: c.into() }),
+                    }
+                }
+            }
+        }
+        lines.push(line);
+        lines
+    }
+
+    /// How many columns it takes, tabs aside.
+    pub fn width(&self) -> usize {
+        self.0.iter().flat_map(|span| span.text.chars()).filter_map(UnicodeWidthChar::width).sum()
+    }
+}
+
+impl fmt::Display for Line {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.iter().try_for_each(|span| f.write_str(&span.text))
+    }
+}
+
+impl Tone {
+    /// The tone of a kind of change, or of one that leaves everything as it was.
+    pub fn of_kind(kind: Option<Kind>) -> Self {
+        match kind {
+            None => Self::Faint,
+            Some(Kind::Create) => Self::Added,
+            Some(Kind::Modify) => Self::Warning,
+            Some(Kind::Delete) => Self::Removed,
+            Some(_) => Self::Place,
+        }
+    }
+
+    /// The tones of a line of a diff, and of its changed words.
+    pub(crate) fn of_sign(sign: Sign) -> (Self, Self) {
+        match sign {
+            Sign::Same => (Self::Plain, Self::Plain),
+            Sign::Removed => (Self::Removed, Self::RemovedWord),
+            Sign::Added => (Self::Added, Self::AddedWord),
+        }
+    }
+}

@@ -1,0 +1,143 @@
+//! A plan, and all that is known about it where it is to be applied.
+
+use std::collections::{BTreeSet, HashSet};
+use std::path::Path;
+
+use dryrun_plan::apply::{Past, Ports};
+use dryrun_plan::net::{Contents, Net};
+use dryrun_plan::review::{Review, ReviewFile, Reviewer, Standing};
+use dryrun_plan::text::Visible;
+use dryrun_plan::{ActionId, Plan, Project, ReadError, Target};
+
+use crate::concerns::{self, Concern, Findings};
+use crate::rows::{self, Row};
+use crate::secrets::SecretParts;
+
+/// What the user has said about reviews, in `dryrun.toml`.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Rules<'a> {
+    /// Globs for the folders that a plan is expected to stay in. Without any, it is all of them.
+    pub expected: &'a [String],
+    /// Globs for files that hold secrets, beside the well-known ones.
+    pub secrets: &'a [String],
+}
+
+/// A plan, ready to be shown. Diffs are made when they are asked for.
+pub struct Sheet<'a> {
+    /// The plan.
+    pub plan: &'a Plan,
+    /// Its net changes.
+    pub net: Net,
+    /// The contents behind them.
+    pub contents: Contents<'a>,
+    /// The decisions beside the plan, unless there are none or they are of another version of it.
+    pub review: Option<Review>,
+    /// Its applies and undos so far.
+    pub past: Past,
+    pub(crate) ports: Ports<'a>,
+    pub(crate) root: &'a Path,
+    pub(crate) done: BTreeSet<ActionId>,
+    pub(crate) carried: HashSet<&'a Target>,
+    pub(crate) secrets: SecretParts,
+    pub(crate) findings: Findings,
+    /// By entry. It is empty if nothing is decided or applied.
+    pub(crate) standings: Vec<Standing>,
+    has_other_review: bool,
+    is_step_by_step: bool,
+}
+
+impl<'a> Sheet<'a> {
+    /// Looks at `plan` beside the checkout of `project`. Its review is read from beside `file`.
+    pub fn new(
+        ports: Ports<'a>,
+        project: &'a Project,
+        plan: &'a Plan,
+        file: Option<&Path>,
+        rules: &Rules,
+    ) -> Result<Self, ReadError> {
+        let past = Past::of_plan(ports.tree, project, &plan.header.id, file)?;
+        let mut contents = Contents::new(&plan.actions, &project.root, ports.tree);
+        past.lend_holdings(&mut contents);
+        let review = file.map(|file| ReviewFile::beside(file).load()).transpose()?.flatten();
+        let has_other_review = review.as_ref().is_some_and(|review| !review.fits(plan));
+        let mut sheet = Self {
+            plan,
+            net: Net::of(&plan.actions),
+            contents,
+            review: review.filter(|_| !has_other_review),
+            done: past.done(),
+            past,
+            ports,
+            root: &project.root,
+            carried: plan.carried(),
+            secrets: SecretParts::of(&plan.actions, rules.secrets),
+            findings: Findings::default(),
+            standings: Vec::new(),
+            has_other_review,
+            is_step_by_step: false,
+        };
+        sheet.findings = concerns::find(&sheet, project, rules);
+        if sheet.review.is_some() || !sheet.done.is_empty() {
+            let reviewer = sheet.reviewer();
+            sheet.standings =
+                (0..sheet.net.entries.len()).map(|at| reviewer.standing(at)).collect();
+        }
+        Ok(sheet)
+    }
+
+    /// The same plan action by action, which shows each version of a file. It is not for deciding.
+    pub fn step_by_step(mut self, project: &Project, rules: &Rules) -> Self {
+        (self.net, self.standings) = (Net::of_each(&self.plan.actions), Vec::new());
+        self.findings = concerns::find(&self, project, rules);
+        Self { is_step_by_step: true, ..self }
+    }
+
+    /// The counts line: `Plan 5c1e07b2: 1 to modify, 2 commands`.
+    pub fn title(&self) -> String {
+        format!("Plan {}: {}", Visible::line(&self.plan.header.id), self.plan.counts())
+    }
+
+    /// What deserves a look, the gravest first.
+    pub fn concerns(&self) -> &[Concern] {
+        &self.findings.concerns
+    }
+
+    /// Whether a concern is about this entry.
+    pub fn is_flagged(&self, entry: usize) -> bool {
+        self.findings.flags.contains_key(&entry)
+    }
+
+    /// The changes, with a folder that is deleted or moved whole as one.
+    pub fn rows(&self) -> Vec<Row> {
+        match self.is_step_by_step {
+            true => (0..self.net.entries.len()).map(Row::of).collect(),
+            false => rows::fold(&self.net),
+        }
+    }
+
+    /// Takes up the review, or begins one. It numbers entries as [`Self::net`] does.
+    pub fn reviewer(&self) -> Reviewer<'_> {
+        Reviewer::new(
+            self.plan,
+            &self.contents,
+            self.review.clone().unwrap_or_default(),
+            self.done.clone(),
+        )
+    }
+
+    /// Whether the decisions beside the plan are of another version of it.
+    pub fn has_other_review(&self) -> bool {
+        self.has_other_review
+    }
+
+    /// The digest, and what has become of the plan.
+    pub fn footer(&self) -> String {
+        let states = [
+            (self.plan.sealed.is_some(), ", sealed by an apply"),
+            (self.review.is_some(), ", under review: apply takes only what is accepted"),
+            (self.has_other_review, ", with a review of another version"),
+        ];
+        let states: String = states.iter().filter(|(holds, _)| *holds).map(|it| it.1).collect();
+        format!("Digest {}{states}", self.plan.digest().short(Plan::DIGEST_DIGITS))
+    }
+}
