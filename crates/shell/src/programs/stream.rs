@@ -61,6 +61,14 @@ impl Stream {
         }
     }
 
+    /// The stream as `read` sees it when `IFS` is `separators`.
+    pub fn split_at(&self, separators: &str) -> Self {
+        match separators {
+            ":" => Self::led_by(self.first_field(':'), ' '),
+            _ => Self::Unknown,
+        }
+    }
+
     /// The kind of what stands before the first `separator` of each line.
     pub fn first_field(&self, separator: char) -> char {
         match self {

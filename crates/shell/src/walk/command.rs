@@ -50,8 +50,7 @@ impl Walker<'_> {
                 // Later assignments see it, and so does the shell after some builtins.
                 self.scope.maybe_set(name.text, &value);
             } else if !value.is_empty() {
-                // `read` then splits at places that we do not follow.
-                input = Stream::Unknown;
+                input = input.split_at(&value);
             }
         }
         let printed = match program.known().is_some_and(|it| self.scope.has_function(it)) {
@@ -91,9 +90,8 @@ impl Walker<'_> {
             self.note(finding);
         }
         let held = self.held;
-        for inner in &ruling.runs {
-            self.run_inner(&call, inner, input);
-        }
+        let inner_outputs = ruling.runs.iter().map(|inner| self.run_inner(&call, inner, input));
+        let inner_output = inner_outputs.reduce(Stream::or);
         if let Some(surveyor) = &mut self.surveyor {
             // What `find` is given, it passes on to the command that it runs.
             let passed_on = if self.held > held { Effect::Opaque } else { Effect::Read };
@@ -102,9 +100,9 @@ impl Walker<'_> {
         if let Some(builtin) = call.builtin() {
             self.builtin(builtin, &call, input);
         }
-        match call.program() {
-            _ if !ruling.runs.is_empty() => Stream::Unknown,
-            Some("pwd") if words.len() == 1 => Stream::line(&self.value_of("PWD")),
+        match (call.program(), inner_output) {
+            (_, Some(inner_output)) => call.passes_on(inner_output),
+            (Some("pwd"), _) if words.len() == 1 => Stream::line(&self.value_of("PWD")),
             _ => call.prints(input),
         }
     }
@@ -154,11 +152,14 @@ impl Walker<'_> {
         Finding::new(Effect::Read, call.name_span(), reason)
     }
 
-    fn run_inner(&mut self, outer: &Call<'_>, inner: &Inner<'_>, input: &Stream) {
+    /// Returns what a command that `xargs` or `find` runs prints.
+    fn run_inner(&mut self, outer: &Call<'_>, inner: &Inner<'_>, input: &Stream) -> Stream {
         if self.wrappers == MAX_WRAPPERS {
             let reason = format!("programs run one another more than {MAX_WRAPPERS} deep");
-            return self.doubt(outer.name_span(), reason);
+            self.doubt(outer.name_span(), reason);
+            return Stream::Unknown;
         }
+        let mut printed = Stream::Unknown;
         self.wrappers += 1;
         match inner {
             Inner::Builtin(words) => drop(self.run(words, input)),
@@ -169,7 +170,7 @@ impl Walker<'_> {
             }),
             Inner::Generated(words) => self.in_child(outer, |walker| {
                 if walker.spend(words.iter().map(|word| word.text.len() + 1).sum()) {
-                    walker.run(words, &Stream::Unfed);
+                    printed = walker.run(words, &Stream::Unfed);
                 }
             }),
             Inner::Shell { script, arguments } => self.in_child(outer, |walker| {
@@ -182,6 +183,7 @@ impl Walker<'_> {
             }),
         }
         self.wrappers -= 1;
+        printed
     }
 
     /// Walks what another process does, which shares none of the shell's variables or functions.

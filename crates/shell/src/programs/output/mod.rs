@@ -3,18 +3,13 @@
 //! This is why `git show $(git rev-parse HEAD)` and `find . | xargs file` are reads, while
 //! `sort $(cat list)` is not. Any flag that is not named here makes the output unknown.
 
+mod files;
+mod git;
+
 use super::{Call, Stream};
 use crate::arg::Arg;
 use crate::arg::unknown::{self, ANY, NAMES, NUMBERS, PATH};
 use crate::word_list;
-
-/// Flags of `git log` that choose commits, and add nothing to what is printed of each.
-const SELECTING: &str = "C no-pager n max-count skip all branches tags remotes reverse \
-    first-parent merges no-merges max-parents grep author since until after before follow \
-    diff-filter S G";
-
-/// Flags of a search that leave each line as it is.
-const MATCHING: &str = "-i -v -w -x -s -E -F -P -m -NUM";
 
 /// Commands that print one absolute path.
 const PRINT_A_PATH: [&str; 10] = [
@@ -39,6 +34,16 @@ impl Call<'_> {
         printed.unwrap_or(Stream::Unknown)
     }
 
+    /// What it prints if the command that it runs, any number of times, prints `inner`.
+    pub fn passes_on(&self, inner: Stream) -> Stream {
+        match self.program() {
+            // Commands that run side by side may cut into each other's lines.
+            Some("xargs") if self.only_listed_flags("0 r n I d") => inner.in_lines(),
+            Some("find") if self.finds_only_paths() => inner.or(Stream::of_kind(NAMES)),
+            _ => Stream::Unknown,
+        }
+    }
+
     fn output_of(&self, program: &str, input: &Stream) -> Option<Stream> {
         let is_filter = self.operands.is_empty();
         let kind = match program {
@@ -50,6 +55,8 @@ impl Call<'_> {
             "sort" | "uniq" | "tac" if is_filter && self.only("-u -r -n -V -h -z") => {
                 return Some(input.in_lines());
             }
+            "sed" if self.picks_lines() => return Some(input.in_lines()),
+            "xargs" if self.arguments().is_empty() => input.kind(),
             "grep" | "egrep" | "rg" => return self.searched(input),
             "git" => return self.git_output(),
             "wc" if !is_filter && self.only("-l -c -w -m") => {
@@ -63,13 +70,18 @@ impl Call<'_> {
             "seq" if self.only("-w") => self.kind_of_operands(),
             "tr" if self.deletes_blanks() && input.kind() == NUMBERS => NUMBERS,
             "cut" => input.first_field(self.first_field_separator()?),
-            "awk" if self.prints_first_field() => input.first_field(' '),
+            "awk" if self.prints_line_numbers() => NUMBERS,
+            "awk" => input.first_field(self.separator_of_printed_field()?),
             "date" => self.kind_of_date()?,
             "which" | "realpath" | "dirname" | "whoami" | "uname" if self.only("-s -m -r") => {
                 self.names()
             }
+            "readlink" if self.is_given("-f") && self.only("-f") => NAMES,
+            "command" if self.only("-v") => self.names(),
+            "go" if self.asks_for_folders() => NAMES,
+            "fd" | "fdfind" => self.found_by_fd()?,
             "find" if self.finds_only_paths() => NAMES,
-            "ls" if self.only("-1 -t -r -S -d") && self.lists_its_operands() => self.names(),
+            "ls" => self.listed()?,
             "jq" if self.only("-r") => {
                 counts(self.operands.first()?.known()?).then_some(NUMBERS)?
             }
@@ -90,7 +102,19 @@ impl Call<'_> {
         let is_allowed =
             |it: &str| is_listed(it) || it.len() > 1 && it[1..].chars().all(is_in_cluster);
         let mut flags = self.arguments().iter().filter(|it| it.may_be_flag());
-        flags.all(|flag| flag.known().is_some_and(is_allowed))
+        flags.all(|flag| flag.known().map_or(flag.is_file_with_extension(), is_allowed))
+    }
+
+    /// Whether its rule lists each flag, by one of these `names`.
+    fn only_listed(&self, names: &str) -> bool {
+        self.only_listed_flags(names) && self.operands.iter().all(|it| it.is_file_name())
+    }
+
+    /// The same, where the operands are another command's.
+    fn only_listed_flags(&self, names: &str) -> bool {
+        self.doubt.is_none()
+            && self.unlisted.is_empty()
+            && self.options.iter().all(|option| word_list::has(names, option.name))
     }
 
     fn is_exactly(&self, command: &str) -> bool {
@@ -103,7 +127,7 @@ impl Call<'_> {
     }
 
     fn kind_of_operands(&self) -> char {
-        unknown::kind_of_all(self.operands.iter().map(|it| &*it.text))
+        unknown::kind_of_all(self.operands.iter().map(|it| it.as_value()))
     }
 
     /// Names, among which may be the operands themselves.
@@ -129,15 +153,16 @@ impl Call<'_> {
         })
     }
 
-    /// Of a folder, `ls` prints the bare names inside instead.
-    fn lists_its_operands(&self) -> bool {
-        let are_files = self.operands.iter().all(|it| is_like_file(it));
-        !self.operands.is_empty() && (are_files || self.is_given("-d"))
+    fn asks_for_names(&self) -> bool {
+        let formats =
+            ["name", "jsonpath={.items[0].metadata.name}", "jsonpath={.items[*].metadata.name}"];
+        let format = self.values(&["o", "output"]).last();
+        format.is_some_and(|format| formats.iter().any(|it| format.is(it)))
     }
 
-    fn asks_for_names(&self) -> bool {
-        let format = self.values(&["o", "output"]).last();
-        format.is_some_and(|format| format.is("name"))
+    fn asks_for_folders(&self) -> bool {
+        let format = self.values(&["f"]).last();
+        self.only_listed("m f") && format.is_some_and(|format| format.is("{{.Dir}}"))
     }
 
     fn asks_for_size_or_time(&self) -> bool {
@@ -146,6 +171,7 @@ impl Call<'_> {
         };
         let flags: Option<String> = flags.iter().map(Arg::known).collect();
         !file.may_be_flag() && matches!(flags.as_deref(), Some("-c%s" | "-c%Y"))
+            || matches!(self.arguments(), [flag, _] if flag.is("-f%z") || flag.is("-f%m"))
     }
 
     fn deletes_blanks(&self) -> bool {
@@ -161,8 +187,35 @@ impl Call<'_> {
         (is_plain && self.values(&["f"]).next()?.is("1")).then_some(separator)
     }
 
-    fn prints_first_field(&self) -> bool {
-        matches!(self.arguments(), [program] if program.text.replace(' ', "") == "{print$1}")
+    /// As in `sed -n 1,20p`.
+    fn picks_lines(&self) -> bool {
+        let is_range = |it: &str| it.chars().all(|c| c.is_ascii_digit() || c == ',');
+        matches!(self.arguments(), [flag, script]
+            if flag.is("-n") && script.text.strip_suffix('p').is_some_and(is_range))
+    }
+
+    /// The `X` of `awk -FX '{print $1}'`, or a blank.
+    fn separator_of_printed_field(&self) -> Option<char> {
+        let separator = match &self.options[..] {
+            [] => ' ',
+            [only] if only.is(&["F"]) && only.value.as_ref()?.is(":") => ':',
+            _ => return None,
+        };
+        matches!(self.operands[..], [program] if program.text.replace(' ', "") == "{print$1}")
+            .then_some(separator)
+    }
+
+    /// As in `awk '/pattern/ {print NR}' file`.
+    fn prints_line_numbers(&self) -> bool {
+        let Some((program, files)) = self.arguments().split_first() else {
+            return false;
+        };
+        // An operand can assign to `ORS`.
+        let is_file = |it: &Arg<'_>| it.known().is_some_and(|it| !it.contains('='));
+        let prints =
+            |action: &str| matches!(&*action.replace(' ', ""), "{printNR}" | "{printNR;exit}");
+        let rule = program.known().and_then(|it| it.strip_prefix('/')?.split_once('/'));
+        rule.is_some_and(|(_, action)| prints(action)) && files.iter().all(is_file)
     }
 
     fn kind_of_date(&self) -> Option<char> {
@@ -178,80 +231,6 @@ impl Call<'_> {
             example.push_str(&conversion[1..]);
         }
         Some(unknown::kind_of(&example))
-    }
-
-    fn finds_only_paths(&self) -> bool {
-        let others = ["-printf", "-ls", "-files0-from", "-help", "--help"];
-        let may_be_other = |word: &Arg<'_>| others.iter().any(|it| word.may_match(it));
-        let mut flags = self.arguments().iter().filter(|it| it.may_be_flag());
-        flags.all(|flag| is_like_file(flag) || !may_be_other(flag))
-    }
-
-    fn searched(&self, input: &Stream) -> Option<Stream> {
-        let (_pattern, files) = self.operands.split_first()?;
-        // In a folder, or in several files, each line starts with a file's name.
-        let is_one_file = match files {
-            [] => !matches!(input, Stream::Unfed),
-            [file] => !file.is_many() && is_like_file(file),
-            _ => false,
-        };
-        let with = |flag: &str| self.only(&format!("{MATCHING} {flag}"));
-        if self.has(&["c"]) {
-            (is_one_file && with("-c")).then(|| Stream::of_kind(NUMBERS))
-        } else if self.has(&["l"]) {
-            // Each name starts with the operand that it was found under.
-            let chooses = "l r R i w E F s I include exclude exclude-dir g glob t type";
-            let are_paths = !files.is_empty() && self.is_fully_listed();
-            let mut names = self.options.iter().map(|option| option.name);
-            (are_paths && names.all(|name| word_list::has(chooses, name)))
-                .then(|| Stream::of_kind(NAMES))
-        } else if self.has(&["n"]) {
-            (is_one_file && with("-n")).then(|| Stream::led_by(NUMBERS, ':'))
-        } else {
-            (files.is_empty() && self.only(MATCHING)).then(|| input.in_lines())
-        }
-    }
-
-    fn git_output(&self) -> Option<Stream> {
-        let [subcommand] = self.subcommands[..] else {
-            return None;
-        };
-        let prints_names = match &*self.words[subcommand].text {
-            "log" => return self.commits(None),
-            "rev-list" => return self.commits(Some("%H")),
-            "rev-parse" => self.only("--short --verify --abbrev-ref --git-dir --quiet -q"),
-            "describe" => self.only("--tags --always --long --abbrev=0"),
-            "merge-base" | "symbolic-ref" | "hash-object" => self.only("--short --fork-point -q"),
-            "branch" | "for-each-ref" => {
-                let formats = ["--show-current", "--format=%(refname:short)"];
-                self.only("--show-current --format=%(refname:short) --sort=-committerdate -a -r")
-                    && formats.iter().any(|format| self.is_given(format))
-            }
-            "tag" => self.only("-l --list --sort=-creatordate --sort=-v:refname"),
-            _ => false,
-        };
-        prints_names.then(|| Stream::of_kind(self.names()))
-    }
-
-    fn commits(&self, default_format: Option<&str>) -> Option<Stream> {
-        let mut others = self.options.iter().filter(|it| !word_list::has(SELECTING, it.name));
-        let format = match (others.next(), others.next()) {
-            _ if self.doubt.is_some() => return None,
-            (None, _) => default_format?,
-            (Some(it), None) if it.is(&["count"]) && default_format.is_some() => {
-                return Some(Stream::of_kind(NUMBERS));
-            }
-            (Some(it), None) if it.is(&["oneline"]) => "%h %s",
-            (Some(it), None) if it.is(&["format", "pretty"]) => it.value.as_ref()?.known()?,
-            _ => return None,
-        };
-        let mut fields = format.strip_prefix("format:").unwrap_or(format).split(' ');
-        let is_on_one_line = |field| matches!(field, "%s" | "%an" | "%ae" | "%ad" | "%ar" | "%ci");
-        match (fields.next()?, fields.clone().next()) {
-            ("%H" | "%h", None) => Some(Stream::of_kind(NAMES)),
-            ("%H" | "%h", _) if fields.all(is_on_one_line) => Some(Stream::led_by(NAMES, ' ')),
-            _ => None,
-        }
     }
 
     /// What `gh … --jq .field` prints, for the fields whose form GitHub fixes.
@@ -271,14 +250,4 @@ impl Call<'_> {
 /// Whether a `jq` filter ends in `length`, with no other branch.
 fn counts(filter: &str) -> bool {
     filter.rsplit('|').next().map(str::trim) == Some("length") && !filter.contains([',', '#'])
-}
-
-/// Whether it ends in an extension, as folders seldom do.
-fn is_like_file(path: &Arg<'_>) -> bool {
-    path.text.rsplit_once('.').is_some_and(|(stem, extension)| {
-        !stem.is_empty()
-            && !stem.ends_with('/')
-            && !extension.is_empty()
-            && extension.chars().all(|c| c.is_ascii_alphanumeric())
-    })
 }
