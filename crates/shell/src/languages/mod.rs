@@ -8,6 +8,7 @@ mod cursor;
 pub(crate) mod graphql;
 pub(crate) mod sed;
 pub(crate) mod sql;
+pub(crate) mod zsh;
 
 use crate::arg::unknown;
 use crate::judgement::Effect;

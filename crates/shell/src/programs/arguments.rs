@@ -14,7 +14,8 @@ pub(super) fn sort(call: &mut Call<'_>, rule: &'static Rule) {
         sorter.word(word);
     }
     // A flag that is not understood may cancel another, as `--no-dry-run` does.
-    sorter.call.is_dry &= sorter.call.unlisted.is_empty();
+    sorter.call.is_dry =
+        sorter.call.is_dry && sorter.call.unlisted.is_empty() && sorter.has_what_it_needs();
 }
 
 struct Sorter<'s, 'c> {
@@ -43,6 +44,12 @@ impl<'c> Sorter<'_, 'c> {
         let word = self.call.words.get(self.next)?;
         self.next += 1;
         Some(word)
+    }
+
+    fn has_what_it_needs(&self) -> bool {
+        let is_given = |clause| self.call.options.iter().any(|it| ptr::eq(it.clause, clause));
+        let mut needed = self.rule.matchers().filter(|(clause, _)| clause.role == Role::Needs);
+        needed.all(|(clause, _)| self.is_steady && is_given(clause))
     }
 
     fn word(&mut self, word: &'c Arg<'c>) {

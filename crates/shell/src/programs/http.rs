@@ -1,6 +1,6 @@
-//! HTTP clients that choose their method by their other flags.
+//! Network clients whose request depends on several flags, or on their input.
 
-use super::{Call, Opt, Ruling};
+use super::{Call, Opt, Ruling, Stream};
 use crate::judgement::{Effect, Shown};
 use crate::languages::graphql;
 
@@ -37,6 +37,13 @@ pub(super) fn api<'c>(call: &Call<'c>, ruling: &mut Ruling<'c>) {
     } else if let Some(body) = body.filter(|_| method.is_none()) {
         let reason = format!("`{}` makes `{name}` send a POST", Shown(&body.word.text));
         ruling.hold(Effect::OUTSIDE, body.word, reason);
+    }
+}
+
+/// `openssl s_client` sends its input to the server, which may take it for a command.
+pub(super) fn tls_client<'c>(call: &Call<'c>, input: &Stream, ruling: &mut Ruling<'c>) {
+    if !matches!(input, Stream::Text(text) if matches!(text.trim(), "" | "Q")) {
+        ruling.doubt(&call.words[0], "`openssl s_client` sends its input to the server");
     }
 }
 

@@ -3,6 +3,12 @@
 use super::{Call, Ruling};
 use crate::arg::Arg;
 use crate::judgement::{Effect, Shown};
+use crate::word_list;
+
+/// Miller's verbs that neither write nor run an expression, which could.
+const MILLER_VERBS: &str = "cat count count-distinct cut head tail sort stats1 summary top uniq \
+    rename reorder label tac nothing most-frequent least-frequent group-by";
+const MILLER_VERB_FLAGS: &str = "-a -c -d -f -g -n -nf -nr -o -r -u -x";
 
 /// `pdftotext in [out]`, which writes a file beside its input unless `out` is `-`.
 pub(super) fn converter<'c>(call: &Call<'c>, ruling: &mut Ruling<'c>) {
@@ -72,6 +78,25 @@ pub(super) fn compiler<'c>(call: &Call<'c>, ruling: &mut Ruling<'c>) {
         ruling.doubt(file, "the compiler may take flags from a file");
     } else if let Some(other) = call.operands.iter().find(|it| !is_source(it)) {
         ruling.doubt(other, format!("`{}` is not known to be C or C++", Shown(&other.text)));
+    }
+}
+
+/// `mlr flags verb … then verb … files`.
+pub(super) fn miller<'c>(call: &Call<'c>, ruling: &mut Ruling<'c>) {
+    let mut is_verb = true;
+    for word in call.trailing_operands() {
+        // Miller takes its own flags after the verbs too.
+        let is_harmless = match word.known() {
+            Some(verb) if is_verb => word_list::has(MILLER_VERBS, verb),
+            Some(text) if text.starts_with('-') => word_list::has(MILLER_VERB_FLAGS, text),
+            Some(_) => true,
+            None => false,
+        };
+        if !is_harmless {
+            let reason = format!("`{}` is not known to be harmless to `mlr`", Shown(&word.text));
+            return ruling.doubt(word, reason);
+        }
+        is_verb = word.is("then");
     }
 }
 

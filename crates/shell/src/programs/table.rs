@@ -44,6 +44,8 @@ pub(super) enum Role {
     Ok,
     /// As the only argument, it makes a read.
     Alone,
+    /// Without one of these, a `read` clause sets nothing aside.
+    Needs,
     /// An operand that may stand before the subcommand.
     Skip,
     /// All words after it are a command.
@@ -127,6 +129,7 @@ pub(super) enum Reader {
     Env,
     Eval,
     Shell,
+    Zsh,
     Xargs,
     Find,
     Fd,
@@ -138,8 +141,10 @@ pub(super) enum Reader {
     Tar,
     Compressor,
     Compiler,
+    Miller,
     Curl,
     Wget,
+    TlsClient,
     GhApi,
     Sqlite,
     Psql,

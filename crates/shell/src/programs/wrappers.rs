@@ -3,6 +3,7 @@
 use super::{Call, Inner, Ruling, Stream};
 use crate::arg::{Arg, Spread, unknown};
 use crate::judgement::Shown;
+use crate::languages;
 
 pub(super) fn plain<'c>(words: &'c [Arg<'c>], ruling: &mut Ruling<'c>) {
     in_environment(&[], words, ruling);
@@ -65,6 +66,19 @@ pub(super) fn shell<'c>(call: &Call<'c>, input: &'c Stream, ruling: &mut Ruling<
             ruling.doubt(program, runs_its_input(program));
         }
         ([], _) => ruling.doubt(program, runs_its_input(program)),
+    }
+}
+
+pub(super) fn zsh<'c>(call: &Call<'c>, ruling: &mut Ruling<'c>) {
+    match call.trailing_operands() {
+        [script] if call.has(&["c"]) && !script.text.starts_with(['+', '-']) => {
+            if !languages::zsh::is_like_bash(&script.text) {
+                ruling.doubt(script, "the script uses syntax that `zsh` may read in another way");
+            }
+            ruling.runs.push(Inner::Shell { script: script.after(0), arguments: &[] });
+        }
+        [file, ..] => ruling.doubt(file, "`zsh` runs a script, which could do anything"),
+        [] => ruling.doubt(&call.words[0], runs_its_input(&call.words[0])),
     }
 }
 

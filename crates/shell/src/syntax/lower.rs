@@ -157,6 +157,18 @@ impl<'a> Lowering<'a> {
         let assignments = self.assignments(&declaration.assignments)?;
         let mut found = Substitutions::default();
         let mut words = vec![self.scan(declaration.variant_span, Context::Word, &found)?];
+        // `declare -a list=(…)` does what the assignment does alone.
+        if let [ast::DeclOperand::Flag(flag), ast::DeclOperand::Assignment(list)] =
+            &declaration.operands[..]
+            && matches!(list.value, ast::AssignmentValue::Compound(_))
+            && assignments.is_empty()
+            && &self.source[words[0].span.range()] == "declare"
+            && &self.source[self.span(flag.span)?.range()] == "-a"
+        {
+            self.word(flag)?;
+            let assignments = vec![self.assignment(list)?];
+            return Ok(CommandKind::Simple { assignments, words: Vec::new() });
+        }
         for operand in &declaration.operands {
             words.push(match operand {
                 ast::DeclOperand::Flag(word) | ast::DeclOperand::Dynamic(word) => {

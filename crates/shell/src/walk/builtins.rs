@@ -5,7 +5,10 @@ use super::variables::{elements_of, name_at};
 use crate::arg::{Arg, unknown};
 use crate::judgement::Shown;
 use crate::programs::{Builtin, Call, Stream};
-use crate::syntax::is_name;
+use crate::syntax::{Name, is_name};
+
+/// Bounds the cost of an assignment.
+const MAX_CONSTANTS: usize = 32;
 
 impl Walker<'_> {
     pub(super) fn builtin(&mut self, builtin: Builtin, call: &Call<'_>, input: &Stream) {
@@ -40,7 +43,7 @@ impl Walker<'_> {
         }
     }
 
-    /// `export`, `local`, `declare` and `typeset`.
+    /// `export`, `local`, `declare`, `typeset` and `readonly`.
     fn declare(&mut self, call: &Call<'_>) {
         let program = call.program();
         let exports = program == Some("export") || call.has(&["x"]);
@@ -75,6 +78,18 @@ impl Walker<'_> {
                 None if exports => {}
                 _ => self.assign(name, &any),
             }
+            if program == Some("readonly") || call.has(&["r"]) {
+                self.make_constant(name);
+            }
+        }
+    }
+
+    /// Later assignments fail, so all that may run after this must still be ahead of the walk.
+    fn make_constant(&mut self, name: Name<'_>) {
+        let is_ahead = self.scope.is_straight() && !self.has_functions && self.wrappers == 0;
+        match is_ahead && self.constants.len() < MAX_CONSTANTS {
+            true => self.constants.push(name.text.to_owned()),
+            false => self.doubt(name.span, "it is not known where the variable is read-only"),
         }
     }
 

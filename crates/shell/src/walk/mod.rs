@@ -69,6 +69,13 @@ struct Walker<'w> {
     /// Inside `sh -c` or `eval`, the word that holds the script. Findings point at it.
     script_word: Option<Span>,
     has_arrays: bool,
+    has_functions: bool,
+    /// The variables that are read-only.
+    constants: Vec<String>,
+    /// An inherited folder or address is taken to be no flag.
+    trusts_locations: bool,
+    /// The command puts what may be a flag into such a variable.
+    spoils_location: bool,
     /// The objection to a variable that the running command is given, if no rule knows it.
     unknown_variable: Option<Finding>,
     /// The same for a variable that is exported.
@@ -88,6 +95,20 @@ enum Reads {
 
 impl<'w> Walker<'w> {
     fn walk(source: &'w str, declared: &'w Declared, surveyor: Option<Surveyor>) -> Self {
+        let surveys = surveyor.is_some();
+        let walker = Self::walk_once(source, declared, surveyor, true);
+        match walker.spoils_location {
+            true => Self::walk_once(source, declared, surveys.then(Surveyor::default), false),
+            false => walker,
+        }
+    }
+
+    fn walk_once(
+        source: &'w str,
+        declared: &'w Declared,
+        surveyor: Option<Surveyor>,
+        trusts_locations: bool,
+    ) -> Self {
         let mut walker = Self {
             source,
             declared,
@@ -104,6 +125,10 @@ impl<'w> Walker<'w> {
             unrolled: 1,
             script_word: None,
             has_arrays: false,
+            has_functions: false,
+            constants: Vec::new(),
+            trusts_locations,
+            spoils_location: false,
             unknown_variable: None,
             unknown_export: None,
             runs_configurable: false,
@@ -295,6 +320,7 @@ impl<'w> Walker<'w> {
             let reason = format!("a function takes the place of `{}`", Shown(name.text));
             self.doubt(name.span, reason);
         }
+        self.has_functions = true;
         let for_body = self.scope.for_function();
         let outer = mem::replace(&mut self.scope, for_body);
         self.list(body);

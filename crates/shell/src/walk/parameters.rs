@@ -29,7 +29,7 @@ impl Walker<'_> {
             "PWD" => HERE,
             "SHELL" => PATH,
             "TMPDIR" => NAMES,
-            _ if is_location(name) => NAMES,
+            _ if self.trusts_locations && is_location(name) => NAMES,
             "?" | "#" | "$" | "!" | "RANDOM" | "SECONDS" | "LINENO" | "UID" | "EUID" | "PPID"
             | "BASHPID" | "EPOCHSECONDS" | "PIPESTATUS" => NUMBERS,
             _ => ANY,
@@ -69,6 +69,9 @@ impl Walker<'_> {
 
     fn operate(&mut self, it: &Parameter, value: String, operator: &str, word: &Word) -> String {
         let operand = self.maybe(|walker| walker.expand_text(word).text);
+        if let Some(trimmed) = self.trimmed(&value, operator, word) {
+            return trimmed;
+        }
         let is_set = value.contains(|c| !unknown::OPEN.contains(&c));
         let either = || unknown::kind_of_all([&*value, &*operand]).to_string();
         match operator {
@@ -85,6 +88,32 @@ impl Walker<'_> {
             "%" | "%%" | "^" | "^^" | "," | ",," => unknown::kind_of(&value).to_string(),
             _ => ANY.to_string(),
         }
+    }
+
+    /// `${pair%%:*}` and its kin, for a known value and a pattern with a `*` only at its far end.
+    fn trimmed(&self, value: &str, operator: &str, pattern: &Word) -> Option<String> {
+        // The tree does not tell `*` from `\*` here, so look at how the pattern is written.
+        let is_at_hand = self.script_word.is_none() && unknown::find(value).is_none();
+        let pattern = self.source.get(pattern.span.range()).filter(|_| is_at_hand)?;
+        let (fixed, is_open) = match operator {
+            "#" | "##" => pattern.strip_prefix('*'),
+            "%" | "%%" => pattern.strip_suffix('*'),
+            _ => return None,
+        }
+        .map_or((pattern, false), |fixed| (fixed, true));
+        let is_plain = |c: char| c.is_ascii_alphanumeric() || ":,./_-=|@ ".contains(c);
+        if fixed.is_empty() || !fixed.chars().all(is_plain) {
+            return None;
+        }
+        let rest = match (operator, is_open) {
+            ("#" | "##", false) => value.strip_prefix(fixed),
+            (_, false) => value.strip_suffix(fixed),
+            ("#", _) => value.split_once(fixed).map(|it| it.1),
+            ("##", _) => value.rsplit_once(fixed).map(|it| it.1),
+            ("%", _) => value.rsplit_once(fixed).map(|it| it.0),
+            _ => value.split_once(fixed).map(|it| it.0),
+        };
+        Some(rest.unwrap_or(value).to_owned())
     }
 }
 

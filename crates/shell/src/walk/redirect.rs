@@ -38,6 +38,9 @@ impl Walker<'_> {
             (Operator::Read, [Part::Process(body)]) => {
                 return Some(self.subshell(|walker| walker.list(body)));
             }
+            (Operator::Read, [Part::Text { text, .. }]) if text == "/dev/null" => {
+                return Some(Stream::Text(String::new()));
+            }
             _ => {}
         }
         for target in self.expand_all(slice::from_ref(word)) {

@@ -89,6 +89,11 @@ impl Scope {
         self.in_function
     }
 
+    /// Whether what is being walked runs exactly once.
+    pub fn is_straight(&self) -> bool {
+        self.branches.is_empty() && !self.in_function
+    }
+
     /// The scope for the body of a function, which may be called at any later time.
     pub fn for_function(&self) -> Self {
         let mut scope = Self::default();

@@ -17,7 +17,8 @@ const HARMLESS: &str = "LANG LANGUAGE LC_* TZ TERM COLUMNS LINES CI NO_COLOR FOR
     GH_PROMPT_DISABLED GH_NO_UPDATE_NOTIFIER AWS_PROFILE AWS_REGION AWS_DEFAULT_REGION \
     AWS_DEFAULT_OUTPUT AWS_ACCESS_KEY_ID CLOUDSDK_CORE_PROJECT DOCKER_CONTEXT COMPOSE_PROJECT_NAME \
     HOMEBREW_NO_* PGHOST PGPORT PGUSER PGPASSWORD PGDATABASE PGSSLMODE PGCONNECT_TIMEOUT MYSQL_PWD \
-    REDISCLI_AUTH DATABASE_URL NO_PROXY *_TOKEN *_API_KEY *_ACCESS_KEY";
+    REDISCLI_AUTH DATABASE_URL *_TOKEN *_API_KEY *_ACCESS_KEY MSYS_NO_PATHCONV NO_PROXY no_proxy \
+    HTTP_PROXY http_proxy HTTPS_PROXY https_proxy ALL_PROXY all_proxy";
 
 /// What the shell acts on itself, or what is often exported already, so that a bare assignment
 /// reaches programs too.
@@ -33,20 +34,24 @@ const STEERING: &str = "PATH CDPATH FPATH MANPATH *_LIBRARY_PATH HOME PWD SHELL 
     npm_config_*";
 
 /// What by custom holds a folder or an address, and so no flag.
-const LOCATIONS: &str =
-    "DATABASE_URL *_DATABASE_URL POSTGRES_URL VIRTUAL_ENV CONDA_PREFIX GOPATH GOROOT *_HOME";
+const LOCATIONS: &str = "*_HOME *_DIR *_ROOT *_PATH *_URL *_URI *_ENDPOINT *_HOST *_PORT HOST PORT \
+    USER NAMESPACE VIRTUAL_ENV CONDA_PREFIX GOPATH GOROOT GITHUB_WORKSPACE GITHUB_REPOSITORY";
 
 pub(super) fn is_location(name: &str) -> bool {
     word_list::matches(LOCATIONS, name)
 }
 
-/// A location is taken to be no flag wherever its value is not followed, so it must stay one.
 fn steers(name: &str, value: &str) -> bool {
     word_list::matches(STEERING, name) && !is_harmless(name, value)
-        || is_location(name) && unknown::kind_of(value) == unknown::ANY
 }
 
 impl Walker<'_> {
+    /// A location is taken to be no flag wherever its value is not followed, so it must stay one.
+    fn watch_location(&mut self, name: Name<'_>, value: &str) {
+        self.spoils_location |=
+            unknown::WILD.contains(&unknown::kind_of(value)) && is_location(name.text);
+    }
+
     /// An assignment that stands by itself.
     pub(super) fn assignment(&mut self, assignment: &Assignment<'_>) {
         let value = self.assigned_value(assignment);
@@ -99,6 +104,11 @@ impl Walker<'_> {
         if steers(name.text, value) {
             self.note(distrust(name));
         }
+        self.watch_location(name, value);
+        if self.constants.iter().any(|it| it == name.text) {
+            let reason = format!("`{}` is read-only, so it keeps its value", Shown(name.text));
+            self.doubt(name.span, reason);
+        }
         // Every command sets `$_`, so it stays unknown.
         if self.spend(value.len()) && name.text != "_" {
             self.scope.set(name.text, value);
@@ -131,6 +141,7 @@ impl Walker<'_> {
     /// Holds a variable that is known to steer programs. For one that is merely unknown it returns
     /// the objection, which only a built-in rule needs: a declared read has the user's word for it.
     fn check_environment(&mut self, name: Name<'_>, value: &str) -> Option<Finding> {
+        self.watch_location(name, value);
         if steers(name.text, value) {
             self.note(distrust(name));
         } else if is_harmless(name.text, value) {
@@ -177,6 +188,13 @@ fn is_harmless(name: &str, value: &str) -> bool {
         // A path here would be a file to append to.
         _ if name.starts_with("GIT_TRACE") => matches!(value, "0" | "1" | "2" | "true"),
         "GIT_CONFIG_GLOBAL" | "GIT_CONFIG_SYSTEM" => value == "/dev/null",
+        // The user's own files are trusted, though they can name a program to run.
+        "KUBECONFIG" => value.strip_prefix(unknown::HOME).is_some_and(is_in_kube_folder),
         _ => word_list::matches(HARMLESS, name),
     }
+}
+
+fn is_in_kube_folder(path: &str) -> bool {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
+    path.strip_prefix("/.kube/").is_some_and(|file| file.chars().all(is_plain))
 }
