@@ -41,8 +41,8 @@ pub(crate) mod unknown {
         (!text.is_ascii()).then(|| text.find(is_mark)).flatten()
     }
 
-    /// The narrowest of [`NUMBERS`], [`NAMES`], [`FILES`] and [`ANY`] that covers `text`, however it
-    /// is later split, unquoted or globbed.
+    /// The narrowest of [`NUMBERS`], [`NAMES`], [`FILES`] and [`ANY`] that covers `text`, however
+    /// it is later split, unquoted or globbed.
     pub fn kind_of(text: &str) -> char {
         let is_numeric = |c: char| c.is_ascii_digit() || c.is_ascii_whitespace() || c == NUMBERS;
         let is_name = |word: &str| {

@@ -48,8 +48,12 @@ impl Walker<'_> {
         let program = call.program();
         let exports = program == Some("export") || call.has(&["x"]);
         let only_prints = call.has(&["p", "f", "F"]);
-        // Outside a function `local` fails, and assigns nothing.
-        let is_sure = program != Some("local") || self.scope.in_function();
+        // Outside a function `local` fails and assigns nothing, as two others do on most flags.
+        let is_sure = match program {
+            Some("local") => self.scope.in_function(),
+            Some("export" | "readonly") => call.options.is_empty(),
+            _ => true,
+        };
         for word in &call.operands {
             let (text, value) = match word.text.split_once('=') {
                 Some((name, value)) => (name, Some(value)),

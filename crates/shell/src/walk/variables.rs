@@ -52,6 +52,13 @@ impl Walker<'_> {
             unknown::WILD.contains(&unknown::kind_of(value)) && is_location(name.text);
     }
 
+    fn check_not_constant(&mut self, name: Name<'_>) {
+        if self.constants.iter().any(|it| it == name.text) {
+            let reason = format!("`{}` is read-only, so it keeps its value", Shown(name.text));
+            self.doubt(name.span, reason);
+        }
+    }
+
     /// An assignment that stands by itself.
     pub(super) fn assignment(&mut self, assignment: &Assignment<'_>) {
         let value = self.assigned_value(assignment);
@@ -105,10 +112,7 @@ impl Walker<'_> {
             self.note(distrust(name));
         }
         self.watch_location(name, value);
-        if self.constants.iter().any(|it| it == name.text) {
-            let reason = format!("`{}` is read-only, so it keeps its value", Shown(name.text));
-            self.doubt(name.span, reason);
-        }
+        self.check_not_constant(name);
         // Every command sets `$_`, so it stays unknown.
         if self.spend(value.len()) && name.text != "_" {
             self.scope.set(name.text, value);
@@ -133,6 +137,7 @@ impl Walker<'_> {
 
     /// `name=value program`.
     pub(super) fn check_passed(&mut self, name: Name<'_>, value: &str) {
+        self.check_not_constant(name);
         if let Some(objection) = self.check_environment(name, value) {
             self.unknown_variable = Some(objection);
         }

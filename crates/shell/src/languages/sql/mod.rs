@@ -112,6 +112,7 @@ fn only_reads(statement: &Statement) -> bool {
     match statement {
         Statement::Explain { statement, .. } => only_reads(statement),
         Statement::Query(_)
+        | Statement::ShowProcessList { .. }
         | Statement::ExplainTable { .. }
         | Statement::ShowCollation { .. }
         | Statement::ShowColumns { .. }
