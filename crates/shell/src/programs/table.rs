@@ -44,6 +44,8 @@ pub(super) enum Role {
     Ok,
     /// As the only argument, it makes a read.
     Alone,
+    /// Without one of these, a `read` clause sets nothing aside.
+    Needs,
     /// An operand that may stand before the subcommand.
     Skip,
     /// All words after it are a command.
@@ -74,6 +76,8 @@ pub(super) enum Trait {
     Open,
     /// Unknown words are let through unless the command spells out a flag that matters.
     Tolerant,
+    /// It takes a crafted name, such as `--pre=rm`, for a file to pass for a flag that matters.
+    FileNames,
     /// Flags end at the first operand.
     Ordered,
     /// Some versions take a flag after an operand for another operand, so there it makes no read.
@@ -125,6 +129,7 @@ pub(super) enum Reader {
     Env,
     Eval,
     Shell,
+    Zsh,
     Xargs,
     Find,
     Fd,
@@ -136,8 +141,10 @@ pub(super) enum Reader {
     Tar,
     Compressor,
     Compiler,
+    Miller,
     Curl,
     Wget,
+    TlsClient,
     GhApi,
     Sqlite,
     Psql,

@@ -5,7 +5,10 @@ use super::variables::{elements_of, name_at};
 use crate::arg::{Arg, unknown};
 use crate::judgement::Shown;
 use crate::programs::{Builtin, Call, Stream};
-use crate::syntax::is_name;
+use crate::syntax::{Name, is_name};
+
+/// Bounds the cost of an assignment.
+const MAX_CONSTANTS: usize = 32;
 
 impl Walker<'_> {
     pub(super) fn builtin(&mut self, builtin: Builtin, call: &Call<'_>, input: &Stream) {
@@ -40,13 +43,17 @@ impl Walker<'_> {
         }
     }
 
-    /// `export`, `local`, `declare` and `typeset`.
+    /// `export`, `local`, `declare`, `typeset` and `readonly`.
     fn declare(&mut self, call: &Call<'_>) {
         let program = call.program();
         let exports = program == Some("export") || call.has(&["x"]);
         let only_prints = call.has(&["p", "f", "F"]);
-        // Outside a function `local` fails, and assigns nothing.
-        let is_sure = program != Some("local") || self.scope.in_function();
+        // Outside a function `local` fails and assigns nothing, as two others do on most flags.
+        let is_sure = match program {
+            Some("local") => self.scope.in_function(),
+            Some("export" | "readonly") => call.options.is_empty(),
+            _ => true,
+        };
         for word in &call.operands {
             let (text, value) = match word.text.split_once('=') {
                 Some((name, value)) => (name, Some(value)),
@@ -60,7 +67,8 @@ impl Walker<'_> {
                 continue;
             }
             // For an array, these evaluate a value in parentheses as a list of words.
-            let may_be_list = value.is_some_and(|it| it.starts_with(['(', unknown::ANY]));
+            let may_be_list =
+                value.is_some_and(|it| it.starts_with(['(', unknown::ANY, unknown::FILES]));
             if may_be_list && self.has_arrays {
                 self.doubt(word.span, "a list that is assigned as text can run a command");
             }
@@ -74,6 +82,18 @@ impl Walker<'_> {
                 None if exports => {}
                 _ => self.assign(name, &any),
             }
+            if program == Some("readonly") || call.has(&["r"]) {
+                self.make_constant(name);
+            }
+        }
+    }
+
+    /// Later assignments fail, so all that may run after this must still be ahead of the walk.
+    fn make_constant(&mut self, name: Name<'_>) {
+        let is_ahead = self.scope.is_straight() && !self.has_functions && self.wrappers == 0;
+        match is_ahead && self.constants.len() < MAX_CONSTANTS {
+            true => self.constants.push(name.text.to_owned()),
+            false => self.doubt(name.span, "it is not known where the variable is read-only"),
         }
     }
 
@@ -173,7 +193,7 @@ impl Walker<'_> {
             }
         }
         // An unknown word is let through, unless the command spells out such a subscript.
-        let is_unknown = |word: &&Arg<'_>| word.text.contains(unknown::ANY);
+        let is_unknown = |word: &&Arg<'_>| word.text.contains(unknown::WILD);
         let unknowns: Vec<_> = call.arguments().iter().filter(is_unknown).collect();
         let may_test_name = unknowns.len() > 1 || unknowns.iter().any(|it| it.is_many());
         let mut pairs = call.arguments().windows(2);
