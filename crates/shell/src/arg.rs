@@ -12,23 +12,19 @@ use crate::wildcard;
 pub(crate) mod unknown {
     /// Anything at all.
     pub const ANY: char = '\u{fdd0}';
-    /// The names of files that exist: any number of words, which may start with a dash.
-    pub const FILES: char = '\u{fdd1}';
     /// Paths, hashes or refs: any number of words, none of which starts with a dash.
-    pub const NAMES: char = '\u{fdd2}';
+    pub const NAMES: char = '\u{fdd1}';
     /// Any number of whole numbers.
-    pub const NUMBERS: char = '\u{fdd3}';
+    pub const NUMBERS: char = '\u{fdd2}';
     /// The home folder.
-    pub const HOME: char = '\u{fdd4}';
+    pub const HOME: char = '\u{fdd3}';
     /// The starting folder, as an absolute path.
-    pub const HERE: char = '\u{fdd5}';
+    pub const HERE: char = '\u{fdd4}';
     /// Some other absolute path.
-    pub const PATH: char = '\u{fdd6}';
+    pub const PATH: char = '\u{fdd5}';
 
     /// Those that may be no word, or several.
-    pub const OPEN: [char; 4] = [ANY, FILES, NAMES, NUMBERS];
-    /// Those that may start with any character.
-    pub const WILD: [char; 2] = [ANY, FILES];
+    pub const OPEN: [char; 3] = [ANY, NAMES, NUMBERS];
     /// Those that are one word, and start with a slash.
     pub const ABSOLUTE: [char; 3] = [HOME, HERE, PATH];
 
@@ -41,12 +37,12 @@ pub(crate) mod unknown {
         (!text.is_ascii()).then(|| text.find(is_mark)).flatten()
     }
 
-    /// The narrowest of [`NUMBERS`], [`NAMES`], [`FILES`] and [`ANY`] that covers `text`, however
-    /// it is later split, unquoted or globbed.
+    /// The narrowest of [`NUMBERS`], [`NAMES`] and [`ANY`] that covers `text`, however it is later
+    /// split, unquoted or globbed.
     pub fn kind_of(text: &str) -> char {
         let is_numeric = |c: char| c.is_ascii_digit() || c.is_ascii_whitespace() || c == NUMBERS;
         let is_name = |word: &str| {
-            let word = word.trim_start_matches([FILES, NAMES, NUMBERS]);
+            let word = word.trim_start_matches([NAMES, NUMBERS]);
             !word.starts_with(['-', '*', '?', '[', '\'', '"', '\\'])
         };
         // After a final blank, whatever is joined on starts a word.
@@ -55,7 +51,7 @@ pub(crate) mod unknown {
         } else if text.chars().all(is_numeric) {
             NUMBERS
         } else if !text.contains(ANY) && text.split_ascii_whitespace().all(is_name) {
-            if text.contains(FILES) { FILES } else { NAMES }
+            NAMES
         } else {
             ANY
         }
@@ -128,25 +124,18 @@ impl<'a> Arg<'a> {
 
     /// Whether splitting could make any words at all of it.
     pub fn may_be_anything(&self) -> bool {
-        self.spread == Spread::Split && self.text.contains(unknown::WILD)
+        self.spread == Spread::Split && self.text.contains(unknown::ANY)
     }
 
     /// Whether any word that it stands for could start with a dash.
     pub fn may_be_flag(&self) -> bool {
         let start = self.text.trim_start_matches([unknown::NAMES, unknown::NUMBERS]);
-        start.starts_with(['-', unknown::ANY, unknown::FILES])
+        start.starts_with(['-', unknown::ANY])
             || (self.is_many() && start.starts_with(['*', '?', '[']))
             || self.may_be_anything()
     }
 
-    /// Whether it could be a flag only by a file being named like one.
-    pub fn is_file_name(&self) -> bool {
-        let start = self.text.trim_start_matches(unknown::OPEN);
-        let is_pattern = self.spread == Spread::Split && self.text.contains(['*', '?', '[']);
-        !self.text.contains(unknown::ANY) && !start.starts_with('-') && !is_pattern
-    }
-
-    /// Whether it ends in an extension, as folders seldom do.
+    /// Whether it ends in an extension, as folders seldom do and no flag's own name does.
     pub fn has_extension(&self) -> bool {
         self.text.rsplit_once('.').is_some_and(|(stem, extension)| {
             !stem.is_empty()
@@ -154,12 +143,6 @@ impl<'a> Arg<'a> {
                 && !extension.is_empty()
                 && extension.chars().all(|c| c.is_ascii_alphanumeric())
         })
-    }
-
-    /// Whether each word that it stands for is a file's name with an extension. No flag has a dot
-    /// in its own name.
-    pub fn is_file_with_extension(&self) -> bool {
-        self.spread != Spread::Split && self.is_file_name() && self.has_extension()
     }
 
     /// Whether it matches `pattern` whatever its unknown pieces are.
@@ -197,18 +180,15 @@ impl<'a> Arg<'a> {
         match self.spread {
             Spread::One => Cow::Borrowed(&self.text),
             Spread::Glob => {
-                let middle = match self.may_be_flag() || self.text.contains(unknown::FILES) {
-                    _ if !self.is_file_name() => unknown::ANY,
-                    true => unknown::FILES,
-                    false => unknown::NAMES,
-                };
+                let is_open = self.may_be_flag() || self.text.contains(unknown::ANY);
+                let middle = if is_open { unknown::ANY } else { unknown::NAMES };
                 let is_plain = |c: char| !"*?[]\\".contains(c) && !unknown::is_mark(c);
                 let end = &self.text[self.text.trim_end_matches(is_plain).len()..];
                 // A dash after a mark would look like the start of a flag.
                 let end = end.trim_start_matches('-');
                 format!("{}{middle}{end}", self.known_start()).into()
             }
-            Spread::Split if !self.is_file_name() => unknown::ANY.to_string().into(),
+            Spread::Split if self.may_be_flag() => unknown::ANY.to_string().into(),
             Spread::Split => unknown::kind_of(&self.text).to_string().into(),
         }
     }

@@ -10,7 +10,7 @@ const UNKNOWN: Objection = Objection::opaque("part of the `sed` script is not kn
 const RUNS: Objection = Objection::opaque("`e` in a `sed` script runs a command");
 
 pub(crate) fn check(script: &str) -> Result<(), Objection> {
-    if script.contains([unknown::ANY, unknown::FILES, unknown::NAMES]) {
+    if script.contains([unknown::ANY, unknown::NAMES]) {
         return Err(UNKNOWN);
     }
     let mut script = Cursor { rest: script };

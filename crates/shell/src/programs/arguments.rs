@@ -2,7 +2,7 @@
 
 use std::ptr;
 
-use super::table::{Clause, Form, Matcher, Reader, Role, Rule, Takes, Trait};
+use super::table::{Clause, Form, Matcher, Role, Rule, Takes, Trait};
 use super::{Call, Doubt, Opt};
 use crate::arg::{Arg, Spread, unknown};
 
@@ -66,41 +66,11 @@ impl<'c> Sorter<'_, 'c> {
             self.flags(word);
         } else {
             if word.may_be_flag() && !word.is("-") {
-                self.unknown_operand(word);
+                self.doubt(Doubt::UnknownWord(word));
             }
             self.call.operands.push(word);
             self.flags_ended = self.rule.is(Trait::Ordered);
         }
-    }
-
-    fn unknown_operand(&mut self, word: &'c Arg<'c>) {
-        if self.rule.is(Trait::FileNames) && self.is_harmless_file_name(word) {
-            // A file named `-e` takes the next word.
-            self.lose_step();
-        } else if !self.is_only_file_of_sed(word) {
-            self.doubt(Doubt::UnknownWord(word));
-        }
-    }
-
-    /// A slip of the hand can make a file named like a short flag, and a bare `*` finds any name.
-    fn is_harmless_file_name(&self, word: &Arg<'_>) -> bool {
-        let is_short_and_holds = |(clause, matcher): Listing| {
-            clause.role.holds() && matches!(matcher.form, Form::Short(_))
-        };
-        word.is_file_with_extension()
-            || word.is_file_name()
-                && word.spread != Spread::Glob
-                && !self.rule.matchers().any(is_short_and_holds)
-    }
-
-    /// If that file is named `-i`, there is none left to edit.
-    fn is_only_file_of_sed(&self, word: &Arg<'_>) -> bool {
-        let scripts = usize::from(self.call.has_role(Role::Pattern));
-        self.rule.reader == Some(Reader::Sed)
-            && word.is_file_name()
-            && !word.is_many()
-            && self.next == self.call.words.len()
-            && self.call.operands.len() + scripts == 1
     }
 
     /// Says whether the word is a subcommand, or one that may stand before it.

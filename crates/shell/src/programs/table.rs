@@ -76,8 +76,6 @@ pub(super) enum Trait {
     Open,
     /// Unknown words are let through unless the command spells out a flag that matters.
     Tolerant,
-    /// It takes a crafted name, such as `--pre=rm`, for a file to pass for a flag that matters.
-    FileNames,
     /// Flags end at the first operand.
     Ordered,
     /// Some versions take a flag after an operand for another operand, so there it makes no read.

@@ -67,8 +67,7 @@ impl Walker<'_> {
                 continue;
             }
             // For an array, these evaluate a value in parentheses as a list of words.
-            let may_be_list =
-                value.is_some_and(|it| it.starts_with(['(', unknown::ANY, unknown::FILES]));
+            let may_be_list = value.is_some_and(|it| it.starts_with(['(', unknown::ANY]));
             if may_be_list && self.has_arrays {
                 self.doubt(word.span, "a list that is assigned as text can run a command");
             }
@@ -193,7 +192,7 @@ impl Walker<'_> {
             }
         }
         // An unknown word is let through, unless the command spells out such a subscript.
-        let is_unknown = |word: &&Arg<'_>| word.text.contains(unknown::WILD);
+        let is_unknown = |word: &&Arg<'_>| word.text.contains(unknown::ANY);
         let unknowns: Vec<_> = call.arguments().iter().filter(is_unknown).collect();
         let may_test_name = unknowns.len() > 1 || unknowns.iter().any(|it| it.is_many());
         let mut pairs = call.arguments().windows(2);

@@ -48,8 +48,7 @@ fn steers(name: &str, value: &str) -> bool {
 impl Walker<'_> {
     /// A location is taken to be no flag wherever its value is not followed, so it must stay one.
     fn watch_location(&mut self, name: Name<'_>, value: &str) {
-        self.spoils_location |=
-            unknown::WILD.contains(&unknown::kind_of(value)) && is_location(name.text);
+        self.spoils_location |= unknown::kind_of(value) == unknown::ANY && is_location(name.text);
     }
 
     fn check_not_constant(&mut self, name: Name<'_>) {

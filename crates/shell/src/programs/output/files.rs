@@ -1,6 +1,6 @@
 //! What the programs that list and search files print.
 
-use crate::arg::unknown::{self, FILES, NAMES, NUMBERS};
+use crate::arg::unknown::{NAMES, NUMBERS};
 use crate::arg::{Arg, Spread};
 use crate::programs::{Call, Stream};
 
@@ -11,28 +11,19 @@ const MATCHING: &str = "-i -v -w -x -s -E -F -P -m -NUM";
 const CHOOSING: &str = "l files files-with-matches r R i w E F S s I u 0 null include exclude \
     exclude-dir g glob t type hidden no-ignore";
 
-/// The same for `fd`.
-const CHOOSING_IN_FD: &str =
-    "H I u i g 0 d t e E hidden no-ignore glob print0 max-depth type extension exclude";
-
 impl Call<'_> {
     /// Of a folder, `ls` prints the bare names inside instead of the operand.
     pub(super) fn listed(&self) -> Option<char> {
         let are_files = self.operands.iter().all(|it| it.has_extension());
         let lists_operands = !self.operands.is_empty() && (are_files || self.is_given("-d"));
-        let inside = if lists_operands { NAMES } else { FILES };
-        self.only("-1 -t -r -S -d -a -A").then(|| unknown::wider(self.names(), inside))
-    }
-
-    pub(super) fn found_by_fd(&self) -> Option<char> {
-        self.only_listed(CHOOSING_IN_FD).then(|| unknown::wider(self.names(), FILES))
+        (lists_operands && self.only("-1 -t -r -S -d -a -A")).then(|| self.names())
     }
 
     pub(super) fn finds_only_paths(&self) -> bool {
         let others = ["-printf", "-ls", "-files0-from", "-help", "--help"];
         let may_be_other = |word: &Arg<'_>| others.iter().any(|it| word.may_match(it));
         let mut flags = self.arguments().iter().filter(|it| it.may_be_flag());
-        flags.all(|flag| flag.has_extension() || !may_be_other(flag))
+        flags.all(|flag| (flag.has_extension() && !flag.may_be_anything()) || !may_be_other(flag))
     }
 
     pub(super) fn searched(&self, input: &Stream) -> Option<Stream> {
@@ -63,6 +54,6 @@ impl Call<'_> {
         let may_search_here = self.program() == Some("rg") || self.has(&["r", "R"]);
         let is_there = |path: &&Arg<'_>| path.spread != Spread::Split || !may_search_here;
         let are_led = paths.iter().any(is_there) && self.is_fully_listed();
-        self.only_listed(CHOOSING).then(|| Stream::of_kind(if are_led { NAMES } else { FILES }))
+        (are_led && self.only_listed(CHOOSING)).then(|| Stream::of_kind(NAMES))
     }
 }

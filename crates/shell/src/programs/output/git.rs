@@ -1,7 +1,7 @@
 //! The hashes, refs and file names that git prints.
 
 use crate::arg::Arg;
-use crate::arg::unknown::{FILES, NAMES, NUMBERS};
+use crate::arg::unknown::{NAMES, NUMBERS};
 use crate::programs::{Call, Stream};
 use crate::word_list;
 
@@ -9,9 +9,6 @@ use crate::word_list;
 const SELECTING: &str = "C no-pager n max-count skip all branches tags remotes reverse \
     first-parent merges no-merges max-parents grep author since until after before follow \
     diff-filter S G";
-
-/// Flags of `git diff --name-only` that choose files.
-const COMPARING: &str = "C no-pager name-only cached staged merge-base diff-filter relative z";
 
 /// Flags of `git ls-files` that choose files.
 const LISTING: &str = "-- -z -c -m -o -d --cached --modified --others --deleted --exclude-standard";
@@ -25,9 +22,6 @@ impl Call<'_> {
             "log" => return self.commits(None),
             "rev-list" => return self.commits(Some("%H")),
             "ls-files" => return self.tracked_files(),
-            "diff" if self.has(&["name-only"]) && self.only_listed(COMPARING) => {
-                return Some(Stream::of_kind(FILES));
-            }
             "rev-parse" => {
                 self.only("--short --verify --abbrev-ref --git-dir --git-common-dir --quiet -q")
             }
@@ -72,6 +66,6 @@ impl Call<'_> {
                 && path.known().is_some_and(|it| !it.contains(".."))
         };
         let are_led = !self.operands.is_empty() && self.operands.iter().all(leads_each_name);
-        self.only(LISTING).then(|| Stream::of_kind(if are_led { NAMES } else { FILES }))
+        (are_led && self.only(LISTING)).then(|| Stream::of_kind(NAMES))
     }
 }

@@ -79,7 +79,6 @@ impl Call<'_> {
             "readlink" if self.is_given("-f") && self.only("-f") => NAMES,
             "command" if self.only("-v") => self.names(),
             "go" if self.asks_for_folders() => NAMES,
-            "fd" | "fdfind" => self.found_by_fd()?,
             "find" if self.finds_only_paths() => NAMES,
             "ls" => self.listed()?,
             "jq" if self.only("-r") => {
@@ -102,12 +101,12 @@ impl Call<'_> {
         let is_allowed =
             |it: &str| is_listed(it) || it.len() > 1 && it[1..].chars().all(is_in_cluster);
         let mut flags = self.arguments().iter().filter(|it| it.may_be_flag());
-        flags.all(|flag| flag.known().map_or(flag.is_file_with_extension(), is_allowed))
+        flags.all(|flag| flag.known().is_some_and(is_allowed))
     }
 
     /// Whether its rule lists each flag, by one of these `names`.
     fn only_listed(&self, names: &str) -> bool {
-        self.only_listed_flags(names) && self.operands.iter().all(|it| it.is_file_name())
+        self.only_listed_flags(names) && self.operands.iter().all(|it| !it.may_be_flag())
     }
 
     /// The same, where the operands are another command's.
