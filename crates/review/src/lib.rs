@@ -34,7 +34,7 @@ mod sheet;
 
 pub use concerns::{Concern, Topic};
 pub use item::{Body, Item, describe_standing, whole_text};
-pub use line::{Line, Span, Tone};
+pub use line::{Cuts, Line, Span, Tone};
 pub use rows::Row;
 pub use secrets::Secrets;
 pub use sheet::{Rules, Sheet};

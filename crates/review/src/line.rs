@@ -45,6 +45,16 @@ pub enum Tone {
     Place,
 }
 
+/// Where a line may be cut.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Cuts {
+    /// At the last column, as suits code.
+    #[default]
+    Anywhere,
+    /// After a space, where one is near.
+    BetweenWords,
+}
+
 impl Line {
     /// A line of one span.
     pub fn new(tone: Tone, text: &str) -> Self {
@@ -87,28 +97,34 @@ impl Line {
     }
 
     /// Cuts it into lines of at most `width` columns, with spaces for tabs. Nothing is left out.
-    pub fn wrap(&self, width: usize) -> Vec<Self> {
-        let (mut lines, mut line, mut column) = (Vec::new(), Self::default(), 0);
-        for Span { tone, text } in &self.0 {
-            for c in text.chars() {
-                let (c, times) =
-                    if c == '\t' { (' ', TAB_STOP - column % TAB_STOP) } else { (c, 1) };
-                for _ in 0..times {
-                    let columns = c.width().unwrap_or(0);
-                    if column > 0 && column + columns > width {
-                        lines.push(std::mem::take(&mut line));
-                        column = 0;
-                    }
-                    column += columns;
-                    match line.0.last_mut().filter(|span| span.tone == *tone) {
-                        Some(span) => span.text.push(c),
-                        None => line.0.push(Span { tone: *tone, text: c.into() }),
-                    }
+    pub fn wrap(&self, width: usize, cuts: Cuts) -> Vec<Self> {
+        let (mut lines, mut line, mut column) = (Vec::new(), Vec::<(Tone, char)>::new(), 0);
+        for (tone, c) in self.0.iter().flat_map(|span| span.text.chars().map(|c| (span.tone, c))) {
+            let (c, times) = if c == '\t' { (' ', TAB_STOP - column % TAB_STOP) } else { (c, 1) };
+            for _ in 0..times {
+                if column > 0 && column + c.width().unwrap_or(0) > width {
+                    let space = line.iter().rposition(|(_, c)| *c == ' ');
+                    let space =
+                        space.filter(|at| cuts == Cuts::BetweenWords && 2 * at > line.len());
+                    let end = space.map_or(line.len(), |at| at + 1);
+                    lines.push(Self::of_chars(&line[..end]));
+                    line.drain(..end);
+                    column = line.iter().filter_map(|(_, c)| c.width()).sum();
                 }
+                column += c.width().unwrap_or(0);
+                line.push((tone, c));
             }
         }
-        lines.push(line);
+        lines.push(Self::of_chars(&line));
         lines
+    }
+
+    fn of_chars(chars: &[(Tone, char)]) -> Self {
+        let runs = chars.chunk_by(|a, b| a.0 == b.0);
+        Self(
+            runs.map(|run| Span { tone: run[0].0, text: run.iter().map(|it| it.1).collect() })
+                .collect(),
+        )
     }
 
     /// How many columns it takes, tabs aside.

@@ -2,7 +2,7 @@
 
 use dryrun_plan::Kind;
 use dryrun_plan::review::{Choice, Standing};
-use dryrun_review::{Line, Tone, describe_standing};
+use dryrun_review::{Cuts, Line, Tone, describe_standing};
 use ratatui::Frame;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
@@ -78,9 +78,10 @@ fn list(frame: &mut Frame, area: Rect, state: &mut State) {
 
 fn list_row(state: &State, at: usize) -> Line {
     let (node, entries) = (&state.list.nodes[at], &state.sheet.net.entries);
-    let is_scaffold = |entry: &usize| entries[*entry].path().is_some_and(|it| it.is_scaffold());
+    let only_follows =
+        |it: &usize| entries[*it].is_implied() && state.standings[*it] != Standing::Rejected;
     let mut marks =
-        state.list.entries(at).filter(|it| !is_scaffold(it)).map(|it| mark(state.standings[it]));
+        state.list.entries(at).filter(|it| !only_follows(it)).map(|it| mark(state.standings[it]));
     let (tone, mark) = match marks.next() {
         None => (Tone::Plain, " "),
         Some(first) if marks.all(|other| other == first) => first,
@@ -166,7 +167,11 @@ fn help(frame: &mut Frame, area: Rect) {
         .map(|(keys, what)| Line::new(Tone::Strong, &format!(" {keys:18}")).and(Tone::Plain, what));
     let legend =
         [""].into_iter().chain(LEGEND).map(|text| Line::new(Tone::Plain, &format!(" {text}")));
-    put(frame, inner, keys.chain(legend).flat_map(|line| line.wrap(inner.width.into())));
+    put(
+        frame,
+        inner,
+        keys.chain(legend).flat_map(|line| line.wrap(inner.width.into(), Cuts::BetweenWords)),
+    );
 }
 
 /// The first row of a window of `height` rows that moves no further than it takes to show `row`.
@@ -177,7 +182,9 @@ fn keep_in_sight(top: usize, row: usize, height: usize) -> usize {
 /// A cut is marked, since the end of a name can matter.
 fn shortened(line: Line, width: usize) -> Line {
     match line.width() > width {
-        true => line.wrap(width.saturating_sub(1)).swap_remove(0).and(Tone::Faint, "…"),
+        true => {
+            line.wrap(width.saturating_sub(1), Cuts::Anywhere).swap_remove(0).and(Tone::Faint, "…")
+        }
         false => line,
     }
 }

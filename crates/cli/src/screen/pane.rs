@@ -28,6 +28,11 @@ impl Pane {
         let mut pane =
             Self { node, width, lines: Vec::new(), hunks: Vec::new(), top: 0, cursor: 0 };
         match list.nodes[node].entry {
+            Some(_) if list.entries(node).all(|at| sheet.net.entries[at].is_implied()) => {
+                let words =
+                    "This folder goes once all that is in it has moved. Rejecting it keeps it.";
+                pane.add([Paragraph::hung(Line::default(), Line::new(Tone::Faint, words))]);
+            }
             _ if list.is_folder(node) => pane.add_folder(sheet, list),
             Some(entry) => pane.add_entry(sheet, entry, is_divisible),
             None => pane.add(text::concerns(sheet)),

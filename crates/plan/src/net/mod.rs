@@ -110,8 +110,10 @@ impl Net {
                 };
                 // One file may leave a path, and another arrive.
                 match paths.get_mut(path) {
-                    Some(other) if side.after == *absent => other.before = side.before,
-                    Some(other) => other.after = side.after,
+                    Some(other) => {
+                        other.before = if side.before == *absent { other.before.clone() } else { side.before };
+                        other.after = if side.after == *absent { other.after.clone() } else { side.after };
+                    }
                     None => _ = paths.insert(path.clone(), side),
                 }
             }
@@ -145,8 +147,8 @@ impl Entry {
 
     /// Whether it is a folder that only comes or goes with the changes inside it.
     pub fn is_implied(&self) -> bool {
-        self.path()
-            .is_some_and(|it| it.is_scaffold() || (it.holds_changes && it.is_folder_delete()))
+        let path = self.path().filter(|it| it.holds_changes && !it.is_shared);
+        path.is_some_and(|it| it.is_scaffold() || it.is_folder_delete())
     }
 
     /// The change of a path, if it is one.
@@ -183,6 +185,7 @@ impl PathChange {
     pub fn is_scaffold(&self) -> bool {
         let is_ordinary = self.after.mode().is_some_and(|mode| mode.0 | 0o020 == 0o775);
         self.holds_changes
+            && !self.is_shared
             && self.after.is_folder()
             && (self.before == self.after || (self.before == Fingerprint::Absent && is_ordinary))
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::{Choice, Review};
 use crate::action::{Action, ActionId, Change, Kind};
 use crate::builds_on::builds_on;
-use crate::net::Net;
+use crate::net::{Entry, Net};
 use crate::target::Target;
 
 /// What a review makes of an action.
@@ -24,8 +24,8 @@ pub enum Fate {
 pub(crate) struct Graph<'a> {
     actions: &'a [Arc<Action>],
     dependants: Vec<Vec<usize>>,
-    /// The folder that each action is only there to make.
-    scaffolds: HashMap<ActionId, Target>,
+    /// The folder that each action only makes or deletes for the sake of the changes inside it.
+    implied: HashMap<ActionId, Target>,
 }
 
 /// Where things stand under one review.
@@ -49,9 +49,10 @@ impl<'a> Graph<'a> {
             dependants[at].extend(git);
             git = git.or((action.change.kind() == Kind::Git).then_some(at));
         }
-        let scaffolds = net.paths().filter(|it| it.is_scaffold() && !it.is_shared);
-        let scaffolds = scaffolds.flat_map(|it| it.actions.iter().map(|a| (a.id, it.to.clone())));
-        Self { actions, dependants, scaffolds: scaffolds.collect() }
+        let folders = net.entries.iter().filter(|it| it.is_implied()).filter_map(Entry::path);
+        let implied =
+            folders.flat_map(|it| it.actions.iter().map(|action| (action.id, it.to.clone())));
+        Self { actions, dependants, implied: implied.collect() }
     }
 
     /// The fate of each action, given those that are `done` already.
@@ -65,7 +66,7 @@ impl<'a> Graph<'a> {
 
         let needed = self.folders_above(all().filter(|at| choice(*at).accepts()));
         let is_implied = |at: usize, needed: &HashSet<Target>| {
-            let folder = self.scaffolds.get(&self.actions[at].id);
+            let folder = self.implied.get(&self.actions[at].id);
             choice(at) == Choice::Skip && folder.is_some_and(|folder| needed.contains(folder))
         };
         let is_wanted = |at| choice(at).accepts() || is_done(at) || is_implied(at, &needed);
@@ -79,6 +80,7 @@ impl<'a> Graph<'a> {
             let fate = match causes[at] {
                 _ if is_done(at) => Fate::Goes,
                 _ if !is_wanted(at) => Fate::LeftOut,
+                Some(_) if !choice(at).accepts() => Fate::LeftOut,
                 Some(cause) if choice(at) != Choice::Keep => Fate::Falls(cause),
                 // Nobody can keep a commit that may contain what is left out.
                 Some(cause) if is_git => {
@@ -144,7 +146,7 @@ impl<'a> Graph<'a> {
 
     fn folders_above(&self, positions: impl Iterator<Item = usize>) -> HashSet<Target> {
         let mut folders = HashSet::new();
-        if !self.scaffolds.is_empty() {
+        if !self.implied.is_empty() {
             for effect in positions.flat_map(|at| self.actions[at].change.effects()) {
                 effect.target.ancestors().take_while(|it| folders.insert(it.clone())).count();
             }

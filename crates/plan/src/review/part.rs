@@ -64,7 +64,7 @@ impl Part {
             let stale = Some("it is no longer the file whose hunks were reviewed".into());
             Arc::new(Action { stale, ..action.clone() })
         };
-        let (Some(change), [first, .., last] | [first @ last]) = (net.paths().next(), own) else {
+        let (Some(change), [.., earlier, last] | [earlier @ last]) = (net.paths().next(), own) else {
             return own.iter().map(|action| stale(action)).collect();
         };
         // The review holds no content. So whatever it says, nothing can come of it but a choice
@@ -93,15 +93,18 @@ impl Part {
             Some(turn) if turn.id < last.id => {
                 vec![instead(turn, moving(before)), instead(last, put(to))]
             }
-            Some(_) => vec![instead(first, put(from)), instead(last, moving(&self.after))],
+            Some(_) => vec![instead(earlier, put(from)), instead(last, moving(&self.after))],
         }
     }
 }
 
 /// The hunks of a file, if there are several and each can be accepted without the others.
 pub(super) fn hunks_to_choose_from(change: &PathChange, contents: &Contents) -> Option<Vec<Hunk>> {
+    let moves = change.actions.iter().filter(|action| action.change.kind() == Kind::Move).count();
+    // One edit and one move must be able to stand in for all of its actions.
+    let is_direct = change.from == change.to || (moves == 1 && !change.replaces.is_folder());
     let difference = contents.of_change(change).filter(|it| it.form == Form::Lines)?;
-    (difference.hunks.len() > 1 && !change.is_shared).then_some(difference.hunks)
+    (difference.hunks.len() > 1 && is_direct && !change.is_shared).then_some(difference.hunks)
 }
 
 fn splices(hunks: &[Hunk], choices: &[Choice]) -> Vec<Splice> {

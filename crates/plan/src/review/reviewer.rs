@@ -1,6 +1,6 @@
 //! Making decisions on a plan's net changes.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 use std::fmt;
 
 use super::fates::{Fates, Graph};
@@ -153,31 +153,48 @@ impl<'a> Reviewer<'a> {
         }
     }
 
-    /// Makes a choice on whole entries. Those that are applied stay as they are.
+    /// Makes a choice on whole entries. Those that are applied stay as they are, and among others
+    /// a folder is left to follow the changes inside it.
     pub fn choose_entries(&mut self, entries: impl IntoIterator<Item = usize>, choice: Choice) {
-        let mut seen = HashSet::new();
-        let entries = entries.into_iter().filter(|at| self.standing(*at) != Standing::Applied);
-        let entries =
-            entries.map(|at| &self.net.entries[at]).filter(|it| seen.insert(it.actions()[0].id));
-        self.decide(choice, entries.map(ids).collect(), None);
+        let open = entries.into_iter().filter(|at| self.standing(*at) != Standing::Applied);
+        let (implied, explicit): (Vec<_>, _) =
+            open.partition(|at| self.net.entries[*at].is_implied());
+        let mut whole = Vec::new();
+        for at in if explicit.is_empty() { implied } else { explicit } {
+            let entry = &self.net.entries[at];
+            match self
+                .decision_on(entry)
+                .filter(|it| it.choice.accepts())
+                .and_then(|it| it.part.clone())
+            {
+                // To keep a file is not to take back the choices on its hunks.
+                Some(part) if choice == Choice::Keep => {
+                    self.decide(choice, vec![ids(entry)], Some(part))
+                }
+                _ => whole.push(ids(entry)),
+            }
+        }
+        whole.sort_unstable();
+        whole.dedup();
+        self.decide(choice, whole, None);
     }
 
-    /// Makes a choice on every entry and every hunk that has none.
+    /// Makes a choice on every entry and every hunk that has none, and does not fall anyway.
     pub fn choose_rest(&mut self, choice: Choice) {
         let mut whole = Vec::new();
-        for (at, entry) in self.net.entries.clone().iter().enumerate() {
-            match self.decision_on(entry) {
-                Some(Decision { part: Some(part), .. }) => {
-                    let open = (0..part.hunks.len()).filter(|it| part.hunks[*it] == Choice::Skip);
+        for at in 0..self.net.entries.len() {
+            let entry = &self.net.entries[at];
+            let hunks = self.decision_on(entry).and_then(|it| it.part.as_ref()).map(|it| &it.hunks);
+            match (hunks, self.standing(at)) {
+                (Some(hunks), _) if hunks.contains(&Choice::Skip) => {
+                    let open = (0..hunks.len()).filter(|hunk| hunks[*hunk] == Choice::Skip);
                     // A file that has changed meanwhile stays as it was decided.
                     let _ = self.choose_hunks(at, &Vec::from_iter(open), choice);
                 }
-                Some(Decision { choice: Choice::Skip, .. }) | None => {
-                    let is_implied =
-                        entry.path().is_some_and(|it| it.is_scaffold() && !it.is_shared);
-                    whole.extend((!is_implied).then_some(at));
+                (None, Standing::Undecided | Standing::Outgrown) if !entry.is_implied() => {
+                    whole.push(at)
                 }
-                Some(_) => {}
+                _ => {}
             }
         }
         self.choose_entries(whole, choice);

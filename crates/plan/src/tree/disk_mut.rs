@@ -13,6 +13,15 @@ use super::disk::open_regular;
 use super::{Disk, FileType, Tree, TreeMut, failed_to};
 use crate::fingerprint::Mode;
 
+/// Closing would not be enough while another thread's child process still has the descriptor.
+struct Lock(File);
+
+impl Drop for Lock {
+    fn drop(&mut self) {
+        let _ = self.0.unlock();
+    }
+}
+
 impl TreeMut for Disk {
     fn write_new(&self, path: &Path, content: &[u8]) -> io::Result<()> {
         let file = private().create_new(true).open(path);
@@ -128,7 +137,7 @@ impl TreeMut for Disk {
     fn try_lock(&self, path: &Path) -> io::Result<Option<Box<dyn Any>>> {
         let file = private().create(true).open(path).map_err(failed_to("open", path))?;
         match file.try_lock() {
-            Ok(()) => Ok(Some(Box::new(file))),
+            Ok(()) => Ok(Some(Box::new(Lock(file)))),
             Err(TryLockError::WouldBlock) => Ok(None),
             Err(TryLockError::Error(error)) => Err(failed_to("lock", path)(error)),
         }

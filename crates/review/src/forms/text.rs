@@ -6,7 +6,7 @@ use dryrun_plan::diff::Hunk;
 
 use super::first_few;
 use crate::item::{Body, Item};
-use crate::line::{Line, Tone};
+use crate::line::{Cuts, Line, Tone};
 use crate::secrets::Secrets;
 use crate::sheet::Sheet;
 
@@ -31,6 +31,8 @@ pub struct Paragraph {
     pub hanging: Line,
     /// The line itself.
     pub line: Line,
+    /// Where it may be cut.
+    pub cuts: Cuts,
 }
 
 /// Hands the whole plan to `put`: the counts line, what deserves a look, and the changes.
@@ -101,12 +103,17 @@ pub fn heading(item: &Item) -> Paragraph {
     for (tone, [open, close], words) in parts.into_iter().filter(|(.., words)| !words.is_empty()) {
         line = line.and(Tone::Plain, "  ").and(tone, &format!("{open}{words}{close}"));
     }
-    Paragraph { hanging: Line::new(Tone::Plain, &" ".repeat(13)), ..margin.then(line).into() }
+    Paragraph {
+        hanging: Line::new(Tone::Plain, &" ".repeat(13)),
+        ..Paragraph::hung(Line::default(), margin.then(line))
+    }
 }
 
 /// The agent's reasons.
 pub fn reasons(item: &Item) -> impl Iterator<Item = Paragraph> {
-    item.reasons.iter().map(|reason| Paragraph::from(Line::new(Tone::Strong, reason)).behind("# "))
+    item.reasons.iter().map(|reason| {
+        Paragraph::hung(Line::default(), Line::new(Tone::Strong, reason)).behind("# ")
+    })
 }
 
 /// What stands under a row.
@@ -126,7 +133,7 @@ pub fn hunk(hunk: &Hunk) -> Vec<Paragraph> {
     let lines = Line::of_hunk(hunk).into_iter().map(|(sign, line)| Paragraph {
         margin: Line::new(Tone::of_sign(sign).0, sign.symbol()),
         hanging: wrapped(),
-        line,
+        ..line.into()
     });
     let title = Paragraph { hanging: wrapped(), ..Line::new(Tone::Place, &hunk.title()).into() };
     [title].into_iter().chain(lines).collect()
@@ -137,15 +144,20 @@ fn wrapped() -> Line {
 }
 
 impl Paragraph {
-    /// A line whose further pieces are indented as far as its margin reaches.
+    /// Words whose further pieces are indented as far as its margin reaches.
     pub fn hung(margin: Line, line: Line) -> Self {
-        Self { hanging: Line::new(Tone::Plain, &" ".repeat(margin.width())), margin, line }
+        Self {
+            hanging: Line::new(Tone::Plain, &" ".repeat(margin.width())),
+            margin,
+            line,
+            cuts: Cuts::BetweenWords,
+        }
     }
 
     /// Puts one more margin before each piece.
     pub fn behind(self, margin: &str) -> Self {
         let before = |line| Line::new(Tone::Faint, margin).then(line);
-        Self { margin: before(self.margin), hanging: before(self.hanging), line: self.line }
+        Self { margin: before(self.margin), hanging: before(self.hanging), ..self }
     }
 
     /// Its pieces for a screen of `width` columns, or the whole of it where there is no screen.
@@ -153,7 +165,10 @@ impl Paragraph {
         let Some(width) = width else { return vec![self.margin.then(self.line)] };
         let room = width.saturating_sub(self.margin.width().max(self.hanging.width()));
         let margins = [self.margin].into_iter().chain(std::iter::repeat(self.hanging));
-        margins.zip(self.line.wrap(room)).map(|(margin, piece)| margin.then(piece)).collect()
+        margins
+            .zip(self.line.wrap(room, self.cuts))
+            .map(|(margin, piece)| margin.then(piece))
+            .collect()
     }
 }
 
