@@ -87,3 +87,11 @@ fn a_version_1_journal_and_holding_area_can_be_undone() {
     scratch.run("undo --yes").exits(3).says("cannot be taken back");
     assert_eq!(scratch.snapshot(), checkout("").snapshot());
 }
+
+#[test]
+fn a_version_1_review_is_followed() {
+    let review = include_str!("../fixtures/formats/v1/plan.jsonl.review");
+    let scratch = checkout(PLAN).with("../plan.jsonl.review", review);
+    scratch.run("apply ../plan.jsonl --yes").exits(0);
+    assert!(scratch.read("old/x").is_some() && scratch.read("docs/new.md").is_some());
+}

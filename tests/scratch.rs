@@ -10,6 +10,8 @@ use std::{fmt, fs};
 
 use serde_json::{Value, json};
 
+use crate::pty::Terminal;
+
 pub const DRYRUN: &str = env!("CARGO_BIN_EXE_dryrun");
 
 /// Each path's type, mode and content or link target.
@@ -102,6 +104,10 @@ impl Scratch {
 
     pub fn start(&self, arguments: &str) -> Child {
         self.command(DRYRUN).args(shell_words::split(arguments).unwrap()).spawn().unwrap()
+    }
+
+    pub fn on_terminal(&self, arguments: &str) -> Terminal {
+        Terminal::start(self.command(DRYRUN).args(shell_words::split(arguments).unwrap()), 100, 26)
     }
 
     pub fn finish(&self, mut child: Child, input: &[u8]) -> Outcome {

@@ -28,13 +28,15 @@ mod concerns;
 pub mod forms;
 mod item;
 mod line;
+mod remarks;
 mod rows;
 mod secrets;
 mod sheet;
 
 pub use concerns::{Concern, Topic};
-pub use item::{Body, Item, describe_standing, whole_text};
+pub use item::{Body, Item};
 pub use line::{Cuts, Line, Span, Tone};
+pub use remarks::{describe_standing, whole_text};
 pub use rows::Row;
 pub use secrets::Secrets;
 pub use sheet::{Rules, Sheet};

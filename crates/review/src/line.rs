@@ -78,11 +78,10 @@ impl Line {
 
     /// The lines of a hunk without their signs, and with the words that changed marked.
     pub(crate) fn of_hunk(hunk: &Hunk) -> Vec<(Sign, Self)> {
-        // Where every line ends in CRLF, showing that on each would bury the change.
-        let is_crlf =
-            hunk.lines.iter().all(|(_, text)| text.ends_with("\r\n") || !text.ends_with('\n'));
+        // Where every line ends in CRLF, showing that on each would bury the change. A remark says so.
+        let line_end = if hunk.is_crlf() { "\r\n" } else { "\n" };
         let lines = hunk.lines.iter().zip(hunk.changed_words()).map(|((sign, whole), words)| {
-            let text = whole.strip_suffix(if is_crlf { "\r\n" } else { "\n" }).unwrap_or(whole);
+            let text = whole.strip_suffix(line_end).unwrap_or(whole);
             let (tone, word_tone) = Tone::of_sign(*sign);
             let (mut line, mut shown) = (Self::default(), 0);
             for word in words.into_iter().map(|it| it.start.min(text.len())..it.end.min(text.len()))

@@ -128,9 +128,9 @@ fn conclude(reviewer: &Reviewer, chosen: &Chosen) -> io::Result<()> {
     writeln!(out, "{BOLD}Plan {}: {tally}{BOLD:#}", Visible::line(&chosen.plan.header.id))?;
     let entries =
         reviewer.net().entries.iter().enumerate().map(|(at, entry)| (entry, reviewer.standing(at)));
-    let falls = Vec::from_iter(
-        entries.filter(|(_, it)| matches!(it, Standing::Falls(_) | Standing::Waits(_))),
-    );
+    let falls = Vec::from_iter(entries.filter(|(entry, it)| {
+        !entry.is_implied() && matches!(it, Standing::Falls(_) | Standing::Waits(_))
+    }));
     for (entry, standing) in falls.iter().take(LISTED_FALLS) {
         let (id, kind) = (entry.actions()[0].id, entry.kind().map_or("same", Kind::name));
         writeln!(

@@ -75,7 +75,9 @@ impl State<'_, '_> {
         let falls = |standing: Standing| matches!(standing, Standing::Falls(_));
         let fallen =
             (0..before.len()).filter(|at| falls(self.standings[*at]) && !falls(before[*at]));
-        let fallen = Vec::from_iter(fallen.map(|at| &self.sheet.net.entries[at]));
+        let fallen = Vec::from_iter(
+            fallen.map(|at| &self.sheet.net.entries[at]).filter(|it| !it.is_implied()),
+        );
         if !fallen.is_empty() {
             self.say(
                 Tone::Warning,

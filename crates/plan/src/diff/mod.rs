@@ -116,6 +116,12 @@ impl Hunk {
         format!("@@ -{old} +{new} @@ {}", self.heading).trim_end().to_owned()
     }
 
+    /// Whether it has line ends, and each is CRLF.
+    pub fn is_crlf(&self) -> bool {
+        let mut ended = self.lines.iter().filter(|(_, text)| text.ends_with('\n')).peekable();
+        ended.peek().is_some() && ended.all(|(_, text)| text.ends_with("\r\n"))
+    }
+
     /// The text that it covers, less the lines with this sign.
     pub(crate) fn text_without(&self, other: Sign) -> String {
         self.lines.iter().filter(|(sign, _)| *sign != other).map(|(_, text)| &**text).collect()

@@ -111,8 +111,10 @@ impl Net {
                 // One file may leave a path, and another arrive.
                 match paths.get_mut(path) {
                     Some(other) => {
-                        other.before = if side.before == *absent { other.before.clone() } else { side.before };
-                        other.after = if side.after == *absent { other.after.clone() } else { side.after };
+                        other.before =
+                            if side.before == *absent { other.before.clone() } else { side.before };
+                        other.after =
+                            if side.after == *absent { other.after.clone() } else { side.after };
                     }
                     None => _ = paths.insert(path.clone(), side),
                 }

@@ -64,7 +64,8 @@ impl Part {
             let stale = Some("it is no longer the file whose hunks were reviewed".into());
             Arc::new(Action { stale, ..action.clone() })
         };
-        let (Some(change), [.., earlier, last] | [earlier @ last]) = (net.paths().next(), own) else {
+        let (Some(change), [.., earlier, last] | [earlier @ last]) = (net.paths().next(), own)
+        else {
             return own.iter().map(|action| stale(action)).collect();
         };
         // The review holds no content. So whatever it says, nothing can come of it but a choice

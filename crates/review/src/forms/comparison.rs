@@ -8,8 +8,9 @@ use dryrun_plan::tree::Tree;
 use dryrun_plan::{Fingerprint, Kind};
 
 use super::text::{self, Detail, GUTTER, Paragraph};
-use crate::item::{Body, measure, state_remarks, whole_text};
+use crate::item::Body;
 use crate::line::{Line, Tone};
+use crate::remarks::{measure, state_remarks, whole_text};
 use crate::secrets::SecretParts;
 use crate::sheet::Rules;
 

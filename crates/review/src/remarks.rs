@@ -1,0 +1,110 @@
+//! Words for what a diff does not show.
+
+use dryrun_plan::diff::{Hunk, Sign};
+use dryrun_plan::git::Git;
+use dryrun_plan::net::{Difference, Form, PathChange};
+use dryrun_plan::review::Standing;
+use dryrun_plan::text::{Visible, count, size};
+use dryrun_plan::{Action, Change, Fingerprint};
+
+/// How much changes, and in what form.
+pub(crate) fn measure(
+    difference: &Difference,
+    before: &Fingerprint,
+    after: &Fingerprint,
+) -> Vec<String> {
+    let lines = format!("+{} -{}", difference.count(Sign::Added), difference.count(Sign::Removed));
+    let sizes = match before.is_file() {
+        true => format!("{} to {}", size(before.size()), size(after.size())),
+        false => size(after.size()),
+    };
+    match difference.form {
+        Form::Lines if difference.hunks.iter().any(Hunk::is_crlf) => vec![lines, "CRLF".into()],
+        Form::Lines => vec![lines],
+        Form::Utf16 => vec![lines, "UTF-16".into()],
+        Form::Cells => vec![lines, "by cell".into()],
+        Form::WithoutBase => vec![lines, "its old content is not at hand".into()],
+        Form::Binary => vec!["binary".into(), sizes],
+        Form::TooLarge => vec!["too large to show".into(), sizes],
+    }
+}
+
+/// What changes about a path besides its content.
+pub(crate) fn state_remarks(
+    PathChange { before, after, replaces, .. }: &PathChange,
+) -> Vec<String> {
+    let link = |state: &Fingerprint| match state {
+        Fingerprint::Link { to } => {
+            Some(format!("link to {}", Visible::line(&to.to_string_lossy())))
+        }
+        _ => None,
+    };
+    let is_retyped =
+        ![before, after].contains(&&Fingerprint::Absent) && before.file_type() != after.file_type();
+    let was = link(before)
+        .filter(|_| before != after)
+        .or_else(|| is_retyped.then(|| if before.is_folder() { "folder" } else { "file" }.into()));
+    let mode = match (before.mode().filter(|_| !is_retyped), after.mode()) {
+        (Some(old), Some(new)) if old != new => Some(format!("mode {old} to {new}")),
+        (None, Some(new)) if new.0 | 0o020 != if after.is_folder() { 0o775 } else { 0o664 } => {
+            Some(format!("mode {new}"))
+        }
+        _ => None,
+    };
+    let replaced = (*replaces != Fingerprint::Absent)
+        .then(|| format!("replaces what is there, {}", size(replaces.size())));
+    [link(after), was.map(|was| format!("was a {was}")), mode, replaced]
+        .into_iter()
+        .flatten()
+        .collect()
+}
+
+/// Where an entry stands, in words.
+pub fn describe_standing(standing: Standing) -> String {
+    match standing {
+        Standing::Undecided => "undecided".into(),
+        Standing::Outgrown => "changed since it was decided".into(),
+        Standing::Accepted => "accepted".into(),
+        Standing::Kept => "kept on purpose".into(),
+        Standing::InPart => "accepted in part".into(),
+        Standing::Rejected => "rejected".into(),
+        Standing::Waits(id) => format!("accepted, but waits for action {id}"),
+        Standing::Falls(id) => format!("falls with action {id}"),
+        Standing::Applied => "applied".into(),
+    }
+}
+
+/// What an action's subject leaves out: all of a command, a tool's input, or a repository's changes.
+pub fn whole_text(action: &Action) -> Option<String> {
+    match &action.change {
+        Change::Command(command) if action.change.subject() != command.text => {
+            Some(command.text.clone())
+        }
+        Change::Git(git) => Some(git_lines(git)),
+        Change::Tool { input, .. } if !input.is_null() => Some(format!("{input:#}")),
+        _ => None,
+    }
+}
+
+fn git_lines(git: &Git) -> String {
+    let short = |value: &Option<String>| match value
+        .as_deref()
+        .map(|it| it.strip_prefix("ref: ").ok_or(it))
+    {
+        None => "nothing".to_owned(),
+        Some(Ok(name)) => name.into(),
+        Some(Err(object)) => object.chars().take(10).collect(),
+    };
+    let moved = git.refs.iter().filter(|(_, it)| it.before != it.after);
+    let mut lines: Vec<_> = moved
+        .map(|(name, it)| format!("{name}: {} -> {}", short(&it.before), short(&it.after)))
+        .collect();
+    lines.extend(
+        (!git.index.is_empty()).then(|| format!("index: {}", count(git.index.len(), "path"))),
+    );
+    lines.extend(
+        git.stash.iter().map(|it| format!("stash: {} -> {} deep", it.before.len(), it.after.len())),
+    );
+    lines.extend(git.log.iter().map(|commit| format!("+ {commit}")));
+    lines.join("\n")
+}

@@ -1,0 +1,83 @@
+//! `compare`.
+
+use std::fs;
+
+use serde_json::json;
+
+use super::{lines, with_a_plan};
+use crate::scratch::Scratch;
+
+fn checkout() -> Scratch {
+    Scratch::new().with("long", lines(&[])).with("a", "a\n").with("b", "b\n")
+}
+
+/// Puts `from`'s plan where `to` finds it as `../old.jsonl`.
+fn hand_over(from: &Scratch, to: &Scratch) {
+    fs::copy(from.plan_path(), to.top.join("old.jsonl")).unwrap();
+}
+
+#[test]
+fn the_route_does_not_count() {
+    let (old, new) = (checkout(), checkout());
+    old.write("long", &lines(&[2, 28]));
+    old.bash("mkdir d; mv a d/a");
+    old.bash(&format!("make -C {}", old.root.display()));
+    old.hold("mcp__chat__post", json!({"to": "x", "text": "y"}));
+
+    new.bash("cp a t; rm a; touch b");
+    new.write("d/a", "a\n");
+    new.edit("long", "line 28", "new 28");
+    new.edit("long", "line 2\n", "new 2\n");
+    new.bash("rm t");
+    new.bash(&format!("make -C {}\n", new.root.display()));
+    new.hold("mcp__chat__post", json!({"text": "y", "to": "x"}));
+    hand_over(&old, &new);
+    new.run("compare ../old.jsonl").exits(0).says("No difference");
+}
+
+#[test]
+fn each_side_and_both() {
+    let (old, new) = (checkout(), checkout());
+    old.write("long", &lines(&[2, 28]));
+    old.bash("rm a; echo 1 > b; echo A=hunter > .env");
+    old.bash("make one");
+    old.bash("make two");
+    new.write("long", &lines(&[2, 15]));
+    new.bash("echo 1 > b; chmod +x b; echo c > c; echo B=hunter > .env");
+    new.bash("make two");
+    new.bash("make one");
+    hand_over(&old, &new);
+    insta::assert_snapshot!(new.run(&format!("compare ../old.jsonl {}", new.plan_id())).exits(1));
+}
+
+#[test]
+fn without_names_it_takes_the_last_two_plans() {
+    let scratch = checkout();
+    scratch.write("c", "1");
+    scratch.run("compare").exits(1).says("no plan of this project is older");
+    scratch.run("apply --yes").exits(0);
+    scratch.run("undo --yes").exits(0);
+    scratch.write("c", "1");
+    scratch.run("compare").exits(0);
+    scratch.write("d", "1");
+    scratch.run("compare --stat").exits(1).says("+ create  d");
+}
+
+#[test]
+fn a_plan_beside_its_journal() {
+    let scratch = with_a_plan();
+    let id = scratch.plan_id();
+    scratch.run(&format!("compare --journal {id}")).exits(1).says("has not been applied");
+    scratch.run("apply --yes --except docs").exits(3);
+    scratch.run("compare --journal").exits(1).says("2 differences").says("- create  docs/a");
+    scratch.run(&format!("apply {id} --yes")).exits(0);
+    scratch.run("compare --journal").exits(0);
+    let store = scratch
+        .run("log 1")
+        .stdout
+        .split_whitespace()
+        .find(|it| it.ends_with("/holding"))
+        .unwrap()
+        .to_owned();
+    scratch.run(&format!("compare {id} {store}/../journal.jsonl")).exits(1).says("2 differences");
+}
