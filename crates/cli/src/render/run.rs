@@ -1,6 +1,6 @@
 //! An apply or an undo: before, during and after.
 
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -10,7 +10,6 @@ use dryrun_plan::apply::{Progress, Report};
 use dryrun_plan::journal::Skip;
 use dryrun_plan::text::{Visible, count};
 use dryrun_plan::{Action, Change};
-use indicatif::{ProgressBar, ProgressStyle};
 use signal_hook::consts::SIGINT;
 
 use super::{BAD, BOLD, DIM, NOTE, action};
@@ -19,7 +18,7 @@ use crate::error::DONE_IN_PART;
 /// How many file actions a list names. Commands are always named.
 const LISTED_FILES: usize = 100;
 
-/// How often long work says where it is, when there is no terminal for a bar.
+/// How often long work says where it is, when there is no terminal.
 const PLAIN_PROGRESS_EVERY: Duration = Duration::from_secs(2);
 
 /// Lists what is about to be done.
@@ -90,9 +89,11 @@ pub fn exit_code(report: &Report) -> ExitCode {
     }
 }
 
-/// Shows progress on stderr: a bar on a terminal, and elsewhere a line now and then.
+/// Shows progress on stderr: on a terminal in one line, and elsewhere in a line now and then.
+///
+/// A bar that estimates the time left needs the maths library, which every hook would then load.
 pub struct Meter {
-    bar: Option<ProgressBar>,
+    has_open_line: bool,
     last_line: Instant,
     /// While a command runs, Ctrl-C ends only that, so that the run can record what it changed.
     obeys_ctrl_c: Arc<AtomicBool>,
@@ -102,32 +103,34 @@ impl Meter {
     pub fn new() -> Self {
         let obeys_ctrl_c = Arc::new(AtomicBool::new(true));
         let _ = signal_hook::flag::register_conditional_default(SIGINT, obeys_ctrl_c.clone());
-        Self { bar: None, last_line: Instant::now(), obeys_ctrl_c }
+        Self { has_open_line: false, last_line: Instant::now(), obeys_ctrl_c }
     }
 
     pub fn show(&mut self, progress: Progress) {
         self.obeys_ctrl_c.store(!matches!(progress, Progress::Running(_)), Ordering::SeqCst);
-        match progress {
+        self.clear();
+        let _ = match progress {
             Progress::Running(action) => {
-                self.clear();
-                let _ = writeln!(anstream::stderr(), "{BOLD}${BOLD:#} {}", action.change.subject());
+                writeln!(anstream::stderr(), "{BOLD}${BOLD:#} {}", action.change.subject())
             }
-            Progress::Advanced { done, total } => {
-                let bar = self.bar.get_or_insert_with(|| {
-                    let style = ProgressStyle::with_template("{wide_bar} {pos}/{len}");
-                    ProgressBar::new(total as u64).with_style(style.expect("the template is valid"))
-                });
-                bar.set_position(done as u64);
-                if bar.is_hidden() && self.last_line.elapsed() > PLAIN_PROGRESS_EVERY {
-                    self.last_line = Instant::now();
-                    let _ = writeln!(io::stderr(), "{done} of {total} actions");
-                }
+            Progress::Advanced { done, total } if io::stderr().is_terminal() => {
+                self.has_open_line = true;
+                write!(io::stderr(), "{done} of {total} actions")
             }
-        }
+            Progress::Advanced { done, total }
+                if self.last_line.elapsed() > PLAIN_PROGRESS_EVERY =>
+            {
+                self.last_line = Instant::now();
+                writeln!(io::stderr(), "{done} of {total} actions")
+            }
+            Progress::Advanced { .. } => Ok(()),
+        };
     }
 
     fn clear(&mut self) {
-        self.bar.take().inspect(ProgressBar::finish_and_clear);
+        if std::mem::take(&mut self.has_open_line) {
+            let _ = write!(io::stderr(), "\r{:40}\r", "");
+        }
     }
 }
 
