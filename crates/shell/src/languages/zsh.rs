@@ -69,6 +69,8 @@ fn double_quoted(script: &mut Cursor<'_>) -> Option<()> {
                 let next = script.peek()?;
                 let is_plain = match name {
                     "" => "\"|) ".contains(next),
+                    // To bash, `$12` is `$1` and a `2`.
+                    _ if name.starts_with(|c: char| c.is_ascii_digit()) => false,
                     _ => next.is_ascii() && !"[:".contains(next),
                 };
                 is_plain.then_some(())?;

@@ -81,7 +81,7 @@ pub(super) fn compiler<'c>(call: &Call<'c>, ruling: &mut Ruling<'c>) {
     }
 }
 
-/// `mlr flags verb … then verb … files`.
+/// `mlr flags verb … then verb … files`, where `+` is another `then`.
 pub(super) fn miller<'c>(call: &Call<'c>, ruling: &mut Ruling<'c>) {
     let mut is_verb = true;
     for word in call.trailing_operands() {
@@ -96,7 +96,7 @@ pub(super) fn miller<'c>(call: &Call<'c>, ruling: &mut Ruling<'c>) {
             let reason = format!("`{}` is not known to be harmless to `mlr`", Shown(&word.text));
             return ruling.doubt(word, reason);
         }
-        is_verb = word.is("then");
+        is_verb = word.is("then") || word.is("+");
     }
 }
 

@@ -66,6 +66,7 @@ impl<'c> Call<'c> {
         } else if self.is_dry {
             self.judge_dry_operands(rule, &mut ruling);
         }
+        self.judge_flag_files(rule, &mut ruling);
         self.judge_doubt(&mut ruling);
         if let Some(reader) = rule.reader {
             self.consult(reader, input, &mut ruling);
@@ -133,6 +134,18 @@ impl<'c> Call<'c> {
             {
                 self.hold_for(clause, operand, ruling);
             }
+        }
+    }
+
+    /// A program that takes flags from an `@file` does so before it tells values from operands.
+    fn judge_flag_files(&self, rule: &Rule, ruling: &mut Ruling<'_>) {
+        let is_for_files = |(clause, it): &(&Clause, &Matcher)| {
+            it.form == Form::Operand && clause.role.holds() && it.patterns().any(|it| it == "@*")
+        };
+        if let Some(word) = self.arguments().iter().find(|it| it.may_match("@*"))
+            && let Some((clause, _)) = rule.matchers().find(is_for_files)
+        {
+            self.hold_for(clause, word, ruling);
         }
     }
 

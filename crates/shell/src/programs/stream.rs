@@ -45,6 +45,15 @@ impl Stream {
         }
     }
 
+    /// Whether it is sure to come from a pipe or a plain file, rather than a device or a folder.
+    pub(super) fn is_piped(&self) -> bool {
+        match self {
+            Self::Text(text) => !text.is_empty(),
+            Self::Lines(_) => true,
+            Self::Unfed | Self::Unknown => false,
+        }
+    }
+
     /// The value of a substitution that prints this.
     pub fn into_value(self) -> String {
         match self {
@@ -64,6 +73,7 @@ impl Stream {
     /// The stream as `read` sees it when `IFS` is `separators`.
     pub fn split_at(&self, separators: &str) -> Self {
         match separators {
+            "" => Self::of_kind(self.kind()),
             ":" => Self::led_by(self.first_field(':'), ' '),
             _ => Self::Unknown,
         }

@@ -23,6 +23,7 @@ impl Walker<'_> {
         if redirects.is_empty() {
             return self.start(assignments, &args, input);
         }
+        self.check_lasting_input(&args, redirects);
         // Assignments that stand alone come before the redirects, and may show in their targets.
         let (alone, passed) =
             assignments.split_at(if args.is_empty() { assignments.len() } else { 0 });
@@ -34,6 +35,16 @@ impl Walker<'_> {
             true if redirects.iter().any(redirect::may_fail) => printed.in_lines(),
             true => printed,
             false => Stream::Unknown,
+        }
+    }
+
+    /// After `exec < file`, a loop no longer reads what was piped into it.
+    fn check_lasting_input(&mut self, args: &[Arg<'_>], redirects: &[Redirect<'_>]) {
+        if let Some(exec) = args.iter().rfind(|it| !it.is("--")).filter(|it| it.is("exec"))
+            && (args[0].is("exec") || args[0].is("command"))
+            && redirects.iter().any(redirect::replaces_input)
+        {
+            self.doubt(exec.span, "`exec` changes what later commands read");
         }
     }
 
@@ -49,7 +60,7 @@ impl Walker<'_> {
                 self.check_passed(name, &value);
                 // Later assignments see it, and so does the shell after some builtins.
                 self.scope.maybe_set(name.text, &value);
-            } else if !value.is_empty() {
+            } else {
                 input = input.split_at(&value);
             }
         }
@@ -100,10 +111,16 @@ impl Walker<'_> {
         if let Some(builtin) = call.builtin() {
             self.builtin(builtin, &call, input);
         }
-        match (call.program(), inner_output) {
+        let printed = match (call.program(), inner_output) {
             (_, Some(inner_output)) => call.passes_on(inner_output),
             (Some("pwd"), _) if words.len() == 1 => Stream::line(&self.value_of("PWD")),
             _ => call.prints(input),
+        };
+        // A program whose glob has vanished turns to the current folder, or to its input.
+        let is_told = !matches!(printed, Stream::Unknown);
+        match is_told && words.iter().any(Arg::is_many) && self.spells("nullglob") {
+            true => Stream::Unknown,
+            false => printed,
         }
     }
 
@@ -132,6 +149,11 @@ impl Walker<'_> {
         match &mut ruling.gravest.finding {
             Some(finding) if finding.effect == Effect::Opaque && self.gravest.finding.is_none() => {
                 finding.declaration = call.declaration(finding.span);
+            }
+            // Zsh has many variables of its own, such as `NULLCMD`.
+            None if call.program() == Some("zsh") && !ruling.runs.is_empty() => {
+                self.runs_configurable = true;
+                ruling.gravest.finding = self.unknown_variable.clone();
             }
             None if ruling.runs.is_empty() => {
                 let is_configurable = call.is_configurable();

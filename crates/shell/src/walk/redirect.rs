@@ -101,6 +101,16 @@ impl Walker<'_> {
     }
 }
 
+pub(super) fn replaces_input(redirect: &Redirect<'_>) -> bool {
+    use Operator::{DuplicateInput, HereString, Heredoc, Read, ReadWrite};
+    match redirect.descriptor {
+        Some(descriptor) => descriptor == 0,
+        None => {
+            matches!(redirect.operator, Read | ReadWrite | DuplicateInput | Heredoc | HereString)
+        }
+    }
+}
+
 pub(super) fn may_fail(redirect: &Redirect<'_>) -> bool {
     redirect.operator == Operator::Read
 }

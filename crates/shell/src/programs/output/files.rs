@@ -14,7 +14,8 @@ const CHOOSING: &str = "l files files-with-matches r R i w E F S s I u 0 null in
 impl Call<'_> {
     /// Of a folder, `ls` prints the bare names inside instead of the operand.
     pub(super) fn listed(&self) -> Option<char> {
-        let are_files = self.operands.iter().all(|it| it.has_extension());
+        let is_file = |it: &&Arg<'_>| it.spread != Spread::Split && it.has_extension();
+        let are_files = self.operands.iter().all(is_file);
         let lists_operands = !self.operands.is_empty() && (are_files || self.is_given("-d"));
         (lists_operands && self.only("-1 -t -r -S -d -a -A")).then(|| self.names())
     }
@@ -30,7 +31,14 @@ impl Call<'_> {
         if self.has(&["files"]) {
             return self.files_under(&self.operands);
         }
-        let (_pattern, files) = self.operands.split_first()?;
+        let (pattern, files) = self.operands.split_first()?;
+        if pattern.is_many() || self.may_have_more_operands || self.asks_for_context() {
+            return None;
+        }
+        if files.is_empty() && self.program() == Some("rg") && !input.is_piped() {
+            // It may search the current folder instead.
+            return None;
+        }
         // In a folder, or in several files, each line starts with a file's name.
         let is_one_file = match files {
             [] => !matches!(input, Stream::Unfed),
@@ -47,6 +55,14 @@ impl Call<'_> {
         } else {
             (files.is_empty() && self.only(MATCHING)).then(|| input.in_lines())
         }
+    }
+
+    /// As `-2` does, though not `-m2`.
+    fn asks_for_context(&self) -> bool {
+        let flags = self.arguments().iter().filter_map(|it| it.text.strip_prefix('-'));
+        let mut clusters =
+            flags.filter(|it| !it.starts_with('-')).filter_map(|it| it.split('m').next());
+        clusters.any(|letters| letters.contains(|c: char| c.is_ascii_digit()))
     }
 
     /// Each name starts with the operand that it was found under.

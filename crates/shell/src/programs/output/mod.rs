@@ -45,7 +45,7 @@ impl Call<'_> {
     }
 
     fn output_of(&self, program: &str, input: &Stream) -> Option<Stream> {
-        let is_filter = self.operands.is_empty();
+        let is_filter = self.operands.is_empty() && !self.may_have_more_operands;
         let kind = match program {
             "echo" => return self.echoed(),
             "cat" if self.arguments().is_empty() && matches!(input, Stream::Text(_)) => {
@@ -165,12 +165,15 @@ impl Call<'_> {
     }
 
     fn asks_for_size_or_time(&self) -> bool {
-        let Some((file, flags)) = self.arguments().split_last() else {
-            return false;
-        };
-        let flags: Option<String> = flags.iter().map(Arg::known).collect();
-        !file.may_be_flag() && matches!(flags.as_deref(), Some("-c%s" | "-c%Y"))
-            || matches!(self.arguments(), [flag, _] if flag.is("-f%z") || flag.is("-f%m"))
+        let is_one_of =
+            |word: &Arg<'_>, texts| word.known().is_some_and(|it| word_list::has(texts, it));
+        match self.arguments() {
+            [flag, _] if is_one_of(flag, "-f%z -f%m") => true,
+            [.., file] if file.may_be_flag() => false,
+            [flag, _] => is_one_of(flag, "-c%s -c%Y"),
+            [flag, format, _] => flag.is("-c") && is_one_of(format, "%s %Y"),
+            _ => false,
+        }
     }
 
     fn deletes_blanks(&self) -> bool {
@@ -246,7 +249,7 @@ impl Call<'_> {
     }
 }
 
-/// Whether a `jq` filter ends in `length`, with no other branch.
+/// Whether a `jq` filter ends in `length`, with no other branch and no definition.
 fn counts(filter: &str) -> bool {
-    filter.rsplit('|').next().map(str::trim) == Some("length") && !filter.contains([',', '#'])
+    filter.rsplit('|').next().map(str::trim) == Some("length") && !filter.contains([',', '#', ';'])
 }
