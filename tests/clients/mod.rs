@@ -9,7 +9,7 @@ mod plugin;
 mod protocol;
 mod rehearsal;
 mod rehearsal_of_others;
-mod rust_sdk;
+mod sdk;
 
 use std::ffi::OsStr;
 use std::fs;

@@ -6,8 +6,8 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 
 use crate::commands::{
-    apply, demo, discard, doctor, explain, gc, hook, install, log, mcp, plans, run, show, switch,
-    undo,
+    apply, completions, demo, discard, doctor, explain, gc, hook, install, log, mcp, plans, run,
+    sdk, show, switch, undo,
 };
 use crate::context::Context;
 use crate::error::{Error, Result};
@@ -63,6 +63,11 @@ enum Command {
     Undo(undo::Arguments),
     /// Clear what has expired from the holding areas of all projects
     Gc(gc::Arguments),
+    /// Print the completion script for a shell
+    Completions(completions::Arguments),
+    /// Serve the Python and Node packages
+    #[command(hide = true, subcommand)]
+    Sdk(sdk::Verb),
 }
 
 impl Cli {
@@ -70,7 +75,12 @@ impl Cli {
         let context = || Context::new(self.folder.as_deref());
         let is_harmless = matches!(
             self.command,
-            Command::Demo | Command::Hook(_) | Command::Explain(_) | Command::Mcp(_)
+            Command::Demo
+                | Command::Hook(_)
+                | Command::Explain(_)
+                | Command::Mcp(_)
+                | Command::Completions(_)
+                | Command::Sdk(_)
         );
         if !is_harmless && dryrun_rehearsal::is_inside() {
             return Err(Error::message("plans cannot be reached from inside a rehearsal"));
@@ -94,6 +104,8 @@ impl Cli {
             Command::Log(arguments) => log::run(&context()?, arguments),
             Command::Undo(arguments) => undo::run(&context()?, arguments),
             Command::Gc(arguments) => gc::run(&context()?, arguments),
+            Command::Completions(arguments) => completions::run(arguments),
+            Command::Sdk(verb) => sdk::run(&context()?, verb),
         }
     }
 }

@@ -2,25 +2,30 @@
 //!
 //! ```sh
 //! AGENT_MCP_WRITE_TOOLS=mcp__db__refresh cargo run --features claude-agent-sdk \
-//!     --example claude_agent_sdk -- "Tidy the docs" [PLAN_FILE]
+//!     --example claude_agent_sdk -- "Tidy the docs" [--rehearse]
 //! ```
 
 use std::error::Error;
 use std::sync::{Arc, Mutex};
 
-use agent_dryrun::create_dry_run_hooks;
+use agent_dryrun::DryRunHooks;
 use claude_agent_sdk_rs::{ClaudeAgentOptions, PermissionMode, SettingSource};
 
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn Error>> {
     let mut arguments = std::env::args().skip(1);
-    let prompt = arguments.next().ok_or("usage: claude_agent_sdk PROMPT [PLAN_FILE]")?;
+    let prompt = arguments.next().ok_or("usage: claude_agent_sdk PROMPT [--rehearse]")?;
 
     let previews = Arc::new(Mutex::new(Vec::new()));
     let list = previews.clone();
-    let hooks = create_dry_run_hooks(move |tool_name, _tool_input, preview| {
-        list.lock().unwrap().push(format!("{tool_name}: {preview}"));
+    let mut hooks = DryRunHooks::builder().automatic_plans().on_dry_run(move |tool, _, preview| {
+        let diff = preview.diff().unwrap_or_default();
+        list.lock().unwrap().push(format!("{tool}: {preview}\n{diff}"));
     });
+    if arguments.any(|flag| flag == "--rehearse") {
+        hooks = hooks.rehearse_with("dryrun");
+    }
+    let hooks = hooks.build();
 
     let options = ClaudeAgentOptions::builder()
         .permission_mode(PermissionMode::BypassPermissions)
@@ -28,11 +33,9 @@ async fn main() -> Result<(), Box<dyn Error>> {
         .build();
     hooks.query(prompt, options).await?;
 
-    for preview in previews.lock().unwrap().iter() {
-        println!("{preview}");
-    }
-    if let (Some(plan), Some(path)) = (hooks.plan(), arguments.next()) {
-        plan.save(path.as_ref())?;
+    print!("{}", previews.lock().unwrap().concat());
+    if let Some(plan) = hooks.plan_path() {
+        println!("Next: dryrun apply {}", plan.display());
     }
     Ok(())
 }

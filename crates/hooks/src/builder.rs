@@ -41,6 +41,8 @@ pub struct Builder {
     pub(crate) destination: Destination,
     pub(crate) callback: Callback,
     pub(crate) skills_are_safe: bool,
+    #[cfg(feature = "claude-agent-sdk")]
+    pub(crate) rehearsal_program: Option<PathBuf>,
 }
 
 /// Where held calls are recorded.
@@ -51,6 +53,7 @@ pub(crate) enum Destination {
     Memory,
     /// Unless the environment names a plan file.
     Automatic,
+    File(PathBuf),
     Custom(Arc<dyn Recorder>),
 }
 
@@ -86,8 +89,7 @@ impl Builder {
     /// Records into this plan file as calls come, in place of memory.
     pub fn plan_file(self, path: impl Into<PathBuf>) -> Self {
         let path = path.into();
-        let path = std::path::absolute(&path).unwrap_or(path);
-        self.recorder(Arc::new(dryrun_plan::record::PlanFile::new(path)))
+        Self { destination: Destination::File(std::path::absolute(&path).unwrap_or(path)), ..self }
     }
 
     /// Records one plan for each conversation in the state folder, where `dryrun show` looks.
@@ -123,6 +125,16 @@ impl Builder {
     /// `PreSkillShellCommand` event, because a skill's inline shell skips `PreToolUse`.
     pub fn receives_skill_commands(self) -> Self {
         Self { skills_are_safe: true, ..self }
+    }
+
+    /// Has [`DryRunHooks::query`] and [`DryRunHooks::client`] rehearse: the agent really works, on
+    /// a copy-on-write view. `program` is the `dryrun` binary, as a path or a name on `PATH`.
+    #[cfg(feature = "claude-agent-sdk")]
+    pub fn rehearse_with(self, program: impl Into<PathBuf>) -> Self {
+        let program: PathBuf = program.into();
+        // The client is started in the agent's folder.
+        let from_here = std::path::absolute(&program).ok().filter(|_| program.iter().count() > 1);
+        Self { rehearsal_program: from_here.or(Some(program)), ..self }
     }
 
     /// The hooks. A mistake in `dryrun.toml` shows at the first call, and holds every call.

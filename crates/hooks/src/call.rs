@@ -31,6 +31,8 @@ pub struct Call {
     pub mcp: Option<McpTool>,
     /// That tool's `readOnlyHint`, if its server gives one.
     pub read_only_hint: Option<bool>,
+    /// Whether the tool is the program's own, so that its name says nothing.
+    pub(crate) is_own: bool,
 }
 
 impl Call {
@@ -46,7 +48,14 @@ impl Call {
             client: Client::Claude,
             mcp: None,
             read_only_hint: None,
+            is_own: false,
         }
+    }
+
+    /// A call to a tool of your own, which is held unless it `only_reads`. It is not taken for a
+    /// client's tool of the same name.
+    pub fn to_own_tool(tool: impl Into<String>, input: Value, only_reads: bool) -> Self {
+        Self { is_own: true, read_only_hint: only_reads.then_some(true), ..Self::new(tool, input) }
     }
 
     /// Sets the client's id.

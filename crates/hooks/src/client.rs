@@ -100,6 +100,8 @@ impl FromStr for Client {
 /// What `call` is after. `skills_are_safe` says that a skill's inline shell is hooked, or is off.
 pub(crate) fn intent(call: &Call, skills_are_safe: bool) -> Intent<'_> {
     match (call.mcp_tool(), call.client) {
+        _ if call.is_own && call.read_only_hint == Some(true) => Intent::DeclaredRead,
+        _ if call.is_own => Intent::Opaque("is not named as a tool that only reads"),
         (Some(tool), _) => Intent::Mcp(tool),
         (None, Client::Claude) => claude::intent(call, skills_are_safe),
         (None, Client::Codex) => codex::intent(call),

@@ -1,13 +1,17 @@
 //! The environment variables, read once.
 
+use std::collections::HashMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use dryrun_plan::State;
 use dryrun_plan::project::POLICY_FILE;
+use serde::{Deserialize, Serialize};
+
+const STATE_VARIABLE: &str = "AGENT_DRY_RUN_HOME";
 
 /// Whether writes are held.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Mode {
     /// Reads run and writes are held.
     #[default]
@@ -17,7 +21,7 @@ pub enum Mode {
 }
 
 /// What dryrun takes from the environment. The default is an empty one.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Environment {
     /// `AGENT_DRY_RUN`, if it is set.
@@ -80,12 +84,35 @@ impl Environment {
                 .concat(),
             mcp_read_tools: list("AGENT_MCP_READ_TOOLS"),
             plan_file: path("AGENT_DRY_RUN_PLAN"),
-            state_folder: path("AGENT_DRY_RUN_HOME")
+            state_folder: path(STATE_VARIABLE)
                 .or_else(|| standard("XDG_STATE_HOME", state_under_home)),
             user_policy: standard("XDG_CONFIG_HOME", ".config")
                 .map(|folder| folder.join(POLICY_FILE)),
             gemini_plans: path("GEMINI_PLANS_DIR"),
             home,
+        }
+    }
+
+    /// With the variables that an SDK sets for its agent. The lists add up, and plans stay where
+    /// the person will look for them, whatever HOME the agent gets.
+    pub(crate) fn with_variables(self, variables: &HashMap<String, String>) -> Self {
+        let agents = Self::from_variables(|name| variables.get(name).map(Into::into));
+        let is_state_named = variables.contains_key(STATE_VARIABLE);
+        let state_folder = agents.state_folder.filter(|_| is_state_named);
+        self.under(Self { state_folder, user_policy: None, ..agents })
+    }
+
+    /// What `top` sets takes the place of what this sets. The lists add up.
+    pub(crate) fn under(self, top: Self) -> Self {
+        Self {
+            mode: top.mode.or(self.mode),
+            mcp_write_tools: [self.mcp_write_tools, top.mcp_write_tools].concat(),
+            mcp_read_tools: [self.mcp_read_tools, top.mcp_read_tools].concat(),
+            plan_file: top.plan_file.or(self.plan_file),
+            state_folder: top.state_folder.or(self.state_folder),
+            user_policy: top.user_policy.or(self.user_policy),
+            home: top.home.or(self.home),
+            gemini_plans: top.gemini_plans.or(self.gemini_plans),
         }
     }
 
@@ -121,6 +148,16 @@ mod tests {
         for value in ["", "on", "of", "n", "disabled", "00"] {
             assert_ne!(with("AGENT_DRY_RUN", value).mode, Some(Mode::Execute), "{value}");
         }
+    }
+
+    #[test]
+    fn an_agents_variables_add_to_the_lists_and_leave_the_state_folder() {
+        let ours = with("HOME", "/person").under(with("AGENT_MCP_WRITE_TOOLS", "a"));
+        let variables = [("HOME", "/agent"), ("AGENT_MCP_WRITE_TOOLS", "b")];
+        let both = ours.with_variables(&variables.map(|(k, v)| (k.into(), v.into())).into());
+        assert_eq!(both.mcp_write_tools, ["a", "b"]);
+        assert_eq!(both.home.unwrap(), Path::new("/agent"));
+        assert!(both.state_folder.unwrap().starts_with("/person"));
     }
 
     #[test]

@@ -59,14 +59,17 @@ impl<'a> Holder<'a> {
     }
 
     pub fn unrecorded(&self, root: &Path, why: &dyn Display) -> Outcome {
-        let summary = format!("{} (not recorded)", self.preview_alone(root));
-        Outcome::Unrecorded { preview: Preview::new(&summary), message: notice::failed(why) }
+        let preview = self.preview_alone(root).not_recorded();
+        Outcome::Unrecorded { preview, message: notice::failed(why) }
     }
 
     /// The preview on an empty plan.
     pub fn preview_alone(&self, root: &Path) -> Preview {
-        let nothing = ActionMap::default();
-        let worked_out = self.work_out(|| Draft::new(Staged::new(root, &Disk, &nothing), 1, 1));
+        self.preview_on(&Staged::new(root, &Disk, &ActionMap::default()))
+    }
+
+    pub fn preview_on(&self, staged: &Staged) -> Preview {
+        let worked_out = self.work_out(|| Draft::new(staged.clone(), 0, ActionId::MAX / 2));
         match (worked_out, &self.intent) {
             (Ok((_, preview)), _) => preview,
             (Err(_), Intent::File(tool)) => tool.outline(self.call),

@@ -3,9 +3,9 @@
 use std::io::{self, Write};
 use std::panic::AssertUnwindSafe;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
-use dryrun_plan::record::{InMemory, PlanFile, Recorder};
+use dryrun_plan::record::{InMemory, Recorder};
 use dryrun_plan::tree::Disk;
 use dryrun_plan::{ActionMap, Plan, Staged, project};
 use dryrun_shell::{Judgement, Verdict};
@@ -17,6 +17,7 @@ use crate::call::Call;
 use crate::decision::Decision;
 use crate::environment::{Environment, Mode, NoStateFolder, resolve_folder};
 use crate::hold::{Holder, Outcome};
+use crate::place::Place;
 use crate::policy::{Policy, PolicyError};
 use crate::preview::Preview;
 use crate::route::Route;
@@ -26,17 +27,24 @@ use crate::{client, notice};
 #[derive(Clone)]
 pub struct DryRunHooks {
     shared: Arc<Shared>,
+    surroundings: Arc<Surroundings>,
     pub(crate) skills_are_safe: bool,
 }
 
 struct Shared {
     options: Builder,
-    environment: Environment,
     memory: Arc<InMemory>,
-    /// Fixed by the first call, so that a later `cd` cannot change the project or the policy.
-    setting: OnceCell<Setting>,
+    /// Where the latest write went.
+    latest: Mutex<Option<Place>>,
     /// Held from recording a call to the end of its callback, so both see the same order.
     turn: async_lock::Mutex<()>,
+}
+
+/// What may differ between the agents that share a plan.
+struct Surroundings {
+    environment: Environment,
+    /// Fixed by the first call, so that a later `cd` cannot change the project or the policy.
+    setting: OnceCell<Setting>,
 }
 
 pub(crate) struct StagedFile {
@@ -59,14 +67,22 @@ impl DryRunHooks {
 
     pub(crate) fn new(mut options: Builder) -> Self {
         let skills_are_safe = options.skills_are_safe;
+        let environment = options.environment.take().unwrap_or_else(Environment::from_process);
         let shared = Shared {
-            environment: options.environment.take().unwrap_or_else(Environment::from_process),
             options,
             memory: Arc::default(),
-            setting: OnceCell::new(),
+            latest: Mutex::default(),
             turn: async_lock::Mutex::new(()),
         };
-        Self { shared: Arc::new(shared), skills_are_safe }
+        let surroundings = Arc::new(Surroundings { environment, setting: OnceCell::new() });
+        Self { shared: Arc::new(shared), surroundings, skills_are_safe }
+    }
+
+    /// The same plan and callback, for an agent with an environment of its own.
+    #[cfg(feature = "claude-agent-sdk")]
+    pub(crate) fn in_environment(&self, environment: Environment) -> Self {
+        let surroundings = Arc::new(Surroundings { environment, setting: OnceCell::new() });
+        Self { surroundings, ..self.clone() }
     }
 
     /// Decides one call. A write is recorded, and handed to the callback, before this returns.
@@ -105,9 +121,13 @@ impl DryRunHooks {
 
     /// What a call would do to the files as they are now. Nothing is recorded.
     pub fn preview(&self, call: &Call) -> Preview {
-        let Setting { root, policy } = self.setting(call);
-        let built_in = Policy::default();
-        self.holder(call, policy.as_ref().unwrap_or(&built_in)).preview_alone(root)
+        self.preview_on(call, &Staged::new(&self.setting(call).root, &Disk, &ActionMap::default()))
+    }
+
+    /// What a call would do to the files as `tree` has them. Nothing is recorded.
+    pub fn preview_on(&self, call: &Call, tree: &Staged) -> Preview {
+        let (policy, built_in) = (&self.setting(call).policy, Policy::default());
+        self.holder(call, policy.as_ref().unwrap_or(&built_in)).preview_on(tree)
     }
 
     /// Whether writes are held, as the builder or `AGENT_DRY_RUN` says.
@@ -120,6 +140,28 @@ impl DryRunHooks {
     /// It is `None` before the first write, and when the hooks record somewhere else.
     pub fn plan(&self) -> Option<Plan> {
         self.shared.memory.plan()
+    }
+
+    /// The plan file that the latest write went to, which `dryrun apply` takes.
+    ///
+    /// It is `None` before the first write, and when the hooks record in memory.
+    pub fn plan_path(&self) -> Option<PathBuf> {
+        self.shared.latest.lock().unwrap_or_else(PoisonError::into_inner).as_ref()?.path()
+    }
+
+    pub(crate) fn note_write_to(&self, place: Place) {
+        *self.shared.latest.lock().unwrap_or_else(PoisonError::into_inner) = Some(place);
+    }
+
+    /// Whether the plan has a call with this one's id.
+    pub(crate) fn has_recorded(&self, call: &Call) -> bool {
+        let root = &self.setting(call).root;
+        let earlier = || {
+            let recorder = self.recorder(call).ok()?;
+            let plan = recorder.peek(root, &call.conversation).ok()??;
+            plan.calls_known_as(call.id.as_deref()?).ok()
+        };
+        earlier().is_some_and(|calls| !calls.is_empty())
     }
 
     /// The mode in `call`'s project, where `dryrun off` counts too unless the mode is set.
@@ -137,13 +179,18 @@ impl DryRunHooks {
     }
 
     pub(crate) fn environment(&self) -> &Environment {
-        &self.shared.environment
+        &self.surroundings.environment
+    }
+
+    #[cfg(feature = "claude-agent-sdk")]
+    pub(crate) fn options(&self) -> &Builder {
+        &self.shared.options
     }
 
     /// The file at `path` as the plan so far leaves it, if that can be told.
     pub(crate) fn staged_file(&self, call: &Call, path: &Path) -> Option<StagedFile> {
         let (root, nothing) = (&self.setting(call).root, ActionMap::default());
-        let recorder = self.recorder(root).ok()?;
+        let recorder = self.recorder(call).ok()?;
         let plan = recorder.peek(root, &call.conversation).ok()?;
         let staged = plan.as_ref().map_or_else(
             || Staged::new(root, &Disk, &nothing),
@@ -178,8 +225,12 @@ impl DryRunHooks {
         }
 
         let _turn = self.shared.turn.lock().await;
-        let outcome = match self.recorder(root) {
-            Ok(recorder) => holder.record(&*recorder, root),
+        let outcome = match self.place(call) {
+            Ok(place) => {
+                let outcome = holder.record(&*place.recorder(), root);
+                matches!(outcome, Outcome::Recorded { .. }).then(|| self.note_write_to(place));
+                outcome
+            }
             Err(error) => holder.unrecorded(root, &error),
         };
         match outcome {
@@ -209,13 +260,13 @@ impl DryRunHooks {
     /// What the agent should know about a read. A plan that cannot be opened does not stop one.
     fn note_on(&self, holder: &Holder) -> Option<String> {
         let root = &self.setting(holder.call).root;
-        let recorder = self.recorder(root).ok()?;
+        let recorder = self.recorder(holder.call).ok()?;
         let plan = recorder.peek(root, &holder.call.conversation).ok()??;
         holder.note(&*plan)
     }
 
     /// Calls the callback, and returns whether it came back.
-    async fn report(&self, call: &Call, preview: &Preview) -> bool {
+    pub(crate) async fn report(&self, call: &Call, preview: &Preview) -> bool {
         let reported = async {
             match &self.shared.options.callback {
                 Callback::Stderr => _ = writeln!(io::stderr(), "[DRY-RUN] {preview}"),
@@ -231,21 +282,30 @@ impl DryRunHooks {
 
     fn holder<'a>(&'a self, call: &'a Call, policy: &'a Policy) -> Holder<'a> {
         let intent = client::intent(call, self.skills_are_safe);
-        Holder::new(call, intent, policy, self.shared.environment.home.as_deref())
+        Holder::new(call, intent, policy, self.environment().home.as_deref())
     }
 
-    fn recorder(&self, root: &Path) -> Result<Arc<dyn Recorder>, NoStateFolder> {
-        let Shared { options, environment, memory, .. } = &*self.shared;
-        Ok(match (&options.destination, &environment.plan_file) {
-            (Destination::Custom(recorder), _) => recorder.clone(),
-            (_, Some(path)) => Arc::new(PlanFile::new(root.join(path))),
-            (Destination::Automatic, None) => Arc::new(environment.state()?),
-            (Destination::Memory, None) => memory.clone(),
+    fn recorder(&self, call: &Call) -> Result<Arc<dyn Recorder>, NoStateFolder> {
+        Ok(self.place(call)?.recorder())
+    }
+
+    fn place(&self, call: &Call) -> Result<Place, NoStateFolder> {
+        let (root, environment) = (&self.setting(call).root, self.environment());
+        Ok(match (&self.shared.options.destination, &environment.plan_file) {
+            (Destination::Custom(recorder), _) => Place::Elsewhere(recorder.clone()),
+            (Destination::File(path), _) | (_, Some(path)) => Place::File(root.join(path)),
+            (Destination::Automatic, None) => Place::Automatic {
+                state: environment.state()?,
+                root: root.clone(),
+                conversation: call.conversation.clone(),
+            },
+            (Destination::Memory, None) => Place::Elsewhere(self.shared.memory.clone()),
         })
     }
 
     fn setting(&self, first_call: &Call) -> &Setting {
-        let Shared { options, environment, setting, .. } = &*self.shared;
+        let (options, Surroundings { environment, setting }) =
+            (&self.shared.options, &*self.surroundings);
         setting.get_or_init(|| {
             let root = match (&options.project, environment.state()) {
                 (Some(named), _) => project::root_from(&Disk, &resolve_folder(named)).into(),

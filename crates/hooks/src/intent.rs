@@ -13,6 +13,8 @@ use crate::preview::Preview;
 pub(crate) enum Intent<'a> {
     /// Looks at things, among them perhaps this file or folder.
     Read { path: Option<&'a str> },
+    /// Only reads, says the program whose tool it is. `AGENT_MCP_WRITE_TOOLS` outranks that.
+    DeclaredRead,
     /// Changes nothing but the conversation.
     Converse,
     /// Runs bash text.
@@ -78,6 +80,7 @@ impl<'a> Intent<'a> {
             }
             Self::Malformed(why) => say(Verdict::Opaque, &format!("was given bad input: {why}")),
             Self::Mcp(McpTool { server, tool, .. }) => policy.judge_mcp(call, server, tool),
+            Self::DeclaredRead => policy.judge_mcp(call, "", &call.tool),
             Self::Read { .. } => say(Verdict::Read, "only reads"),
             Self::Converse => say(Verdict::Read, "stays inside the conversation"),
             Self::Write(_) | Self::Opaque(_) if policy.tools.read.contains(&call.tool) => {

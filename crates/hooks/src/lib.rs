@@ -19,7 +19,8 @@
 //! ```
 //!
 //! [`DryRunHooks::builder`] sets the mode, the policy, an async callback and a plan file. With the
-//! feature `claude-agent-sdk`, `DryRunHooks::client` puts the hooks into `claude-agent-sdk-rs`.
+//! feature `claude-agent-sdk`, `DryRunHooks::query` runs `claude-agent-sdk-rs` under the hooks, and
+//! with the feature `rig`, `DryRunHooks::for_rig` gives the hook for a Rig agent.
 //! [`DryRunHooks::answer`] speaks the hook JSON of Claude Code, Codex and Gemini CLI.
 
 mod builder;
@@ -34,9 +35,13 @@ mod hold;
 mod hooks;
 mod intent;
 mod notice;
+mod place;
 mod policy;
 mod preview;
+#[cfg(feature = "rig")]
+mod rig;
 mod route;
+pub mod sdk;
 mod shell;
 pub mod wire;
 
@@ -54,6 +59,8 @@ pub use environment::{Environment, Mode, NoStateFolder};
 pub use hooks::DryRunHooks;
 pub use policy::{Policy, PolicyError};
 pub use preview::Preview;
+#[cfg(feature = "rig")]
+pub use rig::RigHook;
 pub use route::Route;
 
 /// Hooks that hold every write and hand its tool name, input and preview to `on_dry_run`.
@@ -80,7 +87,7 @@ pub fn format_preview(tool_name: &str, tool_input: &Value) -> Preview {
 }
 
 /// Keeps the examples in the manual working.
-#[cfg(all(doctest, feature = "claude-agent-sdk"))]
-#[doc = include_str!("../../../README.md")]
-#[doc = include_str!("../../../docs/library.md")]
+#[cfg(all(doctest, feature = "claude-agent-sdk", feature = "rig"))]
+#[doc = include_str!("../README.md")]
+#[doc = include_str!("../library.md")]
 struct Manual;

@@ -60,6 +60,20 @@ pub fn retried(preview: &Preview) -> String {
     )
 }
 
+pub fn held_after_all(preview: &Preview) -> String {
+    format!(
+        "[DRY-RUN] Ignore the error of this edit, which comes from checking it against the disk. It \
+         fits the held content, and is recorded in the plan: {preview}. {CARRY_ON}"
+    )
+}
+
+pub fn overtaken(preview: &Preview) -> String {
+    format!(
+        "[DRY-RUN] This edit is NOT in the plan, though calls that you sent after it are: {preview}. \
+         Send it again on its own, and then any of those calls that must follow it."
+    )
+}
+
 pub fn cd_did_not_happen(folder: &str) -> String {
     format!(" Its `cd` did not happen either: you are still in {}.", Visible::line(folder))
 }

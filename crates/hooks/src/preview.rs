@@ -5,24 +5,43 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use dryrun_plan::text::{Visible, count, shorten};
+use dryrun_plan::{Action, Change, Staged};
+use serde::{Deserialize, Serialize};
 
 /// Each part of a summary is bounded too, so that a long one cannot crowd out the rest.
 const MAX_SUMMARY_CHARS: usize = 600;
 
+/// A command can change any number of files. The plan has them all; a preview has a diff of some.
+const MAX_DIFFS: usize = 100;
+const MAX_DIFFED_BYTES: usize = 1 << 20;
+
 /// One line that starts with "Would", plus a diff where there is one. Displays as that line.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(into = "Spelled", from = "Spelled")]
 pub struct Preview {
     summary: String,
     targets: Vec<PathBuf>,
-    texts: Vec<Arc<Texts>>,
+    diffs: Vec<Arc<Diff>>,
 }
 
-/// The two sides of the diff, which is only made if someone asks.
 #[derive(Debug, PartialEq, Eq)]
-struct Texts {
-    name: String,
-    old: Option<String>,
-    new: String,
+enum Diff {
+    /// Its two sides, since it is only made if someone asks.
+    Between {
+        name: String,
+        old: Option<String>,
+        new: String,
+    },
+    Made(String),
+}
+
+/// A preview as it goes to another process.
+#[derive(Serialize, Deserialize)]
+struct Spelled {
+    summary: String,
+    targets: Vec<String>,
+    diff: Option<String>,
+    raw_diff: Option<String>,
 }
 
 impl Preview {
@@ -31,8 +50,38 @@ impl Preview {
         Self {
             summary: shorten(&summary, MAX_SUMMARY_CHARS).into(),
             targets: Vec::new(),
-            texts: Vec::new(),
+            diffs: Vec::new(),
         }
+    }
+
+    /// The preview of `actions` that are already worked out, on the files as `staged` has them.
+    pub fn of_actions(summary: &str, mut staged: Staged, actions: &[Arc<Action>]) -> Self {
+        let root = staged.root();
+        let targets = actions.iter().flat_map(|action| action.change.touched());
+        let mut preview = Self::new(summary).with_targets(targets.map(|it| it.under(root)));
+        let text = |staged: &Staged, path: &Path| {
+            let bytes = staged.read(path).ok().filter(|it| it.len() <= MAX_DIFFED_BYTES)?;
+            String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'))
+        };
+        for action in actions.iter().take(MAX_DIFFS) {
+            let before = staged.clone();
+            staged.push(action.clone());
+            let Change::Put(put) = &action.change else { continue };
+            let path = put.target.under(root);
+            let old = text(&before, &path);
+            if put.after.is_file()
+                && old.is_some() == put.before.is_file()
+                && let Some(new) = text(&staged, &path)
+            {
+                preview = preview.with_diff(put.target.to_string(), old, new);
+            }
+        }
+        preview
+    }
+
+    /// The same for a call that is missing from the plan.
+    pub(crate) fn not_recorded(self) -> Self {
+        Self::new(&format!("{self} (not recorded)"))
     }
 
     pub(crate) fn with_targets(self, targets: impl IntoIterator<Item = PathBuf>) -> Self {
@@ -41,7 +90,7 @@ impl Preview {
 
     /// Adds the diff of the file `name`, which is new if it has no `old` text.
     pub(crate) fn with_diff(mut self, name: String, old: Option<String>, new: String) -> Self {
-        self.texts.push(Arc::new(Texts { name, old, new }));
+        self.diffs.push(Arc::new(Diff::Between { name, old, new }));
         self
     }
 
@@ -62,17 +111,39 @@ impl Preview {
 
     /// The same diff with control characters as they are, for programs.
     pub fn raw_diff(&self) -> Option<String> {
-        Some(self.texts.iter().filter_map(|texts| texts.diff()).collect::<String>())
+        Some(self.diffs.iter().filter_map(|diff| diff.text()).collect::<String>())
             .filter(|it| !it.is_empty())
     }
 }
 
-impl Texts {
-    fn diff(&self) -> Option<String> {
-        let name = self.name.trim_start_matches('/');
-        let from = if self.old.is_some() { format!("a/{name}") } else { "/dev/null".into() };
-        let hunks = dryrun_plan::diff::hunks(self.old.as_deref().unwrap_or_default(), &self.new);
+impl Diff {
+    fn text(&self) -> Option<String> {
+        let (name, old, new) = match self {
+            Self::Between { name, old, new } => (name.trim_start_matches('/'), old, new),
+            Self::Made(text) => return Some(text.clone()),
+        };
+        let from = if old.is_some() { format!("a/{name}") } else { "/dev/null".into() };
+        let hunks = dryrun_plan::diff::hunks(old.as_deref().unwrap_or_default(), new);
         (!hunks.is_empty()).then(|| format!("--- {from}\n+++ b/{name}\n{hunks}"))
+    }
+}
+
+impl From<Preview> for Spelled {
+    fn from(preview: Preview) -> Self {
+        let raw_diff = preview.raw_diff();
+        Self {
+            targets: preview.targets.iter().map(|path| path.to_string_lossy().into()).collect(),
+            diff: raw_diff.as_ref().map(|diff| Visible::block(diff).to_string()),
+            summary: preview.summary,
+            raw_diff,
+        }
+    }
+}
+
+impl From<Spelled> for Preview {
+    fn from(Spelled { summary, targets, raw_diff, .. }: Spelled) -> Self {
+        let diffs = raw_diff.map(Diff::Made).map(Arc::new).into_iter().collect();
+        Self { diffs, ..Self::new(&summary).with_targets(targets.into_iter().map(Into::into)) }
     }
 }
 

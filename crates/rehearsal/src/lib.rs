@@ -28,7 +28,9 @@ mod session;
 use std::ffi::OsString;
 use std::io;
 use std::path::PathBuf;
+use std::sync::Arc;
 
+use agent_dryrun::sdk::Report;
 use agent_dryrun::{Client, Environment, NoStateFolder, Policy, PolicyError};
 use dryrun_plan::{Plan, Project, ReadError, StageError};
 pub use dryrun_view::Unavailable;
@@ -122,6 +124,19 @@ pub fn rehearse(
     project: &Project,
     options: &Options,
 ) -> Result<Outcome, Error> {
+    rehearse_and_report(environment, project, options, None)
+}
+
+/// Hears of each call that changes something or is held, in the plan's order.
+pub type Listener = Arc<dyn Fn(Report) + Send + Sync>;
+
+/// The same as [`rehearse`], with previews as the agent works.
+pub fn rehearse_and_report(
+    environment: &Environment,
+    project: &Project,
+    options: &Options,
+    listener: Option<Listener>,
+) -> Result<Outcome, Error> {
     if is_inside() {
         return Err(Error::Nested);
     }
@@ -139,6 +154,9 @@ pub fn rehearse(
     launched.iter().for_each(|launched| launched.complete(&mut spec));
 
     let mut ledger = Ledger::begin(&layout, &mut session, options)?;
+    if let Some(listener) = listener {
+        ledger.report_to(listener);
+    }
     let view = View::start(&spec, |command| {
         layout.set_environment(command);
         launched.iter().for_each(|it| it.set_environment(command));

@@ -1,6 +1,7 @@
 //! One file for each verb.
 
 pub mod apply;
+pub mod completions;
 pub mod demo;
 pub mod discard;
 pub mod doctor;
@@ -12,6 +13,7 @@ pub mod log;
 pub mod mcp;
 pub mod plans;
 pub mod run;
+pub mod sdk;
 pub mod show;
 pub mod switch;
 pub mod undo;

@@ -1,5 +1,7 @@
 // Lets the agent see its held changes. It runs over the command hook, which does the holding: the
 // call goes its usual way first, through the user's deny rules, and only the result is replaced.
+
+// Whom to ask: a command, or the socket of a program that has the hooks in it.
 const HOOK = ["dryrun", "hook"];
 const FILE_TOOLS = ["Read", "Write", "Edit", "MultiEdit", "NotebookEdit"];
 
@@ -22,8 +24,11 @@ export function register(on) {
       error: outcome.isError ? outcome.text : "",
     };
     try {
-      const { stdout } = await $.process.run(HOOK, { stdin: JSON.stringify(payload) });
-      return stdout ? JSON.parse(stdout) : outcome;
+      const body = JSON.stringify(payload);
+      const answer = Array.isArray(HOOK)
+        ? (await $.process.run(HOOK, { stdin: body })).stdout
+        : (await $.http.fetch("http://dryrun/", { method: "POST", body, socketPath: HOOK })).text;
+      return answer ? JSON.parse(answer) : outcome;
     } catch {
       return outcome;
     }

@@ -3,12 +3,15 @@
 //! The client checks an Edit against the real disk before any command hook. The plugin hears how
 //! each file tool came out, and asks here for a better result.
 
+use std::path::Path;
+use std::{fs, io};
+
 use serde_json::{Value, json};
 
 use super::text_file::TextFile;
 use crate::call::Call;
 use crate::decision::Decision;
-use crate::hooks::DryRunHooks;
+use crate::hooks::{DryRunHooks, StagedFile};
 use crate::notice;
 
 /// How the client's complaints start that may be true of the disk and not of the plan. It checks
@@ -29,6 +32,19 @@ const READ_LINES: u64 = 2000;
 
 /// The plugin's files, each with its path in the plugin's folder. `hook` is the command to ask.
 pub fn plugin_files(hook: &[&str]) -> [(&'static str, String); 3] {
+    files(&json!(hook))
+}
+
+/// Makes the plugin in `folder`. `hook` is a command's words, or a socket's path.
+pub(crate) fn write_plugin(folder: &Path, hook: &Value) -> io::Result<()> {
+    files(hook).into_iter().try_for_each(|(name, text)| {
+        let path = folder.join(name);
+        fs::create_dir_all(path.parent().unwrap_or(folder))?;
+        fs::write(path, text)
+    })
+}
+
+fn files(hook: &Value) -> [(&'static str, String); 3] {
     let manifest = json!({
         "name": "dryrun",
         "version": env!("CARGO_PKG_VERSION"),
@@ -39,25 +55,18 @@ pub fn plugin_files(hook: &[&str]) -> [(&'static str, String); 3] {
         ("hooks/hooks.json", format!("{:#}\n", json!({ "modules": ["./register.js"] }))),
         (
             "hooks/register.js",
-            include_str!("plugin.js").replacen(
-                r#"["dryrun", "hook"]"#,
-                &json!(hook).to_string(),
-                1,
-            ),
+            include_str!("plugin.js").replacen(r#"["dryrun", "hook"]"#, &hook.to_string(), 1),
         ),
     ]
 }
 
 /// What the plugin should answer for a call that ended with `error`, or with none if it is empty.
 pub(crate) fn better_result(hooks: &DryRunHooks, call: &Call, error: &str) -> Option<Value> {
-    let complaint = error.trim_start_matches("<tool_use_error>");
-    let is_about_the_disk = ABOUT_THE_DISK.iter().any(|start| complaint.starts_with(start));
+    let is_about_the_disk = is_about_the_disk(error);
     if let Some(message) = notice::held_in(error).filter(|_| !is_about_the_disk) {
         return success(call, message);
     }
-    let path = call.text("file_path").or(call.text("notebook_path"))?;
-    let file =
-        hooks.staged_file(call, &call.absolute("", path).ok()?).filter(|file| file.is_held)?;
+    let (path, file) = (path_of(call)?, held_file(hooks, call)?);
     match call.tool.as_str() {
         "Read" if error.is_empty() || is_about_the_disk => read(call, path, file.content),
         _ if is_about_the_disk => match hooks.decide(call) {
@@ -69,6 +78,20 @@ pub(crate) fn better_result(hooks: &DryRunHooks, call: &Call, error: &str) -> Op
         },
         _ => None,
     }
+}
+
+pub(super) fn is_about_the_disk(error: &str) -> bool {
+    let complaint = error.trim_start_matches("<tool_use_error>");
+    ABOUT_THE_DISK.iter().any(|start| complaint.starts_with(start))
+}
+
+pub(super) fn path_of(call: &Call) -> Option<&str> {
+    call.text("file_path").or(call.text("notebook_path"))
+}
+
+/// The file that `call` is aimed at, if the plan changes it.
+pub(super) fn held_file(hooks: &DryRunHooks, call: &Call) -> Option<StagedFile> {
+    hooks.staged_file(call, &call.absolute("", path_of(call)?).ok()?).filter(|file| file.is_held)
 }
 
 /// A held Write or Edit, in the shape of that tool's own result.

@@ -41,6 +41,12 @@ impl Settings {
         self.table("env")[name] = value.into();
     }
 
+    /// The value that these settings give a variable in the client's environment.
+    pub(crate) fn variable(&self, name: &str) -> Option<String> {
+        let value = self.0.get("env")?.get(name)?;
+        Some(value.as_str().map_or_else(|| value.to_string(), Into::into))
+    }
+
     /// Switches off the inline shell of skills.
     pub fn disable_skill_shell(&mut self) {
         self.0.insert("disableSkillShellExecution".into(), true.into());

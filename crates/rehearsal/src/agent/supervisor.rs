@@ -6,6 +6,7 @@ use std::process::ExitStatus;
 use std::thread;
 use std::time::Duration;
 
+use agent_dryrun::sdk::Report;
 use agent_dryrun::wire::{Answer, Event, Request};
 use agent_dryrun::{
     Call, Client, Decision, DryRunHooks, Environment, Mode, Policy, PolicyError, Route,
@@ -34,6 +35,7 @@ pub(crate) fn supervise(
     policy: Policy,
     options: &Options,
 ) -> io::Result<(ExitStatus, Option<String>)> {
+    let listener = ledger.listener.clone();
     let hooks = DryRunHooks::builder()
         .mode(Mode::DryRun)
         .environment(environment.clone())
@@ -41,7 +43,9 @@ pub(crate) fn supervise(
         .project(ledger.layout().root())
         .recorder(ledger.recorder.clone())
         .receives_skill_commands()
-        .on_dry_run(|_, _, _| {})
+        .on_dry_run(move |tool, input, preview| {
+            listener.iter().for_each(|listener| listener(Report::new(tool, input, preview)));
+        })
         .build();
     let mut supervisor = Supervisor {
         client,
@@ -249,6 +253,7 @@ impl Supervisor<'_, '_> {
             why: None,
             was_online: false,
             files: Vec::new(),
+            preview: None,
         };
         let (command, description, is_read) = match self.route(call).ok()? {
             Route::Shell { command, description, is_read, .. } => (command, description, is_read),
@@ -257,6 +262,8 @@ impl Supervisor<'_, '_> {
                     paths.iter().map(|path| format!(" {}", Target::new(root, path).escaped()));
                 cause.what = call.tool.clone() + &names.collect::<String>();
                 cause.files = paths;
+                let preview = || self.hooks.preview_on(call, &self.ledger.staged()).to_string();
+                cause.preview = self.ledger.listener.is_some().then(preview);
                 let actions = self.ledger.after_call(self.view, &cause).ok()?;
                 return notice::changed(&actions)
                     .filter(|_| actions.iter().any(|it| it.stale.is_some()));

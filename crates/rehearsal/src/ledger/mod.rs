@@ -7,12 +7,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::UNIX_EPOCH;
 
+use agent_dryrun::Preview;
+use agent_dryrun::sdk::Report;
 use dryrun_plan::record::{PlanFile, Recorder};
 use dryrun_plan::text::shorten;
 use dryrun_plan::tree::Disk;
 use dryrun_plan::{
-    Action, ActionMap, Draft, Fingerprint, Header, HeldCall, Plan, ReadError, Staged, Target,
-    Timestamp,
+    Action, ActionMap, Counts, Draft, Fingerprint, Header, HeldCall, Plan, ReadError, Staged,
+    Target, Timestamp,
 };
 use dryrun_view::View;
 use serde_json::{Value, json};
@@ -23,7 +25,7 @@ use crate::changes::{
 };
 use crate::layout::Layout;
 use crate::session::Session;
-use crate::{Error, Options};
+use crate::{Error, Listener, Options};
 
 /// The call that changes are put down to.
 pub(crate) struct Cause {
@@ -38,12 +40,15 @@ pub(crate) struct Cause {
     pub was_online: bool,
     /// The files that a file tool was aimed at.
     pub files: Vec<PathBuf>,
+    /// What a preview says of a file tool, as it would if that were held.
+    pub preview: Option<String>,
 }
 
 pub(crate) struct Ledger<'a> {
     layout: &'a Layout,
     session: &'a mut Session,
     pub recorder: Arc<PlanFile>,
+    pub listener: Option<Listener>,
     /// The plan's file actions. A held command has not run, so it changes nothing in the view.
     files: ActionMap,
     scanner: Scanner,
@@ -115,6 +120,7 @@ impl<'a> Ledger<'a> {
             contest: Contest::new(layout.root(), &session.record),
             repository: RepositoryWatch::new(layout, &session.folder, plan),
             timeline: Vec::new(),
+            listener: None,
             layout,
             session,
         }
@@ -123,6 +129,12 @@ impl<'a> Ledger<'a> {
     /// From here on, a run that is cut off can be recovered.
     pub fn note_start(&mut self) -> io::Result<()> {
         self.session.keep()
+    }
+
+    pub fn report_to(&mut self, listener: Listener) {
+        let plan = self.session.record.plan.as_path().to_owned();
+        let with_plan = move |report| listener(Report { plan: Some(plan.clone()), ..report });
+        self.listener = Some(Arc::new(with_plan));
     }
 
     pub fn layout(&self) -> &Layout {
@@ -142,7 +154,9 @@ impl<'a> Ledger<'a> {
         // What an agent writes by hand is no build product, whatever git makes of it.
         let written = cause.files.iter().filter_map(|path| self.staged().resolve(path).ok());
         let paths = written.filter(|path| path.starts_with(self.layout.root())).collect();
-        Ok(self.look(view, cause, Depth::Quick, &Wanted { paths, all_ignored: false })?.actions)
+        // What a quick look leaves for the end would come after the listener's last chance to hear.
+        let depth = if self.listener.is_some() { Depth::Full } else { Depth::Quick };
+        Ok(self.look(view, cause, depth, &Wanted { paths, all_ignored: false })?.actions)
     }
 
     /// Brings the plan fully up to date, since a held call comes next.
@@ -169,6 +183,7 @@ impl<'a> Ledger<'a> {
             why: None,
             was_online: false,
             files: Vec::new(),
+            preview: None,
         }
     }
 
@@ -277,7 +292,7 @@ impl<'a> Ledger<'a> {
                 agent: None,
                 actions: actions.len(),
                 retry_of: None,
-                summary,
+                summary: summary.clone(),
                 folder: Target::new(root, &cause.folder),
                 input: cause.input.clone(),
             };
@@ -286,12 +301,22 @@ impl<'a> Ledger<'a> {
                 return Err(io::Error::other("something else is adding to the plan").into());
             }
             plan.append(call, actions.clone())?;
+            self.report(cause, &summary, &actions);
         }
         self.files.extend(actions.iter().filter(|action| action.change.is_file_action()).cloned());
         if let Some((repository, git)) = self.repository.as_mut().zip(git) {
             repository.note_recorded(&git);
         }
         Ok(Look { actions, found, problems })
+    }
+
+    /// Call this before the staged tree has `actions`.
+    fn report(&self, cause: &Cause, summary: &str, actions: &[Arc<Action>]) {
+        let Some(listener) = &self.listener else { return };
+        let counts: Counts = actions.iter().map(|action| action.change.kind()).collect();
+        let summary = cause.preview.clone().unwrap_or_else(|| format!("{summary}; {counts}"));
+        let preview = Preview::of_actions(&summary, self.staged(), actions);
+        listener(Report::new(&cause.tool, &cause.input, &preview));
     }
 
     fn scan(&mut self, depth: Depth, wanted: &Wanted, tracked: &[PathBuf]) -> Result<Found, Error> {

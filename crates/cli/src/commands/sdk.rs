@@ -1,0 +1,96 @@
+//! `dryrun sdk`: the core of the Python and Node packages. JSON goes in, and JSON comes out.
+//!
+//! Each package ships the binary that it speaks to, so none of this is a stable interface.
+
+use std::ffi::OsString;
+use std::io::{self, Read};
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use agent_dryrun::sdk::Session;
+use agent_dryrun::wire::MAX_PAYLOAD_BYTES;
+use agent_dryrun::{Client, format_preview, is_write_tool};
+use dryrun_rehearsal::{Agent, Listener, Options, rehearse_and_report};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::run::explain;
+use crate::context::Context;
+use crate::error::{Error, Result, note};
+
+#[derive(clap::Subcommand)]
+pub enum Verb {
+    /// Say whether a call is held
+    IsWrite,
+    /// Say what a call would do
+    Preview,
+    /// Set a session up in an empty folder
+    Open { session: PathBuf },
+    /// Answer a hook event, with the previews from SEEN on
+    Hook { session: PathBuf, seen: u64 },
+    /// Answer the session's plugin
+    Plugin { session: PathBuf },
+    /// Start Claude Code in a view
+    Rehearse {
+        session: PathBuf,
+        #[arg(last = true, required = true)]
+        command: Vec<OsString>,
+    },
+}
+
+#[derive(Deserialize)]
+struct ToolCall {
+    tool_name: String,
+    tool_input: Value,
+}
+
+pub fn run(context: &Context, verb: Verb) -> Result<ExitCode> {
+    let call = || Ok::<ToolCall, Error>(serde_json::from_slice(&input()?)?);
+    match verb {
+        Verb::IsWrite => call().and_then(|it| print(is_write_tool(&it.tool_name, &it.tool_input))),
+        Verb::Preview => call().and_then(|it| print(format_preview(&it.tool_name, &it.tool_input))),
+        Verb::Open { session } => {
+            let request = serde_json::from_slice(&input()?)?;
+            print(Session::open(&session, &std::env::current_exe()?, request)?)
+        }
+        Verb::Hook { session, seen } => print(Session::at(&session)?.answer(&input()?, seen)?),
+        Verb::Plugin { session } => {
+            Session::at(&session)?.answer_plugin(&input()?)?.map_or(Ok(ExitCode::SUCCESS), print)
+        }
+        Verb::Rehearse { session, command } => rehearse(context, Session::at(&session)?, command),
+    }
+}
+
+/// Standard input and output are the client's own line to the SDK.
+fn rehearse(context: &Context, session: Session, command: Vec<OsString>) -> Result<ExitCode> {
+    let environment = session.environment();
+    let project = environment.state()?.project_from(&context.folder);
+    let (folder, agent) = (context.folder.clone(), Some(Agent(Client::Claude)));
+    let options = Options { command, folder, agent, ..Options::default() };
+    let _in_view = session.enter_view()?;
+    let listener: Listener = Arc::new(move |report| {
+        if let Err(why) = session.report(&report) {
+            note(&format!("This preview could not be passed on ({why}): {}", report.preview));
+        }
+    });
+    let outcome =
+        rehearse_and_report(&environment, &project, &options, Some(listener)).map_err(explain)?;
+    match outcome.stopped {
+        Some(why) => Err(Error::message(format!("the agent was stopped: {why}"))),
+        None => Ok(outcome.code.into()),
+    }
+}
+
+fn input() -> Result<Vec<u8>> {
+    let mut input = Vec::new();
+    match io::stdin().take(MAX_PAYLOAD_BYTES as u64 + 1).read_to_end(&mut input)? {
+        0..=MAX_PAYLOAD_BYTES => Ok(input),
+        _ => Err(Error::message("the payload is over the limit of 64 MiB")),
+    }
+}
+
+fn print(answer: impl Serialize) -> Result<ExitCode> {
+    dryrun_plan::write_line(&mut io::stdout().lock(), &answer)?;
+    Ok(ExitCode::SUCCESS)
+}

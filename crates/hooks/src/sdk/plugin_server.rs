@@ -1,0 +1,45 @@
+//! The plugin's way to hooks that live in this process.
+
+use std::io::{self, Read};
+use std::path::Path;
+use std::sync::Arc;
+use std::thread;
+
+use serde_json::json;
+use tiny_http::{Response, Server};
+
+use crate::wire::{Answer, MAX_PAYLOAD_BYTES};
+use crate::{Client, DryRunHooks, claude};
+
+/// Answers the plugin until it is dropped.
+pub(super) struct PluginServer(Arc<Server>);
+
+impl PluginServer {
+    /// Makes the plugin, and its socket, in the private `folder`.
+    pub fn start(hooks: DryRunHooks, folder: &Path) -> io::Result<Self> {
+        let socket = folder.join("socket");
+        let server = Arc::new(Server::http_unix(&socket).map_err(io::Error::other)?);
+        claude::write_plugin(folder, &json!(socket.to_string_lossy()))?;
+        let (requests, runtime) = (server.clone(), tokio::runtime::Handle::try_current());
+        thread::Builder::new().name("dryrun-plugin".into()).spawn(move || {
+            // An async callback may well use the timers and sockets of the caller's runtime.
+            let _entered = runtime.as_ref().map(|it| it.enter());
+            for mut request in requests.incoming_requests() {
+                let mut payload = Vec::new();
+                let limit = MAX_PAYLOAD_BYTES as u64 + 1;
+                let _ = request.as_reader().take(limit).read_to_end(&mut payload);
+                let _ = request.respond(match hooks.answer(Client::Claude, &payload) {
+                    Answer::Json(result) => Response::from_string(result.to_string()),
+                    Answer::Silence | Answer::Block(_) => Response::from_string(""),
+                });
+            }
+        })?;
+        Ok(Self(server))
+    }
+}
+
+impl Drop for PluginServer {
+    fn drop(&mut self) {
+        self.0.unblock();
+    }
+}

@@ -1,0 +1,95 @@
+//! The answer to one of an SDK's hook events.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::reports::Report;
+use crate::call::Call;
+use crate::claude::{self, Finished};
+use crate::decision::Decision;
+use crate::environment::Mode;
+use crate::hooks::DryRunHooks;
+use crate::{Client, notice};
+
+/// The events that an SDK passes on beside those before a call. It has no `SessionStart`.
+pub(super) const TELLING_EVENTS: [&str; 4] =
+    ["UserPromptSubmit", "SubagentStart", "PostToolBatch", "Stop"];
+
+/// What an SDK's hook does next. It has no way to say "allow".
+#[derive(Debug, Default, Serialize)]
+pub struct Reply {
+    /// Why the call does not run.
+    pub deny: Option<String>,
+    /// What to tell the agent beside that.
+    pub note: Option<String>,
+    /// What to hand to the callback first, in order.
+    pub reports: Vec<Report>,
+    /// What to pass as `seen` next time.
+    pub seen: u64,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Payload {
+    pub hook_event_name: String,
+    #[serde(default)]
+    pub session_id: String,
+    pub cwd: std::path::PathBuf,
+    agent_id: Option<String>,
+    #[serde(flatten)]
+    pub call: ToolCall,
+    #[serde(default)]
+    tool_calls: Vec<ToolCall>,
+    /// The plugin's: the client's complaint, if it had one.
+    #[serde(default)]
+    pub error: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct ToolCall {
+    tool_name: String,
+    tool_input: Value,
+    tool_use_id: Option<String>,
+    tool_response: Value,
+}
+
+impl Payload {
+    pub fn is_before_a_call(&self) -> bool {
+        Client::Claude.events_before_a_call().contains(&&*self.hook_event_name)
+    }
+
+    pub fn to_call(&self, call: &ToolCall, conversation: &str) -> Call {
+        Call {
+            id: call.tool_use_id.clone().filter(|id| !id.is_empty()),
+            folder: Some(self.cwd.clone()),
+            agent: self.agent_id.clone(),
+            conversation: conversation.into(),
+            ..Call::new(&call.tool_name, call.tool_input.clone())
+        }
+    }
+
+    /// The reply in hold mode, without its reports.
+    pub fn hold(&self, hooks: &DryRunHooks, conversation: &str) -> Reply {
+        let call = self.to_call(&self.call, conversation);
+        let note = match self.hook_event_name.as_str() {
+            _ if hooks.mode_for(&call) == Mode::Execute => None,
+            "UserPromptSubmit" | "SubagentStart" => Some(notice::SESSION_START.into()),
+            "PostToolBatch" => {
+                let finished = |it: &ToolCall| Finished {
+                    call: self.to_call(it, conversation),
+                    response: it.tool_response.as_str().unwrap_or_default().into(),
+                };
+                claude::catch_up(hooks, &Vec::from_iter(self.tool_calls.iter().map(finished)))
+            }
+            _ if !self.is_before_a_call() => None,
+            event => match hooks.decide(&call) {
+                // A skill's inline shell has no place for a note.
+                Decision::Run { note } => note.filter(|_| event == "PreToolUse"),
+                Decision::Hold { message, .. } | Decision::TurnDown { message } => {
+                    return Reply { deny: Some(message), ..Reply::default() };
+                }
+            },
+        };
+        Reply { note, ..Reply::default() }
+    }
+}

@@ -1,0 +1,236 @@
+//! The hooks in `claude-agent-sdk-rs`.
+
+use std::collections::HashMap;
+use std::fs::Permissions;
+use std::io;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use claude_agent_sdk_rs::{
+    ClaudeAgentOptions, ClaudeClient, ClaudeError, HookCallback, HookEvent, HookInput,
+    HookJsonOutput, HookMatcher, HookSpecificOutput, Message, PostToolUseHookSpecificOutput,
+    PreToolUseHookSpecificOutput, SdkPluginConfig, SyncHookJsonOutput,
+    UserPromptSubmitHookSpecificOutput,
+};
+use futures_lite::StreamExt;
+use tempfile::TempDir;
+
+use super::plugin_server::PluginServer;
+use super::{Session, Start};
+use crate::builder::Destination;
+use crate::place::Place;
+use crate::{Call, DryRunHooks, Mode, notice};
+
+type SdkHooks = HashMap<HookEvent, Vec<HookMatcher>>;
+
+impl DryRunHooks {
+    /// Runs one prompt as a dry run and returns its messages.
+    ///
+    /// Use this in place of the SDK's own `query()`, which ignores all hooks, so that every write
+    /// happens.
+    pub async fn query(
+        &self,
+        prompt: impl Into<String>,
+        options: ClaudeAgentOptions,
+    ) -> Result<Vec<Message>, ClaudeError> {
+        let (mut client, served) = self.serve(options)?;
+        client.connect().await?;
+        let messages = match client.query(prompt).await {
+            Ok(()) => client.receive_response().try_collect().await,
+            Err(error) => Err(error),
+        };
+        let disconnected = client.disconnect().await;
+        served.deliver_reports().await;
+        messages.and_then(|messages| disconnected.map(|()| messages))
+    }
+
+    /// A client with these hooks beside any that `options` already has, and with the plugin that
+    /// lets its edits build on each other. dryrun's variables in `options.env` count.
+    ///
+    /// It also switches off the inline shell of skills, for which this SDK has no hook.
+    pub fn client(&self, options: ClaudeAgentOptions) -> Result<ClaudeClient, ClaudeError> {
+        Ok(self.serve(options)?.0)
+    }
+
+    fn serve(
+        &self,
+        mut options: ClaudeAgentOptions,
+    ) -> Result<(ClaudeClient, Arc<Served>), ClaudeError> {
+        let served = Served::prepare(self, &mut options)
+            .map(Arc::new)
+            .map_err(|why| ClaudeError::InvalidConfig(why.to_string()))?;
+        for (event, matchers) in served.clone().into_sdk_hooks() {
+            options.hooks.get_or_insert_default().entry(event).or_default().extend(matchers);
+        }
+        Ok((ClaudeClient::try_new(options)?, served))
+    }
+}
+
+/// The value of the SDK's `hooks` option. Prefer [`DryRunHooks::client`] and
+/// [`DryRunHooks::query`]: with only this, an edit of a held file fails, and options can be handed
+/// to a function that ignores their hooks.
+impl From<DryRunHooks> for SdkHooks {
+    fn from(hooks: DryRunHooks) -> Self {
+        Arc::new(Served { hooks, helper: None }).into_sdk_hooks()
+    }
+}
+
+/// The hooks of one client. It lasts as long as the SDK keeps its callbacks.
+struct Served {
+    hooks: DryRunHooks,
+    helper: Option<(Helper, TempDir)>,
+}
+
+enum Helper {
+    Plugin { _server: PluginServer },
+    Rehearsal { session: Session, seen: async_lock::Mutex<u64> },
+}
+
+impl Served {
+    fn prepare(hooks: &DryRunHooks, options: &mut ClaudeAgentOptions) -> io::Result<Self> {
+        let start = Start {
+            folder: options.cwd.clone(),
+            variables: options.env.clone(),
+            flags: options.extra_args.keys().cloned().collect(),
+            settings: options.settings.clone(),
+            rehearse: None,
+        };
+        let mut hooks =
+            hooks.in_environment(hooks.environment().clone().with_variables(&start.variables));
+        if hooks.mode() == Mode::Execute {
+            return Ok(Self { hooks, helper: None });
+        }
+        start.ensure_hooks_are_called()?;
+        let private = Permissions::from_mode(0o700);
+        let folder = tempfile::Builder::new().prefix("dryrun-").permissions(private).tempdir()?;
+        let helper = match &hooks.options().rehearsal_program {
+            Some(program) if start.is_dry_run(&hooks) => {
+                let session = launch_in_view(&hooks, program, folder.path(), options)?;
+                Helper::Rehearsal { session, seen: 0.into() }
+            }
+            _ => {
+                disable_skill_shell(&start, options)?;
+                hooks.skills_are_safe = true;
+                options.plugins.push(SdkPluginConfig::local(folder.path()));
+                Helper::Plugin { _server: PluginServer::start(hooks.clone(), folder.path())? }
+            }
+        };
+        Ok(Self { hooks, helper: Some((helper, folder)) })
+    }
+
+    fn into_sdk_hooks(self: Arc<Self>) -> SdkHooks {
+        let callback: HookCallback = Arc::new(move |input, id, _| {
+            let served = self.clone();
+            Box::pin(async move {
+                let hook_specific_output = served.answer(input, id).await;
+                HookJsonOutput::Sync(SyncHookJsonOutput {
+                    hook_specific_output,
+                    ..Default::default()
+                })
+            })
+        });
+        let every_tool = || vec![HookMatcher::builder().hooks(vec![callback.clone()]).build()];
+        use HookEvent::{PostToolUse, PreToolUse, Stop, UserPromptSubmit};
+        [PreToolUse, PostToolUse, UserPromptSubmit, Stop].map(|event| (event, every_tool())).into()
+    }
+
+    async fn answer(&self, input: HookInput, id: Option<String>) -> Option<HookSpecificOutput> {
+        let Self { hooks, helper } = self;
+        if let Some((Helper::Rehearsal { session, .. }, _)) = helper {
+            self.deliver_reports().await;
+            return session.veto().filter(|_| matches!(input, HookInput::PreToolUse(_))).map(deny);
+        }
+        let call = |tool, input, folder: String, conversation| Call {
+            id,
+            folder: Some(folder.into()),
+            conversation,
+            ..Call::new(tool, input)
+        };
+        Some(match input {
+            _ if hooks.mode() == Mode::Execute => return None,
+            HookInput::PreToolUse(pre) => {
+                let call = call(pre.tool_name, pre.tool_input, pre.cwd, pre.session_id);
+                let decision = Some(hooks.decide_async(&call).await).filter(|it| !it.runs())?;
+                deny(decision.message().unwrap_or_default().into())
+            }
+            // This SDK can add context after a tool and after a prompt, but not before either.
+            HookInput::PostToolUse(post) => {
+                let call = call(post.tool_name, post.tool_input, post.cwd, post.session_id);
+                let note = hooks.note_after(&call)?;
+                HookSpecificOutput::PostToolUse(PostToolUseHookSpecificOutput {
+                    additional_context: Some(note),
+                })
+            }
+            HookInput::UserPromptSubmit(_) => {
+                HookSpecificOutput::UserPromptSubmit(UserPromptSubmitHookSpecificOutput {
+                    additional_context: Some(notice::SESSION_START.into()),
+                })
+            }
+            _ => return None,
+        })
+    }
+
+    /// Hands the callback what a rehearsal has reported since the last time.
+    async fn deliver_reports(&self) {
+        let Some((Helper::Rehearsal { session, seen }, _)) = &self.helper else { return };
+        let mut seen = seen.lock().await;
+        let Ok((reports, end)) = session
+            .reports_after(*seen)
+            .inspect_err(|error| tracing::error!(%error, "cannot read the rehearsal's previews"))
+        else {
+            return;
+        };
+        *seen = end;
+        for report in reports {
+            report.plan.map(|path| self.hooks.note_write_to(Place::File(path)));
+            let call = Call::new(report.tool_name, report.tool_input);
+            self.hooks.report(&call, &report.preview).await;
+        }
+    }
+}
+
+fn deny(reason: String) -> HookSpecificOutput {
+    HookSpecificOutput::PreToolUse(PreToolUseHookSpecificOutput {
+        permission_decision: Some("deny".into()),
+        permission_decision_reason: Some(reason),
+        updated_input: None,
+    })
+}
+
+fn disable_skill_shell(start: &Start, options: &mut ClaudeAgentOptions) -> io::Result<()> {
+    if start.has_flag("settings") {
+        return Err(io::Error::other("pass `settings` as an option, and not in `extra_args`"));
+    }
+    let mut settings = start.settings()?;
+    settings.disable_skill_shell();
+    options.settings = Some(settings.to_string());
+    Ok(())
+}
+
+/// Has the SDK start `program`, which starts the client in a view.
+fn launch_in_view(
+    hooks: &DryRunHooks,
+    program: &Path,
+    folder: &Path,
+    options: &mut ClaudeAgentOptions,
+) -> io::Result<Session> {
+    let (built, mut environment) = (hooks.options(), hooks.environment().clone());
+    if built.policy.is_some()
+        || built.project.is_some()
+        || matches!(built.destination, Destination::Custom(_))
+    {
+        let why =
+            "a rehearsal is a process of its own, and takes no `policy`, `project` or `recorder`";
+        return Err(io::Error::other(why));
+    }
+    if let Destination::File(path) = &built.destination {
+        environment.plan_file = Some(path.clone());
+    }
+    let client = options.cli_path.take().unwrap_or_else(|| PathBuf::from("claude"));
+    let client = [client.to_string_lossy().into_owned()];
+    let (session, launcher) = Session::open_rehearsal(folder, program, &client, environment)?;
+    // Asking the launcher for its version would start a rehearsal.
+    (options.cli_path, options.skip_version_check) = (Some(launcher), true);
+    Ok(session)
+}

@@ -1,0 +1,50 @@
+"""Looking at one call, without recording it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from agent_dryrun._core import Core
+
+
+@dataclass(frozen=True)
+class Preview:
+    """What a call would do. It prints as its summary."""
+
+    summary: str
+    """One line that starts with "Would". It is safe to print."""
+    targets: tuple[Path, ...]
+    """The files that would change, as absolute paths."""
+    diff: str | None
+    """A unified diff, where there is one. It is safe to print."""
+    raw_diff: str | None
+    """The same with control characters as they are, for programs."""
+
+    def __str__(self) -> str:
+        return self.summary
+
+    def __format__(self, spec: str) -> str:
+        return format(self.summary, spec)
+
+
+def read_preview(wire: Mapping[str, Any]) -> Preview:
+    targets = tuple(map(Path, wire["targets"]))
+    return Preview(wire["summary"], targets, wire["diff"], wire["raw_diff"])
+
+
+def is_write_tool(tool_name: str, tool_input: Mapping[str, Any]) -> bool:
+    """Whether a dry run holds this call: true for a write, and for what is not shown to be a read.
+
+    It goes by the environment and by the `dryrun.toml` of the current folder's project.
+    """
+    return _ask("is-write", tool_name, tool_input) is not False
+
+
+def format_preview(tool_name: str, tool_input: Mapping[str, Any]) -> Preview:
+    """What this call would do to the files as they are now. Nothing is recorded."""
+    return read_preview(_ask("preview", tool_name, tool_input))
+
+
+def _ask(verb: str, tool_name: str, tool_input: Mapping[str, Any]) -> Any:
+    return Core().ask(verb, about={"tool_name": tool_name, "tool_input": dict(tool_input)})

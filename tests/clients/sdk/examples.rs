@@ -1,0 +1,133 @@
+//! Each SDK's example: the previews arrive, the files do not change, and the plan applies.
+
+use serde_json::json;
+
+use super::{Language, bash, build_examples, chained_edits, example, in_each, previews_and_plan};
+use crate::clients::model::{Model, Step};
+use crate::clients::{assert_results, project};
+use crate::scratch::Scratch;
+
+in_each!([python = Python, node = Node, rust = Rust]:
+    holds_writes, rehearses, works_beside_the_installed_hook);
+
+const CHAIN: &str = r#"Write: Would create /new.txt (4 bytes, 1 line)
+--- /dev/null
++++ b/new.txt
+@@ -0,0 +1 @@
++one
+Edit: Would edit /new.txt: replace "one" with "two"
+--- a/new.txt
++++ b/new.txt
+@@ -1 +1 @@
+-one
++two
+Edit: Would edit /new.txt: replace "two" with "three"
+--- a/new.txt
++++ b/new.txt
+@@ -1 +1 @@
+-two
++three
+"#;
+const LISTED: &str =
+    "mcp__memory__search_nodes: Would call mcp__memory__search_nodes with {\"query\":\"x\"}\n";
+
+/// Plays the chained edits and then `more`, and applies the plan. Returns the later previews.
+fn play(language: Language, scratch: &Scratch, more: Vec<Step>, flags: &[&str]) -> (Model, String) {
+    let script = match language {
+        Language::Python => "examples/collect_previews.py",
+        Language::Node => "examples/collect-previews.js",
+        Language::Rust => "claude_agent_sdk",
+    };
+    let model = Model::start(vec![("MAIN", [chained_edits(scratch), more].concat())]);
+    let before = scratch.snapshot();
+    let outcome = language.run(scratch, &model, script, &[&["MAIN"], flags].concat());
+    let (previews, plan) = previews_and_plan(scratch, outcome);
+    assert_eq!(scratch.snapshot(), before);
+    assert_results(&model, &[("write", "success"), ("edit1", "success"), ("edit2", "success")]);
+    let later = previews.strip_prefix(CHAIN).unwrap_or_else(|| panic!("{previews}")).into();
+
+    scratch.run(&format!("apply {plan} --yes --except tool")).exits(0);
+    assert_eq!(scratch.read("new.txt").unwrap(), "three\n");
+    (model, later)
+}
+
+fn holds_writes(language: Language) {
+    let scratch = project();
+    let steps = vec![
+        ("read", "Read", json!({"file_path": scratch.root.join("new.txt")})),
+        bash("rm", "rm a.txt"),
+        bash("cat", "cat a.txt"),
+        ("skill", "Skill", json!({"skill": "tidy"})),
+        ("graph", "mcp__memory__read_graph", json!({})),
+        ("listed", "mcp__memory__search_nodes", json!({"query": "x"})),
+    ];
+    let (model, previews) = play(language, &scratch, steps, &[]);
+
+    let skill = match language {
+        // Its SDK has no hook for the inline shell, which is switched off.
+        Language::Rust => "",
+        _ => "Bash: Would run `touch skill-ran`: `touch` creates files; 1 to create\n",
+    };
+    let removal = "Bash: Would run `rm a.txt`: `rm` deletes files; 1 to delete\n";
+    assert_eq!(previews, [removal, skill, LISTED].concat());
+    assert_results(&model, &[("read", "three"), ("cat", "one"), ("graph", "Remembered")]);
+    assert!(model.heard("This session is a dry run") && model.heard("held changes to a.txt"));
+    assert_eq!(scratch.read("a.txt"), None);
+    let left =
+        std::fs::read_dir(scratch.top.join("tmp")).unwrap().map(|it| it.unwrap().file_name());
+    assert_eq!(left.filter(|name| name.to_string_lossy().starts_with("dryrun-")).count(), 0);
+}
+
+fn rehearses(language: Language) {
+    let scratch = project().with(".gitignore", "/data\n").with("data/old", "x").in_git();
+    let steps = vec![
+        bash("sed", "sed -i s/one/1/ a.txt"),
+        bash("cat", "cat new.txt"),
+        bash("rm", "rm data/old"),
+        ("listed", "mcp__memory__search_nodes", json!({"query": "x"})),
+    ];
+    let (model, previews) = play(language, &scratch, steps, &["--rehearse"]);
+
+    let commands = "Bash: Would do what `sed -i s/one/1/ a.txt` did; 1 to modify\n\
+        --- a/a.txt\n+++ b/a.txt\n@@ -1 +1 @@\n-one\n+1\n\
+        Bash: Would do what `rm data/old` did; 1 to delete\n";
+    assert_eq!(previews, [commands, LISTED].concat());
+    assert!(model.heard("This session is a rehearsal") && !model.heard("session is a dry run"));
+    assert_results(&model, &[("cat", "three")]);
+    assert_eq!((scratch.read("a.txt").unwrap(), scratch.read("data/old")), ("1\n".into(), None));
+}
+
+fn works_beside_the_installed_hook(language: Language) {
+    let scratch = Scratch::new().in_git();
+    scratch.run("install claude --user").exits(0);
+    assert_eq!(play(language, &scratch, Vec::new(), &[]).1, "");
+}
+
+/// Runs an example whose model is in it, and applies the plan. Returns the previews.
+fn play_alone(name: &str, scratch: &Scratch) -> String {
+    build_examples();
+    let (before, child) = (scratch.snapshot(), scratch.command(example(name)).spawn().unwrap());
+    let (previews, plan) = previews_and_plan(scratch, scratch.finish(child, b""));
+    assert_eq!(scratch.snapshot(), before);
+    scratch.run(&format!("apply {plan} --yes")).exits(0);
+    previews
+}
+
+#[test]
+#[ignore = "builds Rig"]
+fn a_rig_agent() {
+    let scratch = Scratch::new().with("todo.txt", "milk\n");
+    let previews = play_alone("rig_agent", &scratch);
+    assert!(previews.starts_with("Write: Would overwrite /todo.txt"), "{previews}");
+    assert!(previews.ends_with("-milk\n+nothing\n"), "{previews}");
+    assert_eq!(scratch.read("todo.txt").unwrap(), "nothing\n");
+}
+
+#[test]
+#[ignore = "builds the examples"]
+fn a_hand_written_loop() {
+    let scratch = Scratch::new().with("a.txt", "");
+    let previews = play_alone("agent_loop", &scratch);
+    assert_eq!(previews.matches(": Would ").count(), 2, "{previews}");
+    assert_eq!(scratch.read("docs/INDEX.txt").unwrap(), "a.txt\n");
+}
