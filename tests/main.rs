@@ -6,6 +6,7 @@ mod any_file;
 mod apply;
 mod clients;
 mod commands;
+mod completions;
 mod crashes;
 mod explain;
 mod fail_closed;

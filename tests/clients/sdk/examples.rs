@@ -46,7 +46,8 @@ fn play(language: Language, scratch: &Scratch, more: Vec<Step>, flags: &[&str]) 
     assert_results(&model, &[("write", "success"), ("edit1", "success"), ("edit2", "success")]);
     let later = previews.strip_prefix(CHAIN).unwrap_or_else(|| panic!("{previews}")).into();
 
-    scratch.run(&format!("apply {plan} --yes --except tool")).exits(0);
+    let except = if previews.contains("mcp__") { "--except tool" } else { "" };
+    scratch.run(&format!("apply {plan} --yes {except}")).exits(0);
     assert_eq!(scratch.read("new.txt").unwrap(), "three\n");
     (model, later)
 }
@@ -66,7 +67,7 @@ fn holds_writes(language: Language) {
     let skill = match language {
         // Its SDK has no hook for the inline shell, which is switched off.
         Language::Rust => "",
-        _ => "Bash: Would run `touch skill-ran`: `touch` creates files; 1 to create\n",
+        _ => "Bash: Would run `touch skill-ran`: `touch` creates or dates a file; 1 to create\n",
     };
     let removal = "Bash: Would run `rm a.txt`: `rm` deletes files; 1 to delete\n";
     assert_eq!(previews, [removal, skill, LISTED].concat());

@@ -54,5 +54,6 @@ fn was_missed(hooks: &DryRunHooks, Finished { call, response }: &Finished) -> bo
 
 /// Whether the plan means the same with `edit` after `other`.
 fn commutes(edit: &Call, other: &Call) -> bool {
-    WRITING_TOOLS.contains(&&*other.tool) && path_of(edit) != path_of(other)
+    let file = |call: &Call| call.absolute("", path_of(call)?).ok();
+    WRITING_TOOLS.contains(&&*other.tool) && file(edit) != file(other)
 }

@@ -5,6 +5,11 @@ mod file_tools;
 mod other_clients;
 mod policy;
 mod previews;
+#[cfg(feature = "rig-scripted")]
+mod rig;
+#[cfg(feature = "claude-agent-sdk")]
+mod rust_sdk;
+mod session;
 
 use std::path::{Path, PathBuf};
 
