@@ -123,7 +123,7 @@ impl Diff {
             Self::Made(text) => return Some(text.clone()),
         };
         let from = if old.is_some() { format!("a/{name}") } else { "/dev/null".into() };
-        let hunks = dryrun_plan::diff::hunks(old.as_deref().unwrap_or_default(), new);
+        let hunks = dryrun_plan::diff::unified(old.as_deref().unwrap_or_default(), new);
         (!hunks.is_empty()).then(|| format!("--- {from}\n+++ b/{name}\n{hunks}"))
     }
 }
