@@ -5,6 +5,7 @@
 //! ```
 
 use std::process::Command;
+use std::time::SystemTime;
 use std::{fs, io};
 
 use agent_dryrun::{Call, DryRunHooks};
@@ -18,9 +19,12 @@ fn main() -> io::Result<()> {
         })
         .build();
 
-    let mut results = Vec::new();
+    let (started, mut results) = (SystemTime::now(), Vec::new());
     while let Some((tool, input)) = ask_model(&results) {
-        let decision = hooks.decide(&as_call(tool, &input));
+        let mut call = as_call(tool, &input);
+        // Each conversation has a plan of its own.
+        call.conversation = format!("{started:?}");
+        let decision = hooks.decide(&call);
         let mut result = if decision.runs() { run_tool(tool, &input)? } else { String::new() };
         // Why the call is held, or what a read does not show.
         result.extend(decision.message());

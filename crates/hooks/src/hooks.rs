@@ -34,6 +34,8 @@ pub struct DryRunHooks {
 struct Shared {
     options: Builder,
     memory: Arc<InMemory>,
+    #[cfg(any(feature = "claude-agent-sdk", feature = "rig"))]
+    conversation: OnceCell<String>,
     /// Where the latest write went.
     latest: Mutex<Option<Place>>,
     /// Held from recording a call to the end of its callback, so both see the same order.
@@ -71,6 +73,8 @@ impl DryRunHooks {
         let shared = Shared {
             options,
             memory: Arc::default(),
+            #[cfg(any(feature = "claude-agent-sdk", feature = "rig"))]
+            conversation: OnceCell::new(),
             latest: Mutex::default(),
             turn: async_lock::Mutex::new(()),
         };
@@ -147,6 +151,13 @@ impl DryRunHooks {
     /// It is `None` before the first write, and when the hooks record in memory.
     pub fn plan_path(&self) -> Option<PathBuf> {
         self.shared.latest.lock().unwrap_or_else(PoisonError::into_inner).as_ref()?.path()
+    }
+
+    /// The one conversation of all the agents under these hooks. With the client's name for it, an
+    /// installed hook would share the plan, and could record a call before the callback hears of it.
+    #[cfg(any(feature = "claude-agent-sdk", feature = "rig"))]
+    pub(crate) fn conversation(&self) -> &str {
+        self.shared.conversation.get_or_init(|| format!("{:x}", fastrand::u128(..)))
     }
 
     pub(crate) fn note_write_to(&self, place: Place) {

@@ -73,6 +73,7 @@ impl AgentHook for RigHook {
         let Some(call) = self.call(tool, event.tool_args().unwrap_or_default()) else {
             return DispatchAction::skip(notice::failed(&"the translation of this tool panicked"));
         };
+        let call = Call { conversation: self.hooks.conversation().into(), ..call };
         match self.hooks.decide_async(&call).await {
             decision if decision.runs() => DispatchAction::Proceed,
             decision => DispatchAction::skip(decision.message().unwrap_or_default()),

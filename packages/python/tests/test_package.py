@@ -1,7 +1,6 @@
 """The installed package, with this file in the SDK's place."""
 
 import asyncio
-import copy
 import gc
 import os
 import subprocess
@@ -123,7 +122,7 @@ def test_options_are_copied_and_get_the_hooks_once():
     options = ClaudeAgentOptions(hooks=hooks, cwd=Path.cwd())
     added = hooks.add_to(options)
     assert (len(added.hooks["PreToolUse"]), len(added.plugins), options.plugins) == (1, 1, [])
-    asyncio.run(send(copy.deepcopy(added).hooks, "Bash", command="touch a"))
+    asyncio.run(send(added.hooks, "Bash", command="touch a"))
     assert len(heard) == 1
 
 

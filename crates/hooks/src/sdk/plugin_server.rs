@@ -1,6 +1,6 @@
 //! The plugin's way to hooks that live in this process.
 
-use std::io::{self, Read};
+use std::io::{self, BufReader, Read};
 use std::path::Path;
 use std::sync::Arc;
 use std::thread;
@@ -8,8 +8,9 @@ use std::thread;
 use serde_json::json;
 use tiny_http::{Response, Server};
 
-use crate::wire::{Answer, MAX_PAYLOAD_BYTES};
-use crate::{Client, DryRunHooks, claude};
+use super::reply::Payload;
+use crate::wire::MAX_PAYLOAD_BYTES;
+use crate::{DryRunHooks, claude};
 
 /// Answers the plugin until it is dropped.
 pub(super) struct PluginServer(Arc<Server>);
@@ -25,13 +26,11 @@ impl PluginServer {
             // An async callback may well use the timers and sockets of the caller's runtime.
             let _entered = runtime.as_ref().map(|it| it.enter());
             for mut request in requests.incoming_requests() {
-                let mut payload = Vec::new();
-                let limit = MAX_PAYLOAD_BYTES as u64 + 1;
-                let _ = request.as_reader().take(limit).read_to_end(&mut payload);
-                let _ = request.respond(match hooks.answer(Client::Claude, &payload) {
-                    Answer::Json(result) => Response::from_string(result.to_string()),
-                    Answer::Silence | Answer::Block(_) => Response::from_string(""),
-                });
+                let body = BufReader::new(request.as_reader().take(MAX_PAYLOAD_BYTES as u64));
+                let payload = serde_json::from_reader::<_, Payload>(body).ok();
+                let result = payload.and_then(|it| it.better_result(&hooks, hooks.conversation()));
+                let text = result.map(|it| it.to_string()).unwrap_or_default();
+                let _ = request.respond(Response::from_string(text));
             }
         })?;
         Ok(Self(server))

@@ -1,5 +1,7 @@
 //! The answer to one of an SDK's hook events.
 
+use std::path::PathBuf;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -30,23 +32,23 @@ pub struct Reply {
 
 #[derive(Deserialize)]
 pub(super) struct Payload {
-    pub hook_event_name: String,
+    hook_event_name: String,
     #[serde(default)]
     pub session_id: String,
-    pub cwd: std::path::PathBuf,
+    pub cwd: PathBuf,
     agent_id: Option<String>,
     #[serde(flatten)]
-    pub call: ToolCall,
+    call: ToolCall,
     #[serde(default)]
     tool_calls: Vec<ToolCall>,
     /// The plugin's: the client's complaint, if it had one.
     #[serde(default)]
-    pub error: String,
+    error: String,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub(super) struct ToolCall {
+struct ToolCall {
     tool_name: String,
     tool_input: Value,
     tool_use_id: Option<String>,
@@ -58,7 +60,14 @@ impl Payload {
         Client::Claude.events_before_a_call().contains(&&*self.hook_event_name)
     }
 
-    pub fn to_call(&self, call: &ToolCall, conversation: &str) -> Call {
+    /// What the plugin should answer in the tool's place, if anything.
+    pub fn better_result(&self, hooks: &DryRunHooks, conversation: &str) -> Option<Value> {
+        let call = self.to_call(&self.call, conversation);
+        let is_on = hooks.mode_for(&call) == Mode::DryRun;
+        is_on.then(|| claude::better_result(hooks, &call, &self.error)).flatten()
+    }
+
+    fn to_call(&self, call: &ToolCall, conversation: &str) -> Call {
         Call {
             id: call.tool_use_id.clone().filter(|id| !id.is_empty()),
             folder: Some(self.cwd.clone()),

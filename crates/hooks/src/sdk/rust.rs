@@ -84,7 +84,7 @@ struct Served {
 
 enum Helper {
     Plugin { _server: PluginServer },
-    Rehearsal { session: Session, seen: async_lock::Mutex<u64> },
+    Rehearsal { session: Box<Session>, seen: async_lock::Mutex<u64> },
 }
 
 impl Served {
@@ -107,7 +107,7 @@ impl Served {
         let helper = match &hooks.options().rehearsal_program {
             Some(program) if start.is_dry_run(&hooks) => {
                 let session = launch_in_view(&hooks, program, folder.path(), options)?;
-                Helper::Rehearsal { session, seen: 0.into() }
+                Helper::Rehearsal { session: session.into(), seen: 0.into() }
             }
             _ => {
                 disable_skill_shell(&start, options)?;
@@ -141,22 +141,22 @@ impl Served {
             self.deliver_reports().await;
             return session.veto().filter(|_| matches!(input, HookInput::PreToolUse(_))).map(deny);
         }
-        let call = |tool, input, folder: String, conversation| Call {
+        let call = |tool, input, folder: String| Call {
             id,
             folder: Some(folder.into()),
-            conversation,
+            conversation: hooks.conversation().into(),
             ..Call::new(tool, input)
         };
         Some(match input {
             _ if hooks.mode() == Mode::Execute => return None,
             HookInput::PreToolUse(pre) => {
-                let call = call(pre.tool_name, pre.tool_input, pre.cwd, pre.session_id);
+                let call = call(pre.tool_name, pre.tool_input, pre.cwd);
                 let decision = Some(hooks.decide_async(&call).await).filter(|it| !it.runs())?;
                 deny(decision.message().unwrap_or_default().into())
             }
             // This SDK can add context after a tool and after a prompt, but not before either.
             HookInput::PostToolUse(post) => {
-                let call = call(post.tool_name, post.tool_input, post.cwd, post.session_id);
+                let call = call(post.tool_name, post.tool_input, post.cwd);
                 let note = hooks.note_after(&call)?;
                 HookSpecificOutput::PostToolUse(PostToolUseHookSpecificOutput {
                     additional_context: Some(note),
@@ -183,7 +183,9 @@ impl Served {
         };
         *seen = end;
         for report in reports {
-            report.plan.map(|path| self.hooks.note_write_to(Place::File(path)));
+            if let Some(path) = report.plan {
+                self.hooks.note_write_to(Place::File(path));
+            }
             let call = Call::new(report.tool_name, report.tool_input);
             self.hooks.report(&call, &report.preview).await;
         }

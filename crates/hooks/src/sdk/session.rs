@@ -118,11 +118,7 @@ impl Session {
     /// Answers the plugin, if the call that it asks about should get a better result.
     pub fn answer_plugin(&self, payload: &[u8]) -> io::Result<Option<Value>> {
         let payload: Payload = serde_json::from_slice(payload)?;
-        let call = payload.to_call(&payload.call, &self.setup.conversation);
-        self.with_hooks(&payload, |hooks| {
-            let is_on = hooks.mode_for(&call) == crate::Mode::DryRun;
-            is_on.then(|| claude::better_result(hooks, &call, &payload.error)).flatten()
-        })
+        self.with_hooks(&payload, |hooks| payload.better_result(hooks, &self.setup.conversation))
     }
 
     /// This process's environment, with what the SDK's had when the session was opened.
@@ -144,7 +140,9 @@ impl Session {
 
     /// Why no call may run: the options were changed, and the client was started without a view.
     pub(super) fn veto(&self) -> Option<String> {
-        let attempt = File::open(self.folder.join(VIEW)).map(|file| file.try_lock());
+        // One at a time, or one attempt would take another for the rehearsal.
+        let attempt =
+            self.log().and_then(|_turn| Ok(File::open(self.folder.join(VIEW))?.try_lock()));
         let is_in_view = matches!(attempt, Ok(Err(TryLockError::WouldBlock)));
         (!is_in_view).then(|| notice::failed(&"the agent was not started in its rehearsal"))
     }

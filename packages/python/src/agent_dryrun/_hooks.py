@@ -68,7 +68,7 @@ class DryRunHooks(Hooks):
         session = self._open(
             {
                 "folder": options.cwd and os.fspath(options.cwd),
-                "variables": options.env,
+                "variables": {name: os.fsdecode(value) for name, value in options.env.items()},
                 "flags": list(options.extra_args),
                 "settings": options.settings and os.fspath(options.settings),
                 "rehearse": [_find_client(options)] if rehearse else None,

@@ -42,10 +42,6 @@ class Session:
         # What an event that was cancelled has left for the next.
         self._undelivered: deque[Report] = deque()
 
-    def __deepcopy__(self, _memo: object) -> "Session":
-        """A deep copy of the options must not copy the callback, and what that collects."""
-        return self
-
     def hooks(self) -> Hooks:
         timeout = TIMEOUTS_PER_EVENT * self._core.timeout
         return {
