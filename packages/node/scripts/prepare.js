@@ -1,4 +1,4 @@
-// Puts the binary for this machine, and the licences, where `npm pack` finds them.
+// Puts the binary for this machine, the licences and the manual where `npm pack` finds them.
 import { execFileSync } from "node:child_process";
 import { cpSync } from "node:fs";
 
@@ -23,5 +23,5 @@ const { executable } = messages
   .findLast((message) => message.executable);
 
 cpSync(executable, "bin/dryrun");
-for (const name of ["LICENSE-APACHE", "LICENSE-MIT"]) cpSync(`../../${name}`, `bin/${name}`);
+for (const name of ["LICENSE-APACHE", "LICENSE-MIT"]) cpSync(`../../${name}`, name);
 cpSync("../../docs/node.md", "README.md");

@@ -95,6 +95,12 @@ def test_a_cancelled_hook_does_not_stop_the_next():
     assert heard == ["touch a", "touch b"]
 
 
+def test_a_callback_that_raises_no_ordinary_exception_is_answered_for(caplog):
+    hooks = create_dry_run_hooks(lambda *_: pytest.fail("on purpose"))
+    assert asyncio.run(send(hooks, "Bash", command="touch a")) == "deny"
+    assert "on purpose" in caplog.text
+
+
 def test_a_write_after_apply_starts_a_new_plan(capsys):
     hooks = create_dry_run_hooks()
     asyncio.run(send(hooks, "Bash", command="touch a"))

@@ -101,7 +101,9 @@ class DryRunHooks(Hooks):
                 result = self._on_dry_run(report["tool_name"], report["tool_input"], preview)
                 if inspect.isawaitable(result):
                     await result
-            except Exception:  # noqa: BLE001 - it is logged, and the call is held
+            except (anyio.get_cancelled_exc_class(), KeyboardInterrupt, SystemExit):
+                raise
+            except BaseException:  # noqa: BLE001 - the SDK would leave the client waiting
                 log.exception("on_dry_run failed on this: %s", preview)
             came_back = True
 
