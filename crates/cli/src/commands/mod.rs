@@ -2,6 +2,7 @@
 
 pub mod apply;
 pub mod compare;
+pub mod completions;
 pub mod demo;
 pub mod discard;
 pub mod doctor;
@@ -15,6 +16,7 @@ pub mod mcp;
 pub mod plans;
 pub mod review;
 pub mod run;
+pub mod sdk;
 pub mod show;
 pub mod switch;
 pub mod undo;
