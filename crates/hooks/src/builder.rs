@@ -5,6 +5,7 @@ use std::pin::Pin;
 use std::sync::Arc;
 
 use dryrun_plan::record::Recorder;
+use dryrun_plan::tree::Tree;
 use serde_json::Value;
 
 use crate::environment::{Environment, Mode};
@@ -38,6 +39,7 @@ pub struct Builder {
     pub(crate) environment: Option<Environment>,
     pub(crate) policy: Option<Policy>,
     pub(crate) project: Option<PathBuf>,
+    pub(crate) tree: Option<Arc<dyn Tree + Send + Sync>>,
     pub(crate) destination: Destination,
     pub(crate) callback: Callback,
     pub(crate) skills_are_safe: bool,
@@ -81,6 +83,13 @@ impl Builder {
     /// Names the project, or a folder in it. By default it is found from the first call.
     pub fn project(self, folder: impl Into<PathBuf>) -> Self {
         Self { project: Some(folder.into()), ..self }
+    }
+
+    /// Works on the project at `root` in `tree`, in place of the disk, and reads no `dryrun.toml`.
+    /// Calls give their folder with [`Call::in_folder_of_tree`](crate::Call::in_folder_of_tree).
+    pub fn project_in(self, tree: Arc<dyn Tree + Send + Sync>, root: impl Into<PathBuf>) -> Self {
+        let policy = self.policy.or_else(|| Some(Policy::default()));
+        Self { tree: Some(tree), project: Some(root.into()), policy, ..self }
     }
 
     /// Records into this plan file as calls come, in place of memory.

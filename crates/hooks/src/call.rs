@@ -31,6 +31,8 @@ pub struct Call {
     pub mcp: Option<McpTool>,
     /// That tool's `readOnlyHint`, if its server gives one.
     pub read_only_hint: Option<bool>,
+    /// Whether `folder` is taken as written, since it is not on disk.
+    pub(crate) is_off_disk: bool,
 }
 
 impl Call {
@@ -46,6 +48,7 @@ impl Call {
             client: Client::Claude,
             mcp: None,
             read_only_hint: None,
+            is_off_disk: false,
         }
     }
 
@@ -59,9 +62,19 @@ impl Call {
         Self { folder: Some(folder.into()), ..self }
     }
 
+    /// Sets a working folder, absolute and without links, in the tree of [`Builder::project_in`].
+    ///
+    /// [`Builder::project_in`]: crate::Builder::project_in
+    pub fn in_folder_of_tree(self, folder: impl Into<PathBuf>) -> Self {
+        Self { is_off_disk: true, ..self.in_folder(folder) }
+    }
+
     /// The working folder, absolute and without links.
     pub(crate) fn resolved_folder(&self) -> PathBuf {
-        crate::environment::resolve_folder(self.folder.as_deref().unwrap_or(".".as_ref()))
+        match self.folder.as_deref().unwrap_or(".".as_ref()) {
+            folder if self.is_off_disk => folder.into(),
+            folder => crate::environment::resolve_folder(folder),
+        }
     }
 
     /// The MCP tool that this calls, if it calls one.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use dryrun_plan::record::{OpenPlan, Recorder};
 use dryrun_plan::text::shorten;
-use dryrun_plan::tree::Disk;
+use dryrun_plan::tree::Tree;
 use dryrun_plan::{
     Action, ActionId, ActionMap, Change, Draft, Filtered, HeldCall, Key, ReadError, StageError,
     Staged, Target,
@@ -17,7 +17,7 @@ use crate::intent::{Impossible, Intent};
 use crate::notice;
 use crate::policy::Policy;
 use crate::preview::Preview;
-use crate::shell::ShellCall;
+use crate::shell::{ShellCall, exists};
 
 /// How many paths a note on a read names.
 const PATHS_IN_A_NOTE: usize = 5;
@@ -32,6 +32,7 @@ pub(crate) struct Holder<'a> {
     intent: Intent<'a>,
     policy: &'a Policy,
     home: Option<&'a Path>,
+    tree: &'a dyn Tree,
 }
 
 /// How holding a call went, with what to tell the agent.
@@ -48,8 +49,9 @@ impl<'a> Holder<'a> {
         intent: Intent<'a>,
         policy: &'a Policy,
         home: Option<&'a Path>,
+        tree: &'a dyn Tree,
     ) -> Self {
-        Self { call, judgement: intent.judge(call, policy), intent, policy, home }
+        Self { call, judgement: intent.judge(call, policy), intent, policy, home, tree }
     }
 
     pub fn record(&self, recorder: &dyn Recorder, root: &Path) -> Outcome {
@@ -66,7 +68,7 @@ impl<'a> Holder<'a> {
     /// The preview on an empty plan.
     pub fn preview_alone(&self, root: &Path) -> Preview {
         let nothing = ActionMap::default();
-        let worked_out = self.work_out(|| Draft::new(Staged::new(root, &Disk, &nothing), 1, 1));
+        let worked_out = self.work_out(|| Draft::new(Staged::new(root, self.tree, &nothing), 1, 1));
         match (worked_out, &self.intent) {
             (Ok((_, preview)), _) => preview,
             (Err(_), Intent::File(tool)) => tool.outline(self.call),
@@ -87,7 +89,7 @@ impl<'a> Holder<'a> {
 
     /// Tells the agent if this read touches paths with held changes.
     pub fn note(&self, plan: &dyn OpenPlan) -> Option<String> {
-        let staged = Staged::new(plan.root(), &Disk, plan);
+        let staged = Staged::new(plan.root(), self.tree, plan);
         let looked_at = self.looked_at(&staged);
         let resolved =
             looked_at.iter().flat_map(|path| [staged.resolve(path), staged.resolve_fully(path)]);
@@ -102,8 +104,8 @@ impl<'a> Holder<'a> {
                 for touched in action.change.touched() {
                     let full = touched.under(plan.root());
                     // Most words of a command that name no file are no paths at all.
-                    let counts =
-                        full.starts_with(&path) && (is_known || full == path || full.exists());
+                    let counts = full.starts_with(&path)
+                        && (is_known || full == path || exists(self.tree, &full));
                     if counts && list.len() <= PATHS_IN_A_NOTE && !list.contains(touched) {
                         list.push(touched.clone());
                     }
@@ -133,7 +135,7 @@ impl<'a> Holder<'a> {
             (actions, message) = (Vec::new(), notice::retried(&preview));
         } else {
             let draft =
-                || Draft::new(Staged::new(root, &Disk, &*plan), last_call + 1, last_action + 1);
+                || Draft::new(Staged::new(root, self.tree, &*plan), last_call + 1, last_action + 1);
             let (draft, worked_out) = match self.work_out(draft) {
                 Ok(worked_out) => worked_out,
                 Err(Impossible::Stage(StageError::Plan(error))) => return Err(error),
@@ -212,7 +214,9 @@ impl<'a> Holder<'a> {
             plan.find(Key::At(target)).flatten().any(|action| action.call == first)
         };
         shell
-            .work_out(|| Draft::new(Staged::new(plan.root(), &Disk, &before), 0, ActionId::MAX / 2))
+            .work_out(|| {
+                Draft::new(Staged::new(plan.root(), self.tree, &before), 0, ActionId::MAX / 2)
+            })
             .map_or(true, |(draft, _)| {
                 draft
                     .changes()

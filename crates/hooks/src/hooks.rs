@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use dryrun_plan::record::{InMemory, PlanFile, Recorder};
-use dryrun_plan::tree::Disk;
+use dryrun_plan::tree::{Disk, Tree};
 use dryrun_plan::{ActionMap, Plan, Staged, project};
 use dryrun_shell::{Judgement, Verdict};
 use futures_lite::FutureExt;
@@ -146,8 +146,8 @@ impl DryRunHooks {
         let recorder = self.recorder(root).ok()?;
         let plan = recorder.peek(root, &call.conversation).ok()?;
         let staged = plan.as_ref().map_or_else(
-            || Staged::new(root, &Disk, &nothing),
-            |it| Staged::new(it.root(), &Disk, &**it),
+            || Staged::new(root, self.tree(), &nothing),
+            |it| Staged::new(it.root(), self.tree(), &**it),
         );
         let path = staged.resolve_fully(path).ok()?;
         let content = staged.file_type(&path).ok()?.map(|_| staged.read(&path)).transpose().ok()?;
@@ -231,7 +231,11 @@ impl DryRunHooks {
 
     fn holder<'a>(&'a self, call: &'a Call, policy: &'a Policy) -> Holder<'a> {
         let intent = client::intent(call, self.skills_are_safe);
-        Holder::new(call, intent, policy, self.shared.environment.home.as_deref())
+        Holder::new(call, intent, policy, self.shared.environment.home.as_deref(), self.tree())
+    }
+
+    fn tree(&self) -> &dyn Tree {
+        self.shared.options.tree.as_deref().map_or(&Disk, |tree| tree)
     }
 
     fn recorder(&self, root: &Path) -> Result<Arc<dyn Recorder>, NoStateFolder> {
@@ -248,6 +252,7 @@ impl DryRunHooks {
         let Shared { options, environment, setting, .. } = &*self.shared;
         setting.get_or_init(|| {
             let root = match (&options.project, environment.state()) {
+                (Some(root), _) if options.tree.is_some() => root.clone(),
                 (Some(named), _) => project::root_from(&Disk, &resolve_folder(named)).into(),
                 (None, Ok(state)) => state.project_at(&first_call.resolved_folder()).root,
                 (None, Err(_)) => project::root_from(&Disk, &first_call.resolved_folder()).into(),

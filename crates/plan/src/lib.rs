@@ -58,7 +58,7 @@ pub use builds_on::builds_on;
 pub use content::{Content, Splice};
 pub use draft::{Draft, HeldCommand};
 pub use fingerprint::{Fingerprint, Hash, LARGE_FILE_BYTES, Mode};
-pub use format::{ActionLine, ReadError, write_line};
+pub use format::{ActionLine, Lines, ReadError, write_line};
 pub use history::{ActionMap, Filtered, Found, History, Key};
 pub use plan::{Counts, Header, Plan};
 pub use selection::{Selection, Selector};

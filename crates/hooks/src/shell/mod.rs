@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use dryrun_plan::text::shorten;
-use dryrun_plan::tree::FileType;
+use dryrun_plan::tree::{FileType, Tree};
 use dryrun_plan::{ActionMap, Change, Counts, Draft, HeldCommand, Key, Staged};
 use dryrun_shell::plain::{self, Start};
 use dryrun_shell::{Declared, Judgement, MAX_COMMAND_BYTES, Mention, Verdict, survey};
@@ -74,7 +74,11 @@ impl ShellCall<'_> {
         let found = survey(self.command, self.declared);
         // A `cd` into a folder that only the plan has will fail.
         paths.extend(
-            found.folders.keys().map(|path| self.absolute(path)).filter(|path| !path.exists()),
+            found
+                .folders
+                .keys()
+                .map(|path| self.absolute(path))
+                .filter(|path| !exists(staged.disk(), path)),
         );
         for mention in found.mentions.iter().take(MAX_NAMES) {
             sides.iter_mut().for_each(|side| paths.extend(self.paths_of(mention, side)));
@@ -165,6 +169,11 @@ impl ShellCall<'_> {
         let reason = shorten(&self.judgement.reason, 200);
         format!("Would run `{command}`{}: {reason}", description.unwrap_or_default())
     }
+}
+
+/// Whether anything is at `path`, whatever the plan says.
+pub(crate) fn exists(tree: &dyn Tree, path: &Path) -> bool {
+    matches!(tree.metadata(path), Ok(Some(_)))
 }
 
 /// Sorts the paths among a command's words from the URLs, messages and patterns.

@@ -40,8 +40,8 @@ pub enum ReadError {
     },
 }
 
-/// Steps through the lines that hold something.
-pub(crate) struct Lines<R> {
+/// Steps through the lines of a JSON Lines file that hold something.
+pub struct Lines<R> {
     source: R,
     path: PathBuf,
     buffer: Vec<u8>,
@@ -57,6 +57,7 @@ pub(crate) struct Lines<R> {
 }
 
 impl<R: BufRead> Lines<R> {
+    /// Starts before the first line of `source`. Errors name `path`.
     pub fn new(source: R, path: &Path) -> Self {
         Self {
             source,
@@ -123,6 +124,7 @@ impl<R: BufRead> Lines<R> {
         self.buffer.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&self.buffer).trim_ascii()
     }
 
+    /// Reads the current line.
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T, ReadError> {
         let text =
             str::from_utf8(self.text()).map_err(|_| self.damaged("the text is not UTF-8"))?;
@@ -132,6 +134,7 @@ impl<R: BufRead> Lines<R> {
         })
     }
 
+    /// An error at the current line.
     pub fn damaged(&self, why: impl Into<String>) -> ReadError {
         ReadError::Damaged { path: self.path.clone(), line: self.number, why: why.into() }
     }

@@ -11,8 +11,7 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub(crate) use lines::Lines;
-pub use lines::{ReadError, write_line};
+pub use lines::{Lines, ReadError, write_line};
 pub use wire::ActionLine;
 pub(crate) use wire::journalled;
 

@@ -23,6 +23,18 @@ struct Growing {
 }
 
 impl InMemory {
+    /// Goes on from `plan`, in the place of whatever was recorded.
+    pub fn set_plan(&self, plan: Plan) {
+        let mut calls = HashMap::<_, Vec<_>>::new();
+        for call in &plan.calls {
+            call.client_id
+                .iter()
+                .for_each(|id| calls.entry(id.clone()).or_default().push(call.clone()));
+        }
+        *self.lock() =
+            Some(Growing { actions: plan.actions.iter().cloned().collect(), calls, plan });
+    }
+
     /// The plan so far, once a write has come.
     pub fn plan(&self) -> Option<Plan> {
         self.lock().as_ref().map(|growing| growing.plan.clone())

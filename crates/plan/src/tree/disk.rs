@@ -77,6 +77,6 @@ pub(super) fn open_regular(path: &Path) -> io::Result<File> {
 }
 
 /// Adds the attempt and the path to an error, and keeps its kind.
-pub(crate) fn failed_to(verb: &'static str, path: &Path) -> impl Fn(io::Error) -> io::Error {
+pub fn failed_to(verb: &'static str, path: &Path) -> impl Fn(io::Error) -> io::Error {
     move |error| io::Error::new(error.kind(), format!("cannot {verb} {}: {error}", path.display()))
 }

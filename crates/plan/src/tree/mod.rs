@@ -2,6 +2,7 @@
 
 mod disk;
 mod disk_mut;
+mod memory;
 
 use std::any::Any;
 use std::ffi::OsString;
@@ -9,7 +10,8 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 pub use disk::Disk;
-pub(crate) use disk::failed_to;
+pub use disk::failed_to;
+pub use memory::{Memory, Node};
 
 use crate::fingerprint::Mode;
 
