@@ -24,12 +24,14 @@ mod changes;
 mod layout;
 mod ledger;
 mod session;
+mod turns;
 
 use std::ffi::OsString;
 use std::io;
 use std::path::PathBuf;
+use std::process::ExitStatus;
 
-use agent_dryrun::{Client, Environment, NoStateFolder, Policy, PolicyError};
+use agent_dryrun::{Call, Client, Environment, NoStateFolder, Policy, PolicyError};
 use dryrun_plan::{Plan, Project, ReadError, StageError};
 pub use dryrun_view::Unavailable;
 use dryrun_view::{Launch, View};
@@ -39,6 +41,7 @@ use layout::Layout;
 use ledger::Ledger;
 use session::Session;
 pub use session::{free, is_running, views};
+pub use turns::{take_turn, try_out};
 
 /// What to rehearse, and how.
 #[derive(Clone, Debug, Default)]
@@ -125,11 +128,21 @@ pub fn rehearse(
     if is_inside() {
         return Err(Error::Nested);
     }
-    let policy = Policy::load(&project.root, environment)?;
-    let mut session = match &options.continues {
+    let session = match &options.continues {
         Some(id) => Session::reopen(project, id)?,
         None => Session::create(project, environment)?,
     };
+    run(environment, project, session, options, &|_| {})
+}
+
+fn run(
+    environment: &Environment,
+    project: &Project,
+    mut session: Session,
+    options: &Options,
+    on_call: &dyn Fn(&Call),
+) -> Result<Outcome, Error> {
+    let policy = Policy::load(&project.root, environment)?;
     let layout = Layout::new(environment, project, &session)?;
     let launched = options
         .agent
@@ -145,12 +158,18 @@ pub fn rehearse(
     })?;
     ledger.note_start()?;
     let (status, stopped) = match &launched {
-        Some(it) => agent::supervise(it.client, &view, &mut ledger, environment, policy, options)?,
+        Some(it) => {
+            agent::supervise(it.client, &view, &mut ledger, environment, policy, options, on_call)?
+        }
         None => (view.wait()?, None),
     };
-    let code = status.code().map_or(128 + 9, |code| code as u8);
+    let code = exit_code(status);
     let (plan, notes) = ledger.finish(Some(&view))?;
     Ok(Outcome { code, plan, path: session.record.plan.under("/".as_ref()), notes, stopped })
+}
+
+fn exit_code(status: ExitStatus) -> u8 {
+    status.code().map_or(128 + 9, |code| code as u8)
 }
 
 /// Completes the plan of each rehearsal in `project` that was cut off, and returns their ids.

@@ -59,6 +59,19 @@ impl Session {
             Err(ReadError::Io(error)) if error.kind() == ErrorKind::NotFound => {}
             Err(error) => return Err(error.into()),
         }
+        Self::start(project, id, &plan)
+    }
+
+    /// The view of the automatic plan `id`, or a new one. It may show less than the plan has.
+    pub fn of_automatic_plan(project: &Project, id: &str) -> Result<Self, Error> {
+        if let Some(session) = Self::open(project, id)? {
+            return Ok(session);
+        }
+        free(project, id)?;
+        Self::start(project, id.into(), &project.plan_path(id))
+    }
+
+    fn start(project: &Project, id: String, plan: &Path) -> Result<Self, Error> {
         let folder = folder_of(project, &id);
         let cannot = |error: io::Error| {
             io::Error::new(error.kind(), format!("cannot make {}: {error}", folder.display()))
@@ -66,7 +79,7 @@ impl Session {
         DirBuilder::new().recursive(true).mode(0o700).create(&folder).map_err(cannot)?;
         let lock = lock(&folder)?.ok_or_else(|| Error::Running(id.clone()))?;
         let record = Record {
-            plan: Target::new("".as_ref(), &plan),
+            plan: Target::new("".as_ref(), plan),
             command: String::new(),
             network: false,
             include_ignored: false,

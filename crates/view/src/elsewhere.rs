@@ -75,6 +75,10 @@ pub fn is_opaque(_: &Path) -> bool {
     false
 }
 
+pub fn hide(_: &Path) -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
 pub fn mount_points() -> io::Result<Vec<PathBuf>> {
     Ok(Vec::new())
 }

@@ -13,6 +13,9 @@ use serde::{Deserialize, Serialize};
 pub struct Spec {
     /// The folders that take writes.
     pub layers: Vec<Layer>,
+    /// Changes from another view, each shown under the layer of its folder and left as it is. Such
+    /// a store cannot be inside that folder.
+    pub beneath: Vec<Layer>,
     /// Folders that show as empty.
     #[serde(with = "raw::list")]
     pub hidden: Vec<PathBuf>,

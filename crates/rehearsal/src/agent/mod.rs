@@ -46,10 +46,21 @@ impl Agent {
             shell_words::quote(&program.to_string_lossy()),
             self.0.name()
         );
+        self.run_hooked(environment, command, folder, &hook)
+    }
+
+    /// The same with the shell command `hook` in the place of `dryrun hook`.
+    pub fn run_hooked(
+        self,
+        environment: &Environment,
+        command: &[OsString],
+        folder: &Path,
+        hook: &str,
+    ) -> Result<u8, Error> {
         let launched = match self.0 {
-            Client::Claude => claude::held(environment, command, folder, &hook)?,
-            Client::Codex => codex::held(command, folder, &hook)?,
-            Client::Gemini => gemini::held(environment, command, folder, &hook)?,
+            Client::Claude => claude::held(environment, command, folder, hook)?,
+            Client::Codex => codex::held(command, folder, hook)?,
+            Client::Gemini => gemini::held(environment, command, folder, hook)?,
         };
         Ok(launched.run(folder)?)
     }

@@ -33,6 +33,7 @@ pub(crate) fn supervise(
     environment: &Environment,
     policy: Policy,
     options: &Options,
+    on_call: &dyn Fn(&Call),
 ) -> io::Result<(ExitStatus, Option<String>)> {
     let hooks = DryRunHooks::builder()
         .mode(Mode::DryRun)
@@ -48,6 +49,7 @@ pub(crate) fn supervise(
         view,
         ledger,
         hooks,
+        on_call,
         is_all_online: options.network,
         commands: Vec::new(),
         shells: 0,
@@ -79,6 +81,7 @@ struct Supervisor<'a, 'l> {
     view: &'a View,
     ledger: &'a mut Ledger<'l>,
     hooks: DryRunHooks,
+    on_call: &'a dyn Fn(&Call),
     is_all_online: bool,
     commands: Vec<Permitted>,
     /// How many commands have been confined so far.
@@ -140,6 +143,7 @@ impl Supervisor<'_, '_> {
     }
 
     fn decide(&mut self, call: &Call) -> Decision {
+        (self.on_call)(call);
         // Apply could never make these calls, and the agent would go on as if it had moved.
         if call.client == Client::Claude && matches!(&*call.tool, "EnterWorktree" | "ExitWorktree")
         {

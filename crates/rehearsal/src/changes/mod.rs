@@ -22,4 +22,4 @@ pub(crate) use record::Recording;
 pub(crate) use repository::RepositoryWatch;
 pub(crate) use rescue::Rescue;
 pub(crate) use scan::{Depth, Found, Scanner};
-pub(crate) use upper::Upper;
+pub(crate) use upper::{Upper, is_whiteout};

@@ -306,7 +306,7 @@ impl<'a> Ledger<'a> {
 }
 
 /// The plan so far, which has no file until it has an action.
-fn load(session: &Session, layout: &Layout) -> Result<Plan, ReadError> {
+pub(crate) fn load(session: &Session, layout: &Layout) -> Result<Plan, ReadError> {
     let path = session.record.plan.as_path();
     match path.exists().then(|| Plan::load(path)) {
         None | Some(Err(ReadError::Empty(_))) => {

@@ -149,6 +149,12 @@ pub fn is_opaque(folder: &Path) -> bool {
     rustix::fs::lgetxattr(folder, "user.overlay.opaque", &mut value[..]).is_ok() && value == *b"y"
 }
 
+/// Marks this missing name of an upper layer as deleted.
+pub fn hide(place: &Path) -> io::Result<()> {
+    use rustix::fs::{CWD, FileType, Mode, mknodat};
+    Ok(mknodat(CWD, place, FileType::CharacterDevice, Mode::empty(), 0)?)
+}
+
 /// Differs after each start of the machine. An upper layer is never synced, so a power cut can
 /// leave anything in it.
 pub fn boot_id() -> String {

@@ -41,16 +41,20 @@ pub(super) fn build(spec: &Spec, remedy: &str) -> Result<(), Unavailable> {
     let mount_points = super::mount_points().map_err(failed)?;
     let mut ready = Vec::new();
     for layer in &spec.layers {
-        add_layer(layer, &mount_points, &mut ready).map_err(|error| match error.kind() {
-            io::ErrorKind::PermissionDenied => failed(error),
-            _ => Unavailable {
-                why: format!("cannot mount an overlay on {}: {error}", layer.path.display()),
-                remedy:
-                    "overlays need Linux 5.12 or later, and a state folder on ext4, XFS, Btrfs \
+        let beneath = spec.beneath.iter().find(|it| it.path == layer.path).map(Layer::upper);
+        let beneath = beneath.filter(|upper| upper.exists());
+        add_layer(layer, beneath.as_deref(), &mount_points, &mut ready).map_err(
+            |error| match error.kind() {
+                io::ErrorKind::PermissionDenied => failed(error),
+                _ => Unavailable {
+                    why: format!("cannot mount an overlay on {}: {error}", layer.path.display()),
+                    remedy:
+                        "overlays need Linux 5.12 or later, and a state folder on ext4, XFS, Btrfs \
                     or the like, not on overlayfs or NFS: set AGENT_DRY_RUN_HOME to one"
-                        .into(),
+                            .into(),
+                },
             },
-        })?;
+        )?;
     }
     attach_all(spec, ready).map_err(failed)
 }
@@ -135,11 +139,16 @@ fn make_dev(devices: Vec<Ready>) -> io::Result<()> {
     mount(c"tmpfs", level, MountFlags::NODEV, c"mode=700")
 }
 
-fn add_layer(layer: &Layer, mount_points: &[PathBuf], ready: &mut Vec<Ready>) -> io::Result<()> {
+fn add_layer(
+    layer: &Layer,
+    beneath: Option<&Path>,
+    mount_points: &[PathBuf],
+    ready: &mut Vec<Ready>,
+) -> io::Result<()> {
     let has_mounts =
         |folder: &Path| mount_points.iter().any(|it| it.starts_with(folder) && it != folder);
     if !has_mounts(&layer.path) {
-        ready.push(overlay(layer, &layer.path)?);
+        ready.push(overlay(layer, beneath, &layer.path)?);
         return Ok(());
     }
     // The kernel refuses a lower folder with a mount below it. So lay a skeleton over it instead,
@@ -164,16 +173,16 @@ fn add_layer(layer: &Layer, mount_points: &[PathBuf], ready: &mut Vec<Ready>) ->
                 }
                 let piece = Layer { store: layer.store.join("pieces").join(&name), path: at };
                 let writable =
-                    (kind.is_dir() && !is_mounted).then(|| overlay(&piece, &piece.path).ok());
+                    (kind.is_dir() && !is_mounted).then(|| overlay(&piece, None, &piece.path).ok());
                 ready.extend(writable.flatten().or_else(|| read_only_clone(piece.path).ok()));
             }
         }
     }
-    ready.insert(first, overlay(layer, &skeleton)?);
+    ready.insert(first, overlay(layer, beneath, &skeleton)?);
     Ok(())
 }
 
-fn overlay(layer: &Layer, lower: &Path) -> io::Result<Ready> {
+fn overlay(layer: &Layer, beneath: Option<&Path>, lower: &Path) -> io::Result<Ready> {
     let (upper, work, real) = (layer.upper(), layer.store.join("work"), layer.path.metadata()?);
     if !upper.exists() {
         fs::create_dir_all(&upper)?;
@@ -186,16 +195,17 @@ fn overlay(layer: &Layer, lower: &Path) -> io::Result<Ready> {
 
     let context = rustix::mount::fsopen("overlay", FsOpenFlags::FSOPEN_CLOEXEC)?;
     let mut folders = Vec::new();
-    for (option, path) in [("lowerdir", lower), ("upperdir", &upper), ("workdir", &work)] {
-        // By descriptor, since the options give `,` and `:` in a path a meaning.
-        let folder = rustix::fs::open(
-            path,
-            rustix::fs::OFlags::PATH | rustix::fs::OFlags::CLOEXEC,
-            rustix::fs::Mode::empty(),
-        )?;
-        fsconfig_set_string(&context, option, format!("/proc/self/fd/{}", folder.as_raw_fd()))?;
-        folders.push(folder);
-    }
+    // By descriptor, since the options give `,` and `:` in a path a meaning.
+    let mut name = |path: &Path| {
+        let flags = rustix::fs::OFlags::PATH | rustix::fs::OFlags::CLOEXEC;
+        let folder = folders.push_mut(rustix::fs::open(path, flags, rustix::fs::Mode::empty())?);
+        io::Result::Ok(format!("/proc/self/fd/{}", folder.as_raw_fd()))
+    };
+    let lowers: Vec<_> =
+        beneath.into_iter().chain([lower]).map(&mut name).collect::<Result<_, _>>()?;
+    fsconfig_set_string(&context, "lowerdir", lowers.join(":"))?;
+    fsconfig_set_string(&context, "upperdir", name(&upper)?)?;
+    fsconfig_set_string(&context, "workdir", name(&work)?)?;
     // Without `volatile`, unmounting waits for the whole disk to be synced.
     ["userxattr", "volatile"].into_iter().try_for_each(|flag| fsconfig_set_flag(&context, flag))?;
     fsconfig_set_string(&context, "index", "off")?;
