@@ -1,0 +1,175 @@
+//! The resume point of a journal. A run under way goes by it too, so the two cannot disagree.
+
+use std::path::Path;
+
+use dryrun_plan::Plan;
+
+use super::{Applied, Decided, Ending, Event, Journal, Mark, Refusal, StepEnd, Visit, Visited};
+use crate::flow::{CheckedFlow, Step, StepKind};
+use crate::usage::Usage;
+
+/// Where a run stands after some of its events. Working it out touches nothing.
+#[derive(Clone, Debug)]
+pub(crate) struct Standing<'a> {
+    flow: &'a CheckedFlow,
+    /// The position of the step that is due.
+    at: usize,
+    counts: Vec<Count>,
+    /// The plan as the last turn left it.
+    mark: Mark,
+    /// Whether a turn has begun since, and may have added to it.
+    may_have_grown: bool,
+    phase: Phase,
+    /// The failed check that the next turn is to mend, with its command.
+    pub failure: Option<(&'a str, Visited)>,
+    /// The decisions of the last review that passed.
+    pub decisions: Option<Vec<Decided>>,
+    /// The commit's apply, once that is complete.
+    pub applied: Option<Applied>,
+    pub is_committed: bool,
+    pub usage: Usage,
+}
+
+/// What one step has come to so far.
+#[derive(Clone, Copy, Debug, Default)]
+struct Count {
+    attempts: usize,
+    retries: u8,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Phase {
+    BetweenSteps,
+    InStep,
+    Ended(Ending),
+}
+
+impl<'a> Standing<'a> {
+    /// Before the first step.
+    pub fn start(flow: &'a CheckedFlow) -> Self {
+        Self {
+            flow,
+            at: 0,
+            counts: vec![Count::default(); flow.steps().len()],
+            mark: Mark::of(&[]),
+            may_have_grown: false,
+            phase: Phase::BetweenSteps,
+            failure: None,
+            decisions: None,
+            applied: None,
+            is_committed: false,
+            usage: Usage::default(),
+        }
+    }
+
+    /// Where to resume `journal`, which may be any prefix of one. Its plan must [fit](Self::fits) too.
+    pub fn resume(
+        flow: &'a CheckedFlow,
+        input: &str,
+        root: &Path,
+        journal: &Journal,
+    ) -> Result<Self, Refusal> {
+        match Self::after(flow, root, journal)? {
+            Self { phase: Phase::Ended(Ending::Done), .. } => Err(Refusal::Done),
+            _ if journal.header.input != input => Err(Refusal::InputChanged),
+            standing => Ok(standing),
+        }
+    }
+
+    /// Where `journal` leaves off, if `flow` could have written it in the project at `root`.
+    pub fn after(flow: &'a CheckedFlow, root: &Path, journal: &Journal) -> Result<Self, Refusal> {
+        let Journal { header, events } = journal;
+        if header.flow != flow.digest() {
+            return Err(Refusal::FlowChanged);
+        } else if header.project.as_path() != root {
+            return Err(Refusal::WrongProject(header.project.clone()));
+        }
+        let mut standing = Self::start(flow);
+        for (event, number) in events.iter().zip(1..) {
+            standing.allows(event).then(|| standing.take(event)).ok_or(Refusal::OutOfOrder(number))?;
+        }
+        Ok(standing)
+    }
+
+    /// Whether the step that is due can go on from `plan`.
+    pub fn fits(&self, plan: &Plan) -> Result<(), Refusal> {
+        let has_grown = plan.actions.len() > self.mark.actions;
+        let is_to_stay_open = self.due().is_some_and(|it| !matches!(it.0.kind, StepKind::Commit(_)));
+        if !self.mark.is_start_of(plan) || (has_grown && !self.may_have_grown) {
+            Err(Refusal::PlanChanged)
+        } else if plan.sealed.is_some() && is_to_stay_open {
+            Err(Refusal::PlanSealed)
+        } else {
+            Ok(())
+        }
+    }
+
+    /// The step to take next, unless all have passed.
+    pub fn due(&self) -> Option<(&'a Step, Visit)> {
+        let step = self.flow.steps().get(self.at)?;
+        Some((step, Visit { step: step.id.clone(), attempt: self.counts[self.at].attempts + 1 }))
+    }
+
+    /// Whether a failure of the step that is due would go back to its agent.
+    pub fn has_retries_left(&self) -> bool {
+        matches!(self.due(), Some((Step { kind: StepKind::Check(check), .. }, _))
+            if self.counts[self.at].retries < check.retries)
+    }
+
+    /// Moves on by one event, which must be one that can come now.
+    pub fn take(&mut self, event: &Event) {
+        match event {
+            Event::Begin(_) => self.phase = Phase::InStep,
+            Event::Told(_) => self.may_have_grown = true,
+            Event::Applied(applied) if applied.skipped.is_empty() && applied.failure.is_none() => {
+                self.applied = Some(applied.clone());
+            }
+            Event::Committed(_) => self.is_committed = true,
+            Event::Step(visited) => self.leave(visited),
+            Event::End(end) => self.phase = Phase::Ended(end.how),
+            Event::Resumed(_) => self.phase = Phase::BetweenSteps,
+            Event::Call(_) | Event::Ran(_) | Event::Applied(_) | Event::Note(_) => {}
+        }
+    }
+
+    fn leave(&mut self, visited: &Visited) {
+        self.phase = Phase::BetweenSteps;
+        self.usage += &visited.usage;
+        if let Some(mark) = visited.plan {
+            (self.mark, self.may_have_grown) = (mark, false);
+        }
+        let (count, mut next) = (&mut self.counts[self.at], self.at + 1);
+        match (visited.how, &self.flow.steps()[self.at].kind) {
+            (StepEnd::Stopped(_), _) => return,
+            (StepEnd::Retried, StepKind::Check(check)) => {
+                count.retries += 1;
+                self.failure = Some((&check.command, visited.clone()));
+                next = self.flow.agent_before(self.at).unwrap_or(self.at);
+            }
+            (_, StepKind::Agent(_)) => self.failure = None,
+            (_, StepKind::Ask(_)) => self.decisions = Some(visited.decisions.clone()),
+            _ => {}
+        }
+        count.attempts += 1;
+        self.at = next;
+    }
+
+    /// Whether a run could write `event` now.
+    fn allows(&self, event: &Event) -> bool {
+        let (kind, due) = self.due().map(|(step, visit)| (&step.kind, visit)).unzip();
+        match (self.phase, event) {
+            (Phase::Ended(Ending::Done), _) => false,
+            (_, Event::Resumed(_)) => true,
+            (Phase::Ended(_), _) => false,
+            (_, Event::End(end)) => end.at == due && (end.how == Ending::Done) == due.is_none(),
+            (Phase::BetweenSteps, Event::Begin(visit)) => Some(visit) == due.as_ref(),
+            (Phase::BetweenSteps, _) | (_, Event::Begin(_)) => false,
+            (_, Event::Told(_) | Event::Call(_)) => matches!(kind, Some(StepKind::Agent(_))),
+            (_, Event::Ran(_) | Event::Applied(_) | Event::Committed(_)) => {
+                matches!(kind, Some(StepKind::Commit(_)))
+            }
+            (_, Event::Step(visited)) => visited.how != StepEnd::Retried || self.has_retries_left(),
+            (_, Event::Note(_)) => true,
+        }
+    }
+}

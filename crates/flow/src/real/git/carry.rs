@@ -1,0 +1,121 @@
+//! Carrying one file's change over to the version that `HEAD` or the index has.
+
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use dryrun_plan::net::Contents;
+use dryrun_plan::tree::Disk;
+use dryrun_plan::{Fingerprint, Target};
+
+use super::{Entries, Entry, Repository};
+use crate::walk::FileChange;
+
+const LINK: &str = "120000";
+
+pub(super) struct Carrier<'a> {
+    pub repository: &'a Repository<'a>,
+    pub contents: &'a Contents<'a>,
+    pub scratch: &'a Path,
+}
+
+/// A change, in git's terms.
+pub(super) struct Versions {
+    path: PathBuf,
+    origin: PathBuf,
+    is_new: bool,
+    is_mingled: bool,
+    /// `None` if there was no file, or its content is no longer at hand.
+    pub before: Option<Entry>,
+    after: Option<Entry>,
+}
+
+pub(super) enum Carried {
+    /// The path gets this entry, or none.
+    To(Option<Entry>),
+    /// The file was there before, and git did not have it. It is a person's to add.
+    Untracked,
+    Conflict,
+}
+
+impl Carrier<'_> {
+    pub fn versions(&self, target: &Target, change: &FileChange) -> io::Result<Versions> {
+        let root = self.repository.root;
+        let (path, origin) = (target.under(root), change.origin.under(root));
+        let after = self.entry(&path, &change.after)?;
+        if after.is_none() && change.after != Fingerprint::Absent {
+            return Err(io::Error::other(format!("{target} has changed since it was applied")));
+        }
+        let before = match change.before.same_content(&change.after) {
+            true => after.clone().map(|it| Entry { mode: mode(&change.before).into(), ..it }),
+            false => self.entry(&origin, &change.before)?,
+        };
+        let (is_new, is_mingled) = (change.before == Fingerprint::Absent, change.is_mingled);
+        Ok(Versions { is_new, is_mingled, path, origin, before, after })
+    }
+
+    /// What the change makes of the version that `entries` have.
+    pub fn carry(&self, change: &Versions, entries: &Entries) -> io::Result<Carried> {
+        let Some(after) = &change.after else { return Ok(Carried::To(None)) };
+        Ok(match (&change.before, entries.get(&change.origin)) {
+            _ if entries.get(&change.path) == Some(after) => Carried::To(Some(after.clone())),
+            _ if change.is_mingled => Carried::Conflict,
+            _ if change.is_new => Carried::To(Some(after.clone())),
+            (_, None) => Carried::Untracked,
+            (None, Some(_)) => Carried::Conflict,
+            (Some(before), Some(theirs)) => {
+                let mode = if before.mode == after.mode { &theirs.mode } else { &after.mode };
+                match self.merge(before, theirs, after)? {
+                    Some(object) => Carried::To(Some(Entry { mode: mode.clone(), object })),
+                    None => Carried::Conflict,
+                }
+            }
+        })
+    }
+
+    /// The object with both sides' changes to `base`, unless they clash.
+    fn merge(&self, base: &Entry, theirs: &Entry, ours: &Entry) -> io::Result<Option<String>> {
+        let git = self.repository;
+        if (theirs.mode == LINK) != (base.mode == LINK) {
+            return Ok(None);
+        } else if theirs.object == base.object {
+            return Ok(Some(ours.object.clone()));
+        } else if ours.object == base.object {
+            return Ok(Some(theirs.object.clone()));
+        }
+        let mut files = Vec::new();
+        for (name, entry) in [("theirs", theirs), ("base", base), ("ours", ours)] {
+            let file = self.scratch.join(name);
+            fs::write(&file, git.run(None, &["cat-file", "blob", &entry.object], b"")?)?;
+            files.push(file.to_string_lossy().into_owned());
+        }
+        let merged = git.run(None, &["merge-file", "--stdout", &files[0], &files[1], &files[2]], b"");
+        merged.ok().map(|text| git.ask(&["hash-object", "-w", "--stdin"], &text)).transpose()
+    }
+
+    /// Stores `state` as git would at `path`, if it is a file or a link and its content is at hand.
+    fn entry(&self, path: &Path, state: &Fingerprint) -> io::Result<Option<Entry>> {
+        let (git, name) = (self.repository, path.to_string_lossy());
+        let stored = match state {
+            Fingerprint::Absent => None,
+            Fingerprint::Link { to } => {
+                Some(git.ask(&["hash-object", "-w", "--stdin"], to.as_os_str().as_bytes()))
+            }
+            // The path decides on line ends and filters.
+            file if let Some(content) = self.contents.of(file) => {
+                Some(git.ask(&["hash-object", "-w", "--stdin", "--path", &name], &content))
+            }
+            too_large => (Fingerprint::take(&Disk, path)? == *too_large)
+                .then(|| git.ask(&["hash-object", "-w", "--", &name], b"")),
+        };
+        Ok(stored.transpose()?.map(|object| Entry { mode: mode(state).into(), object }))
+    }
+}
+
+fn mode(state: &Fingerprint) -> &'static str {
+    match state.mode() {
+        None => LINK,
+        Some(mode) if mode.0 & 0o100 != 0 => "100755",
+        Some(_) => "100644",
+    }
+}

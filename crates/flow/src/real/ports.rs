@@ -1,0 +1,211 @@
+//! The real ports: the disk, workers, the review's file, MCP servers and git.
+
+use std::fs::DirBuilder;
+use std::io::{self, BufRead, BufReader, ErrorKind};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use agent_dryrun::Policy;
+use dryrun_mcp::{Servers, Variables};
+use dryrun_plan::apply::{Bash, CallError, Options, Shell, Tools};
+use dryrun_plan::review::{Review, ReviewFile};
+use dryrun_plan::tree::{Disk, TreeMut};
+use dryrun_plan::{Header, McpTool, Plan, Project, ReadError, Target};
+use serde_json::Value;
+
+use super::git::Repository;
+use super::process::{self, Ended, Streams};
+use super::worker::{Desk, Job};
+use super::{Ask, file, report};
+use crate::flow::{Agent, Check, CheckedFlow, StepKind};
+use crate::journal::{Called, End, Ending, Refusal, Visit};
+use crate::stop::Stop;
+use crate::walk::{Exit, GitCommit, Halt, Outside, Ports, applies_of, apply_options};
+
+pub(super) struct Real<'a> {
+    pub project: &'a Project,
+    /// The plan's id.
+    pub id: String,
+    pub policy: Policy,
+    pub dryrun: PathBuf,
+    pub ask: Option<Ask<'a>>,
+    pub stop: &'a Stop,
+}
+
+impl Real<'_> {
+    /// Finds out before a model is paid whether the checks and the git commit could work.
+    pub fn ensure_fit_for(&self, flow: &CheckedFlow) -> Result<(), Halt> {
+        let kinds = || flow.steps().iter().map(|step| &step.kind);
+        if kinds().any(|kind| matches!(kind, StepKind::Commit(Some(_)))) {
+            Repository::of(&self.project.root)?;
+        }
+        if kinds().any(|kind| matches!(kind, StepKind::Check(_))) {
+            let nothing = Check { command: "true".into(), retries: 0, network: false };
+            self.work(Job::Check(nothing), "", &Stop::default(), &|_| {})?;
+        }
+        Ok(())
+    }
+
+    /// Completes the plan, if a rehearsal was cut off.
+    pub fn recover(&self) -> Result<(), Halt> {
+        if dryrun_rehearsal::views(self.project)?.contains(&self.id) {
+            self.work(Job::Recover, "", &Stop::default(), &|_| {})?;
+        }
+        Ok(())
+    }
+
+    /// Frees the view, once nothing can be applied from it any more.
+    pub fn tidy_up(&self, end: &End) {
+        if end.how == Ending::Done && self.plan().is_ok_and(|plan| plan.sealed.is_some()) {
+            let _ = dryrun_rehearsal::free(self.project, &self.id);
+        }
+    }
+
+    fn plan_path(&self) -> PathBuf {
+        self.project.plan_path(&self.id)
+    }
+
+    /// Has a worker do `job`. The exit code is the job's own.
+    fn work(
+        &self,
+        job: Job,
+        input: &str,
+        stop: &Stop,
+        on_call: &dyn Fn(Called),
+    ) -> Result<Ended, Halt> {
+        let (is_turn, folder) = (matches!(job, Job::Turn(_)), file::folder(self.project));
+        DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
+        let desk = Desk::new(&folder, self.project, &self.id, job)?;
+        let mut worker = desk.command(&self.dryrun);
+        if is_turn {
+            // A hook that the user has installed then records where the flow's own does.
+            worker.env("AGENT_DRY_RUN_PLAN", self.plan_path());
+        }
+        let (mut calls, mut line) = (BufReader::new(desk.calls()?), Vec::new());
+        let mut pass_calls_on = || {
+            while calls.read_until(b'\n', &mut line).is_ok() && line.ends_with(b"\n") {
+                serde_json::from_slice(&std::mem::take(&mut line)).into_iter().for_each(on_call);
+            }
+        };
+        let streams = if is_turn { Streams::Apart } else { Streams::Merged };
+        let ended = process::run(worker, input, streams, stop, &mut pass_calls_on)
+            .map_err(|why| Halt::failed(format!("cannot run {}: {why}", self.dryrun.display())))?;
+
+        let report = desk.report();
+        if is_turn && report.is_none() {
+            self.recover()?;
+        }
+        match (ended.stopped, report) {
+            // A program may well exit with 0 when it is asked to end.
+            (Some(how), _) => Err(how.into()),
+            (None, Some(code)) => Ok(Ended { code: code.map_err(Halt::failed)?, ..ended }),
+            (None, None) => Err(Halt::failed(format!(
+                "the step's worker exited with code {}: {}",
+                ended.code,
+                (ended.stdout + &ended.stderr).trim().lines().last().unwrap_or("it said nothing")
+            ))),
+        }
+    }
+
+    fn run_plain(&self, job: Job) -> Result<Exit, Halt> {
+        let Ended { code, stdout, .. } = self.work(job, "", self.stop, &|_| {})?;
+        Ok(Exit { code, output: stdout, ..Exit::default() })
+    }
+}
+
+impl Ports for Real<'_> {
+    fn project(&self) -> &Project {
+        self.project
+    }
+
+    fn tree(&self) -> &dyn TreeMut {
+        &Disk
+    }
+
+    fn plan(&self) -> Result<Plan, Halt> {
+        match load_plan(self.project, &self.id)? {
+            plan if plan.header.id == self.id => Ok(plan),
+            // A hook has moved the sealed plan aside, and started another.
+            _ => Err(Refusal::PlanSealed.into()),
+        }
+    }
+
+    fn turn(
+        &self,
+        _: &Visit,
+        agent: &Agent,
+        told: &str,
+        on_call: &dyn Fn(Called),
+    ) -> Result<Exit, Halt> {
+        let ended = self.work(Job::Turn(agent.clone()), told, self.stop, on_call)?;
+        let (mut output, usage) = report::read(agent.client, &ended.stdout);
+        if ended.code != 0 {
+            output = format!("{output}\n{}", ended.stderr).trim().into();
+        }
+        Ok(Exit { code: ended.code, output, usage })
+    }
+
+    fn check(&self, _: &Visit, check: &Check) -> Result<Exit, Halt> {
+        self.run_plain(Job::Check(check.clone()))
+    }
+
+    fn review(&self, _: &Visit, question: &str, plan: &Plan) -> Result<Review, Halt> {
+        let path = self.plan_path();
+        self.ask.map_or(Ok(()), |ask| ask(question, plan, &path))?;
+        Ok(ReviewFile::beside(&path).load()?.unwrap_or_default())
+    }
+
+    fn prepare_commit<'a>(
+        &'a self,
+        _: &Visit,
+        plan: &'a Plan,
+        with_git: bool,
+    ) -> Result<(Options, Box<dyn Outside + 'a>), Halt> {
+        with_git.then(|| Repository::of(&self.project.root)).transpose()?;
+        let path = self.plan_path();
+        let review = ReviewFile::beside(&path).load()?;
+        let options = Options { plan_file: Some(path), review, ..apply_options(&self.policy) };
+        let servers = Servers::new(self.project, Variables::from_process()).for_plan(plan);
+        Ok((options, Box::new(World { ports: self, servers })))
+    }
+
+    fn git_commit(&self, plan: &Plan, message: &str) -> Result<GitCommit, Halt> {
+        let applies = applies_of(&Disk, self.project, plan)?;
+        let made = Repository::of(&self.project.root).and_then(|it| it.commit(plan, &applies, message));
+        made.map_err(|why| Halt::failed(format!("the plan is applied, but not committed: {why}")))
+    }
+}
+
+/// The automatic plan `id`. It has no file while it is empty.
+pub(crate) fn load_plan(project: &Project, id: &str) -> Result<Plan, ReadError> {
+    match Plan::load(&project.plan_path(id)) {
+        Err(ReadError::Io(error)) if error.kind() == ErrorKind::NotFound => {}
+        Err(ReadError::Empty(_)) => {}
+        loaded => return loaded,
+    }
+    Ok(Plan::new(Header::new(id.into(), &project.root, &Disk)))
+}
+
+struct World<'a> {
+    ports: &'a Real<'a>,
+    servers: Servers<'a>,
+}
+
+impl Outside for World<'_> {
+    fn run(&self, text: &str, folder: &Path) -> Result<Exit, Halt> {
+        let folder = Target::new("".as_ref(), folder);
+        self.ports.run_plain(Job::Command { text: text.into(), folder })
+    }
+
+    fn git(&self, folder: &Path, arguments: &[&str], input: &[u8]) -> io::Result<Vec<u8>> {
+        Bash.git(folder, arguments, input)
+    }
+
+    fn prepare(&self, tool: &McpTool, input: &Value) -> Result<(), String> {
+        self.servers.prepare(tool, input)
+    }
+
+    fn call(&self, tool: &McpTool, input: &Value) -> Result<Result<String, CallError>, Halt> {
+        Ok(self.servers.call(tool, input))
+    }
+}

@@ -1,0 +1,216 @@
+//! The process that does one job for a real run: a turn, a check or a held command.
+//!
+//! A view takes over its process's signals and streams. In a process of its own it leaves the
+//! run's alone, and the run can end any job the same way: by its process group.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::os::unix::process::parent_id;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::Arc;
+use std::thread;
+use std::time::Duration;
+
+use agent_dryrun::wire::{self, Answer, MAX_PAYLOAD_BYTES, Request};
+use agent_dryrun::{Call, Client, DryRunHooks, Environment, Mode, Verdict};
+use dryrun_plan::apply::{Bash, Shell};
+use dryrun_plan::tree::Disk;
+use dryrun_plan::{Header, Plan, Project, Target, record, write_line};
+use dryrun_rehearsal::{self as rehearsal, Options};
+use rustix::process::{Signal, kill_current_process_group};
+use serde::{Deserialize, Serialize};
+use tempfile::TempDir;
+
+use super::process::exit_code;
+use crate::flow::{Agent, Check};
+use crate::journal::Called;
+
+/// The arguments with which `dryrun` calls [`serve`].
+const SERVE: [&str; 2] = ["flow", "serve"];
+
+type Error = Box<dyn std::error::Error>;
+
+/// What a worker is to do.
+#[derive(Serialize, Deserialize)]
+pub(super) enum Job {
+    Turn(Agent),
+    Check(Check),
+    Command { text: String, folder: Target },
+    /// Completes the plan of a rehearsal whose worker was killed.
+    Recover,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Order {
+    job: Job,
+    root: Target,
+    plan: String,
+    /// The process of the run.
+    owner: u32,
+}
+
+/// A job's folder, through which the run and its worker talk.
+pub(super) struct Desk(TempDir);
+
+const ORDER: &str = "order.json";
+/// The job's exit code, or why it could not be done.
+const REPORT: &str = "report.json";
+/// An agent's calls so far, one on each line.
+const CALLS: &str = "calls.jsonl";
+
+impl Desk {
+    /// Writes the job down in a new folder inside `folder`.
+    pub fn new(folder: &Path, project: &Project, plan: &str, job: Job) -> io::Result<Self> {
+        let desk = TempDir::with_prefix_in(format!("{plan}.job-"), folder)?;
+        let root = Target::new("".as_ref(), &project.root);
+        let order = Order { job, root, plan: plan.into(), owner: std::process::id() };
+        fs::write(desk.path().join(ORDER), serde_json::to_vec(&order)?)?;
+        fs::write(desk.path().join(CALLS), "")?;
+        Ok(Self(desk))
+    }
+
+    /// The command that starts the worker. `dryrun` is that program.
+    pub fn command(&self, dryrun: &Path) -> Command {
+        let mut command = Command::new(dryrun);
+        command.args(SERVE).arg(self.0.path());
+        command
+    }
+
+    pub fn calls(&self) -> io::Result<File> {
+        File::open(self.0.path().join(CALLS))
+    }
+
+    /// `None` if the worker did not get to the end.
+    pub fn report(&self) -> Option<Result<u8, String>> {
+        serde_json::from_slice(&fs::read(self.0.path().join(REPORT)).ok()?).ok()
+    }
+}
+
+/// Does the job that a real run has put in `folder` or, if `is_hook`, answers a call of that job's
+/// held agent. Returns the exit code. This is all that `dryrun flow serve` does.
+pub fn serve(folder: &Path, is_hook: bool) -> io::Result<u8> {
+    let order: Order = serde_json::from_slice(&fs::read(folder.join(ORDER))?)?;
+    let environment = Environment::from_process();
+    let project = environment.state().map_err(io::Error::other)?.project(order.root.as_path());
+    let worker = Worker { folder, environment, project, plan: &order.plan };
+    if let (true, Job::Turn(Agent { client: Some(client), .. })) = (is_hook, &order.job) {
+        return Ok(worker.answer(*client)?.give());
+    }
+
+    // With no terminal, what would ask for a password fails at once, and does not hang.
+    rustix::process::setsid()?;
+    thread::spawn(move || die_with(order.owner));
+    let report = worker.work(&order.job).map_err(|error| match error.downcast_ref() {
+        Some(rehearsal::Error::Unavailable(why)) => format!("{error}; {}", why.remedy),
+        _ => error.to_string(),
+    });
+    fs::write(folder.join(REPORT), serde_json::to_vec(&report)?)?;
+    Ok(0)
+}
+
+/// Nothing may go on working for a run that has been killed.
+fn die_with(owner: u32) {
+    while parent_id() == owner {
+        thread::sleep(Duration::from_millis(50));
+    }
+    let _ = kill_current_process_group(Signal::KILL);
+}
+
+struct Worker<'a> {
+    folder: &'a Path,
+    environment: Environment,
+    project: Project,
+    plan: &'a str,
+}
+
+impl Worker<'_> {
+    fn work(&self, job: &Job) -> Result<u8, Error> {
+        let (environment, project) = (&self.environment, &self.project);
+        Ok(match job {
+            Job::Turn(Agent { command, client: Some(client), is_held: true, .. }) => {
+                self.hold(*client, command)?
+            }
+            Job::Turn(agent) => self.rehearse(agent)?,
+            Job::Check(Check { command, network, .. }) => {
+                let options = self.options(&["bash".into(), "-c".into(), command.clone()], *network);
+                rehearsal::try_out(environment, project, self.plan, &options)?
+            }
+            Job::Command { text, folder } => {
+                outlast_sigterm()?;
+                exit_code(Bash.run(text, folder.as_path())?)
+            }
+            Job::Recover => rehearsal::recover(environment, project).map(|_| 0)?,
+        })
+    }
+
+    fn rehearse(&self, agent: &Agent) -> Result<u8, Error> {
+        let options = Options {
+            agent: agent.client.map(rehearsal::Agent),
+            ..self.options(&agent.command, agent.network)
+        };
+        let hooks = self.hooks();
+        let on_call = |call: &Call| _ = self.note(&hooks, call);
+        let outcome =
+            rehearsal::take_turn(&self.environment, &self.project, self.plan, &options, &on_call)?;
+        outcome.stopped.map_or(Ok(outcome.code), |why| Err(format!("the agent was stopped: {why}").into()))
+    }
+
+    fn hold(&self, client: Client, command: &[String]) -> Result<u8, Error> {
+        outlast_sigterm()?;
+        // Whichever hook came first would start the plan under an id of its own.
+        let (root, path) = (&self.project.root, self.plan_path());
+        if !path.exists() {
+            record::replace(&path, &Plan::new(Header::new(self.plan.into(), root, &Disk)))?;
+        }
+        let (dryrun, folder) = (std::env::current_exe()?, self.folder.to_string_lossy());
+        let hook = [&dryrun.to_string_lossy(), SERVE[0], SERVE[1], "--hook", &folder];
+        let command = self.options(command, false).command;
+        let agent = rehearsal::Agent(client);
+        let code = agent.run_hooked(&self.environment, &command, root, &shell_words::join(hook));
+        if Plan::load(&path).is_ok_and(|plan| plan.actions.is_empty()) {
+            record::discard(&path)?;
+        }
+        Ok(code?)
+    }
+
+    fn answer(&self, client: Client) -> io::Result<Answer> {
+        let mut payload = Vec::new();
+        io::stdin().take(MAX_PAYLOAD_BYTES as u64 + 1).read_to_end(&mut payload)?;
+        // A client whose write fails may take the hook for broken, and run the call.
+        io::copy(&mut io::stdin(), &mut io::sink())?;
+        let hooks = self.hooks();
+        if let Ok(Request { event: wire::Event::Before(call), .. }) = Request::parse(client, &payload) {
+            self.note(&hooks, &call)?;
+        }
+        Ok(hooks.answer(client, &payload))
+    }
+
+    /// A flow's agent never writes for real, whatever the switch says.
+    fn hooks(&self) -> DryRunHooks {
+        let hooks = DryRunHooks::builder().mode(Mode::DryRun).project(&self.project.root);
+        hooks.plan_file(self.plan_path()).receives_skill_commands().on_dry_run(|_, _, _| {}).build()
+    }
+
+    fn note(&self, hooks: &DryRunHooks, call: &Call) -> io::Result<()> {
+        let verdict = hooks.judge(call).map_or(Verdict::Opaque, |judgement| judgement.verdict);
+        // Hooks run side by side, so a line goes in one write.
+        let mut line = Vec::new();
+        write_line(&mut line, &Called::new(call, &self.project.root, verdict))?;
+        File::options().append(true).open(self.folder.join(CALLS))?.write_all(&line)
+    }
+
+    fn options(&self, command: &[String], network: bool) -> Options {
+        let (command, folder) = (command.iter().map(Into::into).collect(), self.project.root.clone());
+        Options { command, folder, network, ..Options::default() }
+    }
+
+    fn plan_path(&self) -> PathBuf {
+        self.project.plan_path(self.plan)
+    }
+}
+
+/// The whole group gets the signal. The worker waits for its child to end, and then tidies up.
+fn outlast_sigterm() -> io::Result<()> {
+    signal_hook::flag::register(signal_hook::consts::SIGTERM, Arc::default()).map(drop)
+}

@@ -1,0 +1,149 @@
+//! The `commit` step: the plan goes through the one apply, and then to git.
+
+use std::cell::RefCell;
+use std::collections::HashSet;
+use std::io;
+use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
+use std::process::ExitStatus;
+
+use agent_dryrun::Policy;
+use dryrun_plan::apply::{self, Apply, CallError, Options, Past, Refusal, Report, Shell, Tools};
+use dryrun_plan::journal::Skip;
+use dryrun_plan::text::count;
+use dryrun_plan::{McpTool, Plan, Timestamp};
+use serde_json::Value;
+
+use super::{Halt, Outside, Ports, Walk, abridged};
+use crate::journal::{Applied, Decided, Event, Ran, Skipped, Visit};
+
+impl Walk<'_, '_> {
+    pub fn commit(&self, visit: &Visit, message: Option<&str>, plan: &Plan) -> Result<(), Halt> {
+        if self.log.standing().applied.is_none() {
+            let (mut options, outside) = self.ports.prepare_commit(visit, plan, message.is_some())?;
+            // Should the review's own file be lost, that must not let all of the plan through.
+            if let (None, Some(decisions)) = (&options.review, &self.log.standing().decisions) {
+                options.review = Some(Decided::review(decisions, plan));
+            }
+            let may_start = || self.ensure_time_left().and_then(|()| self.log.ensure_stored());
+            let on_ran = |ran| self.log.add(Event::Ran(ran));
+            let applied = apply(self.ports, plan, options, &*outside, &may_start, &on_ran)?;
+            self.log.add(Event::Applied(applied.clone()));
+            ensure_complete(applied)?;
+        }
+        let Some(message) = message.filter(|_| !self.log.standing().is_committed) else {
+            return Ok(());
+        };
+        let commit = self.ports.git_commit(plan, message)?;
+        commit.notes.into_iter().for_each(|note| self.log.add(Event::Note(note)));
+        commit.is_made.then(|| self.log.add(Event::Committed(message.into())));
+        Ok(())
+    }
+}
+
+/// Carries out what is left of `plan`. Each held command and call first asks if it `may_start`.
+pub(crate) fn apply(
+    ports: &dyn Ports,
+    plan: &Plan,
+    options: Options,
+    outside: &dyn Outside,
+    may_start: &dyn Fn() -> Result<(), Halt>,
+    on_ran: &dyn Fn(Ran),
+) -> Result<Applied, Halt> {
+    let (tree, project) = (ports.tree(), ports.project());
+    let held = Held { outside, may_start, on_ran, halt: RefCell::default() };
+    let apply_ports = apply::Ports { tree, shell: &held, tools: &held, now: &Timestamp::now };
+    let prepared = Apply::prepare(apply_ports, project, plan, Options { resume: true, ..options });
+    let mut applied = match prepared.and_then(|apply| apply.run(&mut |_| {})) {
+        Ok(report) => what_is_missing(report),
+        Err(Refusal::NothingToApply | Refusal::NothingAccepted) => Applied::default(),
+        Err(refusal) => return Err(refusal.into()),
+    };
+    held.halt.take().map_or(Ok(()), Err)?;
+    applied.done.extend(Past::of_plan(tree, project, &plan.header.id, None)?.done());
+    Ok(applied)
+}
+
+/// How the user's policy has a plan applied.
+pub(crate) fn apply_options(policy: &Policy) -> Options {
+    let holding_days = policy.holding_days().unwrap_or(Options::DEFAULT_HOLDING_DAYS);
+    Options { max_targets: policy.max_actions(), holding_days, ..Options::default() }
+}
+
+fn what_is_missing(report: Report) -> Applied {
+    // What falls with a rejected change is the reviewer's choice, and is not missed.
+    let is_obstacle = |why: &Skip| !matches!(why, Skip::BuildsOn(_) | Skip::NotSelected);
+    let blocked = report.skipped.iter().filter(|(_, why)| is_obstacle(why));
+    let blocked: HashSet<_> = blocked.map(|(action, _)| action.id).collect();
+    let skipped = report.skipped.into_iter().filter(|(_, why)| match why {
+        Skip::BuildsOn(cause) => blocked.contains(cause),
+        why => is_obstacle(why),
+    });
+    Applied {
+        done: Vec::new(),
+        skipped: skipped.map(|(action, why)| Skipped { action: action.id, why }).collect(),
+        failure: report.failure.map(|failure| match failure.action {
+            Some(action) => format!("action {} failed: {}", action.id, failure.why),
+            None => failure.why,
+        }),
+    }
+}
+
+fn ensure_complete(Applied { skipped, failure, .. }: Applied) -> Result<(), Halt> {
+    let cause = skipped.iter().min_by_key(|it| matches!(it.why, Skip::BuildsOn(_)));
+    match (failure, cause) {
+        (Some(why), _) => Err(Halt::failed(why)),
+        (None, Some(Skipped { why, .. })) => {
+            Err(Halt::failed(format!("{} skipped: {why}", count(skipped.len(), "action"))))
+        }
+        (None, None) => Ok(()),
+    }
+}
+
+/// The apply's ports for held commands and tool calls, which reports each of them.
+struct Held<'a> {
+    outside: &'a dyn Outside,
+    may_start: &'a dyn Fn() -> Result<(), Halt>,
+    on_ran: &'a dyn Fn(Ran),
+    /// Why one was not run to its end. The apply itself knows only that it failed.
+    halt: RefCell<Option<Halt>>,
+}
+
+impl Held<'_> {
+    fn attempt<T>(&self, work: impl FnOnce() -> Result<T, Halt>) -> Result<T, String> {
+        (self.may_start)().and_then(|()| work()).map_err(|halt| {
+            let why = halt.why.clone().unwrap_or_else(|| halt.how.name().into());
+            self.halt.replace(Some(halt));
+            why
+        })
+    }
+}
+
+impl Shell for Held<'_> {
+    fn run(&self, text: &str, folder: &Path) -> io::Result<ExitStatus> {
+        let exit = self.attempt(|| self.outside.run(text, folder)).map_err(io::Error::other)?;
+        let (command, output) = (text.into(), abridged(exit.output));
+        (self.on_ran)(Ran::Command { command, exit: exit.code, output });
+        Ok(ExitStatus::from_raw(i32::from(exit.code) << 8))
+    }
+
+    fn git(&self, folder: &Path, arguments: &[&str], input: &[u8]) -> io::Result<Vec<u8>> {
+        self.outside.git(folder, arguments, input)
+    }
+}
+
+impl Tools for Held<'_> {
+    fn prepare(&self, tool: &McpTool, input: &Value) -> Result<(), String> {
+        self.outside.prepare(tool, input)
+    }
+
+    fn call(&self, tool: &McpTool, input: &Value) -> Result<String, CallError> {
+        let result = self.attempt(|| self.outside.call(tool, input)).map_err(CallError::Failed)?;
+        (self.on_ran)(Ran::Tool { tool: Ran::name_of(tool), ok: result.is_ok() });
+        // The server's words must not reach the journal by way of the apply's failure.
+        result.map_err(|error| match error {
+            CallError::Failed(_) => CallError::Failed(format!("`{}` says so", tool.server)),
+            CallError::InDoubt(_) => CallError::InDoubt("no result came".into()),
+        })
+    }
+}

@@ -1,0 +1,187 @@
+//! The one walk over a flow's steps, for real runs and for scripted ones.
+
+mod applies;
+mod changes;
+mod commit;
+mod log;
+mod ports;
+
+use std::time::Instant;
+
+use dryrun_plan::Plan;
+use dryrun_plan::net::Contents;
+use dryrun_plan::review::{Choice, Reviewer, Standing};
+use dryrun_plan::text::{count, size};
+
+pub(crate) use applies::{applies_of, contents_after};
+pub(crate) use changes::{FileChange, changed_files};
+pub(crate) use commit::{apply, apply_options};
+pub(crate) use log::Log;
+pub(crate) use ports::{Exit, GitCommit, Halt, Outside, Ports};
+
+use crate::flow::{Agent, Check, Step, StepKind};
+use crate::journal::{Decided, End, Ending, Event, Mark, StepEnd, Visit, Visited};
+use crate::stop::Stop;
+use crate::usage::Usage;
+
+/// How much of a long output's start and end is kept, for the journal and for the agent.
+const KEPT_BYTES: (usize, usize) = (8 << 10, 24 << 10);
+
+/// Takes the steps that are due until the run ends, and journals that end last.
+pub(crate) fn walk(ports: &dyn Ports, log: &Log, stop: &Stop) -> End {
+    let walk = Walk { ports, log, stop };
+    let (Halt { how, why }, at) = loop {
+        let Some((step, visit)) = log.standing().due() else { break (Ending::Done.into(), None) };
+        if let Err(halt) = walk.visit(step, &visit) {
+            break (halt, Some(visit));
+        }
+    };
+    let end = End { how, at, why, usage: log.standing().usage.clone() };
+    log.add(Event::End(end.clone()));
+    end
+}
+
+struct Walk<'a, 'l> {
+    ports: &'a dyn Ports,
+    log: &'a Log<'l>,
+    stop: &'a Stop,
+}
+
+impl Walk<'_, '_> {
+    fn visit(&self, step: &Step, visit: &Visit) -> Result<(), Halt> {
+        self.ensure_time_left()?;
+        let plan = self.ports.plan()?;
+        self.log.standing().fits(&plan)?;
+        self.log.add(Event::Begin(visit.clone()));
+        self.log.ensure_stored()?;
+
+        let started = Instant::now();
+        let mut visited = Visited {
+            how: StepEnd::Passed,
+            exit: None,
+            output: String::new(),
+            plan: None,
+            decisions: Vec::new(),
+            usage: Usage::default(),
+        };
+        let mut result = match &step.kind {
+            StepKind::Agent(agent) => self.turn(visit, agent, &mut visited),
+            StepKind::Check(check) => self.check(visit, check, &mut visited),
+            StepKind::Ask(question) => self.ask(visit, question, &plan, &mut visited),
+            StepKind::Commit(message) => self.commit(visit, message.as_deref(), &plan),
+        };
+        if let Err(halt) = &mut result {
+            match halt.how {
+                // The lack of an answer is no result, and the step has none.
+                Ending::Unscripted => return result,
+                // Ctrl-C also ends this process's other children, such as git.
+                Ending::Failed => halt.how = self.stop.due().unwrap_or(Ending::Failed),
+                _ => {}
+            }
+            visited.how = StepEnd::Stopped(halt.how);
+        }
+        visited.usage += &Usage { seconds: started.elapsed().as_secs_f64(), ..Usage::default() };
+        self.log.add(Event::Step(visited));
+        result
+    }
+
+    fn turn(&self, visit: &Visit, agent: &Agent, visited: &mut Visited) -> Result<(), Halt> {
+        let told = self.brief();
+        self.log.add(Event::Told(told.clone()));
+        self.log.ensure_stored()?;
+        let exit = self.ports.turn(visit, agent, &told, &|call| self.log.add(Event::Call(call)));
+        let code = exit.map(|exit| visited.take(exit));
+        // What a turn has done stays in the plan, however it ended.
+        let plan = self.ports.plan()?;
+        self.log.standing().fits(&plan)?;
+        visited.plan = Some(Mark::of(&plan.actions));
+        match code? {
+            0 => Ok(()),
+            code => Err(Halt::failed(format!("the agent exited with code {code}"))),
+        }
+    }
+
+    /// The input and, on a retry, what the check printed.
+    fn brief(&self) -> String {
+        let input = self.log.input();
+        let Some((command, Visited { exit, output, .. })) = &self.log.standing().failure else {
+            return input;
+        };
+        let (code, gap) = (exit.unwrap_or(1), if input.is_empty() { "" } else { "\n\n" });
+        format!(
+            "{}{gap}With your changes so far, the check `{command}` exits with code {code}. \
+             Go on from them, and mend the cause. It printed:\n\n{output}",
+            input.trim_end()
+        )
+    }
+
+    fn check(&self, visit: &Visit, check: &Check, visited: &mut Visited) -> Result<(), Halt> {
+        match visited.take(self.ports.check(visit, check)?) {
+            0 => {}
+            _ if self.log.standing().has_retries_left() => visited.how = StepEnd::Retried,
+            code => return Err(Halt::failed(format!("the check exited with code {code}"))),
+        }
+        Ok(())
+    }
+
+    fn ask(
+        &self,
+        visit: &Visit,
+        question: &str,
+        plan: &Plan,
+        visited: &mut Visited,
+    ) -> Result<(), Halt> {
+        // A night with nothing to do should wait for nobody.
+        if plan.actions.is_empty() {
+            return Ok(());
+        }
+        let review = self.ports.review(visit, question, plan)?;
+        if !review.fits(plan) {
+            return Err(Halt::failed("the decisions were made on another version of the plan"));
+        }
+        visited.decisions = Decided::all_of(&review);
+        let contents = Contents::new(&plan.actions, &self.ports.project().root, self.ports.tree());
+        let reviewer = Reviewer::new(plan, &contents, review, Default::default());
+        let entries = || 0..reviewer.net().entries.len();
+        let goes = |at| {
+            matches!(reviewer.standing(at), Standing::Accepted | Standing::Kept | Standing::InPart)
+        };
+        match entries().filter(|at| is_undecided(&reviewer, *at)).count() {
+            0 if entries().any(goes) => Ok(()),
+            0 => Err(Halt::new(Ending::Rejected, "nothing was accepted")),
+            open => Err(Halt::new(Ending::Waiting, format!("{} to decide", count(open, "change")))),
+        }
+    }
+
+    fn ensure_time_left(&self) -> Result<(), Halt> {
+        self.stop.due().map_or(Ok(()), |how| Err(how.into()))
+    }
+}
+
+fn is_undecided(reviewer: &Reviewer, at: usize) -> bool {
+    let entry = &reviewer.net().entries[at];
+    match reviewer.standing(at) {
+        Standing::Undecided => entry.kind().is_some() && !entry.path().is_some_and(|it| it.is_scaffold()),
+        Standing::InPart => reviewer.hunk_choices(at, reviewer.hunks(at)).contains(&Choice::Skip),
+        standing => matches!(standing, Standing::Outgrown | Standing::Waits(_)),
+    }
+}
+
+impl Visited {
+    /// Notes how the step's program ended, and returns its exit code.
+    fn take(&mut self, Exit { code, output, usage }: Exit) -> u8 {
+        (self.exit, self.output, self.usage) = (Some(code), abridged(output), usage);
+        code
+    }
+}
+
+/// A compiler's first error is at the start, and a test run's verdict at the end.
+fn abridged(output: String) -> String {
+    let (start, end) = KEPT_BYTES;
+    // The slack keeps an abridged output as it is, when it comes back as an answer.
+    if output.len() <= start + end + 100 {
+        return output;
+    }
+    let (start, end) = (output.floor_char_boundary(start), output.ceil_char_boundary(output.len() - end));
+    format!("{}\n[{} left out]\n{}", &output[..start], size((end - start) as u64), &output[end..])
+}
