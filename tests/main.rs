@@ -9,6 +9,7 @@ mod commands;
 mod crashes;
 mod explain;
 mod fail_closed;
+mod flow;
 mod formats;
 mod hook;
 mod mcp;

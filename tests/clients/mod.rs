@@ -3,6 +3,7 @@
 
 mod claude_code;
 mod codex;
+mod flow;
 mod gemini;
 mod model;
 mod plugin;

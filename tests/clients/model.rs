@@ -19,7 +19,7 @@ pub struct Model {
 }
 
 struct State {
-    /// A conversation plays the script whose marker its first message holds.
+    /// A conversation plays the script with the longest marker that its first message holds.
     scripts: HashMap<&'static str, VecDeque<Step>>,
     requests: Vec<Value>,
 }
@@ -76,7 +76,8 @@ fn serve(mut stream: TcpStream, state: &Mutex<State>) -> std::io::Result<()> {
     let request: Value = serde_json::from_slice(&body)?;
     let mut state = state.lock().unwrap();
     let opening = protocol.opening(&request).unwrap_or_default();
-    let script = state.scripts.iter_mut().find(|(marker, _)| opening.contains(**marker));
+    let scripts = state.scripts.iter_mut().filter(|(marker, _)| opening.contains(**marker));
+    let script = scripts.max_by_key(|(marker, _)| marker.len());
     let step = script.and_then(|it| it.1.pop_front());
     state.requests.push(request);
     stream.write_all(b"HTTP/1.0 200 OK\r\nContent-Type: text/event-stream\r\n\r\n")?;

@@ -104,10 +104,11 @@ fn open_ai(step: Option<Step>) -> [Value; 3] {
             json!({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "done"}]})
         }
     };
+    let usage = json!({"input_tokens": 1, "output_tokens": 1, "total_tokens": 2});
     [
         json!({"type": "response.created", "response": {"id": "r"}}),
         json!({"type": "response.output_item.done", "item": item}),
-        json!({"type": "response.completed", "response": {"id": "r"}}),
+        json!({"type": "response.completed", "response": {"id": "r", "usage": usage}}),
     ]
 }
 

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 
 use crate::commands::{
-    apply, demo, discard, doctor, explain, gc, hook, install, log, mcp, plans, run, show, switch,
+    apply, demo, discard, doctor, explain, flow, gc, hook, install, log, mcp, plans, run, show, switch,
     undo,
 };
 use crate::context::Context;
@@ -63,6 +63,9 @@ enum Command {
     Undo(undo::Arguments),
     /// Clear what has expired from the holding areas of all projects
     Gc(gc::Arguments),
+    /// Run an unattended job, for real or against a script
+    #[command(subcommand)]
+    Flow(flow::Command),
 }
 
 impl Cli {
@@ -71,7 +74,7 @@ impl Cli {
         let is_harmless = matches!(
             self.command,
             Command::Demo | Command::Hook(_) | Command::Explain(_) | Command::Mcp(_)
-        );
+        ) || matches!(&self.command, Command::Flow(command) if command.is_harmless());
         if !is_harmless && dryrun_rehearsal::is_inside() {
             return Err(Error::message("plans cannot be reached from inside a rehearsal"));
         }
@@ -94,6 +97,7 @@ impl Cli {
             Command::Log(arguments) => log::run(&context()?, arguments),
             Command::Undo(arguments) => undo::run(&context()?, arguments),
             Command::Gc(arguments) => gc::run(&context()?, arguments),
+            Command::Flow(command) => command.run(self.folder.as_deref()),
         }
     }
 }

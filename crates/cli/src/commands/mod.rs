@@ -5,6 +5,8 @@ pub mod demo;
 pub mod discard;
 pub mod doctor;
 pub mod explain;
+pub mod flow;
+mod flow_text;
 pub mod gc;
 pub mod hook;
 pub mod install;

@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use agent_dryrun::{Environment, Policy, PolicyError};
-use dryrun_plan::{Header, Plan, Project, Timestamp};
+use dryrun_plan::{Header, Project, Timestamp};
 
 use file::JournalFile;
 pub use file::journals;
@@ -27,7 +27,7 @@ use crate::walk::{Halt, Log, Ports, walk};
 
 /// Shows a person the plan in this file under this question. Their decisions go beside the file,
 /// as those of `dryrun review` do.
-pub type Ask<'a> = &'a dyn Fn(&str, &Plan, &Path) -> io::Result<()>;
+pub type Ask<'a> = &'a dyn Fn(&str, &Path) -> io::Result<()>;
 
 /// How to run a flow for real.
 #[derive(Default)]

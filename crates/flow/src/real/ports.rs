@@ -20,7 +20,7 @@ use super::{Ask, file, report};
 use crate::flow::{Agent, Check, CheckedFlow, StepKind};
 use crate::journal::{Called, End, Ending, Refusal, Visit};
 use crate::stop::Stop;
-use crate::walk::{Exit, GitCommit, Halt, Outside, Ports, applies_of, apply_options};
+use crate::walk::{Exit, GitCommit, Halt, Outside, Ports, applies_of, apply_options, ensure_approved};
 
 pub(super) struct Real<'a> {
     pub project: &'a Project,
@@ -151,8 +151,12 @@ impl Ports for Real<'_> {
 
     fn review(&self, _: &Visit, question: &str, plan: &Plan) -> Result<Review, Halt> {
         let path = self.plan_path();
-        self.ask.map_or(Ok(()), |ask| ask(question, plan, &path))?;
-        Ok(ReviewFile::beside(&path).load()?.unwrap_or_default())
+        let so_far = || ReviewFile::beside(&path).load().map(Option::unwrap_or_default);
+        // Whoever has been through it with `dryrun review` is not asked again.
+        if let (Some(ask), Err(_)) = (self.ask, ensure_approved(self, plan, so_far()?)) {
+            ask(question, &path)?;
+        }
+        Ok(so_far()?)
     }
 
     fn prepare_commit<'a>(

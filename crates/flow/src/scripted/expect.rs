@@ -146,7 +146,7 @@ impl fmt::Display for Mismatch {
                 found.at.iter().try_for_each(|visit| write!(f, " at {visit}"))
             }
             Self::Plan { comparison, .. } => {
-                write!(f, "the plan: - is only expected, + is only found, ~ is otherwise")?;
+                write!(f, "the plan: - only expected, + only found, ~ in both, differently")?;
                 comparison.to_string().lines().try_for_each(|line| write!(f, "\n{line}"))
             }
             Self::Tree(path) => write!(f, "the tree: {path} is not as expected at the end"),

@@ -1,6 +1,7 @@
 //! The one walk over a flow's steps, for real runs and for scripted ones.
 
 mod applies;
+mod ask;
 mod changes;
 mod commit;
 mod log;
@@ -8,19 +9,17 @@ mod ports;
 
 use std::time::Instant;
 
-use dryrun_plan::Plan;
-use dryrun_plan::net::Contents;
-use dryrun_plan::review::{Choice, Reviewer, Standing};
-use dryrun_plan::text::{count, size};
+use dryrun_plan::text::size;
 
 pub(crate) use applies::{applies_of, contents_after};
+pub(crate) use ask::ensure_approved;
 pub(crate) use changes::{FileChange, changed_files};
 pub(crate) use commit::{apply, apply_options};
 pub(crate) use log::Log;
 pub(crate) use ports::{Exit, GitCommit, Halt, Outside, Ports};
 
 use crate::flow::{Agent, Check, Step, StepKind};
-use crate::journal::{Decided, End, Ending, Event, Mark, StepEnd, Visit, Visited};
+use crate::journal::{End, Ending, Event, Mark, StepEnd, Visit, Visited};
 use crate::stop::Stop;
 use crate::usage::Usage;
 
@@ -124,46 +123,8 @@ impl Walk<'_, '_> {
         Ok(())
     }
 
-    fn ask(
-        &self,
-        visit: &Visit,
-        question: &str,
-        plan: &Plan,
-        visited: &mut Visited,
-    ) -> Result<(), Halt> {
-        // A night with nothing to do should wait for nobody.
-        if plan.actions.is_empty() {
-            return Ok(());
-        }
-        let review = self.ports.review(visit, question, plan)?;
-        if !review.fits(plan) {
-            return Err(Halt::failed("the decisions were made on another version of the plan"));
-        }
-        visited.decisions = Decided::all_of(&review);
-        let contents = Contents::new(&plan.actions, &self.ports.project().root, self.ports.tree());
-        let reviewer = Reviewer::new(plan, &contents, review, Default::default());
-        let entries = || 0..reviewer.net().entries.len();
-        let goes = |at| {
-            matches!(reviewer.standing(at), Standing::Accepted | Standing::Kept | Standing::InPart)
-        };
-        match entries().filter(|at| is_undecided(&reviewer, *at)).count() {
-            0 if entries().any(goes) => Ok(()),
-            0 => Err(Halt::new(Ending::Rejected, "nothing was accepted")),
-            open => Err(Halt::new(Ending::Waiting, format!("{} to decide", count(open, "change")))),
-        }
-    }
-
     fn ensure_time_left(&self) -> Result<(), Halt> {
         self.stop.due().map_or(Ok(()), |how| Err(how.into()))
-    }
-}
-
-fn is_undecided(reviewer: &Reviewer, at: usize) -> bool {
-    let entry = &reviewer.net().entries[at];
-    match reviewer.standing(at) {
-        Standing::Undecided => entry.kind().is_some() && !entry.path().is_some_and(|it| it.is_scaffold()),
-        Standing::InPart => reviewer.hunk_choices(at, reviewer.hunks(at)).contains(&Choice::Skip),
-        standing => matches!(standing, Standing::Outgrown | Standing::Waits(_)),
     }
 }
 

@@ -1,0 +1,80 @@
+//! A flow's git commit has what the flow applied, and none of a person's own work.
+
+use super::COMMIT;
+use crate::scratch::{Outcome, Scratch};
+
+const LINES: &str = "1\n2\n3\n4\n5\n6\n7\n8\n";
+
+fn project() -> Scratch {
+    let files = ["a", "b", "c", "d"].iter().fold(Scratch::new(), |it, name| it.with(name, LINES));
+    files.with(".gitignore", "*.tmp\n").in_git()
+}
+
+fn commit(scratch: &Scratch, calls: &[&str]) -> Outcome {
+    scratch.flow(&[&scratch.held_agent("work", calls), COMMIT]);
+    scratch.run_flow("")
+}
+
+/// The paths in the last commit, and then what is left uncommitted.
+fn state(scratch: &Scratch) -> String {
+    scratch.shell("git show --name-status --format= -z | tr '\\0' ' '; echo; git status --short")
+}
+
+#[test]
+fn other_staged_unstaged_and_untracked_work_stays_as_it_is() {
+    let scratch = project();
+    scratch.shell("echo staged >> c; git add c; echo more >> c; echo unstaged >> d; echo mine > new; echo mine > junk");
+    scratch.shell("printf '#!/bin/sh\\ngit add -A' > .git/hooks/pre-commit; chmod +x .git/hooks/pre-commit");
+    let calls = ["echo 9 >> a; chmod +x a", "mkdir e; mv b 'e/-b *'", "ln -s a link; rm junk", "echo x > x.tmp; echo x >> new"];
+    commit(&scratch, &calls).exits(0).says("leaves out new and 1 other file");
+    assert_eq!(state(&scratch), "M a R100 b e/-b * A link \nMM c\n M d\n?? new\n");
+    assert_eq!(scratch.shell("git ls-tree --format='%(objectmode)' HEAD a link"), "100755\n120000\n");
+    assert_eq!(scratch.shell("git show :c"), format!("{LINES}staged\n"));
+    scratch.shell("git fsck --strict");
+}
+
+#[test]
+fn a_persons_edits_in_the_same_file_stay_uncommitted() {
+    let scratch = project();
+    scratch.shell("sed -i.tmp s/1/staged/ a; git add a; sed -i.tmp s/4/unstaged/ a b");
+    commit(&scratch, &["echo 9 >> a", "mv b moved"]).exits(0);
+    assert_eq!(state(&scratch), "M a R100 b moved \nMM a\n M moved\n");
+    let with_9 = format!("{LINES}9\n");
+    assert_eq!(scratch.shell("git show HEAD:a"), with_9);
+    assert_eq!(scratch.shell("git show :a"), with_9.replace('1', "staged"));
+    assert_eq!(scratch.read("a").unwrap(), with_9.replace('1', "staged").replace('4', "unstaged"));
+}
+
+#[test]
+fn a_change_that_needs_a_persons_edit_is_applied_and_not_committed() {
+    let scratch = project();
+    scratch.shell("echo mine >> a");
+    commit(&scratch, &["echo 9 >> a", "rm b"]).exits(3).says("applied, but not committed");
+    assert_eq!(scratch.shell("git log --format=%s; git status --short"), "first\n M a\n D b\n");
+    scratch.shell("git commit -qm Mine a");
+    scratch.run_flow("--from last").exits(0);
+    assert_eq!(state(&scratch), "D b \n");
+}
+
+#[test]
+fn what_a_held_command_changes_in_the_files_it_names_is_committed() {
+    let scratch = project();
+    scratch.shell("echo mine >> d");
+    commit(&scratch, &["perl -pi -e s/1/one/ a"]).exits(0);
+    assert_eq!(state(&scratch), "M a \n M d\n");
+}
+
+#[test]
+fn line_ends_a_subfolder_and_a_first_commit_are_as_git_has_them() {
+    let scratch = Scratch::new().with("dryrun.toml", "").with("../.gitattributes", "* text=auto\n");
+    scratch.shell("git init -q ..");
+    commit(&scratch, &["printf 'x\\r\\n' > new"]).exits(0);
+    assert_eq!(scratch.shell("git ls-tree -r --full-tree --name-only HEAD; git show HEAD:./new"), "project/new\nx\n");
+}
+
+#[test]
+fn nothing_is_applied_in_the_middle_of_a_merge() {
+    let scratch = project();
+    commit(&scratch, &["rm a", "!git rev-parse HEAD > .git/MERGE_HEAD"]).exits(1).says("in progress");
+    assert!(scratch.read("a").is_some());
+}
