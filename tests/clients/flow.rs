@@ -15,7 +15,13 @@ const CHECK: &str = r#"for link in $(sed 's/.*(\(.*\)).*/\1/' README.md); do
 done"#;
 
 fn run(scratch: &Scratch, model: &Model, flags: &[&str]) -> Outcome {
-    play(scratch, model, true, "dryrun", &[&["flow", "run", "../flow.toml", "--json"], flags].concat())
+    play(
+        scratch,
+        model,
+        true,
+        "dryrun",
+        &[&["flow", "run", "../flow.toml", "--json"], flags].concat(),
+    )
 }
 
 fn fixture(name: &str) -> String {
@@ -41,12 +47,25 @@ fn the_example_gives_the_same_journal_for_real_and_against_answers() {
                 .in_git();
             // A hook that the user has installed must not get in the way.
             scratch.put("../home/.claude/settings.json", readme_settings().to_string());
-            scratch.put("../flow.toml", fixture("tidy.flow.toml").replace("agent =", &format!("mode = '{mode}'\nagent =")));
+            scratch.put(
+                "../flow.toml",
+                fixture("tidy.flow.toml").replace("agent =", &format!("mode = '{mode}'\nagent =")),
+            );
             let readme = scratch.root.join("README.md");
             let edit = json!({"file_path": readme, "old_string": "(guide.md)", "new_string": "(docs/guide.md)"});
             let model = Model::start(vec![
-                ("FIRST", vec![bash("ls", "ls"), bash("mv", "mv guide.md docs/"), bash("rm", "rm notes.txt *.log")]),
-                ("guide.md is missing", vec![("read", "Read", json!({"file_path": readme})), ("edit", "Edit", edit)]),
+                (
+                    "FIRST",
+                    vec![
+                        bash("ls", "ls"),
+                        bash("mv", "mv guide.md docs/"),
+                        bash("rm", "rm notes.txt *.log"),
+                    ],
+                ),
+                (
+                    "guide.md is missing",
+                    vec![("read", "Read", json!({"file_path": readme})), ("edit", "Edit", edit)],
+                ),
             ]);
             let before = scratch.snapshot();
             run(&scratch, &model, &["--input", "FIRST"]).exits(3);
@@ -59,7 +78,10 @@ fn the_example_gives_the_same_journal_for_real_and_against_answers() {
             );
             let usage = &real["end"]["usage"];
             assert_eq!((&usage["input_tokens"], &usage["output_tokens"]), (&7.into(), &7.into()));
-            assert!(usage["cost_usd"].as_f64().unwrap() > 0.0 && usage["model"].is_string(), "{usage}");
+            assert!(
+                usage["cost_usd"].as_f64().unwrap() > 0.0 && usage["model"].is_string(),
+                "{usage}"
+            );
 
             assert_eq!(essence(&scripted(&scratch)), essence(&real["journal"]), "{mode}");
             scratch.save_and_replay();
@@ -77,7 +99,8 @@ fn scripted(scratch: &Scratch) -> Value {
         .replace("[[step.tidy.calls]]", &read)
         .replace("file_path = \"README.md\"", &format!("{readme}, replace_all = false"));
     scratch.put("../decided.toml", &answers);
-    scratch.put("../nobody.toml", answers.replace("reject = [\"notes.txt\"]\nrest = \"accept\"", ""));
+    scratch
+        .put("../nobody.toml", answers.replace("reject = [\"notes.txt\"]\nrest = \"accept\"", ""));
     let waiting = scratch.run("flow test ../flow.toml ../nobody.toml --json --input FIRST").json();
     scratch.put("../journal", as_file(&waiting["journal"]));
     scratch.run("flow test ../flow.toml ../decided.toml --json --from ../journal").exits(0).json()["journal"].take()
@@ -89,7 +112,10 @@ fn a_rehearsal_with_commands_a_commit_and_a_push_is_saved_with_what_they_changed
     isolated(|| {
         let scratch = super::rehearsal::with_a_remote();
         let agent = "['claude', '-p', 'MAIN', '--permission-mode', 'bypassPermissions', '--output-format', 'stream-json', '--verbose']";
-        scratch.flow(&[&format!("id = 'work', agent = {agent}"), "id = 'commit', commit = 'Nothing is left'"]);
+        scratch.flow(&[
+            &format!("id = 'work', agent = {agent}"),
+            "id = 'commit', commit = 'Nothing is left'",
+        ]);
         let calls = vec![
             bash("sed", "sed -i s/41/42/ src/lib.sh && touch scratch"),
             bash("test", "bash src/lib.sh; rm scratch"),
@@ -98,8 +124,14 @@ fn a_rehearsal_with_commands_a_commit_and_a_push_is_saved_with_what_they_changed
             bash("push", "git push -q origin main"),
         ];
         let run = run(&scratch, &Model::start(vec![("MAIN", calls)]), &[]).exits(0).json();
-        assert_eq!(scratch.shell("git log --format=%s; git -C ../remote show main:lib/lib.sh"), "Answer\nfirst\nanswer=42\n");
-        assert_eq!((&run["end"]["usage"]["output_tokens"], facts(&run, "committed").len()), (&6.into(), 0));
+        assert_eq!(
+            scratch.shell("git log --format=%s; git -C ../remote show main:lib/lib.sh"),
+            "Answer\nfirst\nanswer=42\n"
+        );
+        assert_eq!(
+            (&run["end"]["usage"]["output_tokens"], facts(&run, "committed").len()),
+            (&6.into(), 0)
+        );
         assert!(scratch.save_and_replay().contains("answer=42"));
     });
 }
@@ -107,7 +139,10 @@ fn a_rehearsal_with_commands_a_commit_and_a_push_is_saved_with_what_they_changed
 /// Runs one turn that writes a file, and returns how it went.
 #[track_caller]
 fn one_turn(scratch: &Scratch, model: &Model, mode: &str, agent: &[&str]) -> Value {
-    scratch.flow(&[&format!("id = 'work', agent = {agent:?}, mode = '{mode}'"), "id = 'test', check = 'grep new b'"]);
+    scratch.flow(&[
+        &format!("id = 'work', agent = {agent:?}, mode = '{mode}'"),
+        "id = 'test', check = 'grep new b'",
+    ]);
     let run = run(scratch, model, &["--input", "From stdin"]).exits(0).json();
     assert!(model.heard("From stdin") && scratch.read("b").is_none());
     assert_eq!(scratch.actions(), ["create b"]);
@@ -124,7 +159,10 @@ fn codex_takes_a_turn_and_reports_its_tokens() {
             let model = codex::model(&scratch, vec![codex::patch("add", "*** Add File: b\n+new")]);
             let turn = one_turn(&scratch, &model, mode, &["codex", "exec", "--json", "MAIN"]);
             let usage = &turn["usage"];
-            assert_eq!(json!([turn["output"], usage["input_tokens"], usage["output_tokens"]]), json!(["done", 2, 2]));
+            assert_eq!(
+                json!([turn["output"], usage["input_tokens"], usage["output_tokens"]]),
+                json!(["done", 2, 2])
+            );
         }
     });
 }
@@ -141,7 +179,12 @@ fn gemini_takes_a_turn_and_reports_its_tokens() {
             let turn = one_turn(&scratch, &model, mode, &agent);
             let usage = &turn["usage"];
             assert_eq!(
-                json!([turn["output"], usage["input_tokens"], usage["output_tokens"], usage["model"]]),
+                json!([
+                    turn["output"],
+                    usage["input_tokens"],
+                    usage["output_tokens"],
+                    usage["model"]
+                ]),
                 json!(["done", 2, 2, "gemini-2.5-pro"])
             );
         }

@@ -24,11 +24,21 @@ fn state(scratch: &Scratch) -> String {
 fn other_staged_unstaged_and_untracked_work_stays_as_it_is() {
     let scratch = project();
     scratch.shell("echo staged >> c; git add c; echo more >> c; echo unstaged >> d; echo mine > new; echo mine > junk");
-    scratch.shell("printf '#!/bin/sh\\ngit add -A' > .git/hooks/pre-commit; chmod +x .git/hooks/pre-commit");
-    let calls = ["echo 9 >> a; chmod +x a", "mkdir e; mv b 'e/-b *'", "ln -s a link; rm junk", "echo x > x.tmp; echo x >> new"];
+    scratch.shell(
+        "printf '#!/bin/sh\\ngit add -A' > .git/hooks/pre-commit; chmod +x .git/hooks/pre-commit",
+    );
+    let calls = [
+        "echo 9 >> a; chmod +x a",
+        "mkdir e; mv b 'e/-b *'",
+        "ln -s a link; rm junk",
+        "echo x > x.tmp; echo x >> new",
+    ];
     commit(&scratch, &calls).exits(0).says("leaves out new and 1 other file");
     assert_eq!(state(&scratch), "M a R100 b e/-b * A link \nMM c\n M d\n?? new\n");
-    assert_eq!(scratch.shell("git ls-tree --format='%(objectmode)' HEAD a link"), "100755\n120000\n");
+    assert_eq!(
+        scratch.shell("git ls-tree --format='%(objectmode)' HEAD a link"),
+        "100755\n120000\n"
+    );
     assert_eq!(scratch.shell("git show :c"), format!("{LINES}staged\n"));
     scratch.shell("git fsck --strict");
 }
@@ -69,12 +79,17 @@ fn line_ends_a_subfolder_and_a_first_commit_are_as_git_has_them() {
     let scratch = Scratch::new().with("dryrun.toml", "").with("../.gitattributes", "* text=auto\n");
     scratch.shell("git init -q ..");
     commit(&scratch, &["printf 'x\\r\\n' > new"]).exits(0);
-    assert_eq!(scratch.shell("git ls-tree -r --full-tree --name-only HEAD; git show HEAD:./new"), "project/new\nx\n");
+    assert_eq!(
+        scratch.shell("git ls-tree -r --full-tree --name-only HEAD; git show HEAD:./new"),
+        "project/new\nx\n"
+    );
 }
 
 #[test]
 fn nothing_is_applied_in_the_middle_of_a_merge() {
     let scratch = project();
-    commit(&scratch, &["rm a", "!git rev-parse HEAD > .git/MERGE_HEAD"]).exits(1).says("in progress");
+    commit(&scratch, &["rm a", "!git rev-parse HEAD > .git/MERGE_HEAD"])
+        .exits(1)
+        .says("in progress");
     assert!(scratch.read("a").is_some());
 }

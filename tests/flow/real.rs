@@ -20,9 +20,13 @@ fn file_of(run: &Value) -> &str {
 #[test]
 fn all_turns_add_to_one_plan_and_the_input_stays_text() {
     let scratch = project().with_variable("AGENT_DRY_RUN", "off");
-    scratch.flow(&[&scratch.held_agent("one", &["ls", "echo 1 >> a"]), &scratch.held_agent("two", &["mv a c"])]);
+    scratch.flow(&[
+        &scratch.held_agent("one", &["ls", "echo 1 >> a"]),
+        &scratch.held_agent("two", &["mv a c"]),
+    ]);
     let (before, input) = (scratch.snapshot(), "--help $(touch x) `touch y` \"; touch z");
-    let run = scratch.run_flow(&format!("--json --input '{input}'")).exits(0).says("dryrun apply").json();
+    let run =
+        scratch.run_flow(&format!("--json --input '{input}'")).exits(0).says("dryrun apply").json();
 
     assert_eq!(scratch.snapshot(), before);
     assert_eq!(scratch.read("../turns").unwrap(), format!("{input}[one]\n{input}[two]\n"));
@@ -67,8 +71,16 @@ fn on_a_terminal_it_asks_its_question_over_the_review() {
 #[test]
 fn a_changed_flow_plan_input_or_project_is_refused() {
     let meddlings: [(fn(&Scratch), &str, &str); 6] = [
-        (|it| it.put("../flow.toml", it.read("../flow.toml").unwrap().replace("Well", "So")), "", "flow has changed"),
-        (|it| _ = it.shell(&format!("sed -i.old '$d' {}", it.plan_path().display())), "", "no longer as the run left it"),
+        (
+            |it| it.put("../flow.toml", it.read("../flow.toml").unwrap().replace("Well", "So")),
+            "",
+            "flow has changed",
+        ),
+        (
+            |it| _ = it.shell(&format!("sed -i.old '$d' {}", it.plan_path().display())),
+            "",
+            "no longer as the run left it",
+        ),
         (|it| _ = it.run("discard").exits(0), "", "no longer as the run left it"),
         (|it| _ = it.run("apply --yes").exits(0), "", "applied outside the flow"),
         (|_| {}, "--input other", "another input"),
@@ -79,7 +91,10 @@ fn a_changed_flow_plan_input_or_project_is_refused() {
         scratch.flow(&[&scratch.held_agent("work", &["rm a b"]), ASK, APPLY]);
         let run = scratch.run_flow("--json").exits(3).json();
         meddle(&scratch);
-        let refused = scratch.run_flow(&format!("--json --from {} {flags}", file_of(&run))).exits(1).says(why);
+        let refused = scratch
+            .run_flow(&format!("--json --from {} {flags}", file_of(&run)))
+            .exits(1)
+            .says(why);
         assert_eq!(refused.json()["outcome"], "refused");
         assert_eq!(fs::read_to_string(file_of(&run)).unwrap(), as_file(&run["journal"]));
     }
@@ -100,9 +115,15 @@ fn from_every_prefix_of_the_commit_nothing_is_done_twice() {
         if length < turn_is_over {
             assert_eq!(resumed.exits(1).json()["outcome"], "refused");
         } else {
-            assert_eq!(scratch.read("../journal").unwrap(), as_file(&resumed.exits(0).json()["journal"]));
+            assert_eq!(
+                scratch.read("../journal").unwrap(),
+                as_file(&resumed.exits(0).json()["journal"])
+            );
         }
-        assert_eq!((scratch.snapshot(), scratch.read("../home/ran").unwrap()), (after.clone(), "x\n".into()));
+        assert_eq!(
+            (scratch.snapshot(), scratch.read("../home/ran").unwrap()),
+            (after.clone(), "x\n".into())
+        );
     }
     assert_eq!(scratch.read("../turns").unwrap(), "[work]\n");
 }
@@ -124,16 +145,23 @@ fn a_stale_target_is_kept_and_the_run_can_be_replayed() {
     let scratch = project().in_git();
     scratch.flow(&[&scratch.held_agent("work", &["rm a b", "!echo mine > a"]), COMMIT]);
     scratch.run_flow("").exits(3).says("stale: a has changed");
-    assert_eq!((scratch.read("a").unwrap(), scratch.shell("git log --format=%s")), ("mine\n".into(), "first\n".into()));
+    assert_eq!(
+        (scratch.read("a").unwrap(), scratch.shell("git log --format=%s")),
+        ("mine\n".into(), "first\n".into())
+    );
     assert!(scratch.save_and_replay().contains("meanwhile"));
 }
 
 #[test]
 fn an_agent_that_fails_or_is_missing_stops_the_flow() {
     let scratch = project();
-    scratch.flow(&[&scratch.held_agent("work", &["rm a", "!echo out of credit >&2; exit 7"]), APPLY]);
+    scratch
+        .flow(&[&scratch.held_agent("work", &["rm a", "!echo out of credit >&2; exit 7"]), APPLY]);
     scratch.run_flow("").exits(1).says("│ out of credit").says("exited with code 7");
-    assert_eq!((scratch.actions(), scratch.snapshot()), (vec!["delete a".into()], project().snapshot()));
+    assert_eq!(
+        (scratch.actions(), scratch.snapshot()),
+        (vec!["delete a".into()], project().snapshot())
+    );
     scratch.save_and_replay();
     fs::remove_file(scratch.top.join("client")).unwrap();
     scratch.run_flow("").exits(1).says("../client");
@@ -153,9 +181,17 @@ fn what_could_not_work_is_found_before_the_first_turn() {
 
 #[test]
 fn a_saved_run_gives_the_same_journal_and_shows_a_change_of_policy() {
-    let scratch = project().with("bin/x", b"\xff\0").with("dryrun.toml", "commands.read = ['just lint']");
+    let scratch =
+        project().with("bin/x", b"\xff\0").with("dryrun.toml", "commands.read = ['just lint']");
     scratch.shell("chmod 755 bin/x; mkdir empty; ln -s a link; printf 'x\\r\\n' > crlf");
-    let calls = ["just lint", "mv bin/x empty/", "rm link; rmdir bin", "cat a b >> crlf", "mkdir -p d/e; chmod 600 b", "sed -i.old s/a/A/ a"];
+    let calls = [
+        "just lint",
+        "mv bin/x empty/",
+        "rm link; rmdir bin",
+        "cat a b >> crlf",
+        "mkdir -p d/e; chmod 600 b",
+        "sed -i.old s/a/A/ a",
+    ];
     scratch.flow(&[&scratch.held_agent("work", &calls), APPLY]);
     let real = scratch.run_flow("--json --input Go").exits(0).json();
     scratch.save_and_replay();
@@ -166,5 +202,8 @@ fn a_saved_run_gives_the_same_journal_and_shows_a_change_of_policy() {
     assert_eq!(essence(&scripted["journal"]), essence(&real["journal"]));
     assert_eq!(facts(&real, "call").len(), calls.len());
     scratch.put("dryrun.toml", "");
-    scratch.run(&format!("{test} --policy dryrun.toml")).exits(1).says("expected read, found opaque");
+    scratch
+        .run(&format!("{test} --policy dryrun.toml"))
+        .exits(1)
+        .says("expected read, found opaque");
 }

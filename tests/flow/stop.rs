@@ -39,7 +39,11 @@ fn a_signal_or_a_kill_ends_every_child_and_loses_nothing() {
         let scratch = Scratch::new().with("a", "");
         let hang = format!("!{}{HANG}", if is_deaf { "trap '' TERM; " } else { "" });
         let (first, second) = (["echo 1 >> a"], ["touch kept", &hang, "touch last"]);
-        scratch.flow(&[&scratch.held_agent("one", &first), &scratch.held_agent("two", &second), APPLY]);
+        scratch.flow(&[
+            &scratch.held_agent("one", &first),
+            &scratch.held_agent("two", &second),
+            APPLY,
+        ]);
         let run = start_and_hang(&scratch);
         scratch.run_flow("--from last").exits(1).says("still under way");
         kill_process(Pid::from_child(&run), signal).unwrap();
@@ -71,7 +75,10 @@ fn the_timeout_ends_a_turn_that_never_would() {
 #[test]
 fn a_cancelled_commit_is_taken_up_at_the_command_that_was_ended() {
     let scratch = Scratch::new().with("a", "").with("../home/hang.sh", HANG);
-    scratch.flow(&[&scratch.held_agent("work", &["echo 1 >> a", "sh ~/hang.sh", "touch last"]), APPLY]);
+    scratch.flow(&[
+        &scratch.held_agent("work", &["echo 1 >> a", "sh ~/hang.sh", "touch last"]),
+        APPLY,
+    ]);
     let run = start_and_hang(&scratch);
     kill_process(Pid::from_child(&run), Signal::TERM).unwrap();
     scratch.finish(run, b"").exits(3).says("Cancelled at `commit`");

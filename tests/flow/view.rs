@@ -18,12 +18,23 @@ fn check(id: &str, script: &str) -> String {
 /// As a user who is surely not root, and with the state folder in its usual place.
 fn run(scratch: &Scratch) -> Outcome {
     let mut command = scratch.command("unshare");
-    command.args(["--map-user=1000", "--map-group=1000", DRYRUN, "flow", "run", "../flow.toml", "--json"]);
+    command.args([
+        "--map-user=1000",
+        "--map-group=1000",
+        DRYRUN,
+        "flow",
+        "run",
+        "../flow.toml",
+        "--json",
+    ]);
     scratch.finish(command.spawn().unwrap(), b"")
 }
 
 fn project() -> Scratch {
-    let scratch = Scratch::new().with("a", "a\n").with("old/deep/b", "b\n").with(".gitignore", "node_modules\n");
+    let scratch = Scratch::new()
+        .with("a", "a\n")
+        .with("old/deep/b", "b\n")
+        .with(".gitignore", "node_modules\n");
     let state = scratch.top.join("home/.local/state/dryrun");
     scratch.with_variable("AGENT_DRY_RUN_HOME", state).in_git()
 }
@@ -42,8 +53,10 @@ fn held_and_rehearsed_turns_and_checks_all_see_the_one_plan() {
         COMMIT,
     ]);
     run(&scratch).exits(0);
-    assert_eq!(scratch.shell("cat a; git show --name-status --format=; git status --short; ls"), 
-        "a\n1\n2\n3\n4\nM\ta\nA\td/link\nD\told/deep/b\nA\told/new\na\nb\nd\nold\n");
+    assert_eq!(
+        scratch.shell("cat a; git show --name-status --format=; git status --short; ls"),
+        "a\n1\n2\n3\n4\nM\ta\nA\td/link\nD\told/deep/b\nA\told/new\na\nb\nd\nold\n"
+    );
     assert!(!snapshot(&scratch.top.join("home")).keys().any(|path| path.ends_with("upper")));
     scratch.save_and_replay();
 }
@@ -56,7 +69,12 @@ fn a_retry_gives_the_agent_what_the_check_printed() {
     let test = "id = 'test', check = 'grep -q magic a || { echo say; echo magic >&2; exit 4; }', retries = 1";
     scratch.flow(&[&rehearsed("work", "cat >> a"), test]);
     let passed = run(&scratch).exits(0).json();
-    assert!(facts(&passed, "told")[1].as_str().unwrap().ends_with("code 4. Go on from them, and mend the cause. It printed:\n\nsay\nmagic\n"));
+    assert!(
+        facts(&passed, "told")[1]
+            .as_str()
+            .unwrap()
+            .ends_with("code 4. Go on from them, and mend the cause. It printed:\n\nsay\nmagic\n")
+    );
 
     scratch.flow(&[&rehearsed("work", "echo deaf >> a"), test, APPLY]);
     let failed = run(&scratch).exits(1).json();
@@ -73,7 +91,9 @@ fn a_rehearsal_that_is_ended_or_killed_keeps_what_it_had_done() {
         let script = "test -e begun && exec touch ended; touch begun; sleep 600";
         scratch.flow(&[&rehearsed("work", script), &check("test", "test -e begun"), APPLY]);
         let running = scratch.start("flow run ../flow.toml");
-        wait_until(|| snapshot(&scratch.top.join("home")).keys().any(|path| path.ends_with("begun")));
+        wait_until(|| {
+            snapshot(&scratch.top.join("home")).keys().any(|path| path.ends_with("begun"))
+        });
         kill_process(Pid::from_child(&running), signal).unwrap();
         scratch.finish(running, b"");
         scratch.run_flow("--from last").exits(0);

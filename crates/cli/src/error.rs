@@ -1,5 +1,6 @@
 //! The one place where errors become text and an exit code.
 
+use std::fmt;
 use std::io::{self, ErrorKind, Write};
 use std::process::ExitCode;
 
@@ -42,6 +43,12 @@ impl Error {
     }
 }
 
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.cause.fmt(f)
+    }
+}
+
 impl<E: std::error::Error + 'static> From<E> for Error {
     fn from(cause: E) -> Self {
         Self { cause: Box::new(cause), hint: None }
@@ -51,6 +58,11 @@ impl<E: std::error::Error + 'static> From<E> for Error {
 /// Names something to type.
 pub fn hint(text: &str) {
     let _ = writeln!(anstream::stderr(), "{NOTE}Hint:{NOTE:#} {}", Visible::line(text));
+}
+
+/// Says that the result is less than the person may take it for.
+pub fn warn(text: &str) {
+    let _ = writeln!(anstream::stderr(), "{NOTE}Warning:{NOTE:#} {}", Visible::line(text));
 }
 
 /// Says something that is not the command's result.

@@ -21,9 +21,9 @@ pub(crate) fn read<T>(text: &str, read: impl FnOnce(&mut Table) -> T) -> Result<
         Place { document: &document, at }.note(error.message().into(), None);
     }
     // What the parser guesses at after a syntax error would only give faults that are none.
-    let value = errors.is_empty().then(|| {
-        Table::new(Place { document: &document, at: 0 }, top.get_ref()).read(read)
-    });
+    let value = errors
+        .is_empty()
+        .then(|| Table::new(Place { document: &document, at: 0 }, top.get_ref()).read(read));
     let mut faults = document.faults.into_inner();
     faults.sort();
     faults.dedup_by(|later, first| later == first || (value.is_none() && later.line == first.line));
@@ -198,7 +198,9 @@ impl<'a> Item<'a> {
             DeValue::String(text) => Some(text.as_ref().into()),
             DeValue::Boolean(truth) => Some((*truth).into()),
             DeValue::Datetime(time) => Some(time.to_string().into()),
-            DeValue::Integer(it) => i64::from_str_radix(it.as_str(), it.radix()).ok().map(Into::into),
+            DeValue::Integer(it) => {
+                i64::from_str_radix(it.as_str(), it.radix()).ok().map(Into::into)
+            }
             DeValue::Float(it) => it.as_str().parse::<f64>().ok().map(Into::into),
             DeValue::Array(_) => Some(self.each().into_iter().filter_map(Self::json).collect()),
             DeValue::Table(_) => {

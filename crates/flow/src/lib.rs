@@ -47,6 +47,8 @@ pub use fault::{Fault, Faults};
 pub use flow::{Agent, Check, CheckedFlow, Step, StepKind};
 pub use journal::{Ending, Event, Journal, Refusal};
 pub use real::{Ask, Run, RunError, RunOptions, journals, run_flow, serve};
-pub use scripted::{Mismatch, Options, Outcome, SaveError, ScriptedRun, dry_run_flow, save_answers};
+pub use scripted::{
+    Mismatch, Options, Outcome, SaveError, ScriptedRun, dry_run_flow, save_answers,
+};
 pub use stop::Cancel;
 pub use usage::Usage;

@@ -135,6 +135,16 @@ impl<'a> Arg<'a> {
             || self.may_be_anything()
     }
 
+    /// Whether it ends in an extension, as folders seldom do and no flag's own name does.
+    pub fn has_extension(&self) -> bool {
+        self.text.rsplit_once('.').is_some_and(|(stem, extension)| {
+            !stem.is_empty()
+                && !stem.ends_with('/')
+                && !extension.is_empty()
+                && extension.chars().all(|c| c.is_ascii_alphanumeric())
+        })
+    }
+
     /// Whether it matches `pattern` whatever its unknown pieces are.
     pub fn must_match(&self, pattern: &str) -> bool {
         // A mark equals no character of a pattern, so only a `*` can take it up.

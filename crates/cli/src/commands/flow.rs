@@ -130,7 +130,11 @@ impl Command {
     }
 }
 
-fn run(context: &Context, here: &Path, RunArguments { common, from }: RunArguments) -> Result<ExitCode> {
+fn run(
+    context: &Context,
+    here: &Path,
+    RunArguments { common, from }: RunArguments,
+) -> Result<ExitCode> {
     let (path, form) = (here.join(&common.flow), Form::new(common.json));
     let flow = match read_flow(&path)? {
         Ok(flow) => flow,
@@ -142,7 +146,8 @@ fn run(context: &Context, here: &Path, RunArguments { common, from }: RunArgumen
     let input = common.input(here, earlier.as_ref())?;
 
     let (cancel, is_asking) = (Cancel::default(), Arc::new(AtomicBool::new(false)));
-    for signal in [SIGINT, SIGTERM, SIGHUP].into_iter().filter(|it| *it != SIGHUP || has_terminal()) {
+    for signal in [SIGINT, SIGTERM, SIGHUP].into_iter().filter(|it| *it != SIGHUP || has_terminal())
+    {
         // Nothing runs during a review, and its decisions are saved as they are made.
         signal_hook::flag::register_conditional_default(signal, is_asking.clone())?;
         signal_hook::flag::register(signal, cancel.flag())?;
@@ -175,7 +180,8 @@ fn run(context: &Context, here: &Path, RunArguments { common, from }: RunArgumen
 
 fn test(here: &Path, arguments: TestArguments) -> Result<ExitCode> {
     let TestArguments { common, answers, from, policy, model } = arguments;
-    let (path, answers, form) = (here.join(&common.flow), here.join(answers), Form::new(common.json));
+    let (path, answers, form) =
+        (here.join(&common.flow), here.join(answers), Form::new(common.json));
     let flow = match read_flow(&path)? {
         Ok(flow) => flow,
         Err(faults) => return form.faults(&path, &faults),
@@ -199,7 +205,9 @@ fn test(here: &Path, arguments: TestArguments) -> Result<ExitCode> {
     match outcome {
         Outcome::Faults(faults) => return form.faults(&answers, &faults),
         Outcome::Refused(refusal) => return form.refused(refusal),
-        Outcome::Finished(ref run) | Outcome::Unscripted(ref run) => _ = form.scripted_run(outcome.name(), run),
+        Outcome::Finished(ref run) | Outcome::Unscripted(ref run) => {
+            _ = form.scripted_run(outcome.name(), run)
+        }
     }
     Ok(code)
 }
@@ -214,13 +222,18 @@ fn save(context: &Context, here: &Path, arguments: SaveArguments) -> Result<Exit
     let journal = Journal::load(&find_journal(here, &arguments.from, &flow, &project)?)?;
     let text = save_answers(&flow, &journal, &project)?;
     let file = File::options().write(true).create_new(true).mode(0o600).open(&answers);
-    file.and_then(|mut file| file.write_all(text.as_bytes())).map_err(failed_to("write", &answers))?;
+    file.and_then(|mut file| file.write_all(text.as_bytes()))
+        .map_err(failed_to("write", &answers))?;
     note(&format!(
         "Saved run {} as {}. It holds the files that the plan touches, so read it before you share it.",
         journal.header.plan,
         answers.display()
     ));
-    hint(&format!("`dryrun flow test {} {}` replays it", quote(&arguments.flow), quote(&arguments.answers)));
+    hint(&format!(
+        "`dryrun flow test {} {}` replays it",
+        quote(&arguments.flow),
+        quote(&arguments.answers)
+    ));
     Ok(ExitCode::SUCCESS)
 }
 
@@ -248,21 +261,31 @@ fn read_policy(path: &Path) -> Result<Policy> {
 }
 
 /// The file that `name` stands for: a path, the start of a plan's id, or `last`.
-fn find_journal(here: &Path, name: &Path, flow: &CheckedFlow, project: &Project) -> Result<PathBuf> {
+fn find_journal(
+    here: &Path,
+    name: &Path,
+    flow: &CheckedFlow,
+    project: &Project,
+) -> Result<PathBuf> {
     if here.join(name).is_file() {
         return Ok(here.join(name));
     }
     let (name, all) = (name.to_string_lossy().trim().to_lowercase(), journals(project)?);
     if name == LAST {
-        let is_its = |path: &PathBuf| Journal::load(path).is_ok_and(|it| it.header.flow == flow.digest());
+        let is_its =
+            |path: &PathBuf| Journal::load(path).is_ok_and(|it| it.header.flow == flow.digest());
         let none = || Error::message("this flow, as it is now, has not been run in this project");
         return all.into_iter().find(is_its).ok_or_else(none);
     }
-    let is_named = |path: &&PathBuf| path.file_name().is_some_and(|it| it.to_string_lossy().starts_with(&name));
+    let is_named = |path: &&PathBuf| {
+        path.file_name().is_some_and(|it| it.to_string_lossy().starts_with(&name))
+    };
     match Vec::from_iter(all.iter().filter(is_named))[..] {
         [path] if !name.is_empty() => Ok(path.clone()),
-        _ => Err(Error::message(format!("{name} is neither a file nor the id of one run in this project"))
-            .hint(format!("`--from {LAST}` takes this flow's latest run"))),
+        _ => Err(Error::message(format!(
+            "{name} is neither a file nor the id of one run in this project"
+        ))
+        .hint(format!("`--from {LAST}` takes this flow's latest run"))),
     }
 }
 
@@ -286,10 +309,16 @@ fn advise(Run { end, journal, path }: &Run, plan: Option<&Plan>, flow: &Path) {
     let resume = format!("`dryrun flow run {} --from {name}`", quote(flow));
     let is_open = plan.is_some_and(|plan| plan.sealed.is_none());
     hint(&match end.how {
-        Ending::Done if is_open => format!("`dryrun show {id}` shows the plan, and `dryrun apply {id}` carries it out"),
+        Ending::Done if is_open => {
+            format!("`dryrun show {id}` shows the plan, and `dryrun apply {id}` carries it out")
+        }
         Ending::Done | Ending::Unscripted => return,
-        Ending::Waiting | Ending::Rejected => format!("`dryrun review {id}` decides, and {resume} goes on"),
-        Ending::Failed if plan.is_some() => format!("`dryrun show {id}` shows the plan, and {resume} tries that step again"),
+        Ending::Waiting | Ending::Rejected => {
+            format!("`dryrun review {id}` decides, and {resume} goes on")
+        }
+        Ending::Failed if plan.is_some() => {
+            format!("`dryrun show {id}` shows the plan, and {resume} tries that step again")
+        }
         Ending::Failed => format!("{resume} tries that step again"),
         Ending::Cancelled | Ending::TimedOut => format!("{resume} goes on"),
     });
@@ -299,7 +328,9 @@ fn exit_code(Run { end, journal, .. }: &Run) -> ExitCode {
     let has_applied = |event: &Event| matches!(event, Event::Applied(it) if !it.done.is_empty());
     match end.how {
         Ending::Done => ExitCode::SUCCESS,
-        how if how == Ending::Waiting || journal.events.iter().any(has_applied) => DONE_IN_PART.into(),
+        how if how == Ending::Waiting || journal.events.iter().any(has_applied) => {
+            DONE_IN_PART.into()
+        }
         _ => ExitCode::FAILURE,
     }
 }

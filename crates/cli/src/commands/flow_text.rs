@@ -43,16 +43,22 @@ impl<'a> Narrator<'a> {
     fn write(&mut self, out: &mut impl Write, event: &Event) -> io::Result<()> {
         match event {
             Event::Begin(visit) => {
-                let kind = self.flow.steps().iter().find(|it| it.id == visit.step).map(|it| &it.kind);
+                let kind =
+                    self.flow.steps().iter().find(|it| it.id == visit.step).map(|it| &it.kind);
                 self.is_in_a_turn = matches!(kind, Some(StepKind::Agent(_)));
                 let attempt = (visit.attempt > 1).then(|| format!(", attempt {}", visit.attempt));
                 let what = one_line(&kind.map(describe).unwrap_or_default());
                 writeln!(out, "{BOLD}{}{BOLD:#}{}: {what}", visit.step, attempt.unwrap_or_default())
             }
             Event::Call(Called { tool, input, verdict, .. }) => {
-                let subject = ["command", "file_path", "notebook_path", "pattern"].map(|key| input[key].as_str());
+                let subject = ["command", "file_path", "notebook_path", "pattern"]
+                    .map(|key| input[key].as_str());
                 let subject = subject.into_iter().flatten().next().unwrap_or_default();
-                writeln!(out, "  {DIM}{verdict:6}{DIM:#} {}", one_line(&format!("{tool} {subject}")))
+                writeln!(
+                    out,
+                    "  {DIM}{verdict:6}{DIM:#} {}",
+                    one_line(&format!("{tool} {subject}"))
+                )
             }
             Event::Ran(ran @ Ran::Command { command, output, .. }) => {
                 writeln!(out, "  $ {}", one_line(command))?;
@@ -61,7 +67,11 @@ impl<'a> Narrator<'a> {
             Event::Ran(Ran::Tool { tool, .. }) => writeln!(out, "  called {}", one_line(tool)),
             Event::Applied(applied) => {
                 for skipped in &applied.skipped {
-                    writeln!(out, "  {NOTE}skipped{NOTE:#} action {}: {}", skipped.action, skipped.why)?;
+                    writeln!(
+                        out,
+                        "  {NOTE}skipped{NOTE:#} action {}: {}",
+                        skipped.action, skipped.why
+                    )?;
                 }
                 writeln!(out, "  applied {}", count(applied.done.len(), "action"))
             }
@@ -72,7 +82,9 @@ impl<'a> Narrator<'a> {
                 write_output(out, if is_of_interest { output } else { "" })?;
                 let (style, word) = match how {
                     StepEnd::Passed => (GOOD, "passed".into()),
-                    StepEnd::Retried => (NOTE, format!("exit code {}, so back to the agent", exit.unwrap_or(1))),
+                    StepEnd::Retried => {
+                        (NOTE, format!("exit code {}, so back to the agent", exit.unwrap_or(1)))
+                    }
                     StepEnd::Stopped(Ending::Waiting) => (NOTE, "waiting".into()),
                     StepEnd::Stopped(how) => (BAD, how.name().replace('_', " ")),
                 };
@@ -106,7 +118,9 @@ fn write_output(out: &mut impl Write, output: &str) -> io::Result<()> {
     if !earlier.is_empty() {
         writeln!(out, "  {DIM}the journal has {}{DIM:#}", count(earlier.len(), "earlier line"))?;
     }
-    shown.iter().try_for_each(|line| writeln!(out, "  {DIM}│{DIM:#} {}", Visible::block(&shorten(line, 500))))
+    shown.iter().try_for_each(|line| {
+        writeln!(out, "  {DIM}│{DIM:#} {}", Visible::block(&shorten(line, 500)))
+    })
 }
 
 /// How an outcome is printed.
@@ -145,7 +159,9 @@ impl Form {
             Refusal::Unreadable(_) => return Err(refusal.into()),
             Refusal::Running => "wait for it to end",
             Refusal::InputChanged => "leave the input out to go on with the run's own",
-            Refusal::FlowChanged => "put the flow back as it was, or start a new run without --from",
+            Refusal::FlowChanged => {
+                "put the flow back as it was, or start a new run without --from"
+            }
             _ => "start a new run without --from",
         };
         Err(Error::from(refusal).hint(hint))
@@ -182,7 +198,11 @@ impl Form {
     }
 }
 
-fn write_end(out: &mut impl Write, End { how, at, why, usage }: &End, plan: Option<&Plan>) -> io::Result<()> {
+fn write_end(
+    out: &mut impl Write,
+    End { how, at, why, usage }: &End,
+    plan: Option<&Plan>,
+) -> io::Result<()> {
     let how = how.name().replace('_', " ");
     write!(out, "{BOLD}{}{}{BOLD:#}", how[..1].to_uppercase(), &how[1..])?;
     at.iter().try_for_each(|visit| write!(out, " at {visit}"))?;
@@ -200,7 +220,8 @@ fn write_mismatch(out: &mut impl Write, mismatch: &Mismatch, run: &ScriptedRun) 
     writeln!(out, "{BAD}Mismatch{BAD:#} in {}", text.lines().next().unwrap_or_default())?;
     let Mismatch::Plan { expected, .. } = mismatch else { return Ok(()) };
     let (sides, root) = ([&**expected, &run.plan].map(Effects::of_plan), &run.plan.header.project);
-    let paragraphs = forms::comparison(sides.each_ref(), root, &run.before, &Rules::default(), Detail::Full);
+    let paragraphs =
+        forms::comparison(sides.each_ref(), root, &run.before, &Rules::default(), Detail::Full);
     let mut printer = Printer::new(out, &io::stdout());
     paragraphs.into_iter().try_for_each(|paragraph| printer.put(paragraph))
 }
@@ -214,7 +235,8 @@ fn changes(plan: Option<&Plan>) -> Value {
 
 /// The journal of a run that did not start has no lines.
 fn print_json(outcome: &str, journal: Option<&Journal>, rest: Value) -> io::Result<()> {
-    let mut all = json!({ "outcome": outcome, "journal": journal.map_or(json!([]), |it| json!(it)) });
+    let mut all =
+        json!({ "outcome": outcome, "journal": journal.map_or(json!([]), |it| json!(it)) });
     if let (Value::Object(all), Value::Object(rest)) = (&mut all, rest) {
         all.extend(rest);
     }

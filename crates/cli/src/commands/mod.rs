@@ -1,10 +1,12 @@
 //! One file for each verb.
 
 pub mod apply;
+pub mod compare;
 pub mod demo;
 pub mod discard;
 pub mod doctor;
 pub mod explain;
+pub mod export;
 pub mod flow;
 mod flow_text;
 pub mod gc;
@@ -13,6 +15,7 @@ pub mod install;
 pub mod log;
 pub mod mcp;
 pub mod plans;
+pub mod review;
 pub mod run;
 pub mod show;
 pub mod switch;

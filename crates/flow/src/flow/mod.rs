@@ -94,10 +94,13 @@ impl CheckedFlow {
 
     /// How often the step at `at` can be attempted: once, and again for each retry that passes it.
     pub(crate) fn attempts(&self, at: usize) -> usize {
-        let retries = self.steps.iter().enumerate().skip(at).map(|(later, step)| match &step.kind {
-            StepKind::Check(check) if self.agent_before(later) <= Some(at) => check.retries.into(),
-            _ => 0,
-        });
+        let retries =
+            self.steps.iter().enumerate().skip(at).map(|(later, step)| match &step.kind {
+                StepKind::Check(check) if self.agent_before(later) <= Some(at) => {
+                    check.retries.into()
+                }
+                _ => 0,
+            });
         1 + retries.sum::<usize>()
     }
 }

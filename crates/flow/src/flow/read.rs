@@ -30,7 +30,10 @@ pub(super) fn steps(top: &mut Table) -> Vec<Step> {
     let items = items.into_iter().flat_map(Item::each);
     let written: Vec<_> = items.filter_map(|item| item.table(step)).collect();
     (0..written.len()).for_each(|at| check_order(&written, at));
-    written.into_iter().filter_map(|it| Some(Step { id: it.id?.1.into(), kind: it.kind? })).collect()
+    written
+        .into_iter()
+        .filter_map(|it| Some(Step { id: it.id?.1.into(), kind: it.kind? }))
+        .collect()
 }
 
 fn step<'a>(table: &mut Table<'a>) -> Written<'a> {
@@ -63,7 +66,9 @@ fn step<'a>(table: &mut Table<'a>) -> Written<'a> {
         "ask" => item.words().map(|question| StepKind::Ask(question.into())),
         _ => match item.value {
             DeValue::Boolean(true) => Some(StepKind::Commit(None)),
-            DeValue::String(_) => item.words().map(|message| StepKind::Commit(Some(message.into()))),
+            DeValue::String(_) => {
+                item.words().map(|message| StepKind::Commit(Some(message.into())))
+            }
             _ => item.wrong("true, or a git commit's message"),
         },
     };
@@ -73,7 +78,8 @@ fn step<'a>(table: &mut Table<'a>) -> Written<'a> {
 fn id<'a>(item: Item<'a>) -> Option<&'a str> {
     let id = item.words()?;
     if !id.chars().all(|c| c.is_alphanumeric() || "-_".contains(c)) {
-        item.place.fault_with(format!("`{id}` cannot be an id"), "use letters, digits, `-` and `_`");
+        item.place
+            .fault_with(format!("`{id}` cannot be an id"), "use letters, digits, `-` and `_`");
     }
     Some(id)
 }

@@ -208,7 +208,13 @@ pub enum Ending {
 impl Called {
     pub(crate) fn new(call: &Call, root: &Path, verdict: Verdict) -> Self {
         let folder = Target::new(root, call.folder.as_deref().unwrap_or(root));
-        Self { tool: call.tool.clone(), input: call.input.clone(), folder, mcp: call.mcp.clone(), verdict }
+        Self {
+            tool: call.tool.clone(),
+            input: call.input.clone(),
+            folder,
+            mcp: call.mcp.clone(),
+            verdict,
+        }
     }
 }
 
@@ -226,13 +232,16 @@ impl Ran {
 impl Decided {
     pub(crate) fn all_of(review: &Review) -> Vec<Self> {
         let decisions = review.decisions().iter().cloned();
-        decisions.map(|Decision { choice, entries, part, .. }| Self { choice, entries, part }).collect()
+        decisions
+            .map(|Decision { choice, entries, part, .. }| Self { choice, entries, part })
+            .collect()
     }
 
     /// The review of `plan` that `decisions` make.
     pub(crate) fn review(decisions: &[Self], plan: &Plan) -> Review {
         let (through, digest) = (plan.actions.last().map_or(0, |it| it.id), plan.digest());
-        let whole = |Self { choice, entries, part }| Decision { choice, entries, part, through, digest };
+        let whole =
+            |Self { choice, entries, part }| Decision { choice, entries, part, through, digest };
         Vec::from_iter(decisions.iter().cloned().map(whole)).into()
     }
 }

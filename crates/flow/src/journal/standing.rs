@@ -86,7 +86,10 @@ impl<'a> Standing<'a> {
         }
         let mut standing = Self::start(flow);
         for (event, number) in events.iter().zip(1..) {
-            standing.allows(event).then(|| standing.take(event)).ok_or(Refusal::OutOfOrder(number))?;
+            standing
+                .allows(event)
+                .then(|| standing.take(event))
+                .ok_or(Refusal::OutOfOrder(number))?;
         }
         Ok(standing)
     }
@@ -94,7 +97,8 @@ impl<'a> Standing<'a> {
     /// Whether the step that is due can go on from `plan`.
     pub fn fits(&self, plan: &Plan) -> Result<(), Refusal> {
         let has_grown = plan.actions.len() > self.mark.actions;
-        let is_to_stay_open = self.due().is_some_and(|it| !matches!(it.0.kind, StepKind::Commit(_)));
+        let is_to_stay_open =
+            self.due().is_some_and(|it| !matches!(it.0.kind, StepKind::Commit(_)));
         if !self.mark.is_start_of(plan) || (has_grown && !self.may_have_grown) {
             Err(Refusal::PlanChanged)
         } else if plan.sealed.is_some() && is_to_stay_open {

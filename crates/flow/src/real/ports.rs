@@ -20,7 +20,9 @@ use super::{Ask, file, report};
 use crate::flow::{Agent, Check, CheckedFlow, StepKind};
 use crate::journal::{Called, End, Ending, Refusal, Visit};
 use crate::stop::Stop;
-use crate::walk::{Exit, GitCommit, Halt, Outside, Ports, applies_of, apply_options, ensure_approved};
+use crate::walk::{
+    Exit, GitCommit, Halt, Outside, Ports, applies_of, apply_options, ensure_approved,
+};
 
 pub(super) struct Real<'a> {
     pub project: &'a Project,
@@ -175,7 +177,8 @@ impl Ports for Real<'_> {
 
     fn git_commit(&self, plan: &Plan, message: &str) -> Result<GitCommit, Halt> {
         let applies = applies_of(&Disk, self.project, plan)?;
-        let made = Repository::of(&self.project.root).and_then(|it| it.commit(plan, &applies, message));
+        let made =
+            Repository::of(&self.project.root).and_then(|it| it.commit(plan, &applies, message));
         made.map_err(|why| Halt::failed(format!("the plan is applied, but not committed: {why}")))
     }
 }

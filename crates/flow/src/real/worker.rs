@@ -36,7 +36,10 @@ type Error = Box<dyn std::error::Error>;
 pub(super) enum Job {
     Turn(Agent),
     Check(Check),
-    Command { text: String, folder: Target },
+    Command {
+        text: String,
+        folder: Target,
+    },
     /// Completes the plan of a rehearsal whose worker was killed.
     Recover,
 }
@@ -133,7 +136,8 @@ impl Worker<'_> {
             }
             Job::Turn(agent) => self.rehearse(agent)?,
             Job::Check(Check { command, network, .. }) => {
-                let options = self.options(&["bash".into(), "-c".into(), command.clone()], *network);
+                let options =
+                    self.options(&["bash".into(), "-c".into(), command.clone()], *network);
                 rehearsal::try_out(environment, project, self.plan, &options)?
             }
             Job::Command { text, folder } => {
@@ -153,7 +157,9 @@ impl Worker<'_> {
         let on_call = |call: &Call| _ = self.note(&hooks, call);
         let outcome =
             rehearsal::take_turn(&self.environment, &self.project, self.plan, &options, &on_call)?;
-        outcome.stopped.map_or(Ok(outcome.code), |why| Err(format!("the agent was stopped: {why}").into()))
+        outcome
+            .stopped
+            .map_or(Ok(outcome.code), |why| Err(format!("the agent was stopped: {why}").into()))
     }
 
     fn hold(&self, client: Client, command: &[String]) -> Result<u8, Error> {
@@ -180,7 +186,9 @@ impl Worker<'_> {
         // A client whose write fails may take the hook for broken, and run the call.
         io::copy(&mut io::stdin(), &mut io::sink())?;
         let hooks = self.hooks();
-        if let Ok(Request { event: wire::Event::Before(call), .. }) = Request::parse(client, &payload) {
+        if let Ok(Request { event: wire::Event::Before(call), .. }) =
+            Request::parse(client, &payload)
+        {
             self.note(&hooks, &call)?;
         }
         Ok(hooks.answer(client, &payload))
@@ -201,7 +209,8 @@ impl Worker<'_> {
     }
 
     fn options(&self, command: &[String], network: bool) -> Options {
-        let (command, folder) = (command.iter().map(Into::into).collect(), self.project.root.clone());
+        let (command, folder) =
+            (command.iter().map(Into::into).collect(), self.project.root.clone());
         Options { command, folder, network, ..Options::default() }
     }
 

@@ -99,7 +99,10 @@ pub(super) fn step(flow: &CheckedFlow, id: &str, item: Item) -> Option<usize> {
 
 fn root(item: Item) -> Option<PathBuf> {
     let path = Path::new(item.words()?);
-    if path.is_relative() || path.parent().is_none() || path.components().any(|it| it == Component::ParentDir) {
+    if path.is_relative()
+        || path.parent().is_none()
+        || path.components().any(|it| it == Component::ParentDir)
+    {
         item.place.fault(format!("`project` takes a folder's absolute path, such as {ROOT}"));
         return None;
     }
@@ -141,7 +144,8 @@ fn call(table: &mut Table, agent: &Agent, root: &Path) -> Option<ScriptedCall> {
     let tool = table.require("tool").and_then(Item::words);
     let input = table.require("input").and_then(input);
     let folder = table.get("folder").and_then(|item| files::path(item.words()?, item));
-    let verdicts = [("read", Verdict::Read), ("write", Verdict::Write), ("opaque", Verdict::Opaque)];
+    let verdicts =
+        [("read", Verdict::Read), ("write", Verdict::Write), ("opaque", Verdict::Opaque)];
     let verdict = table.get("verdict").and_then(|item| item.choice(&verdicts));
     let (client, writes) = (agent.client.unwrap_or_default(), writes(table, agent));
     let mcp = table.get("mcp").and_then(|item| mcp_tool(item, client));
@@ -156,7 +160,9 @@ fn call(table: &mut Table, agent: &Agent, root: &Path) -> Option<ScriptedCall> {
 pub(super) fn input(item: Item) -> Option<Value> {
     match item.value {
         DeValue::Table(_) => item.json(),
-        DeValue::String(text) if let Ok(json @ Value::Object(_)) = serde_json::from_str(text) => Some(json),
+        DeValue::String(text) if let Ok(json @ Value::Object(_)) = serde_json::from_str(text) => {
+            Some(json)
+        }
         _ => item.wrong("a table or the text of a JSON object"),
     }
 }
@@ -187,7 +193,9 @@ fn check(table: &mut Table) -> Answer {
 
 fn review(table: &mut Table) -> Answer {
     let mut choices = Vec::new();
-    for (key, choice) in [("accept", Choice::Accept), ("reject", Choice::Reject), ("keep", Choice::Keep)] {
+    for (key, choice) in
+        [("accept", Choice::Accept), ("reject", Choice::Reject), ("keep", Choice::Keep)]
+    {
         for item in table.get(key).into_iter().flat_map(Item::each) {
             let what = match item.value {
                 DeValue::Integer(id) => Some(id.to_string()),
@@ -215,7 +223,8 @@ fn commit(table: &mut Table) -> Answer {
                 None
             }
         };
-        let (Answer { exit, output, .. }, writes) = (check(table), Files::read(table.get("writes")));
+        let (Answer { exit, output, .. }, writes) =
+            (check(table), Files::read(table.get("writes")));
         Some(HeldResult { what: what?.into(), exit, output, writes })
     };
     let held = table.get("held").into_iter().flat_map(Item::each);

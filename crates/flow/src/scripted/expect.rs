@@ -63,12 +63,14 @@ pub(super) struct Expected {
 impl Expected {
     pub fn read(item: Option<Item>, flow: &CheckedFlow, tree: &Memory, root: &Path) -> Self {
         use Ending::{Cancelled, Done, Failed, Rejected, TimedOut, Waiting};
-        let endings = [Done, Failed, Rejected, Waiting, Cancelled, TimedOut].map(|it| (it.name(), it));
+        let endings =
+            [Done, Failed, Rejected, Waiting, Cancelled, TimedOut].map(|it| (it.name(), it));
         let read = |table: &mut Table| {
             let (ending, at) = (table.get("end"), table.get("at"));
             let end = ending.and_then(|item| item.choice(&endings));
             if let Some(at) = at.filter(|_| ending.is_none() || end == Some(Done)) {
-                at.place.fault_with("a run that is done ends at no step", "say how it ends with `end`");
+                at.place
+                    .fault_with("a run that is done ends at no step", "say how it ends with `end`");
             }
             let at = at.and_then(|item| answers::step(flow, item.words()?, item));
             Self {
@@ -90,7 +92,8 @@ impl Expected {
         }
         if let Some(expected) = self.plan.map(Box::new) {
             let comparison = Effects::of_plan(&expected).compare(&Effects::of_plan(&run.plan));
-            mismatches.extend((!comparison.is_same()).then_some(Mismatch::Plan { expected, comparison }));
+            mismatches
+                .extend((!comparison.is_same()).then_some(Mismatch::Plan { expected, comparison }));
         }
         let paths = self.tree.differing_in(&run.after, &run.plan.header.project);
         mismatches.extend(paths.into_iter().map(Mismatch::Tree));
@@ -111,7 +114,10 @@ fn plan(table: &mut Table, tree: &Memory, root: &Path) -> Plan {
             item.place.fault(why.to_string());
         }
     }
-    Plan { actions: draft.finish("expected"), ..Plan::new(Header::new("expected".into(), root, tree)) }
+    Plan {
+        actions: draft.finish("expected"),
+        ..Plan::new(Header::new("expected".into(), root, tree))
+    }
 }
 
 fn hold(table: &mut Table, draft: &mut Draft) -> Option<Result<(), StageError>> {

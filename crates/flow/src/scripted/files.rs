@@ -74,7 +74,9 @@ impl Files {
                 State::Absent => {}
                 State::File(content, mode) => write(draft, &path, content, *mode, &gone)?,
                 State::Link(to) if found == (Fingerprint::Link { to: to.clone() }) => {}
-                State::Link(to) => remove(draft, &path).and_then(|()| draft.make_link(&path, to))?,
+                State::Link(to) => {
+                    remove(draft, &path).and_then(|()| draft.make_link(&path, to))?
+                }
                 State::Folder(mode) if found.is_folder() => {
                     let new = mode.filter(|mode| found.mode() != Some(*mode));
                     new.map_or(Ok(()), |mode| draft.set_mode(&path, mode))?;
@@ -95,11 +97,12 @@ impl State {
         Some(match (self.clone(), old) {
             (Self::Absent, _) => return None,
             (Self::Link(to), _) => Node::Link(to),
-            (Self::File(content, Some(mode)), _) | (Self::File(content, _), Some(Node::File(mode, _))) => {
-                Node::File(mode, content)
-            }
+            (Self::File(content, Some(mode)), _)
+            | (Self::File(content, _), Some(Node::File(mode, _))) => Node::File(mode, content),
             (Self::File(content, None), _) => Node::File(Mode(0o666 & !umask), content),
-            (Self::Folder(Some(mode)), _) | (Self::Folder(_), Some(Node::Folder(mode))) => Node::Folder(mode),
+            (Self::Folder(Some(mode)), _) | (Self::Folder(_), Some(Node::Folder(mode))) => {
+                Node::Folder(mode)
+            }
             (Self::Folder(None), _) => Node::Folder(Mode(0o777 & !umask)),
         })
     }
@@ -117,7 +120,8 @@ fn write(
     let kept = found.mode().filter(|_| found.is_file());
     let mode = mode.or(kept).unwrap_or(Mode(0o666 & !staged.disk().umask()));
     let wanted = Fingerprint::of_content(content, mode);
-    let has_folder = path.parent().is_some_and(|it| staged.fingerprint(it).is_ok_and(|it| it.is_folder()));
+    let has_folder =
+        path.parent().is_some_and(|it| staged.fingerprint(it).is_ok_and(|it| it.is_folder()));
     let source = gone.iter().find(|it| staged.fingerprint(it).is_ok_and(|it| it == wanted));
     match source {
         _ if found == wanted => Ok(()),
@@ -149,7 +153,8 @@ pub(super) fn path(text: &str, item: Item) -> Option<Target> {
 }
 
 pub(super) fn mode(item: Item) -> Option<Mode> {
-    let text = item.value.as_str().or_else(|| item.wrong("octal digits in quotes, such as \"755\""))?;
+    let text =
+        item.value.as_str().or_else(|| item.wrong("octal digits in quotes, such as \"755\""))?;
     text.trim().parse().map_err(|why: String| item.place.fault(why)).ok()
 }
 
@@ -157,7 +162,9 @@ fn state(item: Item) -> Option<State> {
     match item.value {
         DeValue::String(text) => Some(State::File(text.as_bytes().into(), None)),
         DeValue::Boolean(false) => Some(State::Absent),
-        DeValue::Table(fields) if FORMS.iter().any(|form| fields.contains_key(*form)) => item.table(spelled_out)?,
+        DeValue::Table(fields) if FORMS.iter().any(|form| fields.contains_key(*form)) => {
+            item.table(spelled_out)?
+        }
         // To TOML, `a.txt = …` is a table `a`.
         DeValue::Table(_) => {
             let why = format!("`{}` needs one of `text`, `base64`, `link` or `folder`", item.key);

@@ -78,14 +78,20 @@ pub struct ScriptedRun {
 /// Walks `flow` as a real run would, with the TOML text `answers` in the place of the world.
 ///
 /// It takes no working folder, starts no process, writes no file, and reaches no model and no git.
-pub fn dry_run_flow(flow: &CheckedFlow, input: &str, answers: &str, mut options: Options) -> Outcome {
+pub fn dry_run_flow(
+    flow: &CheckedFlow,
+    input: &str,
+    answers: &str,
+    mut options: Options,
+) -> Outcome {
     let stop = Stop::new(options.cancel, options.timeout);
     let answers = match Answers::read(flow, answers, options.policy) {
         Ok(answers) => answers,
         Err(faults) => return Outcome::Faults(faults),
     };
     let is_resumed = options.from.is_some();
-    let journal = options.from.unwrap_or_else(|| Journal::new(flow, input, SCRIPTED.into(), &answers.root));
+    let journal =
+        options.from.unwrap_or_else(|| Journal::new(flow, input, SCRIPTED.into(), &answers.root));
     let model = options.model.unwrap_or_else(|| SCRIPTED.into());
     let ports = Scripted::new(flow, &answers, &journal.header.plan, model);
     let standing = Standing::resume(flow, input, &answers.root, &journal).and_then(|standing| {
@@ -97,14 +103,16 @@ pub fn dry_run_flow(flow: &CheckedFlow, input: &str, answers: &str, mut options:
         Err(refusal) => return Outcome::Refused(refusal),
     };
 
-    let mut sink = |event: &Event| Ok(options.on_event.iter_mut().for_each(|on_event| on_event(event)));
+    let mut sink =
+        |event: &Event| Ok(options.on_event.iter_mut().for_each(|on_event| on_event(event)));
     let log = Log::new(journal, standing, &mut sink);
     is_resumed.then(|| log.add(Event::Resumed(Timestamp::now())));
     let end = walk(&ports, &log, &stop);
 
     let (plan, after) = (ports.current_plan(), Memory::clone(&ports.tree));
     let (journal, mismatches) = (log.close().0, ports.mismatches.into_inner());
-    let mut run = Box::new(ScriptedRun { end, journal, plan, before: answers.tree, after, mismatches });
+    let mut run =
+        Box::new(ScriptedRun { end, journal, plan, before: answers.tree, after, mismatches });
     if run.end.how == Ending::Unscripted {
         return Outcome::Unscripted(run);
     }

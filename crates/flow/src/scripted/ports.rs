@@ -68,16 +68,21 @@ impl<'a> Scripted<'a> {
     /// worked is for the resume point to say.
     pub fn catch_up(&self, journal: &Journal) {
         for (visit, events) in journal.visits() {
-            let visited = events.iter().find_map(|it| if let Event::Step(it) = it { Some(it) } else { None });
+            let visited =
+                events.iter().find_map(|it| if let Event::Step(it) = it { Some(it) } else { None });
             let kind = self.flow.position(&visit.step).map(|at| &self.flow.steps()[at].kind);
             match (kind, visited) {
                 (Some(StepKind::Agent(agent)), Some(visited))
-                    if !matches!(visited.how, StepEnd::Stopped(Ending::Cancelled | Ending::TimedOut)) =>
+                    if !matches!(
+                        visited.how,
+                        StepEnd::Stopped(Ending::Cancelled | Ending::TimedOut)
+                    ) =>
                 {
                     let _ = self.turn(visit, agent, "", &|_| {});
                 }
                 (Some(StepKind::Ask(_)), Some(visited)) if !visited.decisions.is_empty() => {
-                    self.review.replace(Some(Decided::review(&visited.decisions, &self.current_plan())));
+                    self.review
+                        .replace(Some(Decided::review(&visited.decisions, &self.current_plan())));
                 }
                 (Some(StepKind::Commit(_)), _) => _ = self.apply_again(visit, events),
                 _ => {}
@@ -131,16 +136,29 @@ impl Ports for Scripted<'_> {
         Ok(self.current_plan())
     }
 
-    fn turn(&self, visit: &Visit, agent: &Agent, _: &str, on_call: &dyn Fn(Called)) -> Result<Exit, Halt> {
+    fn turn(
+        &self,
+        visit: &Visit,
+        agent: &Agent,
+        _: &str,
+        on_call: &dyn Fn(Called),
+    ) -> Result<Exit, Halt> {
         let answer = self.answer(visit)?;
-        let is_earlier = |it: &Mismatch| matches!(it, Mismatch::Verdict { visit: at, .. } if at == visit);
+        let is_earlier =
+            |it: &Mismatch| matches!(it, Mismatch::Verdict { visit: at, .. } if at == visit);
         self.mismatches.borrow_mut().retain(|it| !is_earlier(it));
         for (scripted, call) in answer.calls.iter().zip(1..) {
             let judgement = self.planner.hooks.judge(&scripted.call)?;
             let (found, reason) = (judgement.verdict, judgement.reason);
             if let Some(expected) = scripted.verdict.filter(|expected| *expected != found) {
                 let visit = visit.clone();
-                self.mismatches.borrow_mut().push(Mismatch::Verdict { visit, call, expected, found, reason });
+                self.mismatches.borrow_mut().push(Mismatch::Verdict {
+                    visit,
+                    call,
+                    expected,
+                    found,
+                    reason,
+                });
             }
             on_call(Called::new(&scripted.call, &self.project.root, found));
             match agent.is_held {
@@ -148,7 +166,8 @@ impl Ports for Scripted<'_> {
                 false => self.planner.rehearse(scripted)?,
             }
         }
-        let the_run = Call::new("dryrun run", json!({ "command": shell_words::join(&agent.command) }));
+        let the_run =
+            Call::new("dryrun run", json!({ "command": shell_words::join(&agent.command) }));
         self.planner.write(&the_run, &answer.writes)?;
 
         let usage = Usage {
@@ -188,7 +207,8 @@ impl Ports for Scripted<'_> {
         if let (false, Some(answer)) = (self.has_come_to_commit.replace(true), answer) {
             answer.meanwhile.put_in(&self.tree, &self.project.root);
         }
-        let options = Options { review: self.review.borrow().clone(), ..apply_options(&self.answers.policy) };
+        let options =
+            Options { review: self.review.borrow().clone(), ..apply_options(&self.answers.policy) };
         Ok((options, Box::new(Results { ports: self, held: answer.map_or(&[], |it| &it.held) })))
     }
 
@@ -204,9 +224,9 @@ fn choose(reviewer: &mut Reviewer, choice: Choice, what: Option<&str>) -> Result
     let is_named = |entry: &Entry| matches!(entry, Entry::Action(it) if it.change.target_text().trim() == what);
     let entries = reviewer.net().entries.iter().enumerate();
     match Vec::from_iter(entries.filter(|(_, entry)| is_named(entry)).map(|(at, _)| at)) {
-        named if named.is_empty() => {
-            reviewer.choose(what, choice).map_err(|why| unscripted(format!("its answer does not fit: {why}")))
-        }
+        named if named.is_empty() => reviewer
+            .choose(what, choice)
+            .map_err(|why| unscripted(format!("its answer does not fit: {why}"))),
         named => Ok(reviewer.choose_entries(named, choice)),
     }
 }
@@ -223,7 +243,9 @@ impl Results<'_> {
         let mut ran = self.ports.ran.borrow_mut();
         let earlier = ran.iter().filter(|it| *it == what).count();
         let result = self.held.iter().filter(|it| it.what == what).take(earlier + 1).last();
-        let result = result.ok_or_else(|| unscripted(format!("`held` has no result for `{}`", shorten(what, 200))))?;
+        let result = result.ok_or_else(|| {
+            unscripted(format!("`held` has no result for `{}`", shorten(what, 200)))
+        })?;
         ran.push(what.into());
         result.writes.put_in(&self.ports.tree, &self.ports.project.root);
         Ok(result)

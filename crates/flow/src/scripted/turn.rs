@@ -71,7 +71,8 @@ impl<'a> Planner<'a> {
     pub fn write(&self, call: &Call, files: &Files) -> Result<(), Halt> {
         let history: ActionMap = self.in_view().actions.into_iter().collect();
         let first_id = self.plan().actions.last().map_or(1, |action| action.id + 1);
-        let mut draft = Draft::new(Staged::new(self.root, &*self.tree, &history), 0, first_id).unbounded();
+        let mut draft =
+            Draft::new(Staged::new(self.root, &*self.tree, &history), 0, first_id).unbounded();
         files.plan_in(&mut draft).map_err(|why| {
             super::ports::unscripted(format!("its `writes` cannot happen to the tree: {why}"))
         })?;
@@ -113,7 +114,8 @@ impl<'a> Planner<'a> {
             input: call.input.clone(),
         };
         let reason = Arc::<str>::from(call.input["description"].as_str().unwrap_or(what));
-        let action = |(change, id)| Arc::new(Action::new(id, last_call + 1, reason.clone(), change));
+        let action =
+            |(change, id)| Arc::new(Action::new(id, last_call + 1, reason.clone(), change));
         Ok(plan.append(held, changes.into_iter().zip(last_action + 1..).map(action).collect())?)
     }
 }

@@ -9,7 +9,13 @@ use super::{Halt, Ports, Walk};
 use crate::journal::{Decided, Ending, Visit, Visited};
 
 impl Walk<'_, '_> {
-    pub fn ask(&self, visit: &Visit, question: &str, plan: &Plan, visited: &mut Visited) -> Result<(), Halt> {
+    pub fn ask(
+        &self,
+        visit: &Visit,
+        question: &str,
+        plan: &Plan,
+        visited: &mut Visited,
+    ) -> Result<(), Halt> {
         // A night with nothing to do should wait for nobody.
         if plan.actions.is_empty() {
             return Ok(());

@@ -20,7 +20,8 @@ use crate::journal::{Applied, Decided, Event, Ran, Skipped, Visit};
 impl Walk<'_, '_> {
     pub fn commit(&self, visit: &Visit, message: Option<&str>, plan: &Plan) -> Result<(), Halt> {
         if self.log.standing().applied.is_none() {
-            let (mut options, outside) = self.ports.prepare_commit(visit, plan, message.is_some())?;
+            let (mut options, outside) =
+                self.ports.prepare_commit(visit, plan, message.is_some())?;
             // Should the review's own file be lost, that must not let all of the plan through.
             if let (None, Some(decisions)) = (&options.review, &self.log.standing().decisions) {
                 options.review = Some(Decided::review(decisions, plan));

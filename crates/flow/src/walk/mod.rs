@@ -143,6 +143,7 @@ fn abridged(output: String) -> String {
     if output.len() <= start + end + 100 {
         return output;
     }
-    let (start, end) = (output.floor_char_boundary(start), output.ceil_char_boundary(output.len() - end));
+    let (start, end) =
+        (output.floor_char_boundary(start), output.ceil_char_boundary(output.len() - end));
     format!("{}\n[{} left out]\n{}", &output[..start], size((end - start) as u64), &output[end..])
 }

@@ -59,12 +59,25 @@ fn every_fault_of_a_flow_comes_with_its_place() {
 
 #[test]
 fn nothing_can_get_past_a_review() {
-    let (more, retry) = ("id = 'more', agent = ['codex']", "id = 'test', check = 'make', retries = 1");
+    let (more, retry) =
+        ("id = 'more', agent = ['codex']", "id = 'test', check = 'make', retries = 1");
     for (steps, fault) in [
-        (&[HELD, ASK, more, COMMIT][..], "4:1: this agent would add to the plan after its last review; put an `ask` between it and the commit"),
-        (&[HELD, ASK, retry], "4:32: a retry would change the plan after its review; move the check ahead of the `ask`"),
-        (&[HELD, COMMIT, more], "4:1: no step can follow the commit, which seals the flow's one plan"),
-        (&[HELD, ASK, "id = 'again', ask = 'Sure?'"], "4:1: the plan has not changed since the last `ask`"),
+        (
+            &[HELD, ASK, more, COMMIT][..],
+            "4:1: this agent would add to the plan after its last review; put an `ask` between it and the commit",
+        ),
+        (
+            &[HELD, ASK, retry],
+            "4:32: a retry would change the plan after its review; move the check ahead of the `ask`",
+        ),
+        (
+            &[HELD, COMMIT, more],
+            "4:1: no step can follow the commit, which seals the flow's one plan",
+        ),
+        (
+            &[HELD, ASK, "id = 'again', ask = 'Sure?'"],
+            "4:1: the plan has not changed since the last `ask`",
+        ),
         (&[COMMIT], "2:1: no agent comes before this `commit`, so there is no plan yet"),
     ] {
         check_flow(&flow_text(steps), &[fault]);
@@ -121,8 +134,10 @@ fn every_fault_of_the_answers_comes_before_the_start() {
 #[test]
 fn a_step_gets_an_attempt_for_each_retry_that_passes_it() {
     let check = |id| format!("id = '{id}', check = 'make', retries = 1");
-    let flow = flow(&[HELD, &check("a"), &check("b"), "id = 'more', agent = ['codex']", &check("c")]);
-    let lines = ["work", "a", "b", "more", "c"].map(|id| format!("step.{id} = [{{}}, {{}}, {{}}, {{}}]"));
+    let flow =
+        flow(&[HELD, &check("a"), &check("b"), "id = 'more', agent = ['codex']", &check("c")]);
+    let lines =
+        ["work", "a", "b", "more", "c"].map(|id| format!("step.{id} = [{{}}, {{}}, {{}}, {{}}]"));
     let Outcome::Faults(faults) = run(&flow, &lines.join("\n")) else { panic!("it has no fault") };
     let limits = faults.0.iter().map(|fault| fault.why.split("at most ").nth(1).unwrap());
     assert!(limits.eq(["3", "3", "2", "2", "2"].map(|most| format!("{most} attempts"))));
@@ -137,7 +152,9 @@ fn how_an_editor_saves_the_files_does_not_count() {
     let habits: [fn(&str) -> String; 4] = [
         |text| format!("\u{feff}{text}"),
         |text| text.replace('\n', "\r\n"),
-        |text| format!("\n\n{}", text.replace("]\n", "] \t\n  ").replace(" = ", "\t=  ").trim_end()),
+        |text| {
+            format!("\n\n{}", text.replace("]\n", "] \t\n  ").replace(" = ", "\t=  ").trim_end())
+        },
         |text| text.replace("\"links\"", "\" links \"").replace("\"write\"", "\"Write \""),
     ];
     for habit in habits {

@@ -12,7 +12,10 @@ const TIDY_ANSWERS: &str = include_str!("../../../../fixtures/flows/tidy.answers
 
 /// A flow of these steps, each given as the inside of an inline table.
 fn flow_text(steps: &[&str]) -> String {
-    format!("step = [\n{}]", steps.iter().map(|step| format!("{{ {step} }},\n")).collect::<String>())
+    format!(
+        "step = [\n{}]",
+        steps.iter().map(|step| format!("{{ {step} }},\n")).collect::<String>()
+    )
 }
 
 const HELD: &str = "id = 'work', agent = ['claude'], mode = 'hold'";

@@ -15,7 +15,8 @@ fn prefix(journal: &Journal, events: usize) -> Journal {
 
 /// What must happen once: held commands, the apply and the git commit.
 fn deeds(journal: &Journal) -> Vec<&Event> {
-    let is_deed = |it: &&Event| matches!(it, Event::Ran(_) | Event::Applied(_) | Event::Committed(_));
+    let is_deed =
+        |it: &&Event| matches!(it, Event::Ran(_) | Event::Applied(_) | Event::Committed(_));
     journal.events.iter().filter(is_deed).collect()
 }
 
@@ -52,7 +53,8 @@ fn from_every_prefix_a_run_ends_the_same_and_repeats_nothing() {
 #[test]
 fn the_step_that_stopped_a_run_is_taken_again() {
     let flow = flow(&[HELD, ASK, COMMIT]);
-    let answers = |rest: &str| format!("step.work.{}\n{rest}", calls(&["touch a", "make one", "make two"]));
+    let answers =
+        |rest: &str| format!("step.work.{}\n{rest}", calls(&["touch a", "make one", "make two"]));
     let waiting = finished(run(&flow, &answers("step.ask.accept = 'a'")));
     let results = answers(
         "step.ask.accept = 'command'
@@ -89,7 +91,8 @@ fn what_does_not_fit_is_refused_before_the_start() {
         (&flow, "", TIDY_ANSWERS, &shuffled, Refusal::OutOfOrder(1)),
     ] {
         let on_event = &mut |event: &Event| panic!("{event:?}");
-        let options = Options { from: Some(journal.clone()), on_event: Some(on_event), ..Options::default() };
+        let options =
+            Options { from: Some(journal.clone()), on_event: Some(on_event), ..Options::default() };
         let Outcome::Refused(refusal) = dry_run_flow(flow, input, answers, options) else {
             panic!("not refused: {expected}")
         };

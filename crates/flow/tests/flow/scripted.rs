@@ -24,8 +24,10 @@ fn is_committed(run: &ScriptedRun) -> bool {
 fn the_example_retries_with_the_output_and_emits_what_it_journals() {
     let mut events = Vec::new();
     let on_event = &mut |event: &Event| events.push(event.clone());
-    let options = Options { on_event: Some(on_event), model: Some("mine".into()), ..Options::default() };
-    let run = finished(dry_run_flow(&TIDY.parse().unwrap(), "Mind the docs", TIDY_ANSWERS, options));
+    let options =
+        Options { on_event: Some(on_event), model: Some("mine".into()), ..Options::default() };
+    let run =
+        finished(dry_run_flow(&TIDY.parse().unwrap(), "Mind the docs", TIDY_ANSWERS, options));
 
     assert_eq!(mismatches(&run), "");
     assert_eq!(path(&run.journal), "tidy links! tidy links review commit");
@@ -34,16 +36,23 @@ fn the_example_retries_with_the_output_and_emits_what_it_journals() {
     assert_eq!(first, "Mind the docs");
     assert!(second.starts_with("Mind the docs\n\n") && second.ends_with("guide.md is missing\n"));
     let usage = &run.end.usage;
-    assert_eq!((usage.input_tokens, usage.output_tokens, usage.cost_usd), (Some(0), Some(0), Some(0.0)));
+    assert_eq!(
+        (usage.input_tokens, usage.output_tokens, usage.cost_usd),
+        (Some(0), Some(0), Some(0.0))
+    );
     assert_eq!(usage.model.as_deref(), Some("mine"));
 }
 
 #[test]
 fn a_failure_without_retries_left_stops_at_once() {
-    let flow = flow(&[HELD, "id = 'lint', check = 'a'", "id = 'test', check = 'b', retries = 1", COMMIT]);
+    let flow =
+        flow(&[HELD, "id = 'lint', check = 'a'", "id = 'test', check = 'b', retries = 1", COMMIT]);
     for (answers, expected) in [
         ("work = {}, lint.exit = 2", "work lint:failed"),
-        ("work = [{}, {}], lint = [{}, {}], test = [{ exit = 1 }, { exit = 1 }]", "work lint test! work lint test:failed"),
+        (
+            "work = [{}, {}], lint = [{}, {}], test = [{ exit = 1 }, { exit = 1 }]",
+            "work lint test! work lint test:failed",
+        ),
         ("work.exit = 1", "work:failed"),
         ("work.fails = 'no such program'", "work:failed"),
         ("work = {}, lint = {}, test.fails = 'no view'", "work lint test:failed"),
@@ -57,7 +66,12 @@ fn a_failure_without_retries_left_stops_at_once() {
 fn a_long_output_keeps_its_start_and_its_end() {
     let flow = flow(&[HELD, "id = 'test', check = 'b', retries = 1"]);
     let output = format!("first{}last", "é".repeat(100_000));
-    let run = passes(&flow, &format!("step.work = [{{}}, {{}}]\nstep.test = [{{ exit = 1, output = '{output}' }}, {{}}]"));
+    let run = passes(
+        &flow,
+        &format!(
+            "step.work = [{{}}, {{}}]\nstep.test = [{{ exit = 1, output = '{output}' }}, {{}}]"
+        ),
+    );
     let told = told(&run)[1];
     assert!(told.len() < 40_000 && told.contains("\n\nfirsté") && told.ends_with("élast"));
 }
@@ -83,7 +97,10 @@ fn a_visit_with_no_answer_is_named_and_is_no_result() {
         let outcome = run(&flow, &format!("step = {{ {answers} }}\nexpect.end = 'failed'"));
         assert!(!outcome.is_as_expected());
         let Outcome::Unscripted(run) = outcome else { panic!("{outcome:?}") };
-        assert_eq!((&*run.end.at.as_ref().unwrap().to_string(), &*path(&run.journal)), (visit, before));
+        assert_eq!(
+            (&*run.end.at.as_ref().unwrap().to_string(), &*path(&run.journal)),
+            (visit, before)
+        );
         assert!(why(&run).contains(cause) && run.journal.end().is_some(), "{}", why(&run));
     }
 }
@@ -114,7 +131,9 @@ fn a_commit_applies_exactly_what_the_review_accepted() {
 
 #[test]
 fn a_review_must_be_complete_and_accept_something() {
-    for (decisions, end) in [("", "waiting"), ("accept = 'a'", "waiting"), ("rest = 'reject'", "rejected")] {
+    for (decisions, end) in
+        [("", "waiting"), ("accept = 'a'", "waiting"), ("rest = 'reject'", "rejected")]
+    {
         let answers = format!(
             "tree = {{ a = '', b = '' }}\nstep.work.{}\nstep.ask = {{ {decisions} }}
             expect = {{ end = '{end}', at = 'ask', tree = {{ a = '', b = '' }} }}",
@@ -190,7 +209,10 @@ fn in_a_rehearsal_only_changes_to_the_outside_are_held() {
         expect.plan.held = [{ command = 'git push' }]
         expect.plan.files = { a = \"Ax\\nx\\n\", b = false, c = 'b', d = false, late = { text = 'x', mode = '755' } }";
     let run = passes(&flow(&[REHEARSED]), answers);
-    assert_eq!(run.plan.counts().to_string(), "1 to create, 1 to modify, 1 to delete, 1 to move, 1 command");
+    assert_eq!(
+        run.plan.counts().to_string(),
+        "1 to create, 1 to modify, 1 to delete, 1 to move, 1 command"
+    );
 }
 
 #[test]
@@ -202,7 +224,10 @@ fn a_changed_policy_shows_in_the_verdict_and_in_the_plan() {
             { tool = 'Bash', input.command = 'echo b > a' },
         ]
         expect.plan = { held = [{ command = 'just lint' }], files = { a = 'c', new = '' } }";
-    let options = Options { policy: Policy::parse("commands.read = ['just lint']").ok(), ..Options::default() };
+    let options = Options {
+        policy: Policy::parse("commands.read = ['just lint']").ok(),
+        ..Options::default()
+    };
     let outcome = dry_run_flow(&flow(&[HELD]), "", answers, options);
     assert!(!outcome.is_as_expected());
     let text = mismatches(&finished(outcome));
@@ -213,7 +238,8 @@ fn a_changed_policy_shows_in_the_verdict_and_in_the_plan() {
 
 #[test]
 fn each_clients_own_tools_are_understood() {
-    let flow = flow(&["id = 'one', agent = ['codex']", "id = 'two', agent = ['./go'], client = 'gemini'"]);
+    let flow =
+        flow(&["id = 'one', agent = ['codex']", "id = 'two', agent = ['./go'], client = 'gemini'"]);
     let answers = r#"
         step.one.calls = { tool = "apply_patch", input.command = "*** Begin Patch\n*** Add File: a\n+one\n*** End Patch" }
         step.two.calls = { tool = "replace", input = { file_path = "a", old_string = "one", new_string = "two" } }
@@ -229,9 +255,13 @@ fn cancellation_and_the_timeout_end_the_run_before_its_next_step() {
             cancel.cancel();
         }
     };
-    let options = Options { cancel: cancel.clone(), on_event: Some(on_event), ..Options::default() };
+    let options =
+        Options { cancel: cancel.clone(), on_event: Some(on_event), ..Options::default() };
     let run = finished(dry_run_flow(&flow, "", TIDY_ANSWERS, options));
-    assert_eq!((run.end.how, &*path(&run.journal)), (Ending::Cancelled, "tidy links! tidy links review"));
+    assert_eq!(
+        (run.end.how, &*path(&run.journal)),
+        (Ending::Cancelled, "tidy links! tidy links review")
+    );
     assert!(run.after.get("/project/old.log".as_ref()).is_some());
 
     let options = Options { timeout: Some(Duration::ZERO), ..Options::default() };
@@ -247,5 +277,8 @@ fn the_time_is_measured() {
         }
     };
     let options = Options { on_event: Some(on_event), ..Options::default() };
-    assert!(finished(dry_run_flow(&flow(&[HELD]), "", "step.work = {}", options)).end.usage.seconds >= 0.02);
+    assert!(
+        finished(dry_run_flow(&flow(&[HELD]), "", "step.work = {}", options)).end.usage.seconds
+            >= 0.02
+    );
 }

@@ -7,7 +7,8 @@ use crate::arg::unknown::{self, ANY, HERE, HOME, NAMES, NUMBERS, PATH};
 use crate::syntax::{Operation, Parameter, Part, Subscript, Word};
 
 impl Walker<'_> {
-    pub(super) fn variable(&self, name: &str, quoted: bool) -> Piece<'static> {
+    pub(super) fn variable(&mut self, name: &str, quoted: bool) -> Piece<'static> {
+        self.surveyor.iter_mut().for_each(|surveyor| surveyor.use_variable(name));
         let mut piece = Piece::value(self.value_of(name), quoted);
         if name == "@" && quoted {
             piece.handling = Handling::Elements;
@@ -29,7 +30,7 @@ impl Walker<'_> {
             "PWD" => HERE,
             "SHELL" => PATH,
             "TMPDIR" => NAMES,
-            _ if is_location(name) => NAMES,
+            _ if self.trusts_locations && is_location(name) => NAMES,
             "?" | "#" | "$" | "!" | "RANDOM" | "SECONDS" | "LINENO" | "UID" | "EUID" | "PPID"
             | "BASHPID" | "EPOCHSECONDS" | "PIPESTATUS" => NUMBERS,
             _ => ANY,
@@ -38,6 +39,7 @@ impl Walker<'_> {
 
     pub(super) fn parameter(&mut self, parameter: &Parameter<'_>, quoted: bool) -> Piece<'static> {
         let name = parameter.name.text;
+        self.surveyor.iter_mut().for_each(|surveyor| surveyor.use_variable(name));
         if let Some(Subscript::Index(index)) = &parameter.subscript {
             self.arithmetic(index);
         }
@@ -69,6 +71,9 @@ impl Walker<'_> {
 
     fn operate(&mut self, it: &Parameter, value: String, operator: &str, word: &Word) -> String {
         let operand = self.maybe(|walker| walker.expand_text(word).text);
+        if let Some(trimmed) = self.trimmed(&value, operator, word) {
+            return trimmed;
+        }
         let is_set = value.contains(|c| !unknown::OPEN.contains(&c));
         let either = || unknown::kind_of_all([&*value, &*operand]).to_string();
         match operator {
@@ -85,6 +90,32 @@ impl Walker<'_> {
             "%" | "%%" | "^" | "^^" | "," | ",," => unknown::kind_of(&value).to_string(),
             _ => ANY.to_string(),
         }
+    }
+
+    /// `${pair%%:*}` and its kin, for a known value and a pattern with a `*` only at its far end.
+    fn trimmed(&self, value: &str, operator: &str, pattern: &Word) -> Option<String> {
+        // The tree does not tell `*` from `\*` here, so look at how the pattern is written.
+        let is_at_hand = self.script_word.is_none() && unknown::find(value).is_none();
+        let pattern = self.source.get(pattern.span.range()).filter(|_| is_at_hand)?;
+        let (fixed, is_open) = match operator {
+            "#" | "##" => pattern.strip_prefix('*'),
+            "%" | "%%" => pattern.strip_suffix('*'),
+            _ => return None,
+        }
+        .map_or((pattern, false), |fixed| (fixed, true));
+        let is_plain = |c: char| c.is_ascii_alphanumeric() || ":,./_-=|@ ".contains(c);
+        if fixed.is_empty() || !fixed.chars().all(is_plain) {
+            return None;
+        }
+        let rest = match (operator, is_open) {
+            ("#" | "##", false) => value.strip_prefix(fixed),
+            (_, false) => value.strip_suffix(fixed),
+            ("#", _) => value.split_once(fixed).map(|it| it.1),
+            ("##", _) => value.rsplit_once(fixed).map(|it| it.1),
+            ("%", _) => value.rsplit_once(fixed).map(|it| it.0),
+            _ => value.split_once(fixed).map(|it| it.0),
+        };
+        Some(rest.unwrap_or(value).to_owned())
     }
 }
 

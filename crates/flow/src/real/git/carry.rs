@@ -89,7 +89,8 @@ impl Carrier<'_> {
             fs::write(&file, git.run(None, &["cat-file", "blob", &entry.object], b"")?)?;
             files.push(file.to_string_lossy().into_owned());
         }
-        let merged = git.run(None, &["merge-file", "--stdout", &files[0], &files[1], &files[2]], b"");
+        let merged =
+            git.run(None, &["merge-file", "--stdout", &files[0], &files[1], &files[2]], b"");
         merged.ok().map(|text| git.ask(&["hash-object", "-w", "--stdin"], &text)).transpose()
     }
 

@@ -50,7 +50,8 @@ impl<'a> Repository<'a> {
         let top = project::work_tree(&Disk, root);
         let top = top.ok_or_else(|| cannot("the project is not in a repository"))?;
         let own = project::git_folder(&Disk, &top).unwrap_or_default();
-        let marks = ["MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply"];
+        let marks =
+            ["MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply"];
         if marks.iter().any(|mark| own.join(mark).exists()) {
             return Err(cannot("a merge, a rebase or their like is in progress"));
         }
@@ -72,7 +73,8 @@ impl<'a> Repository<'a> {
         }
         let scratch = tempfile::tempdir()?;
         let own_index = scratch.path().join("index");
-        let in_own_index = |arguments: &[&str], input: &[u8]| self.run(Some(&own_index), arguments, input);
+        let in_own_index =
+            |arguments: &[&str], input: &[u8]| self.run(Some(&own_index), arguments, input);
         in_own_index(&["read-tree", head.as_deref().unwrap_or("--empty")], b"")?;
         let (committed, staged) = (self.entries(Some(&own_index))?, self.entries(None)?);
 
@@ -93,7 +95,8 @@ impl<'a> Repository<'a> {
                 Carried::To(entry) => {
                     to_commit.push((path.clone(), entry));
                     // A version that only the index has is a person's, and is not dropped.
-                    let is_only_staged = ![committed.get(&path), versions.before.as_ref()].contains(&staged.get(&path));
+                    let is_only_staged = ![committed.get(&path), versions.before.as_ref()]
+                        .contains(&staged.get(&path));
                     if let Carried::To(entry) = carrier.carry(&versions, &staged)?
                         && (entry.is_some() || !is_only_staged)
                     {
@@ -102,7 +105,9 @@ impl<'a> Repository<'a> {
                 }
                 Carried::Untracked => left_out.push(target),
                 Carried::Conflict => {
-                    let why = format!("the change to {target} cannot be told from uncommitted work in it");
+                    let why = format!(
+                        "the change to {target} cannot be told from uncommitted work in it"
+                    );
                     return Err(io::Error::other(why));
                 }
             }
@@ -130,7 +135,13 @@ impl<'a> Repository<'a> {
         Ok(ids.lines().any(|id| id == plan.header.id))
     }
 
-    fn commit_tree(&self, tree: &str, parent: Option<&str>, message: &str, plan: &Plan) -> io::Result<String> {
+    fn commit_tree(
+        &self,
+        tree: &str,
+        parent: Option<&str>,
+        message: &str,
+        plan: &Plan,
+    ) -> io::Result<String> {
         let mut arguments = vec!["commit-tree", tree];
         arguments.extend(parent.into_iter().flat_map(|parent| ["-p", parent]));
         let signs = self.ask(&["config", "--type=bool", "commit.gpgSign"], b"");
@@ -149,12 +160,15 @@ impl<'a> Repository<'a> {
             path.strip_prefix(&self.top).map_or(true, |it| it.iter().any(|name| name == ".git"))
                 || project::work_tree(&Disk, path).as_ref() != Some(&self.top)
         });
-        let names: Vec<_> = own.iter().flat_map(|path| [path.as_os_str().as_bytes(), b"\0"]).collect();
+        let names: Vec<_> =
+            own.iter().flat_map(|path| [path.as_os_str().as_bytes(), b"\0"]).collect();
         // It also fails when it finds none, but then without a word.
-        let ignored = match self.run(None, &["check-ignore", "-z", "--no-index", "--stdin"], &names.concat()) {
-            Err(error) if error.to_string().trim_end().ends_with("check-ignore:") => Vec::new(),
-            found => found?,
-        };
+        let ignored =
+            match self.run(None, &["check-ignore", "-z", "--no-index", "--stdin"], &names.concat())
+            {
+                Err(error) if error.to_string().trim_end().ends_with("check-ignore:") => Vec::new(),
+                found => found?,
+            };
         foreign.extend(ignored.split(|byte| *byte == 0).map(|it| OsStr::from_bytes(it).into()));
         Ok(foreign)
     }
@@ -175,7 +189,14 @@ impl<'a> Repository<'a> {
         let line = |(path, entry): &(PathBuf, Option<Entry>)| {
             let mode = entry.as_ref().map_or("0", |entry| &entry.mode);
             let fields = format!("{mode} {}\t", entry.as_ref().or(now.get(path))?.object);
-            Some([fields.as_bytes(), path.strip_prefix(&self.top).ok()?.as_os_str().as_bytes(), b"\0"].concat())
+            Some(
+                [
+                    fields.as_bytes(),
+                    path.strip_prefix(&self.top).ok()?.as_os_str().as_bytes(),
+                    b"\0",
+                ]
+                .concat(),
+            )
         };
         updates.iter().filter_map(line).flatten().collect()
     }
@@ -202,5 +223,8 @@ fn note_on(left_out: &[&Target]) -> Option<String> {
         0 => String::new(),
         more => format!(" and {}", count(more, "other file")),
     };
-    Some(format!("The git commit leaves out {}{others}, which git does not track.", first.escaped()))
+    Some(format!(
+        "The git commit leaves out {}{others}, which git does not track.",
+        first.escaped()
+    ))
 }

@@ -14,7 +14,9 @@ use dryrun_plan::{Action, Change, Mode, Plan, Project, ReadError, Target};
 
 use super::files::{Files, State};
 use crate::flow::{Agent, CheckedFlow, StepKind};
-use crate::journal::{self, Called, Decided, End, Ending, Event, Journal, Ran, Refusal, Visit, Visited};
+use crate::journal::{
+    self, Called, Decided, End, Ending, Event, Journal, Ran, Refusal, Visit, Visited,
+};
 use crate::real::load_plan;
 use crate::walk::{applies_of, contents_after};
 use states::States;
@@ -41,7 +43,11 @@ pub enum SaveError {
 ///
 /// They expect each call's verdict, the plan and the end. Their tree has the files that the plan
 /// changes or names, as they were, and `dryrun.toml`.
-pub fn save_answers(flow: &CheckedFlow, journal: &Journal, project: &Project) -> Result<String, SaveError> {
+pub fn save_answers(
+    flow: &CheckedFlow,
+    journal: &Journal,
+    project: &Project,
+) -> Result<String, SaveError> {
     let end = journal.end().filter(|end| !matches!(end.how, Ending::Cancelled | Ending::TimedOut));
     let end = end.ok_or(SaveError::Unfinished)?;
     let plan = load_plan(project, &journal.header.plan)?;
@@ -87,8 +93,16 @@ struct Saver<'a> {
 }
 
 impl Saver<'_> {
-    fn answer(&mut self, kind: &StepKind, visit: &Visit, events: &[&Event]) -> Result<Answer, SaveError> {
-        let visited = events.iter().rev().find_map(|it| if let Event::Step(it) = it { Some(it) } else { None });
+    fn answer(
+        &mut self,
+        kind: &StepKind,
+        visit: &Visit,
+        events: &[&Event],
+    ) -> Result<Answer, SaveError> {
+        let visited = events
+            .iter()
+            .rev()
+            .find_map(|it| if let Event::Step(it) = it { Some(it) } else { None });
         let Visited { exit, output, plan, decisions, .. } = visited.ok_or(SaveError::Unfinished)?;
         let mut answer = Answer { exit: *exit, output: output.clone(), ..Answer::default() };
         let mut is_explained = exit.is_some();
@@ -118,7 +132,8 @@ impl Saver<'_> {
         actions: &[Arc<Action>],
         answer: &mut Answer,
     ) -> Result<(), SaveError> {
-        let hooks = DryRunHooks::builder().environment(Environment::default()).policy(Policy::default());
+        let hooks =
+            DryRunHooks::builder().environment(Environment::default()).policy(Policy::default());
         let hooks = hooks.project(self.states.root).build();
         let mut unclaimed = Vec::from_iter(actions.chunk_by(|a, b| a.call == b.call));
         for event in events {
@@ -128,7 +143,8 @@ impl Saver<'_> {
                 self.plan.call(own[0].call).is_some_and(|it| it.tool == *tool && it.input == *input)
             };
             let own = unclaimed.iter().position(is_its).map_or(&[][..], |at| unclaimed.remove(at));
-            let mut call = Call::new(tool, (**input).clone()).in_folder(folder.under(self.states.root));
+            let mut call =
+                Call::new(tool, (**input).clone()).in_folder(folder.under(self.states.root));
             call.client = agent.client.unwrap_or_default();
             let is_told = match hooks.route(&call) {
                 _ if agent.is_held => false,
@@ -169,20 +185,29 @@ impl Saver<'_> {
                 Standing::Rejected => answer.reject.push(name),
                 Standing::Kept => answer.keep.push(name),
                 Standing::InPart => {
-                    for (choice, number) in reviewer.hunk_choices(at, reviewer.hunks(at)).iter().zip(1..) {
-                        answer.reject.extend((*choice == Choice::Reject).then(|| format!("{name}:{number}")));
+                    for (choice, number) in
+                        reviewer.hunk_choices(at, reviewer.hunks(at)).iter().zip(1..)
+                    {
+                        answer.reject.extend(
+                            (*choice == Choice::Reject).then(|| format!("{name}:{number}")),
+                        );
                     }
                 }
                 _ => {}
             }
         }
         let is_open = self.end.how == Ending::Waiting && self.planned == self.plan.actions.len();
-        answer.rest = (!is_open).then_some(if self.end.how == Ending::Rejected { "reject" } else { "accept" });
+        answer.rest = (!is_open).then_some(if self.end.how == Ending::Rejected {
+            "reject"
+        } else {
+            "accept"
+        });
     }
 
     /// Returns whether the answer makes the apply fail, if it did.
     fn commit(&self, events: &[&Event], answer: &mut Answer) -> bool {
-        let last_visit = events.rsplit(|it| matches!(it, Event::Resumed(_))).next().unwrap_or_default();
+        let last_visit =
+            events.rsplit(|it| matches!(it, Event::Resumed(_))).next().unwrap_or_default();
         let mut is_explained = false;
         for (event, at) in events.iter().zip(0..) {
             let is_final = at >= events.len() - last_visit.len();
@@ -193,7 +218,8 @@ impl Saver<'_> {
                 }
                 Event::Applied(applied) if is_final => {
                     is_explained |= !applied.skipped.is_empty();
-                    let stale = applied.skipped.iter().filter(|it| matches!(it.why, Skip::Stale(_)));
+                    let stale =
+                        applied.skipped.iter().filter(|it| matches!(it.why, Skip::Stale(_)));
                     answer.meanwhile = self.spoiling(&Vec::from_iter(stale.map(|it| it.action)));
                 }
                 _ => {}

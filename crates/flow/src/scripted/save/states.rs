@@ -38,14 +38,18 @@ impl States<'_> {
 
         // Of these the plan has no content, so they are taken as they are now.
         let policy = Target::new(self.root, &self.root.join(POLICY_FILE));
-        let named = changes().flat_map(Change::named).map(|it| &it.target).filter(|it| !it.is_outside());
+        let named =
+            changes().flat_map(Change::named).map(|it| &it.target).filter(|it| !it.is_outside());
         for target in named.chain(changes().flat_map(Change::sources)).chain([&policy]) {
             if !files.contains_key(target) {
                 files.extend(self.now(target).map(|state| (target.clone(), state)));
             }
         }
         // A folder goes without saying if something is in it.
-        let folders = first.keys().filter_map(Target::parent).chain(changes().flat_map(Change::folders).cloned());
+        let folders = first
+            .keys()
+            .filter_map(Target::parent)
+            .chain(changes().flat_map(Change::folders).cloned());
         for folder in folders {
             let is_filled = |(path, state): (&Target, &State)| {
                 !matches!(state, State::Absent) && path.as_path().starts_with(folder.as_path())
@@ -81,8 +85,14 @@ impl States<'_> {
     }
 
     /// `state` with its content. Its mode is given unless it goes without saying after `old`.
-    fn state(&self, target: &Target, state: &Fingerprint, old: Option<&Fingerprint>) -> Result<State, SaveError> {
-        let old_mode = old.filter(|old| old.file_type() == state.file_type()).and_then(Fingerprint::mode);
+    fn state(
+        &self,
+        target: &Target,
+        state: &Fingerprint,
+        old: Option<&Fingerprint>,
+    ) -> Result<State, SaveError> {
+        let old_mode =
+            old.filter(|old| old.file_type() == state.file_type()).and_then(Fingerprint::mode);
         let said = |mode, usual| match old_mode {
             Some(old) => Some(mode).filter(|mode| *mode != old),
             None => self.unusual(mode, usual),
@@ -93,7 +103,10 @@ impl States<'_> {
             Fingerprint::Folder { mode } => State::Folder(said(*mode, 0o777)),
             Fingerprint::File { mode, .. } | Fingerprint::LargeFile { mode, .. } => {
                 let content = self.contents.of(state).or_else(|| self.committed(target, state));
-                State::File(content.ok_or_else(|| SaveError::Lost(target.clone()))?, said(*mode, 0o666))
+                State::File(
+                    content.ok_or_else(|| SaveError::Lost(target.clone()))?,
+                    said(*mode, 0o666),
+                )
             }
         })
     }

@@ -95,9 +95,11 @@ impl Held {
                 folder: Some(command.folder.clone()).filter(|folder| !folder.is_root()),
                 ..Self::default()
             }),
-            Change::Tool { name, input, .. } => {
-                Some(Self { tool: Some(name.clone()), input: Some(Input::of(input)), ..Self::default() })
-            }
+            Change::Tool { name, input, .. } => Some(Self {
+                tool: Some(name.clone()),
+                input: Some(Input::of(input)),
+                ..Self::default()
+            }),
             _ => None,
         }
     }
@@ -108,11 +110,16 @@ impl Held {
                 let output = Some(output).filter(|output| !output.is_empty());
                 Self { command: Some(command), exit: Some(exit), output, ..Self::default() }
             }
-            Ran::Tool { tool, ok } => Self { tool: Some(tool), exit: Some((!ok).into()), ..Self::default() },
+            Ran::Tool { tool, ok } => {
+                Self { tool: Some(tool), exit: Some((!ok).into()), ..Self::default() }
+            }
         }
     }
 }
 
-fn in_order<S: Serializer>(steps: &[(&str, Vec<Answer>)], serializer: S) -> Result<S::Ok, S::Error> {
+fn in_order<S: Serializer>(
+    steps: &[(&str, Vec<Answer>)],
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
     serializer.collect_map(steps.iter().map(|(id, answers)| (id, answers)))
 }
