@@ -8,14 +8,14 @@ use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
 
 use crate::scratch::{DRYRUN, Scratch};
 
-pub struct Terminal {
+struct Terminal {
     master: File,
     child: Child,
     screen: Vec<u8>,
 }
 
 impl Terminal {
-    pub fn start(scratch: &Scratch, verb: &str) -> Self {
+    fn start(scratch: &Scratch, verb: &str) -> Self {
         let master = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY).unwrap();
         rustix::io::fcntl_setfd(&master, rustix::io::FdFlags::CLOEXEC).unwrap();
         grantpt(&master).and_then(|()| unlockpt(&master)).unwrap();
@@ -23,7 +23,7 @@ impl Terminal {
         let side = || File::options().read(true).write(true).open(&name).unwrap();
         let mut command = scratch.command(DRYRUN);
         let child = command
-            .args(verb.split_whitespace())
+            .arg(verb)
             .env("TERM", "xterm")
             .stdin(side())
             .stdout(side())
@@ -33,7 +33,7 @@ impl Terminal {
     }
 
     #[track_caller]
-    pub fn wait_for(&mut self, words: &str) -> &mut Self {
+    fn wait_for(&mut self, words: &str) -> &mut Self {
         while !String::from_utf8_lossy(&self.screen).contains(words) {
             let mut more = [0; 4096];
             let length = self.master.read(&mut more).unwrap_or(0);
@@ -43,12 +43,12 @@ impl Terminal {
         self
     }
 
-    pub fn answer(&mut self, keys: &str) -> &mut Self {
+    fn answer(&mut self, keys: &str) -> &mut Self {
         self.master.write_all(keys.as_bytes()).unwrap();
         self
     }
 
-    pub fn code(&mut self) -> i32 {
+    fn code(&mut self) -> i32 {
         self.child.wait().unwrap().code().unwrap()
     }
 }

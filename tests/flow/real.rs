@@ -7,7 +7,6 @@ use serde_json::Value;
 
 use super::{APPLY, ASK, COMMIT, as_file, essence, facts};
 use crate::scratch::Scratch;
-use crate::terminal::Terminal;
 
 fn project() -> Scratch {
     Scratch::new().with("a", "a\n").with("b", "b\n")
@@ -59,13 +58,18 @@ fn without_a_terminal_it_waits_and_then_applies_just_what_was_accepted() {
 }
 
 #[test]
-fn on_a_terminal_it_asks_its_question_over_the_review() {
-    let scratch = project();
-    scratch.flow(&[&scratch.held_agent("work", &["rm a b"]), ASK, APPLY]);
-    let mut terminal = Terminal::start(&scratch, "flow run ../flow.toml");
-    terminal.wait_for("undecided").wait_for("Well?");
-    assert_eq!(terminal.answer("raq").wait_for("Journal").code(), 0);
-    assert_eq!((scratch.read("a").is_some(), scratch.read("b")), (true, None));
+fn decisions_outlive_their_file_and_can_be_changed_until_the_commit() {
+    let scratch = project().with("c", "").with("dryrun.toml", "apply.max_actions = 1");
+    scratch.flow(&[&scratch.held_agent("work", &["rm a b c"]), ASK, APPLY]);
+    scratch.run_flow("").exits(3);
+    scratch.run("review --reject a --accept-rest").exits(0);
+    scratch.run_flow("--from last").exits(1).says("the limit is 1");
+    scratch.put("dryrun.toml", "");
+    scratch.run("review --skip b").exits(0);
+    scratch.run_flow("--from last").exits(3).says("Waiting at `commit`");
+    fs::remove_file(scratch.plan_path().with_added_extension("review")).unwrap();
+    scratch.run_flow("--from last").exits(0);
+    assert_eq!(scratch.shell("ls"), "a\ndryrun.toml\n");
 }
 
 #[test]
@@ -102,9 +106,9 @@ fn a_changed_flow_plan_input_or_project_is_refused() {
 
 #[test]
 fn from_every_prefix_of_the_commit_nothing_is_done_twice() {
-    let scratch = project().in_git();
-    scratch.put("../home/count.sh", "echo x >> ~/ran");
-    scratch.flow(&[&scratch.held_agent("work", &["echo 1 >> a", "sh ~/count.sh"]), COMMIT]);
+    let scratch = project().with("count.sh", "echo x >> ~/ran").in_git();
+    scratch
+        .flow(&[&scratch.held_agent("work", &["echo 1 >> a", "sh count.sh"]), COMMIT]);
     let run = scratch.run_flow("--json").exits(0).json();
     let (lines, after) = (run["journal"].as_array().unwrap(), scratch.snapshot());
     let turn_is_over = lines.iter().position(|line| line.get("step").is_some()).unwrap() + 1;
@@ -130,8 +134,9 @@ fn from_every_prefix_of_the_commit_nothing_is_done_twice() {
 
 #[test]
 fn a_failed_command_stops_the_commit_and_a_resume_takes_it_up() {
-    let scratch = project().with("../home/test.sh", "echo not yet; test -e ~/ready").in_git();
-    scratch.flow(&[&scratch.held_agent("work", &["rm a", "sh ~/test.sh", "rm b"]), COMMIT]);
+    let scratch = project().with("test.sh", "echo not yet; test -e ~/ready").in_git();
+    scratch
+        .flow(&[&scratch.held_agent("work", &["rm a", "sh test.sh", "rm b"]), COMMIT]);
     scratch.run_flow("").exits(3).says("│ not yet").says("action 2 failed");
     assert!(scratch.save_and_replay().contains("exit = 1"));
     assert_eq!(scratch.shell("git log --format=%s"), "first\n");

@@ -45,7 +45,7 @@ fn each_outcome_has_its_text_its_json_and_its_exit_code() {
     for (old, new, flags, outcome) in [
         ("\"(docs/guide.md)\"", "\"(doc/guide.md)\"", "", "finished"),
         ("[[step.links]]\nexit = 0", "", "", "unscripted"),
-        ("[[step.review]]", "[[step.reveiw]]\n[[step.commit]]\n[[step.commit]]", "", "faults"),
+        ("[[step.review]]", "[[step.commit]]\n[[step.commit]]\n[[step.reveiw]]", "", "faults"),
         ("", "", "--from tidy.flow.toml", "refused"),
     ] {
         let scratch = tidy(old, new);

@@ -16,7 +16,7 @@ const HANG: &str = "test -e ../again || perl -e 'open F, q(>../busy); flock F, 2
 pub fn wait_until(is_so: impl Fn() -> bool) {
     let start = Instant::now();
     while !is_so() {
-        assert!(start.elapsed() < Duration::from_secs(120), "it never came to that");
+        assert!(start.elapsed() < Duration::from_secs(60), "it never came to that");
         thread::sleep(Duration::from_millis(10));
     }
 }
@@ -74,9 +74,9 @@ fn the_timeout_ends_a_turn_that_never_would() {
 
 #[test]
 fn a_cancelled_commit_is_taken_up_at_the_command_that_was_ended() {
-    let scratch = Scratch::new().with("a", "").with("../home/hang.sh", HANG);
+    let scratch = Scratch::new().with("a", "").with("hang.sh", HANG);
     scratch.flow(&[
-        &scratch.held_agent("work", &["echo 1 >> a", "sh ~/hang.sh", "touch last"]),
+        &scratch.held_agent("work", &["echo 1 >> a", "sh hang.sh", "touch last"]),
         APPLY,
     ]);
     let run = start_and_hang(&scratch);
@@ -84,5 +84,5 @@ fn a_cancelled_commit_is_taken_up_at_the_command_that_was_ended() {
     scratch.finish(run, b"").exits(3).says("Cancelled at `commit`");
     wait_for_all_to_end(&scratch);
     scratch.run_flow("--from last").exits(0);
-    assert_eq!(scratch.shell("ls; cat a"), "a\nlast\n1\n");
+    assert_eq!(scratch.shell("ls; cat a"), "a\nhang.sh\nlast\n1\n");
 }

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use agent_dryrun::{Policy, PolicyError};
 use dryrun_flow::{
-    Cancel, CheckedFlow, Ending, Event, Faults, Journal, Options, Outcome, Run, RunError,
+    Cancel, CheckedFlow, Ending, Event, Faults, Journal, Options, Outcome, Refusal, Run, RunError,
     RunOptions, dry_run_flow, journals, run_flow, save_answers,
 };
 use dryrun_plan::review::ReviewFile;
@@ -168,8 +168,14 @@ fn run(
         dryrun: Some(std::env::current_exe()?),
     };
     let run = match run_flow(&flow, &input, &context.environment, &project, options) {
-        Err(RunError::Refused(refusal)) => return form.refused(refusal),
-        run => run?,
+        Ok(run) => run,
+        Err(RunError::Refused(refusal)) => return form.refused(explain(refusal)),
+        Err(RunError::Journal(error)) => {
+            return Err(
+                Error::from(error).hint(format!("once that is mended, `--from {LAST}` goes on"))
+            );
+        }
+        Err(error) => return form.refused(error.into()),
     };
     let plan = Plan::load(&project.plan_path(&run.journal.header.plan)).ok();
     // How the run went counts for more than whether anybody reads of it.
@@ -204,7 +210,7 @@ fn test(here: &Path, arguments: TestArguments) -> Result<ExitCode> {
     let code = if outcome.is_as_expected() { ExitCode::SUCCESS } else { ExitCode::FAILURE };
     match outcome {
         Outcome::Faults(faults) => return form.faults(&answers, &faults),
-        Outcome::Refused(refusal) => return form.refused(refusal),
+        Outcome::Refused(refusal) => return form.refused(explain(refusal)),
         Outcome::Finished(ref run) | Outcome::Unscripted(ref run) => {
             _ = form.scripted_run(outcome.name(), run)
         }
@@ -303,6 +309,18 @@ fn has_terminal() -> bool {
     io::stdin().is_terminal() && io::stdout().is_terminal()
 }
 
+/// Adds to a refusal what the person can do about it.
+fn explain(refusal: Refusal) -> Error {
+    let hint = match refusal {
+        Refusal::Unreadable(_) => return refusal.into(),
+        Refusal::Running => "wait for it to end",
+        Refusal::InputChanged => "leave the input out to go on with the run's own",
+        Refusal::FlowChanged => "put the flow back as it was, or start a new run without --from",
+        _ => "start a new run without --from",
+    };
+    Error::from(refusal).hint(hint)
+}
+
 fn advise(Run { end, journal, path }: &Run, plan: Option<&Plan>, flow: &Path) {
     let id = &journal.header.plan;
     let name = if path.ends_with(format!("flows/{id}.jsonl")) { id.clone() } else { quote(path) };
@@ -316,7 +334,10 @@ fn advise(Run { end, journal, path }: &Run, plan: Option<&Plan>, flow: &Path) {
         Ending::Waiting | Ending::Rejected => {
             format!("`dryrun review {id}` decides, and {resume} goes on")
         }
-        Ending::Failed if plan.is_some() => {
+        Ending::Failed if plan.is_some() && !is_open => format!(
+            "`dryrun apply {id}` has flags for what was not applied, {resume} goes on, and `dryrun undo` goes back"
+        ),
+        Ending::Failed if is_open => {
             format!("`dryrun show {id}` shows the plan, and {resume} tries that step again")
         }
         Ending::Failed => format!("{resume} tries that step again"),

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use dryrun_flow::journal::{Called, End, Ran, StepEnd, Visited};
 use dryrun_flow::{
-    CheckedFlow, Ending, Event, Faults, Journal, Mismatch, Refusal, Run, ScriptedRun, StepKind,
+    CheckedFlow, Ending, Event, Faults, Journal, Mismatch, Run, ScriptedRun, StepKind,
 };
 use dryrun_plan::compare::Effects;
 use dryrun_plan::net::Net;
@@ -150,21 +150,10 @@ impl Form {
         Ok(ExitCode::FAILURE)
     }
 
-    pub fn refused(self, refusal: Refusal) -> Result<ExitCode> {
-        if let Self::Json = self {
-            let _ = print_json("refused", None, json!({ "why": refusal.to_string() }));
-            return Ok(ExitCode::FAILURE);
-        }
-        let hint = match refusal {
-            Refusal::Unreadable(_) => return Err(refusal.into()),
-            Refusal::Running => "wait for it to end",
-            Refusal::InputChanged => "leave the input out to go on with the run's own",
-            Refusal::FlowChanged => {
-                "put the flow back as it was, or start a new run without --from"
-            }
-            _ => "start a new run without --from",
-        };
-        Err(Error::from(refusal).hint(hint))
+    pub fn refused(self, why: Error) -> Result<ExitCode> {
+        let Self::Json = self else { return Err(why) };
+        let _ = print_json("refused", None, json!({ "why": why.to_string() }));
+        Ok(ExitCode::FAILURE)
     }
 
     pub fn real_run(self, Run { end, journal, path }: &Run, plan: Option<&Plan>) -> io::Result<()> {
@@ -175,6 +164,7 @@ impl Form {
         }
         let mut out = render::stdout();
         write_end(&mut out, end, plan)?;
+        render::notes(&mut out, plan.map_or(&[], |plan| &plan.notes))?;
         writeln!(out, "Journal: {}", Visible::line(&path))?;
         out.flush()
     }

@@ -18,6 +18,7 @@ use file::JournalFile;
 pub use file::journals;
 use ports::Real;
 pub(crate) use ports::load_plan;
+use worker::Desk;
 pub use worker::serve;
 
 use crate::flow::CheckedFlow;
@@ -106,6 +107,7 @@ pub fn run_flow(
     let unfit = |halt: Halt| RunError::Unfit(halt.why.unwrap_or_else(|| halt.how.name().into()));
     let mut file = match file {
         Some(file) => {
+            Desk::clear_old(&file::folder(project), &ports.id);
             ports.recover().map_err(unfit)?;
             standing.fits(&ports.plan().map_err(unfit)?)?;
             file

@@ -56,6 +56,7 @@ struct Order {
 /// A job's folder, through which the run and its worker talk.
 pub(super) struct Desk(TempDir);
 
+/// Its worker keeps this locked.
 const ORDER: &str = "order.json";
 /// The job's exit code, or why it could not be done.
 const REPORT: &str = "report.json";
@@ -65,12 +66,26 @@ const CALLS: &str = "calls.jsonl";
 impl Desk {
     /// Writes the job down in a new folder inside `folder`.
     pub fn new(folder: &Path, project: &Project, plan: &str, job: Job) -> io::Result<Self> {
-        let desk = TempDir::with_prefix_in(format!("{plan}.job-"), folder)?;
+        let desk = TempDir::with_prefix_in(Self::prefix(plan), folder)?;
         let root = Target::new("".as_ref(), &project.root);
         let order = Order { job, root, plan: plan.into(), owner: std::process::id() };
         fs::write(desk.path().join(ORDER), serde_json::to_vec(&order)?)?;
         fs::write(desk.path().join(CALLS), "")?;
         Ok(Self(desk))
+    }
+
+    /// Removes the folders that a killed run of `plan` has left, once their workers are gone.
+    pub fn clear_old(folder: &Path, plan: &str) {
+        for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+            if entry.file_name().to_string_lossy().starts_with(&Self::prefix(plan)) {
+                let _ = File::open(entry.path().join(ORDER)).and_then(|order| order.lock());
+                let _ = fs::remove_dir_all(entry.path());
+            }
+        }
+    }
+
+    fn prefix(plan: &str) -> String {
+        format!("{plan}.job-")
     }
 
     /// The command that starts the worker. `dryrun` is that program.
@@ -93,7 +108,8 @@ impl Desk {
 /// Does the job that a real run has put in `folder` or, if `is_hook`, answers a call of that job's
 /// held agent. Returns the exit code. This is all that `dryrun flow serve` does.
 pub fn serve(folder: &Path, is_hook: bool) -> io::Result<u8> {
-    let order: Order = serde_json::from_slice(&fs::read(folder.join(ORDER))?)?;
+    let file = File::open(folder.join(ORDER))?;
+    let order: Order = serde_json::from_str(&io::read_to_string(&file)?)?;
     let environment = Environment::from_process();
     let project = environment.state().map_err(io::Error::other)?.project(order.root.as_path());
     let worker = Worker { folder, environment, project, plan: &order.plan };
@@ -101,6 +117,7 @@ pub fn serve(folder: &Path, is_hook: bool) -> io::Result<u8> {
         return Ok(worker.answer(*client)?.give());
     }
 
+    file.lock()?;
     // With no terminal, what would ask for a password fails at once, and does not hang.
     rustix::process::setsid()?;
     thread::spawn(move || die_with(order.owner));

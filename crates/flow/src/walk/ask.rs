@@ -16,14 +16,18 @@ impl Walk<'_, '_> {
         plan: &Plan,
         visited: &mut Visited,
     ) -> Result<(), Halt> {
-        // A night with nothing to do should wait for nobody.
-        if plan.actions.is_empty() {
+        if !needs_review(plan) {
             return Ok(());
         }
         let review = self.ports.review(visit, question, plan)?;
         visited.decisions = Decided::all_of(&review);
         ensure_approved(self.ports, plan, review)
     }
+}
+
+/// A night with nothing to do should wait for nobody.
+pub(super) fn needs_review(plan: &Plan) -> bool {
+    plan.counts().total() > 0
 }
 
 /// Whether `review` lets the run go on.
@@ -39,6 +43,7 @@ pub(crate) fn ensure_approved(ports: &dyn Ports, plan: &Plan, review: Review) ->
     };
     let tally = reviewer.tally();
     match tally.undecided + (0..reviewer.net().entries.len()).filter(has_open_hunks).count() {
+        0 if tally.waiting > 0 => Err(Halt::new(Ending::Waiting, "what is accepted builds on what is not decided")),
         0 if tally.accepted > 0 => Ok(()),
         0 => Err(Halt::new(Ending::Rejected, "nothing is accepted")),
         open => Err(Halt::new(Ending::Waiting, format!("{} to decide", count(open, "change")))),

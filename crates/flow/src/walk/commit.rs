@@ -14,6 +14,7 @@ use dryrun_plan::text::count;
 use dryrun_plan::{McpTool, Plan, Timestamp};
 use serde_json::Value;
 
+use super::ask::{ensure_approved, needs_review};
 use super::{Halt, Outside, Ports, Walk, abridged};
 use crate::journal::{Applied, Decided, Event, Ran, Skipped, Visit};
 
@@ -25,6 +26,10 @@ impl Walk<'_, '_> {
             // Should the review's own file be lost, that must not let all of the plan through.
             if let (None, Some(decisions)) = (&options.review, &self.log.standing().decisions) {
                 options.review = Some(Decided::review(decisions, plan));
+            }
+            // The decisions can have been changed since the `ask`.
+            if let Some(review) = options.review.clone().filter(|_| needs_review(plan)) {
+                ensure_approved(self.ports, plan, review)?;
             }
             let may_start = || self.ensure_time_left().and_then(|()| self.log.ensure_stored());
             let on_ran = |ran| self.log.add(Event::Ran(ran));

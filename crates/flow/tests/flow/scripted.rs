@@ -81,6 +81,9 @@ fn without_calls_the_plan_is_empty_and_nobody_is_asked() {
     let run = passes(&flow(&[HELD, ASK, COMMIT]), "tree.a = ''\nstep.work = {}\nexpect.plan = {}");
     assert_eq!(path(&run.journal), "work ask commit");
     assert!(run.plan.actions.is_empty() && !is_committed(&run));
+
+    let there_and_back = format!("step.work.{}", calls(&["touch a", "rm a"]));
+    assert!(!is_committed(&passes(&flow(&[HELD, ASK, COMMIT]), &there_and_back)));
 }
 
 #[test]

@@ -81,7 +81,8 @@ pub fn save_answers(
             },
         },
     };
-    Ok(toml::to_string(&answers).expect("answers hold nothing that TOML lacks"))
+    let text = toml::to_string(&answers).expect("answers hold nothing that TOML lacks");
+    Ok(format!("# Saved from the run that started at {}.\n\n{text}", journal.header.started))
 }
 
 struct Saver<'a> {

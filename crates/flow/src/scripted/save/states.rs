@@ -36,13 +36,14 @@ impl States<'_> {
             files.insert(target.clone(), self.state(target, state, None)?);
         }
 
-        // Of these the plan has no content, so they are taken as they are now.
+        // Where the plan cannot tell what one of these was, it is taken as it is now.
         let policy = Target::new(self.root, &self.root.join(POLICY_FILE));
-        let named =
-            changes().flat_map(Change::named).map(|it| &it.target).filter(|it| !it.is_outside());
-        for target in named.chain(changes().flat_map(Change::sources)).chain([&policy]) {
+        let named = changes().flat_map(Change::named).filter(|it| !it.target.is_outside());
+        let others = changes().flat_map(Change::sources).chain([&policy]).map(|it| (it, None));
+        for (target, before) in named.map(|it| (&it.target, it.before.as_ref())).chain(others) {
             if !files.contains_key(target) {
-                files.extend(self.now(target).map(|state| (target.clone(), state)));
+                let then = before.and_then(|before| self.state(target, before, None).ok());
+                files.extend(then.or_else(|| self.now(target)).map(|it| (target.clone(), it)));
             }
         }
         // A folder goes without saying if something is in it.
