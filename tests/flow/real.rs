@@ -58,6 +58,20 @@ fn without_a_terminal_it_waits_and_then_applies_just_what_was_accepted() {
 }
 
 #[test]
+fn on_a_terminal_it_asks_its_question_over_the_review() {
+    let scratch = project();
+    scratch.flow(&[&scratch.held_agent("work", &["rm a b"]), ASK, APPLY]);
+    let mut terminal = scratch.on_terminal("flow run ../flow.toml");
+    terminal.shows("Well?").shows("2 undecided");
+    assert_eq!(terminal.press("q").shows("Waiting at `ask`").code(), 3);
+
+    let mut terminal = scratch.on_terminal("flow run ../flow.toml --from last");
+    terminal.shows("2 undecided").press("jr").shows("1 rejected").press("a").shows("1 accepted");
+    assert_eq!(terminal.press("q").shows("Done").code(), 0);
+    assert_eq!((scratch.read("a").is_some(), scratch.read("b")), (true, None));
+}
+
+#[test]
 fn decisions_outlive_their_file_and_can_be_changed_until_the_commit() {
     let scratch = project().with("c", "").with("dryrun.toml", "apply.max_actions = 1");
     scratch.flow(&[&scratch.held_agent("work", &["rm a b c"]), ASK, APPLY]);
@@ -107,8 +121,7 @@ fn a_changed_flow_plan_input_or_project_is_refused() {
 #[test]
 fn from_every_prefix_of_the_commit_nothing_is_done_twice() {
     let scratch = project().with("count.sh", "echo x >> ~/ran").in_git();
-    scratch
-        .flow(&[&scratch.held_agent("work", &["echo 1 >> a", "sh count.sh"]), COMMIT]);
+    scratch.flow(&[&scratch.held_agent("work", &["echo 1 >> a", "sh count.sh"]), COMMIT]);
     let run = scratch.run_flow("--json").exits(0).json();
     let (lines, after) = (run["journal"].as_array().unwrap(), scratch.snapshot());
     let turn_is_over = lines.iter().position(|line| line.get("step").is_some()).unwrap() + 1;
@@ -135,8 +148,7 @@ fn from_every_prefix_of_the_commit_nothing_is_done_twice() {
 #[test]
 fn a_failed_command_stops_the_commit_and_a_resume_takes_it_up() {
     let scratch = project().with("test.sh", "echo not yet; test -e ~/ready").in_git();
-    scratch
-        .flow(&[&scratch.held_agent("work", &["rm a", "sh test.sh", "rm b"]), COMMIT]);
+    scratch.flow(&[&scratch.held_agent("work", &["rm a", "sh test.sh", "rm b"]), COMMIT]);
     scratch.run_flow("").exits(3).says("│ not yet").says("action 2 failed");
     assert!(scratch.save_and_replay().contains("exit = 1"));
     assert_eq!(scratch.shell("git log --format=%s"), "first\n");

@@ -62,6 +62,17 @@ fn a_signal_or_a_kill_ends_every_child_and_loses_nothing() {
 }
 
 #[test]
+fn ctrl_c_at_the_terminal_cancels() {
+    let scratch = Scratch::new();
+    scratch.flow(&[&scratch.held_agent("work", &["touch kept", &format!("!{HANG}")]), APPLY]);
+    let mut terminal = scratch.on_terminal("flow run ../flow.toml");
+    wait_until(|| scratch.read("../hangs").is_some());
+    assert_eq!(terminal.shows("touch kept").press("\x03").shows("Cancelled at `work`").code(), 1);
+    wait_for_all_to_end(&scratch);
+    assert_eq!(scratch.actions(), ["create kept"]);
+}
+
+#[test]
 fn the_timeout_ends_a_turn_that_never_would() {
     let scratch = Scratch::new();
     scratch.flow(&[&scratch.held_agent("work", &[&format!("!{HANG}"), "touch a"]), APPLY]);
@@ -75,10 +86,8 @@ fn the_timeout_ends_a_turn_that_never_would() {
 #[test]
 fn a_cancelled_commit_is_taken_up_at_the_command_that_was_ended() {
     let scratch = Scratch::new().with("a", "").with("hang.sh", HANG);
-    scratch.flow(&[
-        &scratch.held_agent("work", &["echo 1 >> a", "sh hang.sh", "touch last"]),
-        APPLY,
-    ]);
+    scratch
+        .flow(&[&scratch.held_agent("work", &["echo 1 >> a", "sh hang.sh", "touch last"]), APPLY]);
     let run = start_and_hang(&scratch);
     kill_process(Pid::from_child(&run), Signal::TERM).unwrap();
     scratch.finish(run, b"").exits(3).says("Cancelled at `commit`");

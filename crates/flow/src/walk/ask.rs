@@ -43,7 +43,9 @@ pub(crate) fn ensure_approved(ports: &dyn Ports, plan: &Plan, review: Review) ->
     };
     let tally = reviewer.tally();
     match tally.undecided + (0..reviewer.net().entries.len()).filter(has_open_hunks).count() {
-        0 if tally.waiting > 0 => Err(Halt::new(Ending::Waiting, "what is accepted builds on what is not decided")),
+        0 if tally.waiting > 0 => {
+            Err(Halt::new(Ending::Waiting, "what is accepted builds on what is not decided"))
+        }
         0 if tally.accepted > 0 => Ok(()),
         0 => Err(Halt::new(Ending::Rejected, "nothing is accepted")),
         open => Err(Halt::new(Ending::Waiting, format!("{} to decide", count(open, "change")))),
