@@ -32,7 +32,7 @@ pub(crate) struct Holder<'a> {
     intent: Intent<'a>,
     policy: &'a Policy,
     home: Option<&'a Path>,
-    tree: &'a dyn Tree,
+    tree: &'a (dyn Tree + Sync),
 }
 
 /// How holding a call went, with what to tell the agent.
@@ -49,7 +49,7 @@ impl<'a> Holder<'a> {
         intent: Intent<'a>,
         policy: &'a Policy,
         home: Option<&'a Path>,
-        tree: &'a dyn Tree,
+        tree: &'a (dyn Tree + Sync),
     ) -> Self {
         Self { call, judgement: intent.judge(call, policy), intent, policy, home, tree }
     }

@@ -234,7 +234,7 @@ impl DryRunHooks {
         Holder::new(call, intent, policy, self.shared.environment.home.as_deref(), self.tree())
     }
 
-    fn tree(&self) -> &dyn Tree {
+    fn tree(&self) -> &(dyn Tree + Sync) {
         self.shared.options.tree.as_deref().map_or(&Disk, |tree| tree)
     }
 

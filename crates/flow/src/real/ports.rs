@@ -75,7 +75,8 @@ impl Real<'_> {
         stop: &Stop,
         on_call: &dyn Fn(Called),
     ) -> Result<Ended, Halt> {
-        let (is_turn, folder) = (matches!(job, Job::Turn(_)), file::folder(self.project));
+        let (is_turn, is_held) = (matches!(job, Job::Turn(_)), matches!(job, Job::Command { .. }));
+        let folder = file::folder(self.project);
         DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
         let desk = Desk::new(&folder, self.project, &self.id, job)?;
         let mut worker = desk.command(&self.dryrun);
@@ -98,7 +99,9 @@ impl Real<'_> {
             self.recover()?;
         }
         match (ended.stopped, report) {
-            // A program may well exit with 0 when it is asked to end.
+            // A held command that got to its end all the same must not run again.
+            (_, Some(Ok(0))) if is_held => Ok(Ended { code: 0, ..ended }),
+            // An agent may well exit with 0 when it is asked to end.
             (Some(how), _) => Err(how.into()),
             (None, Some(code)) => Ok(Ended { code: code.map_err(Halt::failed)?, ..ended }),
             (None, None) => Err(Halt::failed(format!(

@@ -103,8 +103,10 @@ pub fn dry_run_flow(
         Err(refusal) => return Outcome::Refused(refusal),
     };
 
-    let mut sink =
-        |event: &Event| Ok(options.on_event.iter_mut().for_each(|on_event| on_event(event)));
+    let mut sink = |event: &Event| {
+        options.on_event.iter_mut().for_each(|on_event| on_event(event));
+        Ok(())
+    };
     let log = Log::new(journal, standing, &mut sink);
     is_resumed.then(|| log.add(Event::Resumed(Timestamp::now())));
     let end = walk(&ports, &log, &stop);

@@ -96,10 +96,8 @@ impl<'a> Scripted<'a> {
         if left.get() == 0 && !events.iter().any(|it| matches!(it, Event::Applied(_))) {
             return Ok(());
         }
-        let may_start = || match left.get().checked_sub(1) {
-            Some(fewer) => Ok(left.set(fewer)),
-            None => Err(Ending::Cancelled.into()),
-        };
+        let may_start =
+            || left.get().checked_sub(1).map(|it| left.set(it)).ok_or(Ending::Cancelled.into());
         let plan = self.current_plan();
         let (options, outside) = self.prepare_commit(visit, &plan, false)?;
         walk::apply(self, &plan, options, &*outside, &may_start, &|_| {}).map(drop)
@@ -220,14 +218,20 @@ impl Ports for Scripted<'_> {
 
 /// Besides all that `dryrun review` takes, `what` can be a command's text or a tool's name.
 fn choose(reviewer: &mut Reviewer, choice: Choice, what: Option<&str>) -> Result<(), Halt> {
-    let Some(what) = what else { return Ok(reviewer.choose_rest(choice)) };
+    let Some(what) = what else {
+        reviewer.choose_rest(choice);
+        return Ok(());
+    };
     let is_named = |entry: &Entry| matches!(entry, Entry::Action(it) if it.change.target_text().trim() == what);
     let entries = reviewer.net().entries.iter().enumerate();
     match Vec::from_iter(entries.filter(|(_, entry)| is_named(entry)).map(|(at, _)| at)) {
         named if named.is_empty() => reviewer
             .choose(what, choice)
             .map_err(|why| unscripted(format!("its answer does not fit: {why}"))),
-        named => Ok(reviewer.choose_entries(named, choice)),
+        named => {
+            reviewer.choose_entries(named, choice);
+            Ok(())
+        }
     }
 }
 

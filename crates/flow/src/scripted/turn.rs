@@ -55,7 +55,10 @@ impl<'a> Planner<'a> {
     pub fn rehearse(&self, ScriptedCall { call, writes, .. }: &ScriptedCall) -> Result<(), Halt> {
         match (self.hooks.route(call)?, writes) {
             (Route::Read | Route::Mixed, _) => Ok(()),
-            (Route::Hold, _) => Ok(self.hold(call)),
+            (Route::Hold, _) => {
+                self.hold(call);
+                Ok(())
+            }
             (_, Some(files)) => self.write(call, files),
             (Route::File(_), None) => self.record(call, self.work_out(call)),
             (Route::Shell { .. }, None) => {

@@ -13,10 +13,11 @@ use dryrun_plan::journal::Skip;
 use dryrun_plan::text::count;
 use dryrun_plan::{McpTool, Plan, Timestamp};
 use serde_json::Value;
+use signal_hook::consts::SIGTERM;
 
 use super::ask::{ensure_approved, needs_review};
 use super::{Halt, Outside, Ports, Walk, abridged};
-use crate::journal::{Applied, Decided, Event, Ran, Skipped, Visit};
+use crate::journal::{Applied, Decided, Ending, Event, Ran, Skipped, Visit};
 
 impl Walk<'_, '_> {
     pub fn commit(&self, visit: &Visit, message: Option<&str>, plan: &Plan) -> Result<(), Halt> {
@@ -33,9 +34,11 @@ impl Walk<'_, '_> {
             }
             let may_start = || self.ensure_time_left().and_then(|()| self.log.ensure_stored());
             let on_ran = |ran| self.log.add(Event::Ran(ran));
-            let applied = apply(self.ports, plan, options, &*outside, &may_start, &on_ran)?;
-            self.log.add(Event::Applied(applied.clone()));
-            ensure_complete(applied)?;
+            let (applied, halt) = apply(self.ports, plan, options, &*outside, &may_start, &on_ran)?;
+            if halt.as_ref().is_none_or(|halt| halt.how != Ending::Unscripted) {
+                self.log.add(Event::Applied(applied.clone()));
+            }
+            halt.map_or_else(|| ensure_complete(applied), Err)?;
         }
         let Some(message) = message.filter(|_| !self.log.standing().is_committed) else {
             return Ok(());
@@ -48,6 +51,7 @@ impl Walk<'_, '_> {
 }
 
 /// Carries out what is left of `plan`. Each held command and call first asks if it `may_start`.
+/// Also returns why one of them was not run to its end, if that is what stopped the apply.
 pub(crate) fn apply(
     ports: &dyn Ports,
     plan: &Plan,
@@ -55,7 +59,7 @@ pub(crate) fn apply(
     outside: &dyn Outside,
     may_start: &dyn Fn() -> Result<(), Halt>,
     on_ran: &dyn Fn(Ran),
-) -> Result<Applied, Halt> {
+) -> Result<(Applied, Option<Halt>), Halt> {
     let (tree, project) = (ports.tree(), ports.project());
     let held = Held { outside, may_start, on_ran, halt: RefCell::default() };
     let apply_ports = apply::Ports { tree, shell: &held, tools: &held, now: &Timestamp::now };
@@ -65,9 +69,8 @@ pub(crate) fn apply(
         Err(Refusal::NothingToApply | Refusal::NothingAccepted) => Applied::default(),
         Err(refusal) => return Err(refusal.into()),
     };
-    held.halt.take().map_or(Ok(()), Err)?;
     applied.done.extend(Past::of_plan(tree, project, &plan.header.id, None)?.done());
-    Ok(applied)
+    Ok((applied, held.halt.take()))
 }
 
 /// How the user's policy has a plan applied.
@@ -127,7 +130,10 @@ impl Held<'_> {
 
 impl Shell for Held<'_> {
     fn run(&self, text: &str, folder: &Path) -> io::Result<ExitStatus> {
-        let exit = self.attempt(|| self.outside.run(text, folder)).map_err(io::Error::other)?;
+        let Ok(exit) = self.attempt(|| self.outside.run(text, folder)) else {
+            // With a status, and not an error, the apply records what it changed until then.
+            return Ok(ExitStatus::from_raw(SIGTERM));
+        };
         let (command, output) = (text.into(), abridged(exit.output));
         (self.on_ran)(Ran::Command { command, exit: exit.code, output });
         Ok(ExitStatus::from_raw(i32::from(exit.code) << 8))

@@ -163,7 +163,8 @@ impl TreeMut for Memory {
         let mut new = old.to_vec();
         new.resize(offset as usize, 0);
         new.extend(content);
-        Ok(self.set(path, Some(Node::File(mode, new.into()))))
+        self.set(path, Some(Node::File(mode, new.into())));
+        Ok(())
     }
 
     fn make_folder(&self, path: &Path, mode: Mode) -> io::Result<()> {
@@ -196,13 +197,13 @@ impl TreeMut for Memory {
     fn remove_file(&self, path: &Path) -> io::Result<()> {
         match self.existing("remove", path)? {
             Node::Folder(_) => Err(failed("remove", path, ErrorKind::IsADirectory)),
-            _ => Ok(self.set(path, None)),
+            _ => Ok(_ = self.nodes().remove(path)),
         }
     }
 
     fn remove_folder(&self, path: &Path) -> io::Result<()> {
         match self.list(path)?.is_empty() {
-            true => Ok(self.set(path, None)),
+            true => Ok(_ = self.nodes().remove(path)),
             false => Err(failed("remove", path, ErrorKind::DirectoryNotEmpty)),
         }
     }
@@ -212,7 +213,8 @@ impl TreeMut for Memory {
         if let Node::File(mode, _) | Node::Folder(mode) = &mut node {
             *mode = new;
         }
-        Ok(self.set(path, Some(node)))
+        self.set(path, Some(node));
+        Ok(())
     }
 
     fn set_mtime(&self, path: &Path, _: Option<i64>) -> io::Result<()> {
