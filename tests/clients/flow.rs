@@ -136,6 +136,19 @@ fn a_rehearsal_with_commands_a_commit_and_a_push_is_saved_with_what_they_changed
     });
 }
 
+#[test]
+#[ignore = "needs the clients and user namespaces"]
+fn a_held_claude_code_whose_hooks_are_off_gets_no_turn() {
+    isolated(|| {
+        let scratch = Scratch::new().with_variable("CLAUDE_CODE_SIMPLE", "1");
+        let agent = ["claude", "-p", "MAIN", "--permission-mode", "bypassPermissions"];
+        scratch.flow(&[&format!("id = 'work', agent = {agent:?}, mode = 'hold'")]);
+        let model = Model::start(vec![("MAIN", vec![bash("touch", "touch real")])]);
+        run(&scratch, &model, &[]).exits(1).says("does not call hooks here");
+        assert!(!model.heard("MAIN") && scratch.snapshot().is_empty());
+    });
+}
+
 /// Runs one turn that writes a file, and returns how it went.
 #[track_caller]
 fn one_turn(scratch: &Scratch, model: &Model, mode: &str, agent: &[&str]) -> Value {

@@ -1,6 +1,6 @@
 //! A flow's git commit has what the flow applied, and none of a person's own work.
 
-use super::COMMIT;
+use super::{ASK, COMMIT};
 use crate::scratch::{Outcome, Scratch};
 
 const LINES: &str = "1\n2\n3\n4\n5\n6\n7\n8\n";
@@ -64,6 +64,18 @@ fn a_change_that_needs_a_persons_edit_is_applied_and_not_committed() {
     scratch.shell("git commit -qm Mine a");
     scratch.run_flow("--from last").exits(0);
     assert_eq!(state(&scratch), "D b \n");
+}
+
+#[test]
+fn a_rejected_hunk_is_in_neither_the_file_nor_the_commit() {
+    let scratch = Scratch::new().with("a", LINES.repeat(2)).in_git();
+    let work = scratch.held_agent("work", &["{ echo first; cat a; echo last; } > b; mv b a"]);
+    scratch.flow(&[&work, ASK, COMMIT]);
+    scratch.run_flow("").exits(3);
+    scratch.run("review --reject a:1 --accept-rest").exits(0);
+    scratch.run_flow("--from last").exits(0);
+    assert_eq!(scratch.shell("git show HEAD:a; git status --short"), LINES.repeat(2) + "last\n");
+    assert!(scratch.save_and_replay().contains("./a:1"));
 }
 
 #[test]

@@ -19,6 +19,7 @@ pub const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../fixtures/
 /// its turns. Dryrun puts `--settings JSON` ahead of its arguments.
 const CLIENT: &str = r#"#!/usr/bin/env bash
 hook=$(grep -o '"command":"[^"]*"' <<<"$2" | tail -1 | cut -d'"' -f4)
+[ "$3" = --init-only ] && exec bash -c "$hook" <<<'{"hook_event_name": "SessionStart"}'
 { cat; echo "[$3]"; } >>../turns
 while read -r payload; do
     case $payload in

@@ -88,7 +88,8 @@ fn decisions_outlive_their_file_and_can_be_changed_until_the_commit() {
 
 #[test]
 fn a_changed_flow_plan_input_or_project_is_refused() {
-    let meddlings: [(fn(&Scratch), &str, &str); 6] = [
+    type Meddle = fn(&Scratch);
+    let meddlings: [(Meddle, &str, &str); 6] = [
         (
             |it| it.put("../flow.toml", it.read("../flow.toml").unwrap().replace("Well", "So")),
             "",
@@ -181,7 +182,7 @@ fn an_agent_that_fails_or_is_missing_stops_the_flow() {
     );
     scratch.save_and_replay();
     fs::remove_file(scratch.top.join("client")).unwrap();
-    scratch.run_flow("").exits(1).says("../client");
+    scratch.run_flow("").exits(1).says("cannot run \"../client\"");
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::io::{self, BufRead, BufReader, ErrorKind};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
-use agent_dryrun::Policy;
+use agent_dryrun::{Client, Policy};
 use dryrun_mcp::{Servers, Variables};
 use dryrun_plan::apply::{Bash, CallError, Options, Shell, Tools};
 use dryrun_plan::review::{Review, ReviewFile};
@@ -142,6 +142,16 @@ impl Ports for Real<'_> {
         told: &str,
         on_call: &dyn Fn(Called),
     ) -> Result<Exit, Halt> {
+        // Settings can switch its hooks off without a word. Every other way to start an agent
+        // has such a trial of its own.
+        if agent.is_held && agent.client == Some(Client::Claude) {
+            let trial = self.run_plain(Job::TryHooks(agent.clone()))?;
+            if trial.code != 0 {
+                let why = "Claude Code does not call hooks here, so it was not given its turn";
+                let said = trial.output.trim().lines().last().map(|it| format!(": {it}"));
+                return Err(Halt::failed(format!("{why}{}", said.unwrap_or_default())));
+            }
+        }
         let ended = self.work(Job::Turn(agent.clone()), told, self.stop, on_call)?;
         let (mut output, usage) = report::read(agent.client, &ended.stdout);
         if ended.code != 0 {

@@ -35,6 +35,8 @@ type Error = Box<dyn std::error::Error>;
 #[derive(Serialize, Deserialize)]
 pub(super) enum Job {
     Turn(Agent),
+    /// Starts a held Claude Code only as far as its first hook. It exits with 0 if that is called.
+    TryHooks(Agent),
     Check(Check),
     Command {
         text: String,
@@ -62,6 +64,8 @@ const ORDER: &str = "order.json";
 const REPORT: &str = "report.json";
 /// An agent's calls so far, one on each line.
 const CALLS: &str = "calls.jsonl";
+/// Is there once the hook has been called at all.
+const HOOKED: &str = "hooked";
 
 impl Desk {
     /// Writes the job down in a new folder inside `folder`.
@@ -113,8 +117,8 @@ pub fn serve(folder: &Path, is_hook: bool) -> io::Result<u8> {
     let environment = Environment::from_process();
     let project = environment.state().map_err(io::Error::other)?.project(order.root.as_path());
     let worker = Worker { folder, environment, project, plan: &order.plan };
-    if let (true, Job::Turn(Agent { client: Some(client), .. })) = (is_hook, &order.job) {
-        return Ok(worker.answer(*client)?.give());
+    if let (true, Job::Turn(agent) | Job::TryHooks(agent)) = (is_hook, &order.job) {
+        return Ok(worker.answer(agent.client.unwrap_or_default())?.give());
     }
 
     file.lock()?;
@@ -152,6 +156,12 @@ impl Worker<'_> {
                 self.hold(*client, command)?
             }
             Job::Turn(agent) => self.rehearse(agent)?,
+            Job::TryHooks(Agent { command, .. }) => {
+                let mut trial = command.clone();
+                trial.insert(1, "--init-only".into());
+                self.hold(Client::Claude, &trial)?;
+                (!self.folder.join(HOOKED).exists()).into()
+            }
             Job::Check(Check { command, network, .. }) => {
                 let options =
                     self.options(&["bash".into(), "-c".into(), command.clone()], *network);
@@ -194,7 +204,7 @@ impl Worker<'_> {
         if Plan::load(&path).is_ok_and(|plan| plan.actions.is_empty()) {
             record::discard(&path)?;
         }
-        Ok(code?)
+        code.map_err(|why| format!("cannot run {:?}: {why}", command[0]).into())
     }
 
     fn answer(&self, client: Client) -> io::Result<Answer> {
@@ -202,6 +212,7 @@ impl Worker<'_> {
         io::stdin().take(MAX_PAYLOAD_BYTES as u64 + 1).read_to_end(&mut payload)?;
         // A client whose write fails may take the hook for broken, and run the call.
         io::copy(&mut io::stdin(), &mut io::sink())?;
+        File::create(self.folder.join(HOOKED))?;
         let hooks = self.hooks();
         if let Ok(Request { event: wire::Event::Before(call), .. }) =
             Request::parse(client, &payload)

@@ -37,6 +37,9 @@ pub enum SaveError {
     /// A content is in none of the plan, the project, the holding area and git's `HEAD`.
     #[error("{0} is no longer at hand as the run saw it, or is larger than 64 MiB")]
     Lost(Target),
+    /// A call's input has no form in TOML.
+    #[error("the run cannot be written as TOML: {0}")]
+    NotToml(String),
 }
 
 /// The answers under which `flow` does again what the real run in `journal` did, as TOML.
@@ -81,7 +84,7 @@ pub fn save_answers(
             },
         },
     };
-    let text = toml::to_string(&answers).expect("answers hold nothing that TOML lacks");
+    let text = toml::to_string(&answers).map_err(|why| SaveError::NotToml(why.to_string()))?;
     Ok(format!("# Saved from the run that started at {}.\n\n{text}", journal.header.started))
 }
 
