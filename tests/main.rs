@@ -10,6 +10,7 @@ mod completions;
 mod crashes;
 mod explain;
 mod fail_closed;
+mod flow;
 mod formats;
 mod hook;
 mod mcp;

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 
 use crate::commands::{
-    apply, compare, completions, demo, discard, doctor, explain, export, gc, hook, install, log,
+    apply, compare, completions, demo, discard, doctor, explain, export, flow, gc, hook, install, log,
     mcp, plans, review, run, sdk, show, switch, undo,
 };
 use crate::context::Context;
@@ -69,6 +69,9 @@ enum Command {
     Undo(undo::Arguments),
     /// Clear what has expired from the holding areas of all projects
     Gc(gc::Arguments),
+    /// Run an unattended job, for real or against a script
+    #[command(subcommand)]
+    Flow(flow::Command),
     /// Print the completion script for a shell
     Completions(completions::Arguments),
     /// Serve the Python and Node packages
@@ -87,7 +90,7 @@ impl Cli {
                 | Command::Mcp(_)
                 | Command::Completions(_)
                 | Command::Sdk(_)
-        );
+        ) || matches!(&self.command, Command::Flow(command) if command.is_harmless());
         if !is_harmless && dryrun_rehearsal::is_inside() {
             return Err(Error::message("plans cannot be reached from inside a rehearsal"));
         }
@@ -113,6 +116,7 @@ impl Cli {
             Command::Log(arguments) => log::run(&context()?, arguments),
             Command::Undo(arguments) => undo::run(&context()?, arguments),
             Command::Gc(arguments) => gc::run(&context()?, arguments),
+            Command::Flow(command) => command.run(self.folder.as_deref()),
             Command::Completions(arguments) => completions::run(arguments),
             Command::Sdk(verb) => sdk::run(&context()?, verb),
         }

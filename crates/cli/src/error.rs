@@ -1,5 +1,6 @@
 //! The one place where errors become text and an exit code.
 
+use std::fmt;
 use std::io::{self, ErrorKind, Write};
 use std::process::ExitCode;
 
@@ -39,6 +40,12 @@ impl Error {
         }
         self.hint.inspect(|text| hint(text));
         ExitCode::FAILURE
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.cause.fmt(f)
     }
 }
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use dryrun_plan::record::{InMemory, Recorder};
-use dryrun_plan::tree::Disk;
+use dryrun_plan::tree::{Disk, Tree};
 use dryrun_plan::{ActionMap, Plan, Staged, project};
 use dryrun_shell::{Judgement, Verdict};
 use futures_lite::FutureExt;
@@ -125,7 +125,7 @@ impl DryRunHooks {
 
     /// What a call would do to the files as they are now. Nothing is recorded.
     pub fn preview(&self, call: &Call) -> Preview {
-        self.preview_on(call, &Staged::new(&self.setting(call).root, &Disk, &ActionMap::default()))
+        self.preview_on(call, &Staged::new(&self.setting(call).root, self.tree(), &ActionMap::default()))
     }
 
     /// What a call would do to the files as `tree` has them. Nothing is recorded.
@@ -204,8 +204,8 @@ impl DryRunHooks {
         let recorder = self.recorder(call).ok()?;
         let plan = recorder.peek(root, &call.conversation).ok()?;
         let staged = plan.as_ref().map_or_else(
-            || Staged::new(root, &Disk, &nothing),
-            |it| Staged::new(it.root(), &Disk, &**it),
+            || Staged::new(root, self.tree(), &nothing),
+            |it| Staged::new(it.root(), self.tree(), &**it),
         );
         let path = staged.resolve_fully(path).ok()?;
         let content = staged.file_type(&path).ok()?.map(|_| staged.read(&path)).transpose().ok()?;
@@ -293,7 +293,11 @@ impl DryRunHooks {
 
     fn holder<'a>(&'a self, call: &'a Call, policy: &'a Policy) -> Holder<'a> {
         let intent = client::intent(call, self.skills_are_safe);
-        Holder::new(call, intent, policy, self.environment().home.as_deref())
+        Holder::new(call, intent, policy, self.environment().home.as_deref(), self.tree())
+    }
+
+    fn tree(&self) -> &(dyn Tree + Sync) {
+        self.shared.options.tree.as_deref().map_or(&Disk, |tree| tree)
     }
 
     fn recorder(&self, call: &Call) -> Result<Arc<dyn Recorder>, NoStateFolder> {
@@ -319,6 +323,7 @@ impl DryRunHooks {
             (&self.shared.options, &*self.surroundings);
         setting.get_or_init(|| {
             let root = match (&options.project, environment.state()) {
+                (Some(root), _) if options.tree.is_some() => root.clone(),
                 (Some(named), _) => project::root_from(&Disk, &resolve_folder(named)).into(),
                 (None, Ok(state)) => state.project_at(&first_call.resolved_folder()).root,
                 (None, Err(_)) => project::root_from(&Disk, &first_call.resolved_folder()).into(),

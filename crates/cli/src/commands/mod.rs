@@ -8,6 +8,8 @@ pub mod discard;
 pub mod doctor;
 pub mod explain;
 pub mod export;
+pub mod flow;
+mod flow_text;
 pub mod gc;
 pub mod hook;
 pub mod install;

@@ -28,11 +28,27 @@ pub fn review<'a>(
     reviewer: &mut Reviewer<'a>,
     file: &mut ReviewFile,
 ) -> Result<()> {
+    show(&mut State::new(sheet, reviewer), file)
+}
+
+/// The same, with `question` ahead of the title.
+pub fn ask<'a>(
+    question: &str,
+    sheet: &'a Sheet<'a>,
+    reviewer: &mut Reviewer<'a>,
+    file: &mut ReviewFile,
+) -> Result<()> {
+    let mut state = State::new(sheet, reviewer);
+    state.title = format!("{question}  {}", state.title);
+    show(&mut state, file)
+}
+
+fn show(state: &mut State, file: &mut ReviewFile) -> Result<()> {
     let mut terminal = ratatui::try_init()?;
     // Pasted text must not pass for keys that accept.
     let outcome = execute!(io::stdout(), EnableBracketedPaste)
         .map_err(Into::into)
-        .and_then(|()| converse(&mut terminal, &mut State::new(sheet, reviewer), file));
+        .and_then(|()| converse(&mut terminal, state, file));
     let _ = execute!(io::stdout(), DisableBracketedPaste);
     ratatui::restore();
     outcome

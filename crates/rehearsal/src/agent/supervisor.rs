@@ -34,6 +34,7 @@ pub(crate) fn supervise(
     environment: &Environment,
     policy: Policy,
     options: &Options,
+    on_call: &dyn Fn(&Call),
 ) -> io::Result<(ExitStatus, Option<String>)> {
     let listener = ledger.listener.clone();
     let hooks = DryRunHooks::builder()
@@ -52,6 +53,7 @@ pub(crate) fn supervise(
         view,
         ledger,
         hooks,
+        on_call,
         is_all_online: options.network,
         commands: Vec::new(),
         shells: 0,
@@ -83,6 +85,7 @@ struct Supervisor<'a, 'l> {
     view: &'a View,
     ledger: &'a mut Ledger<'l>,
     hooks: DryRunHooks,
+    on_call: &'a dyn Fn(&Call),
     is_all_online: bool,
     commands: Vec<Permitted>,
     /// How many commands have been confined so far.
@@ -144,6 +147,7 @@ impl Supervisor<'_, '_> {
     }
 
     fn decide(&mut self, call: &Call) -> Decision {
+        (self.on_call)(call);
         // Apply could never make these calls, and the agent would go on as if it had moved.
         if call.client == Client::Claude && matches!(&*call.tool, "EnterWorktree" | "ExitWorktree")
         {
