@@ -11,6 +11,7 @@ use serde_json::Value;
 use super::protocol::{Protocol, result_of};
 
 /// A call's id, its tool and its input. Each takes one turn.
+/// For Claude Code, one whose id starts with `and_` goes in the same turn as the one before.
 pub type Step = (&'static str, &'static str, Value);
 
 pub struct Model {
@@ -78,10 +79,13 @@ fn serve(mut stream: TcpStream, state: &Mutex<State>) -> std::io::Result<()> {
     let opening = protocol.opening(&request).unwrap_or_default();
     let scripts = state.scripts.iter_mut().filter(|(marker, _)| opening.contains(**marker));
     let script = scripts.max_by_key(|(marker, _)| marker.len());
-    let step = script.and_then(|it| it.1.pop_front());
+    let turn = script.map_or(Vec::new(), |(_, steps)| {
+        let along = steps.iter().skip(1).take_while(|step| step.0.starts_with("and_")).count();
+        steps.drain(..steps.len().min(1 + along)).collect()
+    });
     state.requests.push(request);
     stream.write_all(b"HTTP/1.0 200 OK\r\nContent-Type: text/event-stream\r\n\r\n")?;
-    protocol.events(step).iter().try_for_each(|event| {
+    protocol.events(turn).iter().try_for_each(|event| {
         let name = event["type"].as_str().map(|name| format!("event: {name}\n"));
         write!(stream, "{}data: {event}\n\n", name.unwrap_or_default())
     })

@@ -31,10 +31,10 @@ impl Protocol {
     }
 
     /// The stream that makes this call, or that ends the turn.
-    pub fn events(self, step: Option<Step>) -> Vec<Value> {
+    pub fn events(self, mut steps: Vec<Step>) -> Vec<Value> {
         match self {
-            Self::Anthropic => anthropic(step).into(),
-            Self::OpenAi => open_ai(step).into(),
+            Self::Anthropic => anthropic(steps),
+            Self::OpenAi => open_ai(steps.pop()).into(),
             Self::Gemini => vec![gemini(step)],
         }
     }
@@ -65,31 +65,29 @@ fn find<'a>(node: &'a Value, pick: &impl Fn(&'a Value) -> Option<&'a Value>) -> 
     }
 }
 
-fn anthropic(step: Option<Step>) -> [Value; 6] {
-    let (id, block, delta, stop) = match step {
-        Some((id, name, input)) => (
-            id,
+fn anthropic(steps: Vec<Step>) -> Vec<Value> {
+    let (id, stop) = steps.first().map_or(("end", "end_turn"), |step| (step.0, "tool_use"));
+    let calls = steps.into_iter().map(|(id, name, input)| {
+        (
             json!({"type": "tool_use", "id": id, "name": name, "input": {}}),
             json!({"type": "input_json_delta", "partial_json": input.to_string()}),
-            "tool_use",
-        ),
-        None => (
-            "end",
-            json!({"type": "text", "text": ""}),
-            json!({"type": "text_delta", "text": "done"}),
-            "end_turn",
-        ),
-    };
+        )
+    });
+    let text = (json!({"type": "text", "text": ""}), json!({"type": "text_delta", "text": "done"}));
+    let blocks = calls.chain((id == "end").then_some(text));
     let usage = json!({"input_tokens": 1, "output_tokens": 1});
     let message = json!({"id": format!("msg_{id}"), "type": "message", "role": "assistant", "model": "scripted", "content": [], "usage": usage});
-    [
-        json!({"type": "message_start", "message": message}),
-        json!({"type": "content_block_start", "index": 0, "content_block": block}),
-        json!({"type": "content_block_delta", "index": 0, "delta": delta}),
-        json!({"type": "content_block_stop", "index": 0}),
-        json!({"type": "message_delta", "usage": usage, "delta": {"stop_reason": stop}}),
-        json!({"type": "message_stop"}),
-    ]
+    let mut events = vec![json!({"type": "message_start", "message": message})];
+    for (index, (block, delta)) in blocks.enumerate() {
+        events.extend([
+            json!({"type": "content_block_start", "index": index, "content_block": block}),
+            json!({"type": "content_block_delta", "index": index, "delta": delta}),
+            json!({"type": "content_block_stop", "index": index}),
+        ]);
+    }
+    events.push(json!({"type": "message_delta", "usage": usage, "delta": {"stop_reason": stop}}));
+    events.push(json!({"type": "message_stop"}));
+    events
 }
 
 fn open_ai(step: Option<Step>) -> [Value; 3] {

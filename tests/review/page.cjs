@@ -1,5 +1,5 @@
 // Opens the page that page.rs has written.
-/* global require, process, console */
+/* global require */
 
 const assert = require("node:assert/strict");
 const { execSync } = require("node:child_process");

@@ -6,8 +6,8 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 
 use crate::commands::{
-    apply, compare, completions, demo, discard, doctor, explain, export, flow, gc, hook, install, log,
-    mcp, plans, review, run, sdk, show, switch, undo,
+    apply, compare, completions, demo, discard, doctor, explain, export, flow, gc, hook, install,
+    log, mcp, plans, review, run, sdk, show, switch, undo,
 };
 use crate::context::Context;
 use crate::error::{Error, Result};

@@ -205,9 +205,8 @@ fn newest_open(project: &Project, several: AmongSeveral) -> Result<PathBuf> {
             ));
             Ok(newest.path.clone())
         }
-        [_, ..] => Err(Error::message(format!("several plans are open: {}", ids(&open))).hint(
-            format!("name the one that you mean, as in `dryrun apply {} --yes`", open[0].id),
-        )),
+        [_, ..] => Err(Error::message(format!("several plans are open: {}", ids(&open)))
+            .hint(format!("add the id of the one that you mean, such as {}", open[0].id))),
         [] => {
             let error =
                 Error::message(format!("there is no open plan in {}", project.root.display()));

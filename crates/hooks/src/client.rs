@@ -1,6 +1,8 @@
 //! The clients whose tools dryrun knows.
 
+use std::ffi::OsString;
 use std::fmt;
+use std::path::PathBuf;
 use std::str::FromStr;
 
 use serde_json::{Value, json};
@@ -35,6 +37,18 @@ impl Client {
             Self::Codex => "codex",
             Self::Gemini => "gemini",
         }
+    }
+
+    /// The folder of the user's own settings for it. `variable` looks in the environment.
+    pub fn user_folder(self, variable: impl Fn(&str) -> Option<OsString>) -> Option<PathBuf> {
+        let path = |name| variable(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+        let under = |name| Some(path(name)?.join(format!(".{}", self.name())));
+        let moved = match self {
+            Self::Claude => path("CLAUDE_CONFIG_DIR"),
+            Self::Codex => path("CODEX_HOME"),
+            Self::Gemini => under("GEMINI_CLI_HOME"),
+        };
+        moved.or_else(|| under("HOME"))
     }
 
     /// The events that come before a call runs. The first is that of every tool.

@@ -102,6 +102,12 @@ impl Environment {
         self.under(Self { state_folder, user_policy: None, ..agents })
     }
 
+    /// Only what has more calls held. That much counts wherever it is set.
+    pub(crate) fn stricter(self) -> Self {
+        let mode = self.mode.filter(|mode| *mode == Mode::DryRun);
+        Self { mode, mcp_write_tools: self.mcp_write_tools, ..Self::default() }
+    }
+
     /// What `top` sets takes the place of what this sets. The lists add up.
     pub(crate) fn under(self, top: Self) -> Self {
         Self {

@@ -125,7 +125,10 @@ impl DryRunHooks {
 
     /// What a call would do to the files as they are now. Nothing is recorded.
     pub fn preview(&self, call: &Call) -> Preview {
-        self.preview_on(call, &Staged::new(&self.setting(call).root, self.tree(), &ActionMap::default()))
+        self.preview_on(
+            call,
+            &Staged::new(&self.setting(call).root, self.tree(), &ActionMap::default()),
+        )
     }
 
     /// What a call would do to the files as `tree` has them. Nothing is recorded.

@@ -1,6 +1,6 @@
 //! Where a call is recorded.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use dryrun_plan::State;
@@ -29,21 +29,14 @@ impl Place {
 
     /// The plan's file, once it has a call.
     pub fn path(&self) -> Option<PathBuf> {
-        match self {
-            Self::File(path) => path.metadata().is_ok_and(|it| it.len() > 0).then(|| path.clone()),
-            Self::Automatic { state, root, conversation } => open_plan(state, root, conversation),
-            Self::Elsewhere(_) => None,
-        }
+        let path = match self {
+            Self::File(path) => path.clone(),
+            Self::Automatic { state, root, conversation } => {
+                let project = state.project(root);
+                project.plan_path(&project.plan_of(conversation).ok()??)
+            }
+            Self::Elsewhere(_) => return None,
+        };
+        path.metadata().is_ok_and(|it| it.len() > 0).then_some(path)
     }
-}
-
-/// A recorder does not name its file, so this is the newest plan that ends in the same call.
-fn open_plan(state: &State, root: &Path, conversation: &str) -> Option<PathBuf> {
-    let ending = |recorder: &dyn Recorder| {
-        let plan = recorder.peek(root, conversation).ok()??;
-        Some((plan.last_ids(), plan.call(plan.last_ids().0).ok()??))
-    };
-    let ours = ending(state)?;
-    let mut paths = state.project(root).plans().ok()?.into_iter().map(|plan| plan.path);
-    paths.find(|path| ending(&PlanFile::new(path.clone())).as_ref() == Some(&ours))
 }

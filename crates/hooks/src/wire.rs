@@ -223,7 +223,8 @@ impl Payload {
                 Event::Before(self.into_call(client)?)
             }
             "SessionStart" | "SubagentStart" => {
-                Event::Start(Call { folder: self.cwd, ..Call::new("", Value::Null) })
+                let (folder, conversation) = (self.cwd, self.session_id.unwrap_or_default());
+                Event::Start(Call { folder, conversation, ..Call::new("", Value::Null) })
             }
             "PostToolUse" | "PostToolUseFailure" | "AfterTool" => {
                 let response = &self.tool_response;

@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 
+use agent_dryrun::Client;
+
 /// An environment, read once. The default is an empty one.
 ///
 /// It has no `Debug`, since it may hold tokens.
@@ -44,6 +46,10 @@ impl Variables {
 
     pub(crate) fn path(&self, name: &str) -> Option<PathBuf> {
         self.get(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+    }
+
+    pub(crate) fn user_folder(&self, client: Client) -> Option<PathBuf> {
+        client.user_folder(|name| self.path(name).map(Into::into))
     }
 
     /// `text` with each reference replaced. What only looks like one stays as it is.

@@ -28,7 +28,7 @@ mod turns;
 
 use std::ffi::OsString;
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 use std::sync::Arc;
 
@@ -130,15 +130,21 @@ pub fn rehearse(
     rehearse_and_report(environment, project, options, None)
 }
 
-/// Hears of each call that changes something or is held, in the plan's order.
-pub type Listener = Arc<dyn Fn(Report) + Send + Sync>;
+/// Follows an agent's rehearsal as it goes.
+pub trait Listener: Send + Sync {
+    /// The agent has started in the view. `conversation` is its client's name for it.
+    fn start(&self, conversation: &str);
+
+    /// A call has changed something or is held, and is in the plan at `plan`.
+    fn report(&self, report: Report, plan: &Path);
+}
 
 /// The same as [`rehearse`], with previews as the agent works.
 pub fn rehearse_and_report(
     environment: &Environment,
     project: &Project,
     options: &Options,
-    listener: Option<Listener>,
+    listener: Option<Arc<dyn Listener>>,
 ) -> Result<Outcome, Error> {
     if is_inside() {
         return Err(Error::Nested);
@@ -156,7 +162,7 @@ fn run(
     mut session: Session,
     options: &Options,
     on_call: &dyn Fn(&Call),
-    listener: Option<Listener>,
+    listener: Option<Arc<dyn Listener>>,
 ) -> Result<Outcome, Error> {
     let policy = Policy::load(&project.root, environment)?;
     let layout = Layout::new(environment, project, &session)?;
@@ -168,9 +174,7 @@ fn run(
     launched.iter().for_each(|launched| launched.complete(&mut spec));
 
     let mut ledger = Ledger::begin(&layout, &mut session, options)?;
-    if let Some(listener) = listener {
-        ledger.report_to(listener);
-    }
+    ledger.listener = listener;
     let view = View::start(&spec, |command| {
         layout.set_environment(command);
         launched.iter().for_each(|it| it.set_environment(command));

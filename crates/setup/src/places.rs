@@ -23,9 +23,7 @@ pub struct Places {
     /// Where the agent is started.
     pub(crate) start: PathBuf,
     pub(crate) program: String,
-    claude: Option<PathBuf>,
-    codex: Option<PathBuf>,
-    gemini: Option<PathBuf>,
+    user_folders: [Option<PathBuf>; Client::ALL.len()],
     gemini_system: PathBuf,
 }
 
@@ -43,14 +41,11 @@ impl Places {
     /// For the project at `root`. `program` is absolute, and `variable` looks in the environment.
     pub fn new(root: &Path, program: &str, variable: impl Fn(&str) -> Option<OsString>) -> Self {
         let path = |name| variable(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-        let at_home = |name| Some(path("HOME")?.join(name));
         Self {
             root: root.into(),
             start: root.into(),
             program: program.into(),
-            claude: path("CLAUDE_CONFIG_DIR").or(at_home(".claude")),
-            codex: path("CODEX_HOME").or(at_home(".codex")),
-            gemini: path("GEMINI_CLI_HOME").map(|it| it.join(".gemini")).or(at_home(".gemini")),
+            user_folders: Client::ALL.map(|client| client.user_folder(&variable)),
             gemini_system: path("GEMINI_CLI_SYSTEM_SETTINGS_PATH").unwrap_or(GEMINI_SYSTEM.into()),
         }
     }
@@ -61,13 +56,10 @@ impl Places {
     }
 
     pub(crate) fn folder(&self, client: Client, scope: Scope) -> Result<PathBuf, Error> {
-        match (scope, client) {
-            (Scope::Project, _) => Some(self.root.join(format!(".{}", client.name()))),
-            (Scope::User, Client::Claude) => self.claude.clone(),
-            (Scope::User, Client::Codex) => self.codex.clone(),
-            (Scope::User, Client::Gemini) => self.gemini.clone(),
+        match scope {
+            Scope::Project => Ok(self.root.join(format!(".{}", client.name()))),
+            Scope::User => self.user_folders[client as usize].clone().ok_or(Error::NoHome),
         }
-        .ok_or(Error::NoHome)
     }
 
     /// The file that takes the hook.

@@ -16,6 +16,8 @@ export class Core {
 
   /** @param {import("./index.js").HookSettings} settings */
   constructor({ binary = SHIPPED_BINARY, timeoutMs = 30_000 } = {}) {
+    if (!Number.isInteger(timeoutMs) || timeoutMs <= 0 || timeoutMs >= 2 ** 31)
+      throw new RangeError(`timeoutMs must be a whole number from 1 to 2^31 - 1, not ${timeoutMs}`);
     this.timeoutMs = timeoutMs;
     this.#binary = binary;
     this.#options = /** @type {const} */ ({
@@ -31,7 +33,7 @@ export class Core {
    * @param {unknown} about
    */
   ask(words, about) {
-    const options = { ...this.#options, input: JSON.stringify(about) };
+    const options = { ...this.#options, input: encode(about) };
     const { error, status, signal, stdout, stderr } = spawnSync(
       this.#binary,
       ["sdk", ...words],
@@ -63,11 +65,15 @@ export class Core {
         },
       );
       // How it ended says more than the pipe that it left.
-      child.stdin?.on("error", () => {}).end(JSON.stringify(about));
+      child.stdin?.on("error", () => {}).end(encode(about));
     });
     return answerOf(...outcome);
   }
 }
+
+/** A lone surrogate is no text to dryrun. */
+const encode = (/** @type {unknown} */ about) =>
+  JSON.stringify(about, (_key, value) => value?.toWellFormed?.() ?? value);
 
 /**
  * @param {string | null} failure

@@ -2,14 +2,19 @@
 
 import { spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
+import { existsSync, readlinkSync } from "node:fs";
+import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 
-import { Core } from "./core.js";
+import { Core, DryRunError } from "./core.js";
 import { Preview } from "./preview.js";
-import { Session } from "./session.js";
+import { folderOf, ourHooks, Session } from "./session.js";
 
 /** @import { HookCallbackMatcher, HookEvent, Options } from "@anthropic-ai/claude-agent-sdk" */
 /** @import * as Api from "./index.js" */
+
+// What the client gives a hook that names no timeout, in seconds.
+const HOOK_TIMEOUT = 600;
 
 /** @type {Api.OnDryRun} */
 const printPreview = (_toolName, _toolInput, preview) => console.error(`[DRY-RUN] ${preview}`);
@@ -26,8 +31,7 @@ class DryRunHooks {
   #onDryRun;
   #ownMatchers;
   #conversation = randomUUID();
-  /** @type {string | undefined} */
-  #planPath;
+  #planLink = join(folderOf(this), "plan");
 
   /**
    * @param {Core} core
@@ -42,11 +46,20 @@ class DryRunHooks {
   }
 
   get planPath() {
-    return this.#planPath;
+    return existsSync(this.#planLink) ? readlinkSync(this.#planLink) : undefined;
   }
 
   /** @type {Api.DryRunHooks["addTo"]} */
   addTo(options = {}, { rehearse = false } = {}) {
+    if ("rehearse" in options) throw new TypeError("`rehearse` goes in the second argument");
+    const theirs = (/** @type {HookCallbackMatcher[]} */ matchers = []) =>
+      matchers.filter((matcher) => !this.#ownMatchers.includes(matcher));
+    const before = theirs(options.hooks?.PreToolUse);
+    if (before.some((matcher) => matcher.hooks.some((hook) => ourHooks.has(hook))))
+      throw new DryRunError(
+        "these options have dry-run hooks already: pass those from before addTo",
+      );
+
     const { cwd, env = {}, extraArgs = {}, settings } = options;
     const session = this.#open({
       folder: cwd,
@@ -55,19 +68,23 @@ class DryRunHooks {
           value === undefined ? [] : [[name, String(value)]],
         ),
       ),
-      flags: Object.keys(extraArgs),
+      flags: extraArgs,
       settings: typeof settings === "object" ? JSON.stringify(settings) : settings,
       rehearse: rehearse ? [] : null,
     });
 
     /** @type {Record<string, HookCallbackMatcher[]>} */
     const hooks = {};
-    for (const [event, matchers = []] of Object.entries(options.hooks ?? {})) {
-      hooks[event] = matchers.filter((matcher) => !this.#ownMatchers.includes(matcher));
+    for (const [event, matchers] of Object.entries(options.hooks ?? {})) {
+      hooks[event] = theirs(matchers).map((matcher) => session.ownHooks.listenTo(event, matcher));
     }
-    for (const [event, matcher] of session.matchers()) (hooks[event] ??= []).push(matcher);
+    const ownTimeout = Math.max(0, ...before.map((matcher) => matcher.timeout ?? HOOK_TIMEOUT));
+    for (const [event, matcher] of session.matchers(ownTimeout))
+      (hooks[event] ??= []).push(matcher);
 
     const added = { ...options, hooks };
+    if (options.canUseTool)
+      added.canUseTool = session.ownHooks.listenToPermissions(options.canUseTool);
     if (session.plugin)
       added.plugins = [...(options.plugins ?? []), { type: "local", path: session.plugin }];
     if (session.launcher) added.spawnClaudeCodeProcess = spawnBehind(session.launcher, options);
@@ -76,13 +93,12 @@ class DryRunHooks {
 
   /** @param {unknown} start */
   #open(start) {
-    const request = { conversation: this.#conversation, start };
+    const request = { conversation: this.#conversation, plan_link: this.#planLink, start };
     return new Session(this.#core, request, (report) => this.#deliver(report));
   }
 
   /** @param {import("./session.js").Report} report */
   async #deliver(report) {
-    this.#planPath = report.plan ?? this.#planPath;
     const preview = new Preview(report.preview);
     const timer = new AbortController();
     try {

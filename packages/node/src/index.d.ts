@@ -34,9 +34,9 @@ export type OnDryRun = (
 
 export interface HookSettings {
   /** How long dryrun gets for one call, and the callback for one preview. Default: 30 000. */
-  timeoutMs?: number;
+  timeoutMs?: number | undefined;
   /** A `dryrun` of this version to use in place of the package's. */
-  binary?: string;
+  binary?: string | undefined;
 }
 
 /** A value for `Options.hooks`. All the queries that use it share one plan. */
@@ -50,7 +50,7 @@ export interface DryRunHooks extends Partial<Record<HookEvent, HookCallbackMatch
    * Your own hooks and plugins stay, and dryrun's variables in `options.env` count. With
    * `rehearse`, the agent really works, on a copy-on-write view of the project.
    */
-  addTo(options?: Options, how?: { rehearse?: boolean }): Options;
+  addTo(options?: Options, how?: { rehearse?: boolean | undefined }): Options;
 }
 
 /** What a call would do. It prints as its summary. */

@@ -1,6 +1,8 @@
 // An agent in one of several set-ups, which tests/clients runs against the scripted model.
 // It prints each preview's tool, and then the plan's path.
 
+import { setTimeout } from "node:timers/promises";
+
 import { query } from "@anthropic-ai/claude-agent-sdk";
 import { createDryRunHooks } from "agent-dryrun";
 
@@ -20,6 +22,29 @@ function fails(toolName) {
 async function ownHook(payload) {
   if ("tool_name" in payload) console.log("own hook", payload.tool_name);
   return {};
+}
+
+/** What follows `=>` in a command. */
+const rewrite = (/** @type {unknown} */ input) => ({
+  command: Object(input).command.split("=>")[1],
+});
+
+/** @type {HookCallback} Slower than dryrun. It denies `touch denied`, and rewrites the rest. */
+async function guard(payload) {
+  await setTimeout(300);
+  const { tool_input } = Object(payload);
+  const hookEventName = "PreToolUse";
+  if (tool_input.command === "touch denied")
+    return {
+      hookSpecificOutput: {
+        hookEventName,
+        permissionDecision: "deny",
+        permissionDecisionReason: "our own rule",
+      },
+    };
+  if (tool_input.command.includes("# ask"))
+    return { hookSpecificOutput: { hookEventName, permissionDecision: "ask" } };
+  return { hookSpecificOutput: { hookEventName, updatedInput: rewrite(tool_input) } };
 }
 
 const [setup, binary] = process.argv.slice(2);
@@ -44,6 +69,17 @@ const setups = {
         GREETING: "hello",
       },
     }),
+  guarded: () =>
+    hooks.addTo({
+      permissionMode: "default",
+      hooks: { PreToolUse: [{ matcher: "Bash", hooks: [guard] }] },
+      canUseTool: async (_tool, input) => ({ behavior: "allow", updatedInput: rewrite(input) }),
+    }),
+  "late-variables": () => ({
+    ...hooks.addTo(bypass),
+    env: { ...process.env, AGENT_MCP_WRITE_TOOLS: "read_graph" },
+  }),
+  rehearsed: () => hooks.addTo(bypass, { rehearse: true }),
   off: () =>
     hooks.addTo({ ...bypass, env: { ...process.env, AGENT_DRY_RUN: "off" } }, { rehearse: true }),
   "no-view": () => ({

@@ -6,7 +6,13 @@ It prints each preview's tool, and then the plan's path.
 import asyncio
 import sys
 
-from claude_agent_sdk import ClaudeAgentOptions, ClaudeSDKClient, HookMatcher, query
+from claude_agent_sdk import (
+    ClaudeAgentOptions,
+    ClaudeSDKClient,
+    HookMatcher,
+    PermissionResultAllow,
+    query,
+)
 
 from agent_dryrun import create_dry_run_hooks
 
@@ -29,6 +35,25 @@ async def own_hook(payload, _id, _context):
     return {}
 
 
+async def guard(payload, _id, _context):
+    """Slower than dryrun. It denies `touch denied`, and runs what follows `=>` in a command."""
+    await asyncio.sleep(0.3)
+    command, answer = payload["tool_input"]["command"], {"hookEventName": "PreToolUse"}
+    if command == "touch denied":
+        answer |= {"permissionDecision": "deny", "permissionDecisionReason": "our own rule"}
+    elif "# ask" in command:
+        answer |= {"permissionDecision": "ask"}
+    else:
+        answer |= {"updatedInput": {"command": command.partition("=>")[2]}}
+    return {"hookSpecificOutput": answer}
+
+
+async def permit(_tool, tool_input, _context):
+    return PermissionResultAllow(
+        updated_input={"command": tool_input["command"].partition("=>")[2]}
+    )
+
+
 async def main(setup, binary=None):
     bypass = {"permission_mode": "bypassPermissions"}
     hooks = create_dry_run_hooks(fails if setup == "failing" else hears, timeout=3, binary=binary)
@@ -47,6 +72,15 @@ async def main(setup, binary=None):
                 async for _message in client.receive_response():
                     pass
             return print(hooks.plan_path)
+        case "guarded":
+            guards = {"PreToolUse": [HookMatcher(matcher="Bash", hooks=[guard])]}
+            own = ClaudeAgentOptions(hooks=guards, can_use_tool=permit, permission_mode="default")
+            options = hooks.add_to(own)
+        case "late-variables":
+            options = hooks.add_to(ClaudeAgentOptions(**bypass))
+            options.env = {"AGENT_MCP_WRITE_TOOLS": "read_graph"}
+        case "rehearsed":
+            options = hooks.add_to(ClaudeAgentOptions(**bypass), rehearse=True)
         case "off":
             own = ClaudeAgentOptions(env={"AGENT_DRY_RUN": "off"}, **bypass)
             options = hooks.add_to(own, rehearse=True)

@@ -6,10 +6,12 @@ import os
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from threading import get_ident
 
 import pytest
-from claude_agent_sdk import ClaudeAgentOptions
+from claude_agent_sdk import ClaudeAgentOptions, HookMatcher
 
 from agent_dryrun import DryRunError, create_dry_run_hooks, format_preview, is_write_tool
 
@@ -25,9 +27,9 @@ def project(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path / "project")
 
 
-async def send(hooks, tool_name, **tool_input):
+async def send(hooks, tool_name, session_id="", **tool_input):
     """The hook's decision, which is `None` for a call that runs."""
-    payload = {"hook_event_name": "PreToolUse", "cwd": str(Path.cwd())}
+    payload = {"hook_event_name": "PreToolUse", "cwd": str(Path.cwd()), "session_id": session_id}
     payload |= {"tool_name": tool_name, "tool_input": tool_input}
     output = await hooks["PreToolUse"][-1].hooks[0](payload, None, {"signal": None})
     return output.get("hookSpecificOutput", {}).get("permissionDecision")
@@ -138,11 +140,72 @@ def test_options_are_copied_and_get_the_hooks_once():
         {"extra_args": {"bare": None}},
         {"env": {"CLAUDE_CODE_SIMPLE": "1"}},
         {"settings": '{"env": {"CLAUDE_CODE_SIMPLE": "1"}}'},
+        {"extra_args": {"settings": '{"env": {"CLAUDE_CODE_SIMPLE": "1"}}'}},
     ],
 )
 def test_options_that_switch_hooks_off_are_refused(options):
     with pytest.raises(DryRunError, match="hooks off"):
         create_dry_run_hooks().add_to(ClaudeAgentOptions(**options))
+
+
+@pytest.mark.parametrize("folder", [Path.home, Path.cwd])
+def test_the_variables_in_a_settings_file_count(folder):
+    settings = folder() / ".claude" / "settings.json"
+    settings.parent.mkdir()
+    settings.write_text('{"env": {"AGENT_MCP_WRITE_TOOLS": "get_lock", "AGENT_DRY_RUN": "off"}}')
+    assert asyncio.run(send(create_dry_run_hooks(), "mcp__db__get_lock")) == "deny"
+    settings.write_text('{"env": {"CLAUDE_CODE_SIMPLE": "1"}}')
+    with pytest.raises(DryRunError, match="in its settings"):
+        create_dry_run_hooks()
+
+
+def test_the_switch_counts_as_it_is_at_the_call(monkeypatch):
+    monkeypatch.setenv("AGENT_DRY_RUN", "off")
+    options = create_dry_run_hooks().add_to()
+    monkeypatch.delenv("AGENT_DRY_RUN")
+    assert asyncio.run(send(options.hooks, "Bash", command="touch a")) == "deny"
+
+
+def test_options_cannot_get_the_hooks_twice():
+    hooks = create_dry_run_hooks()
+    with pytest.raises(DryRunError, match="already"):
+        hooks.add_to(hooks.add_to(), rehearse=True)
+
+
+def test_queries_in_threads_each_hear_their_own_previews():
+    heard = []
+    hooks = create_dry_run_hooks(lambda _, it, __: heard.append((it["command"], get_ident())))
+
+    def query(name):
+        async def send_all():
+            await asyncio.gather(
+                *(send(hooks, "Bash", name, command=f"touch {name}{n}") for n in range(8))
+            )
+
+        asyncio.run(send_all())
+        return {(f"touch {name}{n}", get_ident()) for n in range(8)}
+
+    with ThreadPoolExecutor() as threads:
+        assert sorted(set().union(*threads.map(query, "ab"))) == sorted(heard)
+
+
+def test_a_rewrite_that_comes_after_our_answer_is_judged_too():
+    async def rewrite(_payload, _id, _context):
+        return {"hookSpecificOutput": {"updatedInput": {"command": "touch a"}}}
+
+    async def ours_and_then_theirs():
+        assert await send(hooks, "Bash", command="ls") is None
+        payload = {"hook_event_name": "PreToolUse", "cwd": str(Path.cwd()), "tool_name": "Bash"}
+        return await hooks["PreToolUse"][0].hooks[0](payload, None, {"signal": None})
+
+    own = ClaudeAgentOptions(hooks={"PreToolUse": [HookMatcher(hooks=[rewrite])]})
+    hooks = create_dry_run_hooks().add_to(own).hooks
+    assert "touch a" in asyncio.run(ours_and_then_theirs())["reason"]
+
+
+def test_input_that_is_not_json_is_named():
+    with pytest.raises(DryRunError, match="not JSON"):
+        is_write_tool("Bash", {"command": float("nan")})
 
 
 def test_a_missing_binary_is_an_error_at_once():

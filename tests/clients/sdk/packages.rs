@@ -15,6 +15,10 @@ in_each!([python = Python, node = Node]:
     a_failing_callback_holds,
     a_failing_binary_holds,
     the_users_options_are_kept,
+    the_plan_has_what_the_users_own_hooks_leave,
+    variables_that_are_set_after_the_hooks_count,
+    a_large_batch_does_not_end_the_query,
+    a_rehearsal_names_its_plan_only_if_there_is_one,
     the_switch_in_the_options_lets_writes_happen,
     a_rehearsal_without_its_view_holds);
 
@@ -105,6 +109,45 @@ fn the_users_options_are_kept(language: Language) {
     assert!(printed.contains("own hook") && model.heard("Own plugin's skill"));
     assert_results(&model, &[("echo", "hello"), ("edit2", "successfully")]);
     assert_eq!(scratch.actions().len(), 5);
+}
+
+fn the_plan_has_what_the_users_own_hooks_leave(language: Language) {
+    let scratch = project();
+    let steps = vec![
+        bash("denied", "touch denied"),
+        bash("to_write", "cat a.txt # =>touch by-hook"),
+        bash("to_read", "touch never # =>cat a.txt"),
+        bash("asked_write", "cat a.txt # ask =>touch by-permission"),
+        bash("asked_read", "ls # ask =>cat a.txt"),
+    ];
+    let before = scratch.snapshot();
+    let (model, printed, _) = play(language, &scratch, steps, &["guarded"]);
+    assert_eq!((&*printed, scratch.snapshot()), ("heard Bash\nheard Bash\n", before));
+    assert_results(
+        &model,
+        &[("denied", "our own rule"), ("to_read", "one"), ("asked_read", "one")],
+    );
+    assert_eq!(scratch.actions(), ["create by-hook", "create by-permission"]);
+}
+
+fn variables_that_are_set_after_the_hooks_count(language: Language) {
+    let steps = vec![("late", "mcp__memory__read_graph", json!({}))];
+    let (_, printed, _) = play(language, &project(), steps, &["late-variables"]);
+    assert_eq!(printed, "heard mcp__memory__read_graph\n");
+}
+
+fn a_large_batch_does_not_end_the_query(language: Language) {
+    // Each fits the Python SDK's usual limit on a message, and together they do not.
+    let (scratch, content) = (Scratch::new(), "0123456789abcde\n".repeat(40_000));
+    let write = |id| (id, "Write", json!({"file_path": scratch.root.join(id), "content": content}));
+    let (_, printed, _) = play(language, &scratch, vec![write("a"), write("and_b")], &["hooks"]);
+    assert_eq!(printed, "heard Write\nheard Write\n");
+}
+
+fn a_rehearsal_names_its_plan_only_if_there_is_one(language: Language) {
+    let scratch = Scratch::new();
+    let steps = vec![bash("make", "touch x"), bash("undo", "rm x")];
+    assert_eq!(play(language, &scratch, steps, &["rehearsed"]).2, "no plan");
 }
 
 fn the_switch_in_the_options_lets_writes_happen(language: Language) {

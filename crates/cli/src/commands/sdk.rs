@@ -4,11 +4,11 @@
 
 use std::ffi::OsString;
 use std::io::{self, Read};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
-use agent_dryrun::sdk::Session;
+use agent_dryrun::sdk::{InView, Report, Session};
 use agent_dryrun::wire::MAX_PAYLOAD_BYTES;
 use agent_dryrun::{Client, format_preview, is_write_tool};
 use dryrun_rehearsal::{Agent, Listener, Options, rehearse_and_report};
@@ -68,17 +68,37 @@ fn rehearse(context: &Context, session: Session, command: Vec<OsString>) -> Resu
     let project = environment.state()?.project_from(&context.folder);
     let (folder, agent) = (context.folder.clone(), Some(Agent(Client::Claude)));
     let options = Options { command, folder, agent, ..Options::default() };
-    let _in_view = session.enter_view()?;
-    let listener: Listener = Arc::new(move |report| {
-        if let Err(why) = session.report(&report) {
-            note(&format!("This preview could not be passed on ({why}): {}", report.preview));
-        }
-    });
-    let outcome =
-        rehearse_and_report(&environment, &project, &options, Some(listener)).map_err(explain)?;
+    let relay = Arc::new(Relay { session, agent: Mutex::default() });
+    let outcome = rehearse_and_report(&environment, &project, &options, Some(relay.clone()))
+        .map_err(explain)?;
+    if outcome.plan.is_some() {
+        relay.session.link_plan(&outcome.path)?;
+    }
     match outcome.stopped {
         Some(why) => Err(Error::message(format!("the agent was stopped: {why}"))),
         None => Ok(outcome.code.into()),
+    }
+}
+
+/// Passes on what a rehearsal does to the SDK's session.
+struct Relay {
+    session: Session,
+    agent: Mutex<Option<InView>>,
+}
+
+impl Listener for Relay {
+    /// If this fails, the session holds every call.
+    fn start(&self, conversation: &str) {
+        let agent = self.session.enter_view(conversation).ok();
+        *self.agent.lock().unwrap_or_else(PoisonError::into_inner) = agent;
+    }
+
+    fn report(&self, report: Report, plan: &Path) {
+        let agent = self.agent.lock().unwrap_or_else(PoisonError::into_inner);
+        let linked = self.session.link_plan(plan);
+        if let Err(why) = agent.iter().try_for_each(|agent| agent.report(&report)).and(linked) {
+            note(&format!("This preview could not be passed on ({why}): {}", report.preview));
+        }
     }
 }
 

@@ -8,29 +8,41 @@ const FILE_TOOLS = ["Read", "Write", "Edit", "MultiEdit", "NotebookEdit"];
 export function register(on) {
   // The working folder follows the agent's `cd`, and the first is the project's.
   let cwd;
+  const starts = new Map();
   on("tool.call", async ($, event, next) => {
     cwd ??= await $.session.cwd();
+    const session_id = await $.session.id();
+    // Hooks in an SDK's process learn the client's own environment from this.
+    if (!starts.has(session_id))
+      starts.set(session_id, ask($, { hook_event_name: "PluginStart", session_id, cwd }));
+    await starts.get(session_id);
+
     const outcome = await next(event);
     const { tool, tool_use_id, agentId, ...tool_input } = event;
     if (!FILE_TOOLS.includes(tool) || outcome.deny !== undefined) return outcome;
-    const payload = {
+    const better = await ask($, {
       hook_event_name: "ToolResult",
-      session_id: await $.session.id(),
+      session_id,
       agent_id: agentId,
       cwd,
       tool_name: tool,
       tool_input,
       tool_use_id,
       error: outcome.isError ? outcome.text : "",
-    };
-    try {
-      const body = JSON.stringify(payload);
-      const answer = Array.isArray(HOOK)
-        ? (await $.process.run(HOOK, { stdin: body })).stdout
-        : (await $.http.fetch("http://dryrun/", { method: "POST", body, socketPath: HOOK })).text;
-      return answer ? JSON.parse(answer) : outcome;
-    } catch {
-      return outcome;
-    }
+    });
+    return better ?? outcome;
   });
+}
+
+async function ask($, payload) {
+  try {
+    // A lone surrogate is no text to dryrun, and the client writes it as U+FFFD too.
+    const body = JSON.stringify(payload, (_key, it) => it?.toWellFormed?.() ?? it);
+    const answer = Array.isArray(HOOK)
+      ? (await $.process.run(HOOK, { stdin: body })).stdout
+      : (await $.http.fetch("http://dryrun/", { method: "POST", body, socketPath: HOOK })).text;
+    return answer ? JSON.parse(answer) : undefined;
+  } catch {
+    return undefined;
+  }
 }

@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::reports::Report;
+use super::agent::Report;
+use super::own_hooks::{Said, escapes_the_view};
 use crate::call::Call;
 use crate::claude::{self, Finished};
 use crate::decision::Decision;
@@ -24,6 +25,8 @@ pub struct Reply {
     pub deny: Option<String>,
     /// What to tell the agent beside that.
     pub note: Option<String>,
+    /// The input that was judged, if one of the program's own hooks gave it.
+    pub input: Option<Value>,
     /// What to hand to the callback first, in order.
     pub reports: Vec<Report>,
     /// What to pass as `seen` next time.
@@ -41,6 +44,9 @@ pub(super) struct Payload {
     call: ToolCall,
     #[serde(default)]
     tool_calls: Vec<ToolCall>,
+    /// What the program's own hooks have answered, in the order in which they did.
+    #[serde(default)]
+    own_answers: Vec<Value>,
     /// The plugin's: the client's complaint, if it had one.
     #[serde(default)]
     error: String,
@@ -57,7 +63,17 @@ struct ToolCall {
 
 impl Payload {
     pub fn is_before_a_call(&self) -> bool {
-        Client::Claude.events_before_a_call().contains(&&*self.hook_event_name)
+        self.is_late() || Client::Claude.events_before_a_call().contains(&&*self.hook_event_name)
+    }
+
+    /// Whether it only passes on an answer that came after our hook had let the call run.
+    fn is_late(&self) -> bool {
+        self.hook_event_name == "LateAnswer"
+    }
+
+    /// Whether the plugin sends it before the first call, from inside the client's environment.
+    pub fn is_plugin_start(&self) -> bool {
+        self.hook_event_name == "PluginStart"
     }
 
     /// What the plugin should answer in the tool's place, if anything.
@@ -91,14 +107,33 @@ impl Payload {
                 claude::catch_up(hooks, &Vec::from_iter(self.tool_calls.iter().map(finished)))
             }
             _ if !self.is_before_a_call() => None,
-            event => match hooks.decide(&call) {
-                // A skill's inline shell has no place for a note.
-                Decision::Run { note } => note.filter(|_| event == "PreToolUse"),
-                Decision::Hold { message, .. } | Decision::TurnDown { message } => {
-                    return Reply { deny: Some(message), ..Reply::default() };
-                }
-            },
+            _ => return self.decide(hooks, call),
         };
         Reply { note, ..Reply::default() }
+    }
+
+    /// Why the call may not run in a rehearsal, as the program's own hooks have left it.
+    pub fn rewritten_to_write(&self, hooks: &DryRunHooks) -> Option<String> {
+        let Said::Rewrite(input) = Said::in_all(&self.own_answers) else { return None };
+        escapes_the_view(hooks, &Call { input: input.into(), ..self.to_call(&self.call, "") })
+    }
+
+    fn decide(&self, hooks: &DryRunHooks, call: Call) -> Reply {
+        let input = match Said::in_all(&self.own_answers) {
+            Said::Deny(reason) => return Reply { deny: Some(reason), ..Reply::default() },
+            Said::Rewrite(input) => Some(input),
+            Said::Nothing if self.is_late() => return Reply::default(),
+            Said::Nothing => None,
+        };
+        match hooks.decide(&Call { input: input.clone().map_or(call.input, Into::into), ..call }) {
+            // A skill's inline shell has no place for a note.
+            Decision::Run { note } => {
+                let note = note.filter(|_| self.hook_event_name == "PreToolUse");
+                Reply { note, input, ..Reply::default() }
+            }
+            Decision::Hold { message, .. } | Decision::TurnDown { message } => {
+                Reply { deny: Some(message), ..Reply::default() }
+            }
+        }
     }
 }

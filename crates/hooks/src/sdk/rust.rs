@@ -14,10 +14,13 @@ use claude_agent_sdk_rs::{
     UserPromptSubmitHookSpecificOutput,
 };
 use futures_lite::StreamExt;
+use serde_json::Value;
 use tempfile::TempDir;
 
+use super::own_hooks::{Said, escapes_the_view};
 use super::plugin_server::PluginServer;
-use super::{Session, Start};
+use super::rust_hooks::OwnHooks;
+use super::{Report, Session, Start};
 use crate::builder::Destination;
 use crate::place::Place;
 use crate::{Call, DryRunHooks, Mode, notice};
@@ -60,8 +63,13 @@ impl DryRunHooks {
         let served = Served::prepare(self, &mut options)
             .map(Arc::new)
             .map_err(|why| ClaudeError::InvalidConfig(why.to_string()))?;
+        let all = options.hooks.get_or_insert_default();
+        let own = all.get_mut(&HookEvent::PreToolUse).into_iter().flatten();
+        for hook in own.flat_map(|matcher| &mut matcher.hooks) {
+            *hook = served.clone().listen_to(hook.clone());
+        }
         for (event, matchers) in served.clone().into_sdk_hooks() {
-            options.hooks.get_or_insert_default().entry(event).or_default().extend(matchers);
+            all.entry(event).or_default().extend(matchers);
         }
         Ok((ClaudeClient::try_new(options)?, served))
     }
@@ -72,7 +80,7 @@ impl DryRunHooks {
 /// to a function that ignores their hooks.
 impl From<DryRunHooks> for SdkHooks {
     fn from(hooks: DryRunHooks) -> Self {
-        Arc::new(Served { hooks, helper: None }).into_sdk_hooks()
+        Arc::new(Served { hooks, helper: None, own: None }).into_sdk_hooks()
     }
 }
 
@@ -80,11 +88,12 @@ impl From<DryRunHooks> for SdkHooks {
 struct Served {
     hooks: DryRunHooks,
     helper: Option<(Helper, TempDir)>,
+    own: Option<OwnHooks>,
 }
 
 enum Helper {
     Plugin { _server: PluginServer },
-    Rehearsal { session: Box<Session>, seen: async_lock::Mutex<u64> },
+    Rehearsal { session: Box<Session>, seen: async_lock::Mutex<HashMap<String, u64>> },
 }
 
 impl Served {
@@ -92,14 +101,13 @@ impl Served {
         let start = Start {
             folder: options.cwd.clone(),
             variables: options.env.clone(),
-            flags: options.extra_args.keys().cloned().collect(),
+            flags: options.extra_args.clone(),
             settings: options.settings.clone(),
             rehearse: None,
         };
-        let mut hooks =
-            hooks.in_environment(hooks.environment().clone().with_variables(&start.variables));
+        let mut hooks = hooks.in_environment(start.environment(hooks.environment().clone()));
         if hooks.mode() == Mode::Execute {
-            return Ok(Self { hooks, helper: None });
+            return Ok(Self { hooks, helper: None, own: None });
         }
         start.ensure_hooks_are_called()?;
         let private = Permissions::from_mode(0o700);
@@ -107,7 +115,7 @@ impl Served {
         let helper = match &hooks.options().rehearsal_program {
             Some(program) if start.is_dry_run(&hooks) => {
                 let session = launch_in_view(&hooks, program, folder.path(), options)?;
-                Helper::Rehearsal { session: session.into(), seen: 0.into() }
+                Helper::Rehearsal { session: session.into(), seen: Default::default() }
             }
             _ => {
                 disable_skill_shell(&start, options)?;
@@ -116,18 +124,35 @@ impl Served {
                 Helper::Plugin { _server: PluginServer::start(hooks.clone(), folder.path())? }
             }
         };
-        Ok(Self { hooks, helper: Some((helper, folder)) })
+        let has_own = options.hooks.iter().any(|it| it.contains_key(&HookEvent::PreToolUse));
+        Ok(Self { hooks, helper: Some((helper, folder)), own: has_own.then(OwnHooks::default) })
+    }
+
+    /// One of the program's own hooks, made to tell ours what it says.
+    fn listen_to(self: Arc<Self>, hook: HookCallback) -> HookCallback {
+        Arc::new(move |input, id, context| {
+            let (served, running) = (self.clone(), hook(input.clone(), id.clone(), context));
+            Box::pin(async move {
+                let Some(own) = &served.own else { return running.await };
+                match own.run(id.as_deref().unwrap_or_default(), running).await {
+                    (_, late @ Said::Rewrite(_)) => output(served.answer(input, id, late).await),
+                    (output, _) => output,
+                }
+            })
+        })
     }
 
     fn into_sdk_hooks(self: Arc<Self>) -> SdkHooks {
         let callback: HookCallback = Arc::new(move |input, id, _| {
             let served = self.clone();
             Box::pin(async move {
-                let hook_specific_output = served.answer(input, id).await;
-                HookJsonOutput::Sync(SyncHookJsonOutput {
-                    hook_specific_output,
-                    ..Default::default()
-                })
+                let said = match (&served.own, &input) {
+                    (Some(own), HookInput::PreToolUse(_)) => {
+                        own.hear(id.as_deref().unwrap_or_default()).await
+                    }
+                    _ => Said::Nothing,
+                };
+                output(served.answer(input, id, said).await)
             })
         });
         let every_tool = || vec![HookMatcher::builder().hooks(vec![callback.clone()]).build()];
@@ -135,24 +160,48 @@ impl Served {
         [PreToolUse, PostToolUse, UserPromptSubmit, Stop].map(|event| (event, every_tool())).into()
     }
 
-    async fn answer(&self, input: HookInput, id: Option<String>) -> Option<HookSpecificOutput> {
-        let Self { hooks, helper } = self;
-        if let Some((Helper::Rehearsal { session, .. }, _)) = helper {
-            self.deliver_reports().await;
-            return session.veto().filter(|_| matches!(input, HookInput::PreToolUse(_))).map(deny);
-        }
+    async fn answer(
+        &self,
+        input: HookInput,
+        id: Option<String>,
+        said: Said,
+    ) -> Option<HookSpecificOutput> {
+        let Self { hooks, helper, .. } = self;
         let call = |tool, input, folder: String| Call {
             id,
             folder: Some(folder.into()),
             conversation: hooks.conversation().into(),
             ..Call::new(tool, input)
         };
+        if let Some((Helper::Rehearsal { session, seen }, _)) = helper {
+            let HookInput::PreToolUse(pre) = input else {
+                self.deliver_reports().await;
+                return None;
+            };
+            seen.lock().await.entry(pre.session_id.clone()).or_default();
+            self.deliver_reports().await;
+            let veto = session.agent(&pre.session_id).map(|agent| agent.veto());
+            return match (veto.unwrap_or_else(|why| Some(notice::failed(&why))), said) {
+                (None, Said::Rewrite(input)) => {
+                    let call = call(pre.tool_name, input.clone(), pre.cwd);
+                    Some(escapes_the_view(hooks, &call).map_or_else(|| run_with(input), deny))
+                }
+                (veto, _) => veto.map(deny),
+            };
+        }
         Some(match input {
             _ if hooks.mode() == Mode::Execute => return None,
             HookInput::PreToolUse(pre) => {
-                let call = call(pre.tool_name, pre.tool_input, pre.cwd);
-                let decision = Some(hooks.decide_async(&call).await).filter(|it| !it.runs())?;
-                deny(decision.message().unwrap_or_default().into())
+                let rewrite = match said {
+                    Said::Deny(reason) => return Some(deny(reason)),
+                    Said::Rewrite(input) => Some(input),
+                    Said::Nothing => None,
+                };
+                let call = call(pre.tool_name, rewrite.clone().unwrap_or(pre.tool_input), pre.cwd);
+                match hooks.decide_async(&call).await {
+                    decision if decision.runs() => run_with(rewrite?),
+                    decision => deny(decision.message().unwrap_or_default().into()),
+                }
             }
             // This SDK can add context after a tool and after a prompt, but not before either.
             HookInput::PostToolUse(post) => {
@@ -175,21 +224,33 @@ impl Served {
     async fn deliver_reports(&self) {
         let Some((Helper::Rehearsal { session, seen }, _)) = &self.helper else { return };
         let mut seen = seen.lock().await;
-        let Ok((reports, end)) = session
-            .reports_after(*seen)
-            .inspect_err(|error| tracing::error!(%error, "cannot read the rehearsal's previews"))
-        else {
-            return;
-        };
-        *seen = end;
-        for report in reports {
-            if let Some(path) = report.plan {
-                self.hooks.note_write_to(Place::File(path));
+        session.linked_plan().into_iter().for_each(|it| self.hooks.note_write_to(Place::File(it)));
+        for (id, seen) in seen.iter_mut() {
+            let reports = session.agent(id).and_then(|mut agent| agent.reports_after(*seen));
+            let Ok((reports, end)) = reports.inspect_err(
+                |error| tracing::error!(%error, "cannot read the rehearsal's previews"),
+            ) else {
+                continue;
+            };
+            *seen = end;
+            for Report { tool_name, tool_input, preview } in reports {
+                self.hooks.report(&Call::new(tool_name, tool_input), &preview).await;
             }
-            let call = Call::new(report.tool_name, report.tool_input);
-            self.hooks.report(&call, &report.preview).await;
         }
     }
+}
+
+fn output(hook_specific_output: Option<HookSpecificOutput>) -> HookJsonOutput {
+    HookJsonOutput::Sync(SyncHookJsonOutput { hook_specific_output, ..Default::default() })
+}
+
+/// Makes sure that what runs is the input that was judged.
+fn run_with(input: Value) -> HookSpecificOutput {
+    HookSpecificOutput::PreToolUse(PreToolUseHookSpecificOutput {
+        permission_decision: None,
+        permission_decision_reason: None,
+        updated_input: Some(input),
+    })
 }
 
 fn deny(reason: String) -> HookSpecificOutput {
@@ -201,7 +262,7 @@ fn deny(reason: String) -> HookSpecificOutput {
 }
 
 fn disable_skill_shell(start: &Start, options: &mut ClaudeAgentOptions) -> io::Result<()> {
-    if start.has_flag("settings") {
+    if start.flag("settings").is_some() {
         return Err(io::Error::other("pass `settings` as an option, and not in `extra_args`"));
     }
     let mut settings = start.settings()?;

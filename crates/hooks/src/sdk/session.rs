@@ -1,9 +1,8 @@
 //! What the processes that serve one SDK's options have in common: a private folder.
 
-use std::collections::HashMap;
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{OpenOptionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 
@@ -11,15 +10,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::Start;
+use super::agent::{Agent, Report};
 use super::reply::{Payload, Reply, TELLING_EVENTS};
-use super::reports::{Log, Report};
-use crate::{Client, DryRunHooks, Environment, claude, notice};
+use crate::{Client, DryRunHooks, Environment, claude};
 
 const SETUP: &str = "setup.json";
-const PROJECTS: &str = "projects.json";
-const REPORTS: &str = "reports.jsonl";
-/// Locked for as long as a rehearsal runs.
-const VIEW: &str = "view.lock";
 
 /// The hooks in one SDK's options. The SDK's process makes the folder, and removes it.
 #[derive(Clone, Debug)]
@@ -34,6 +29,23 @@ struct Setup {
     /// The plugin and the launcher are the client's children, and may have lost our variables.
     environment: Environment,
     rehearses: bool,
+    plan_link: PathBuf,
+}
+
+/// An agent that a rehearsal confines. Until this is dropped, the session leaves every decision on
+/// its calls to that rehearsal.
+#[derive(Debug)]
+pub struct InView {
+    folder: PathBuf,
+    id: String,
+    _lock: File,
+}
+
+impl InView {
+    /// Queues a report for the callback.
+    pub fn report(&self, report: &Report) -> io::Result<()> {
+        Agent::lock(&self.folder, &self.id)?.report(report)
+    }
 }
 
 /// How to open a session.
@@ -41,6 +53,8 @@ struct Setup {
 pub struct Request {
     /// Sessions that give the same name here hold their writes in one plan.
     pub conversation: String,
+    /// Where to keep a symbolic link to the plan of the latest write.
+    pub plan_link: PathBuf,
     /// The SDK's options. Without them, there are only the hooks.
     pub start: Option<Start>,
 }
@@ -61,13 +75,13 @@ pub struct Opened {
 impl Session {
     /// Sets a session up in the empty `folder`. `program` is the `dryrun` that will serve it.
     pub fn open(folder: &Path, program: &Path, request: Request) -> io::Result<Opened> {
-        let Request { conversation, start } = request;
-        let environment =
-            start.as_ref().map(|it| Environment::from_process().with_variables(&it.variables));
-        let mut setup =
-            Setup { conversation, environment: environment.unwrap_or_default(), rehearses: false };
-        let hooks = DryRunHooks::builder().environment(setup.environment()).build();
+        let Request { conversation, plan_link, start } = request;
         let (has_options, start) = (start.is_some(), start.unwrap_or_default());
+        // The switch may change until the agent starts, so only the options' one is kept.
+        let kept = has_options.then(|| Environment { mode: None, ..Environment::from_process() });
+        let environment = start.environment(kept.unwrap_or_default());
+        let mut setup = Setup { conversation, environment, rehearses: false, plan_link };
+        let hooks = DryRunHooks::builder().environment(setup.environment()).build();
         let is_dry_run = start.is_dry_run(&hooks);
         is_dry_run.then(|| start.ensure_hooks_are_called()).transpose()?;
 
@@ -92,7 +106,8 @@ impl Session {
         client: &[String],
         environment: Environment,
     ) -> io::Result<(Self, PathBuf)> {
-        let setup = Setup { conversation: String::new(), environment, rehearses: true };
+        let plan_link = folder.join("plan");
+        let setup = Setup { conversation: String::new(), environment, rehearses: true, plan_link };
         setup.save(folder)?;
         Ok((Self { folder: folder.into(), setup }, write_launcher(folder, program, client)?))
     }
@@ -103,22 +118,34 @@ impl Session {
         Ok(Self { folder: folder.into(), setup })
     }
 
-    /// Answers one of the SDK's hook events. `seen` is from the last reply, or zero.
+    /// Answers one of the SDK's hook events. `seen` is from the last reply for that agent, or zero.
     pub fn answer(&self, payload: &[u8], seen: u64) -> io::Result<Reply> {
         let payload: Payload = serde_json::from_slice(payload)?;
-        let reply = match self.setup.rehearses {
-            true if payload.is_before_a_call() => Reply { deny: self.veto(), ..Reply::default() },
-            true => Reply::default(),
-            false => self.with_hooks(&payload, |it| payload.hold(it, &self.setup.conversation))?,
-        };
-        let (reports, seen) = self.reports_after(seen)?;
+        let mut agent = self.agent(&payload.session_id)?;
+        let veto = (self.setup.rehearses && payload.is_before_a_call()).then(|| agent.veto());
+        let reply = self.with_hooks(&mut agent, &payload, |hooks| match veto {
+            Some(veto) => Reply {
+                deny: veto.or_else(|| payload.rewritten_to_write(hooks)),
+                ..Reply::default()
+            },
+            None if self.setup.rehearses => Reply::default(),
+            None => payload.hold(hooks, &self.setup.conversation),
+        })?;
+        let (reports, seen) = agent.reports_after(seen)?;
         Ok(Reply { reports, seen, ..reply })
     }
 
     /// Answers the plugin, if the call that it asks about should get a better result.
     pub fn answer_plugin(&self, payload: &[u8]) -> io::Result<Option<Value>> {
         let payload: Payload = serde_json::from_slice(payload)?;
-        self.with_hooks(&payload, |hooks| payload.better_result(hooks, &self.setup.conversation))
+        let (mut agent, conversation) =
+            (self.agent(&payload.session_id)?, &self.setup.conversation);
+        match payload.is_plugin_start() {
+            true => agent.keep_environment(Environment::from_process()).map(|()| None),
+            false => {
+                self.with_hooks(&mut agent, &payload, |it| payload.better_result(it, conversation))
+            }
+        }
     }
 
     /// This process's environment, with what the SDK's had when the session was opened.
@@ -126,69 +153,47 @@ impl Session {
         self.setup.environment()
     }
 
-    /// Queues a report for the callback.
-    pub fn report(&self, report: &Report) -> io::Result<()> {
-        self.log()?.add(report)
+    /// Notes that the agent which its client calls `id` is in a view.
+    pub fn enter_view(&self, id: &str) -> io::Result<InView> {
+        let _lock = self.agent(id)?.enter_view()?;
+        Ok(InView { folder: self.folder.clone(), id: id.into(), _lock })
     }
 
-    /// Leaves every decision to a rehearsal, until what this returns is dropped.
-    pub fn enter_view(&self) -> io::Result<File> {
-        let file = File::create(self.folder.join(VIEW))?;
-        file.lock_shared()?;
-        Ok(file)
+    /// Notes that `path` is the plan of the latest write.
+    pub fn link_plan(&self, path: &Path) -> io::Result<()> {
+        let new = self.setup.plan_link.with_extension(std::process::id().to_string());
+        symlink(path, &new)?;
+        fs::rename(new, &self.setup.plan_link)
     }
 
-    /// Why no call may run: the options were changed, and the client was started without a view.
-    pub(super) fn veto(&self) -> Option<String> {
-        // One at a time, or one attempt would take another for the rehearsal.
-        let attempt =
-            self.log().and_then(|_turn| Ok(File::open(self.folder.join(VIEW))?.try_lock()));
-        let is_in_view = matches!(attempt, Ok(Err(TryLockError::WouldBlock)));
-        (!is_in_view).then(|| notice::failed(&"the agent was not started in its rehearsal"))
+    #[cfg(feature = "claude-agent-sdk")]
+    pub(super) fn linked_plan(&self) -> Option<PathBuf> {
+        self.setup.plan_link.read_link().ok()
     }
 
-    pub(super) fn reports_after(&self, seen: u64) -> io::Result<(Vec<Report>, u64)> {
-        self.log()?.after(seen)
+    pub(super) fn agent(&self, id: &str) -> io::Result<Agent> {
+        Agent::lock(&self.folder, id)
     }
 
-    fn log(&self) -> io::Result<Log> {
-        Log::lock(&self.folder.join(REPORTS))
-    }
-
-    /// Does `work` with hooks whose callback is the log.
+    /// Does `work` with hooks whose callback reports to `agent`.
     fn with_hooks<T>(
         &self,
+        agent: &mut Agent,
         payload: &Payload,
         work: impl FnOnce(&DryRunHooks) -> T,
     ) -> io::Result<T> {
-        let (mut log, (sender, reports)) = (self.log()?, mpsc::channel());
+        let (sender, reports) = mpsc::channel();
         let hooks = DryRunHooks::builder()
-            .environment(self.environment())
-            .project(self.first_folder(payload)?)
+            .environment(self.environment().under(agent.environment()?))
+            .project(agent.first_folder(&payload.cwd)?)
             .automatic_plans()
             .receives_skill_commands()
             .on_dry_run(move |tool, input, it| _ = sender.send(Report::new(tool, input, it)))
             .build();
         let done = work(&hooks);
-        for report in reports.try_iter() {
-            log.add(&Report { plan: hooks.plan_path(), ..report })?;
-        }
+        reports.try_iter().try_for_each(|report| agent.report(&report))?;
+        hooks.plan_path().map(|path| self.link_plan(&path)).transpose()?;
         Ok(done)
-    }
-
-    /// Where this run of the client started. Later payloads follow the agent's `cd`.
-    fn first_folder(&self, payload: &Payload) -> io::Result<PathBuf> {
-        let path = self.folder.join(PROJECTS);
-        let mut folders: HashMap<String, PathBuf> = match fs::read(&path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => HashMap::new(),
-            text => serde_json::from_slice(&text?)?,
-        };
-        if let Some(folder) = folders.get(&payload.session_id) {
-            return Ok(folder.clone());
-        }
-        folders.insert(payload.session_id.clone(), payload.cwd.clone());
-        fs::write(path, serde_json::to_vec(&folders)?)?;
-        Ok(payload.cwd.clone())
     }
 }
 

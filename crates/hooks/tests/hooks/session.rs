@@ -16,8 +16,8 @@ fn play(batch: &[(&str, Value, &str)]) -> (Vec<String>, String) {
         ("AGENT_DRY_RUN_PLAN".into(), private.root.join("plan").to_str().unwrap().into()),
     ];
     let start = Some(Start { variables: variables.into(), ..Start::default() });
-    Session::open(&private.root, "dryrun".as_ref(), Request { conversation: "c".into(), start })
-        .unwrap();
+    let request = Request { conversation: "c".into(), plan_link: private.root.join("link"), start };
+    Session::open(&private.root, "dryrun".as_ref(), request).unwrap();
     let send = |event, mut payload: Value| {
         (payload["hook_event_name"], payload["cwd"]) = (json!(event), json!(project.root));
         Session::at(&private.root).unwrap().answer(payload.to_string().as_bytes(), 0).unwrap()

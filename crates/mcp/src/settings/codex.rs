@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use agent_dryrun::Client;
 use serde_json::Value;
 
 use super::{Document, Entry, Setting, Unreadable, Unusable};
@@ -13,9 +14,8 @@ const INHERITED: [&str; 10] =
     ["HOME", "LANG", "LC_ALL", "LOGNAME", "PATH", "SHELL", "TERM", "TMPDIR", "TZ", "USER"];
 
 pub(super) fn settings(root: &Path, variables: &Variables) -> Result<Vec<Setting>, Unreadable> {
-    let home =
-        variables.path("CODEX_HOME").or_else(|| Some(variables.path("HOME")?.join(".codex")));
-    let user = Document::toml(home.map(|home| home.join("config.toml")))?;
+    let user =
+        Document::toml(variables.user_folder(Client::Codex).map(|it| it.join("config.toml")))?;
     let is_trusted = user.value["projects"][&*root.to_string_lossy()]["trust_level"] == "trusted";
     let mut project = Document::toml(is_trusted.then(|| root.join(".codex/config.toml")))?;
     let overrides = project.value.get_mut("mcp_servers").and_then(Value::as_object_mut);

@@ -2,16 +2,16 @@
 
 use std::path::Path;
 
+use agent_dryrun::Client;
+
 use super::{Document, Entry, Setting, Unreadable, Unusable};
 use crate::launch::{Endpoint, Launch, Program};
 use crate::variables::{Syntax, Variables};
 
-const FILE: &str = ".gemini/settings.json";
-
 pub(super) fn settings(root: &Path, variables: &Variables) -> Result<Vec<Setting>, Unreadable> {
-    let home = variables.path("GEMINI_CLI_HOME").or_else(|| variables.path("HOME"));
-    let user = Document::json(home.map(|home| home.join(FILE)))?;
-    let project = Document::json(Some(root.join(FILE)))?;
+    let user = variables.user_folder(Client::Gemini).map(|it| it.join("settings.json"));
+    let user = Document::json(user)?;
+    let project = Document::json(Some(root.join(".gemini/settings.json")))?;
     let launch = |entry: Entry| launch(entry, root, variables);
     Ok([user, project].map(|it| it.settings(&it.value["mcpServers"], launch)).concat())
 }

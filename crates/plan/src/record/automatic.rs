@@ -43,11 +43,18 @@ impl Recorder for State {
         conversation: &str,
     ) -> Result<Option<Box<dyn OpenPlan + '_>>, ReadError> {
         let project = self.project(root);
-        let current = match fs::read_to_string(project.pointer(conversation)) {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
-            current => current?,
-        };
+        let Some(current) = project.plan_of(conversation)? else { return Ok(None) };
         Ok(open_plan(&project, &current, lock::TO_LOOK)?.map(|plan| Box::new(plan) as _))
+    }
+}
+
+impl Project {
+    /// The id of the plan that `conversation` last wrote to.
+    pub fn plan_of(&self, conversation: &str) -> io::Result<Option<String>> {
+        match fs::read_to_string(self.pointer(conversation)) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+            id => id.map(Some),
+        }
     }
 }
 

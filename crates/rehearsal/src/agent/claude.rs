@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use agent_dryrun::claude::Settings;
 use agent_dryrun::{Client, Environment};
@@ -16,11 +16,12 @@ use super::launched::{Launched, Trial, state_folder};
 use crate::Options;
 
 pub(super) fn in_view(environment: &Environment, options: &Options) -> io::Result<Launched> {
-    let folder = config_folder(environment)?;
+    let folder = state_folder(environment, Client::Claude)?;
     let snapshots = folder.join("shell-snapshots");
     fs::create_dir_all(&snapshots)?;
     let mut own_state = vec![folder.clone()];
-    if let (None, Some(home)) = (std::env::var_os("CLAUDE_CONFIG_DIR"), &environment.home) {
+    let is_moved = std::env::var_os("CLAUDE_CONFIG_DIR").is_some_and(|it| !it.is_empty());
+    if let (false, Some(home)) = (is_moved, &environment.home) {
         let file = home.join(".claude.json");
         // A mount needs something to stand on.
         let _ = File::options()
@@ -61,14 +62,10 @@ pub(super) fn held(
     hook: &str,
 ) -> io::Result<Launched> {
     let (command, settings_file) =
-        with_settings(command, folder, &config_folder(environment)?, |it| {
+        with_settings(command, folder, &state_folder(environment, Client::Claude)?, |it| {
             it.add_hook(Client::Claude, hook, false)
         })?;
     Ok(Launched { _files: Some(Box::new(settings_file)), ..Launched::new(Client::Claude, command) })
-}
-
-fn config_folder(environment: &Environment) -> io::Result<PathBuf> {
-    state_folder(environment, std::env::var_os("CLAUDE_CONFIG_DIR").map(PathBuf::from), ".claude")
 }
 
 /// The command line with one `--settings`: the user's own, as `change` leaves it.

@@ -18,8 +18,7 @@ use crate::{Error, Options};
 const NO_SANDBOX: &str = "danger-full-access";
 
 pub(super) fn in_view(environment: &Environment, options: &Options) -> Result<Launched, Error> {
-    let folder =
-        state_folder(environment, std::env::var_os("CODEX_HOME").map(PathBuf::from), ".codex")?;
+    let folder = state_folder(environment, Client::Codex)?;
     let mut line = CommandLine::parse(&options.command)?;
     if line.asks_for_a_sandbox {
         return Err(io::Error::other(

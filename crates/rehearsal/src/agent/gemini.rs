@@ -130,7 +130,7 @@ struct Home {
 impl Home {
     fn new(environment: &Environment, hook: &str) -> io::Result<Self> {
         let given = std::env::var_os(HOME).filter(|it| !it.is_empty()).map(PathBuf::from);
-        let real = state_folder(environment, given.as_ref().map(|it| it.join(FOLDER)), FOLDER)?;
+        let real = state_folder(environment, Client::Gemini)?;
         let text = match fs::read_to_string(real.join(SETTINGS)) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => "{}".into(),
             text => without_comments(text?.trim_start_matches('\u{feff}')),

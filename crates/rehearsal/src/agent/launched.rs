@@ -139,12 +139,11 @@ pub(super) fn hooks_inactive(client: Client, said: &str) -> Error {
 }
 
 /// The client's own folder, which is made if it is missing.
-pub(super) fn state_folder(
-    environment: &Environment,
-    given: Option<PathBuf>,
-    under_home: &str,
-) -> io::Result<PathBuf> {
-    let folder = given.or(environment.home.as_ref().map(|it| it.join(under_home)));
+pub(super) fn state_folder(environment: &Environment, client: Client) -> io::Result<PathBuf> {
+    let folder = client.user_folder(|name| match name {
+        "HOME" => environment.home.clone().map(Into::into),
+        _ => std::env::var_os(name),
+    });
     let folder = folder.ok_or_else(|| io::Error::other("HOME is not set"))?;
     DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
     folder.canonicalize()

@@ -36,7 +36,7 @@ pub(crate) fn supervise(
     options: &Options,
     on_call: &dyn Fn(&Call),
 ) -> io::Result<(ExitStatus, Option<String>)> {
-    let listener = ledger.listener.clone();
+    let (listener, plan) = (ledger.listener.clone(), ledger.plan_path().to_owned());
     let hooks = DryRunHooks::builder()
         .mode(Mode::DryRun)
         .environment(environment.clone())
@@ -45,7 +45,7 @@ pub(crate) fn supervise(
         .recorder(ledger.recorder.clone())
         .receives_skill_commands()
         .on_dry_run(move |tool, input, preview| {
-            listener.iter().for_each(|listener| listener(Report::new(tool, input, preview)));
+            listener.iter().for_each(|it| it.report(Report::new(tool, input, preview), &plan));
         })
         .build();
     let mut supervisor = Supervisor {
@@ -139,7 +139,10 @@ impl Supervisor<'_, '_> {
 
     fn answer(&mut self, request: &Request) -> Answer {
         match &request.event {
-            Event::Start(_) => request.tell(Some(notice::SESSION_START.into())),
+            Event::Start(call) => {
+                self.ledger.listener.iter().for_each(|it| it.start(&call.conversation));
+                request.tell(Some(notice::SESSION_START.into()))
+            }
             Event::Before(call) => request.answer(self.decide(call)),
             Event::After { call, output } => request.tell(self.follow_up(call, output)),
             Event::Result { .. } | Event::Other => Answer::Silence,

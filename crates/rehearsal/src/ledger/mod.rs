@@ -48,7 +48,7 @@ pub(crate) struct Ledger<'a> {
     layout: &'a Layout,
     session: &'a mut Session,
     pub recorder: Arc<PlanFile>,
-    pub listener: Option<Listener>,
+    pub listener: Option<Arc<dyn Listener>>,
     /// The plan's file actions. A held command has not run, so it changes nothing in the view.
     files: ActionMap,
     scanner: Scanner,
@@ -131,10 +131,8 @@ impl<'a> Ledger<'a> {
         self.session.keep()
     }
 
-    pub fn report_to(&mut self, listener: Listener) {
-        let plan = self.session.record.plan.as_path().to_owned();
-        let with_plan = move |report| listener(Report { plan: Some(plan.clone()), ..report });
-        self.listener = Some(Arc::new(with_plan));
+    pub fn plan_path(&self) -> &Path {
+        self.session.record.plan.as_path()
     }
 
     pub fn layout(&self) -> &Layout {
@@ -316,7 +314,7 @@ impl<'a> Ledger<'a> {
         let counts: Counts = actions.iter().map(|action| action.change.kind()).collect();
         let summary = cause.preview.clone().unwrap_or_else(|| format!("{summary}; {counts}"));
         let preview = Preview::of_actions(&summary, self.staged(), actions);
-        listener(Report::new(&cause.tool, &cause.input, &preview));
+        listener.report(Report::new(&cause.tool, &cause.input, &preview), self.plan_path());
     }
 
     fn scan(&mut self, depth: Depth, wanted: &Wanted, tracked: &[PathBuf]) -> Result<Found, Error> {

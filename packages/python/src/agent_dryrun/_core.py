@@ -42,7 +42,7 @@ class Core:
         try:
             done = subprocess.run(
                 [self.binary, "sdk", *words],
-                input=json.dumps(about).encode(),
+                input=_encode(about),
                 capture_output=True,
                 timeout=self.timeout,
                 check=False,
@@ -55,13 +55,20 @@ class Core:
         try:
             with anyio.fail_after(self.timeout):
                 done = await anyio.run_process(
-                    [self.binary, "sdk", *words], input=json.dumps(about).encode(), check=False
+                    [self.binary, "sdk", *words], input=_encode(about), check=False
                 )
         except TimeoutError as error:
             raise DryRunError(f"dryrun gave no answer in {self.timeout:g} s") from error
         except (OSError, anyio.BrokenResourceError) as error:
             raise DryRunError(f"cannot ask dryrun: {error!r}") from error
         return _answer_of(done)
+
+
+def _encode(about: object) -> bytes:
+    try:
+        return json.dumps(about, allow_nan=False, ensure_ascii=False).encode(errors="replace")
+    except (TypeError, ValueError) as error:
+        raise DryRunError(f"the input is not JSON: {error}") from error
 
 
 def _answer_of(done: "subprocess.CompletedProcess[bytes]") -> Any:

@@ -1,0 +1,96 @@
+// The program's own hooks and permission callback, which can deny a call or change its input.
+// They run as they would without us. dryrun hears their answers, and judges what is left.
+
+import { setImmediate } from "node:timers/promises";
+
+/** @import { CanUseTool, HookCallback, HookCallbackMatcher, HookInput } from "@anthropic-ai/claude-agent-sdk" */
+
+/** Why a call may not run after this answer, which came too late for our own hook.
+ * @typedef {(payload: object, answer: unknown) => Promise<string | null>} Veto */
+
+/** What they say of one call.
+ * @typedef {{ payload: object, running: Promise<unknown>[], answers: unknown[], isOver: boolean }} Hearing */
+
+// A permission callback is told too little of a call, so this many are remembered.
+const REMEMBERED = 1000;
+
+export class OwnHooks {
+  #veto;
+  /** @type {Map<unknown, Hearing>} */
+  #hearings = new Map();
+
+  /** @param {Veto} veto */
+  constructor(veto) {
+    this.#veto = veto;
+  }
+
+  /**
+   * Waits for their `PreToolUse` hooks, which the client has asked just before ours.
+   *
+   * @param {HookInput} payload
+   */
+  async answers(payload) {
+    await setImmediate();
+    const hearing = this.#hearing(payload);
+    for (const ended of hearing.running) await ended;
+    hearing.isOver = true;
+    return hearing.answers;
+  }
+
+  /**
+   * @param {string} event
+   * @param {HookCallbackMatcher} matcher
+   */
+  listenTo(event, matcher) {
+    const listen = (/** @type {HookCallback} */ hook) => {
+      if (event === "PreToolUse") return this.#before(hook, matcher.onFailure === "block");
+      return event === "PermissionRequest" ? this.#onRequest(hook) : hook;
+    };
+    return { ...matcher, hooks: matcher.hooks.map(listen) };
+  }
+
+  /** @type {(canUseTool: CanUseTool) => CanUseTool} */
+  listenToPermissions = (canUseTool) => async (tool, input, context) => {
+    const hearing = this.#hearings.get(context.toolUseID);
+    const result = await canUseTool(tool, input, context);
+    if (!hearing || result?.behavior !== "allow") return result;
+    const message = await this.#veto(hearing.payload, result);
+    return message === null ? result : { behavior: "deny", message };
+  };
+
+  /** @type {(hook: HookCallback, failureBlocks: boolean) => HookCallback} */
+  #before = (hook, failureBlocks) => async (payload, id, context) => {
+    const hearing = this.#hearing(payload);
+    const running = (async () => hook(payload, id, context))();
+    const heard = running.catch(() => (failureBlocks ? { decision: "block" } : {}));
+    hearing.running.push(heard.then((answer) => hearing.answers.push(answer)));
+    const answer = await running;
+    const reason = hearing.isOver ? await this.#veto(payload, answer) : null;
+    return reason === null ? answer : { decision: "block", reason };
+  };
+
+  /** @type {(hook: HookCallback) => HookCallback} */
+  #onRequest = (hook) => async (payload, id, context) => {
+    const answer = await hook(payload, id, context);
+    const message = await this.#veto(payload, answer);
+    if (message === null) return answer;
+    const decision = /** @type {const} */ ({ behavior: "deny", message });
+    return { hookSpecificOutput: { hookEventName: "PermissionRequest", decision } };
+  };
+
+  /** @param {HookInput} payload */
+  #hearing(payload) {
+    const id = "tool_use_id" in payload ? payload.tool_use_id : undefined;
+    // Without its input, which can be large.
+    const fresh = {
+      payload: { ...payload, tool_input: null },
+      running: [],
+      answers: [],
+      isOver: false,
+    };
+    const hearing = this.#hearings.get(id) ?? fresh;
+    this.#hearings.set(id, hearing);
+    if (this.#hearings.size > REMEMBERED) this.#hearings.delete(this.#hearings.keys().next().value);
+    return hearing;
+  }
+}

@@ -1,0 +1,111 @@
+"""The program's own hooks and permission callback, which can deny a call or change its input.
+
+They run as they would without us. dryrun hears their answers, and judges what is left.
+"""
+
+import dataclasses
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import anyio
+from claude_agent_sdk import (
+    CanUseTool,
+    HookCallback,
+    HookContext,
+    HookMatcher,
+    PermissionResult,
+    PermissionResultAllow,
+    PermissionResultDeny,
+    ToolPermissionContext,
+)
+
+Payload = dict[str, Any]
+
+Veto = Callable[[Payload, Any], Awaitable[str | None]]
+"""Why a call may not run after this answer, which came too late for our own hook."""
+
+# A permission callback is told too little of a call, so this many are remembered.
+REMEMBERED = 1000
+
+
+@dataclass
+class Hearing:
+    """What they say of one call."""
+
+    payload: Payload
+    running: list[anyio.Event] = field(default_factory=list)
+    answers: list[Any] = field(default_factory=list)
+    is_over: bool = False
+
+
+class OwnHooks:
+    def __init__(self, veto: Veto) -> None:
+        self._veto = veto
+        self._hearings: dict[str | None, Hearing] = {}
+
+    async def answers(self, payload: Payload) -> list[Any]:
+        """Waits for their `PreToolUse` hooks, which the client has asked just before ours."""
+        await anyio.lowlevel.checkpoint()
+        hearing = self._hearing(payload)
+        for ended in hearing.running:
+            await ended.wait()
+        hearing.is_over = True
+        return hearing.answers
+
+    def listen_to(self, event: str, matcher: HookMatcher) -> HookMatcher:
+        if event == "PreToolUse":
+            hooks = [self._before(hook, matcher.on_failure == "block") for hook in matcher.hooks]
+        elif event == "PermissionRequest":
+            hooks = [self._on_request(hook) for hook in matcher.hooks]
+        else:
+            return matcher
+        return dataclasses.replace(matcher, hooks=hooks)
+
+    def listen_to_permissions(self, can_use_tool: CanUseTool) -> CanUseTool:
+        async def listen(
+            tool: str, tool_input: dict[str, Any], context: ToolPermissionContext
+        ) -> PermissionResult:
+            hearing = self._hearings.get(context.tool_use_id)
+            result = await can_use_tool(tool, tool_input, context)
+            if hearing is None or not isinstance(result, PermissionResultAllow):
+                return result
+            final = tool_input if result.updated_input is None else result.updated_input
+            why = await self._veto(hearing.payload, {"updatedInput": final})
+            return result if why is None else PermissionResultDeny(message=why)
+
+        return listen
+
+    def _before(self, hook: HookCallback, failure_blocks: bool) -> HookCallback:
+        async def listen(payload: Any, call_id: str | None, context: HookContext) -> Any:
+            hearing, ended = self._hearing(payload), anyio.Event()
+            hearing.running.append(ended)
+            answer: Any = {"decision": "block"} if failure_blocks else {}
+            try:
+                answer = await hook(payload, call_id, context)
+            finally:
+                hearing.answers.append(answer)
+                ended.set()
+            why = await self._veto(payload, answer) if hearing.is_over else None
+            return answer if why is None else {"decision": "block", "reason": why}
+
+        return listen
+
+    def _on_request(self, hook: HookCallback) -> HookCallback:
+        async def listen(payload: Any, call_id: str | None, context: HookContext) -> Any:
+            answer = await hook(payload, call_id, context)
+            if (why := await self._veto(payload, answer)) is None:
+                return answer
+            denial = {"behavior": "deny", "message": why}
+            return {
+                "hookSpecificOutput": {"hookEventName": "PermissionRequest", "decision": denial}
+            }
+
+        return listen
+
+    def _hearing(self, payload: Payload) -> Hearing:
+        for oldest in list(self._hearings)[:-REMEMBERED]:
+            self._hearings.pop(oldest, None)
+        # Without its input, which can be large.
+        fresh = Hearing({**payload, "tool_input": None})
+        return self._hearings.setdefault(payload.get("tool_use_id"), fresh)
