@@ -35,7 +35,7 @@ impl Protocol {
         match self {
             Self::Anthropic => anthropic(steps),
             Self::OpenAi => open_ai(steps.pop()).into(),
-            Self::Gemini => vec![gemini(step)],
+            Self::Gemini => vec![gemini(steps.pop())],
         }
     }
 }
