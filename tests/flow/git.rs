@@ -105,3 +105,65 @@ fn nothing_is_applied_in_the_middle_of_a_merge() {
         .says("in progress");
     assert!(scratch.read("a").is_some());
 }
+
+#[test]
+fn a_file_that_is_moved_and_edited_brings_none_of_a_persons_work() {
+    let scratch = project().with("private", "p\nq\n");
+    scratch.shell("echo mine >> a");
+    let calls =
+        ["{ echo 0; cat a; } > moved; rm a", "{ cat private; echo r; } > public; rm private"];
+    commit(&scratch, &calls).exits(0).says("leaves out public");
+    assert_eq!(
+        scratch.shell("git show HEAD:moved; git status --short"),
+        format!("0\n{LINES} M moved\n?? public\n")
+    );
+
+    let scratch = project();
+    scratch.shell("echo mine >> a");
+    commit(&scratch, &["git mv a moved"]).exits(0);
+    assert_eq!(state(&scratch), "R100 a moved \n M moved\n");
+}
+
+#[test]
+fn the_index_keeps_what_only_it_has() {
+    let scratch = project();
+    scratch.shell("echo staged | tee new >> b; git add new b; rm new; git show HEAD:b > b");
+    scratch.shell("echo local >> c; git update-index --skip-worktree c");
+    commit(&scratch, &["echo agent > new", "mv a b", "{ echo 0; cat c; } > t; mv t c"]).exits(0);
+    assert_eq!(
+        scratch.shell("git show :new; git show :b | tail -1; git ls-files -v c"),
+        "staged\nstaged\nS c\n"
+    );
+    assert_eq!(scratch.shell("git show HEAD:new HEAD:c"), format!("agent\n0\n{LINES}"));
+}
+
+#[test]
+fn an_unresolved_conflict_or_another_branch_stops_it_before_the_apply() {
+    let conflict = "!echo 1 >> b; git stash -q; echo 2 >> b; git commit -qam b; git stash pop";
+    for (meddling, why) in
+        [(conflict, "not resolved"), ("!git checkout -qb other", "no longer checked out")]
+    {
+        let scratch = project();
+        commit(&scratch, &["rm a", &format!("{meddling} >/dev/null; true")]).exits(1).says(why);
+        assert!(scratch.read("a").is_some());
+    }
+}
+
+#[test]
+fn the_agents_own_commit_does_not_pass_for_a_persons_work() {
+    let scratch = project();
+    commit(&scratch, &["echo z >> a", "git commit -qam draft", "perl -pi -e s/z/y/ a"]).exits(0);
+    assert_eq!(scratch.shell("git show HEAD:a; git status --short"), format!("{LINES}y\n"));
+}
+
+#[test]
+fn a_resume_after_an_undo_applies_again() {
+    let scratch = project();
+    scratch
+        .flow(&[&scratch.held_agent("work", &["echo 9 >> a", "!touch .git/index.lock"]), COMMIT]);
+    scratch.run_flow("").exits(3).says("applied, but not committed");
+    scratch.shell("rm .git/index.lock");
+    scratch.run("undo --yes").exits(0);
+    scratch.run_flow("--from last").exits(0);
+    assert_eq!(state(&scratch), "M a \n");
+}

@@ -72,7 +72,7 @@ fn on_a_terminal_it_asks_its_question_over_the_review() {
 }
 
 #[test]
-fn decisions_outlive_their_file_and_can_be_changed_until_the_commit() {
+fn decisions_can_be_changed_or_reset_until_the_commit() {
     let scratch = project().with("c", "").with("dryrun.toml", "apply.max_actions = 1");
     scratch.flow(&[&scratch.held_agent("work", &["rm a b c"]), ASK, APPLY]);
     scratch.run_flow("").exits(3);
@@ -81,9 +81,48 @@ fn decisions_outlive_their_file_and_can_be_changed_until_the_commit() {
     scratch.put("dryrun.toml", "");
     scratch.run("review --skip b").exits(0);
     scratch.run_flow("--from last").exits(3).says("Waiting at `commit`");
-    fs::remove_file(scratch.plan_path().with_added_extension("review")).unwrap();
+    scratch.run("review --reset").exits(0).says("a flow waits for this");
+    scratch.run_flow("--from last").exits(3).says("3 changes to decide");
+    scratch.run("review --reject a --accept-rest").exits(0);
     scratch.run_flow("--from last").exits(0);
     assert_eq!(scratch.shell("ls"), "a\ndryrun.toml\n");
+}
+
+#[test]
+fn ctrl_c_on_the_review_cancels_although_all_is_accepted() {
+    let scratch = project();
+    scratch.flow(&[&scratch.held_agent("work", &["rm a b"]), ASK, APPLY]);
+    let mut terminal = scratch.on_terminal("flow run ../flow.toml");
+    terminal.shows("2 undecided").press("Ay").shows("2 accepted");
+    assert_eq!(terminal.press("\x03").shows("Cancelled").code(), 1);
+    assert!(scratch.read("a").is_some());
+}
+
+#[test]
+fn a_turn_that_is_taken_again_doubles_nothing() {
+    let scratch = project().with("count.sh", "echo x >> ~/ran");
+    let calls = ["echo 2 >> b", "sh count.sh", "!test -e ../again || exit 1"];
+    scratch.flow(&[
+        &scratch.held_agent("one", &["echo 1 > c"]),
+        &scratch.held_agent("two", &calls),
+        APPLY,
+    ]);
+    let b = scratch.read("b").unwrap();
+    scratch.run_flow("").exits(1);
+    scratch.put("../again", "");
+    scratch.run_flow("--from last").exits(0).says("without the 2 actions");
+    assert_eq!(scratch.shell("cat c b ~/ran"), format!("1\n{b}2\nx\n"));
+    scratch.save_and_replay();
+}
+
+#[test]
+fn json_has_an_outcome_also_for_what_cannot_be_read() {
+    let scratch = project();
+    scratch.flow(&[&scratch.held_agent("work", &[])]);
+    for arguments in ["run none", "run ../flow.toml --from none", "test ../flow.toml none"] {
+        let refused = scratch.run(&format!("flow {arguments} --json")).exits(1).says("none");
+        assert_eq!(refused.json()["outcome"], "refused");
+    }
 }
 
 #[test]

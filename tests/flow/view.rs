@@ -113,3 +113,49 @@ fn without_a_view_a_flow_with_a_check_does_not_start() {
         scratch.shell("umount old");
     });
 }
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn the_git_commit_follows_what_the_agent_has_staged_and_committed() {
+    let cases = [
+        (
+            "echo draft | tee n >> a; git add -A; git commit -qm 1; rm n; echo a > a",
+            "a\n",
+            "old/deep/b",
+        ),
+        ("echo draft > a; git commit -qam 1; echo final > a", "final\n", "old/deep/b"),
+        ("echo draft > a; git add a; echo final > a", "final\n", "old/deep/b"),
+        ("git rm -qr --cached old; echo old >> .gitignore", "a\n", ""),
+    ];
+    for (script, a, others) in cases {
+        let scratch = project();
+        scratch.flow(&[&rehearsed("work", script), COMMIT]);
+        run(&scratch).exits(0);
+        let state = scratch.shell("git status --short; git show HEAD:a; git ls-files n old");
+        assert_eq!(state.trim(), format!("{a}{others}").trim(), "{script}");
+    }
+}
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn a_rehearsed_turn_starts_again_from_the_turns_before_it() {
+    let scratch = project();
+    let second = rehearsed("two", "echo 2 >> a; test -z \"$FAIL\"");
+    scratch.flow(&[&rehearsed("one", "echo 1 >> a; rm -r old"), &second, APPLY]);
+    let scratch = scratch.with_variable("FAIL", "1");
+    scratch.run_flow("").exits(1);
+    let scratch = scratch.with_variable("FAIL", "");
+    scratch.run_flow("--from last").exits(0);
+    assert_eq!(scratch.shell("cat a; ls"), "a\n1\n2\na\n");
+}
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn a_retry_is_told_what_is_held_and_how_a_long_output_began() {
+    let scratch = project();
+    let test = "id = 'test', check = 'echo FIRST; yes | head -c 9000000; false', retries = 1";
+    scratch.flow(&[&scratch.held_agent("work", &["git push"]), test]);
+    let run = run(&scratch).exits(1).json();
+    let told = facts(&run, "told")[1].as_str().unwrap();
+    assert!(told.contains("Do not repeat them:\n- git push") && told.contains("printed:\n\nFIRST"));
+}

@@ -81,3 +81,52 @@ fn a_plan_beside_its_journal() {
         .to_owned();
     scratch.run(&format!("compare {id} {store}/../journal.jsonl")).exits(1).says("2 differences");
 }
+
+#[test]
+fn what_a_command_gets_to_see_counts() {
+    let pairs = [
+        (["echo 1 > a", "./deploy.sh", "touch b"], ["touch b", "./deploy.sh", "echo 1 > a"]),
+        (["echo 1 > t", "gh pr create -F t", "rm t"], ["echo 2 > t", "gh pr create -F t", "rm t"]),
+    ];
+    for (old_calls, new_calls) in pairs {
+        let (old, new) = (checkout(), checkout());
+        old_calls.map(|call| old.bash(call));
+        new_calls.map(|call| new.bash(call));
+        hand_over(&old, &new);
+        new.run("compare ../old.jsonl").exits(1).says("on other versions of the files");
+    }
+}
+
+#[test]
+fn a_run_that_changes_nothing_differs_from_a_plan() {
+    let (old, new) = (checkout(), checkout());
+    old.write("c", "1");
+    hand_over(&old, &old);
+    hand_over(&old, &new);
+    for scratch in [old, new] {
+        scratch.run("compare ../old.jsonl").exits(1).says("left no plan").says("- create  c");
+    }
+}
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn commits_count_by_what_they_write_and_refs_by_where_they_go() {
+    let plan = |script: &str| {
+        let scratch = checkout().in_git();
+        scratch.shell("for n in 1 2; do git commit -qm $n --allow-empty; done");
+        scratch.run(&format!("run -- bash -c '{script}'")).exits(0);
+        scratch
+    };
+    let aside =
+        |text| format!("git checkout -qb x; echo {text} > a; git commit -qam x; git checkout -q -");
+    for [one, other] in
+        [[aside(1), aside(2)], [1, 2].map(|it| format!("git tag -am v v HEAD~{it}"))]
+    {
+        let old = plan(&one);
+        for (script, code) in [(one, 0), (other, 1)] {
+            let new = plan(&script);
+            hand_over(&old, &new);
+            new.run("compare ../old.jsonl").exits(code);
+        }
+    }
+}

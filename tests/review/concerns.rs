@@ -141,7 +141,7 @@ fn a_version_that_only_a_command_sees_is_not_hidden() {
     scratch.edit("Makefile", "harmful", "harmless");
     scratch.edit("f", "passing", "3");
     let shown = scratch.run("show").says("only so while action 3 runs").says("+harmful");
-    assert!(!shown.says("action 3 sees an earlier version").stdout.contains("passing"));
+    assert!(!shown.says("action 3 sees another version").stdout.contains("passing"));
     scratch.run("show --steps").says("+passing");
 }
 
@@ -166,4 +166,23 @@ fn moves_notebooks_and_applied_plans() {
     let before = scratch.run("show").to_string();
     scratch.run("apply --yes").exits(0);
     insta::assert_snapshot!(before + &scratch.run(&format!("show {id}")).to_string());
+}
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn what_only_a_commit_has_is_shown() {
+    let scratch = Scratch::new().with("a", "old\n").in_git();
+    let script = "echo draft > a; mkdir .circleci; echo run > .circleci/x; git add -A; \
+        git commit -qm x; echo final > a; rm -r .circleci";
+    scratch.run(&format!("run -- bash -c '{script}'")).exits(0);
+    let shown = scratch.run("show").exits(0).says("! CI files").says("+final");
+    shown.says(": a\n     │   @@ -1 +1 @@\n     │   -old\n     │   +draft").says("+run");
+}
+
+#[test]
+fn neither_an_odd_byte_nor_a_name_hides_a_change() {
+    let scratch = Scratch::new().with("script", b"# caf\xe9 \0\necho what it has always printed\n");
+    scratch.bash("echo 'rm -r ~' >> script");
+    scratch.write("q  [rejected] -> r", "");
+    scratch.run("show").says("+rm -r ~").says(r"caf\xe9").says(r#""q  [rejected] -> r""#);
 }

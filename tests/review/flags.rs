@@ -151,3 +151,56 @@ fn no_commit_is_kept_that_contains_a_rejected_change() {
     assert_eq!([scratch.read("long"), scratch.read("b")], [Some(lines(&[2])), Some("b\n".into())]);
     assert_eq!(scratch.shell("git log --format=%s"), "first\n");
 }
+
+#[test]
+fn a_rejection_stands_until_it_is_overruled_by_name() {
+    let scratch = with_a_plan();
+    scratch.run("review --reject long:1 --reject old/x").exits(0);
+    scratch.run("show").says("@@ [rejected]").says("@@ [undecided]");
+    scratch.edit("long", "line 9\n", "new 9\n");
+    scratch.run("review --accept old --accept-rest").says("long  [rejected in whole or in part");
+    scratch.run("apply --yes").exits(0);
+    assert_eq!([scratch.read("long"), scratch.read("old/x")], [Some(lines(&[])), Some("x".into())]);
+    assert_eq!(scratch.read("old/y"), None);
+}
+
+#[test]
+fn the_digest_of_a_reviewed_plan_does_not_do_without_the_review() {
+    let scratch = with_a_plan();
+    let unreviewed = scratch.plan()["digest"].as_str().unwrap().to_owned();
+    scratch.run("review --accept docs").exits(0);
+    let digest = scratch.run("export --to ../export").exits(0).stdout;
+    scratch.run("show --markdown").says(&digest[..16]);
+    scratch.run("review ../export --accept old").exits(0);
+    scratch.run(&format!("apply ../export --yes --expect {digest}")).exits(1);
+    fs::remove_file(scratch.top.join("export/plan.jsonl.review")).unwrap();
+    scratch.run(&format!("apply ../export --yes --expect {digest}")).exits(1);
+    scratch.run(&format!("apply --yes --expect {unreviewed}")).exits(0);
+    assert!(scratch.read("docs/a").is_some() && scratch.read("old/x").is_some());
+}
+
+#[test]
+fn after_a_part_is_applied_the_patch_and_the_flags_know_it() {
+    let scratch = with_a_plan();
+    let id = scratch.plan_id();
+    scratch.run("review --accept long:1").exits(0);
+    scratch.run("apply --yes").exits(0);
+    scratch.run(&format!("show {id} --stat")).says("[applied in part]");
+    scratch.run(&format!("review {id} --accept long")).exits(1).says("need an undo first");
+    scratch.run(&format!("review {id} --accept docs")).exits(0);
+    scratch.put("../rest", scratch.run(&format!("show {id} --patch")).exits(0).stdout);
+    assert_eq!(scratch.shell("git apply ../rest; cat docs/a long"), format!("a\n{}", lines(&[2])));
+}
+
+#[test]
+fn a_kept_copy_is_made_as_it_was_shown() {
+    let scratch = Scratch::new().with("long", lines(&[]));
+    scratch.write("long", &lines(&[2, 28]));
+    scratch.bash("cp long copy");
+    scratch.run("review --keep copy --reject long:2 --accept-rest").exits(0);
+    scratch.run("apply --yes").exits(0);
+    assert_eq!(
+        ["long", "copy"].map(|it| scratch.read(it).unwrap()),
+        [lines(&[2]), lines(&[2, 28])]
+    );
+}

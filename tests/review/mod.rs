@@ -8,6 +8,7 @@ mod forms;
 mod page;
 mod picture;
 mod screen;
+mod secrets;
 
 use crate::scratch::Scratch;
 

@@ -46,7 +46,7 @@ mod walk;
 pub use fault::{Fault, Faults};
 pub use flow::{Agent, Check, CheckedFlow, Step, StepKind};
 pub use journal::{Ending, Event, Journal, Refusal};
-pub use real::{Ask, Run, RunError, RunOptions, journals, run_flow, serve};
+pub use real::{Ask, Run, RunError, RunOptions, journals, run_flow, serve, waits_for_review};
 pub use scripted::{
     Mismatch, Options, Outcome, SaveError, ScriptedRun, dry_run_flow, save_answers,
 };

@@ -1,17 +1,19 @@
 //! How two plans differ, by effect. Ids, times and the route to a content do not count.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::action::{Action, Change};
+use crate::action::{Action, ActionId, Change, Effect};
 use crate::diff::changed_lines;
 use crate::fingerprint::{Fingerprint, Mode};
 use crate::git::Git;
 use crate::journal::{Event, Journal};
 use crate::net::{Entry, Net};
 use crate::plan::Plan;
+use crate::target::Target;
 
 /// What a plan does, or what its journals say was done.
 #[derive(Clone, Debug)]
@@ -20,6 +22,8 @@ pub struct Effects<'a> {
     checkout: &'a Path,
     /// A journal leaves a tool's input out.
     has_inputs: bool,
+    /// Whether it counts which changes come before a command.
+    is_in_order: bool,
 }
 
 /// What one side does and the other does not. Displays as a line for each, and as nothing if the
@@ -38,14 +42,21 @@ pub enum Mismatch {
     OnlyOld(Entry),
     /// Only the new side does this.
     OnlyNew(Entry),
-    /// Both change this path, to different ends. The old side comes first.
+    /// Both change this path, to different ends, or run this command, on different files. The old
+    /// side comes first.
     Both(Entry, Entry),
 }
 
 impl<'a> Effects<'a> {
     /// What `plan` does.
     pub fn of_plan(plan: &'a Plan) -> Self {
-        Self { actions: plan.actions.clone(), checkout: &plan.header.project, has_inputs: true }
+        Self { is_in_order: true, ..Self::of_list(plan) }
+    }
+
+    /// The same for a plan that only lists changes and commands, and does not say how they mix.
+    pub fn of_list(plan: &'a Plan) -> Self {
+        let (actions, checkout) = (plan.actions.clone(), &plan.header.project);
+        Self { actions, checkout, has_inputs: true, is_in_order: false }
     }
 
     /// What was done by the runs of one plan, oldest first, and not taken back by a later one.
@@ -61,7 +72,12 @@ impl<'a> Effects<'a> {
             }
         }
         let checkout = journals.first().map_or(Path::new(""), |it| &it.header.project);
-        Self { actions: done.into_values().collect(), checkout, has_inputs: false }
+        Self {
+            actions: done.into_values().collect(),
+            checkout,
+            has_inputs: false,
+            is_in_order: false,
+        }
     }
 
     /// The actions behind it.
@@ -92,7 +108,20 @@ impl<'a> Effects<'a> {
         let keys = [keys(&old_commands), keys(&new_commands)];
         let [old_keys, new_keys] =
             keys.each_ref().map(|it| Vec::from_iter(it.iter().map(|key| &**key)));
-        for (removed, added) in changed_lines(&old_keys, &new_keys) {
+        let [old_unsettled, new_unsettled] = [self, new].map(|side| unsettled(&side.actions));
+        let is_in_order = self.is_in_order && new.is_in_order;
+        let end = (old_keys.len()..old_keys.len(), new_keys.len()..new_keys.len());
+        let mut shared = (0, 0);
+        for (removed, added) in changed_lines(&old_keys, &new_keys).into_iter().chain([end]) {
+            let both = old_commands[shared.0..removed.start].iter().zip(&new_commands[shared.1..]);
+            for (old, new) in both.filter(|_| is_in_order) {
+                if old_unsettled.get(&old.actions()[0].id)
+                    != new_unsettled.get(&new.actions()[0].id)
+                {
+                    differences.push(Mismatch::Both(old.clone(), new.clone()));
+                }
+            }
+            shared = (removed.end, added.end);
             differences.extend(old_commands[removed].iter().cloned().map(Mismatch::OnlyOld));
             differences.extend(new_commands[added].iter().cloned().map(Mismatch::OnlyNew));
         }
@@ -136,6 +165,32 @@ fn essence(state: &Fingerprint) -> Fingerprint {
     }
 }
 
+/// For each command and tool call, a hash of the files that are not yet as they end up. With the
+/// ends themselves, that is all that it gets to see of the plan.
+fn unsettled(actions: &[Arc<Action>]) -> HashMap<ActionId, u64> {
+    let mut ends = HashMap::new();
+    for effect in actions.iter().flat_map(|action| action.change.effects()) {
+        ends.entry(effect.target).or_insert([effect.before; 2])[1] = effect.after;
+    }
+    let mark = |path: &Target, state: &Fingerprint| match ends[path] {
+        [_, last] if state == last => 0,
+        // What a file was at first depends on the checkout.
+        [first, _] => {
+            let state = (state != first).then(|| format!("{:?}", essence(state)));
+            BuildHasherDefault::<DefaultHasher>::new().hash_one((path, state))
+        }
+    };
+    let mut all = ends.iter().fold(0, |all, (path, [first, _])| all ^ mark(path, first));
+    let mut seen = HashMap::new();
+    for action in actions {
+        for Effect { target, before, after } in action.change.effects() {
+            all ^= mark(target, before) ^ mark(target, after);
+        }
+        seen.extend((!action.is_undoable()).then_some((action.id, all)));
+    }
+    seen
+}
+
 /// What a command, a tool call or a `git` action must share with another to be the same.
 fn key(change: &Change, sides: [&Effects; 2]) -> String {
     let key = match change {
@@ -153,7 +208,7 @@ fn key(change: &Change, sides: [&Effects; 2]) -> String {
     checkouts.iter().filter(|path| path.len() > 1).fold(key, |key, path| key.replace(&**path, "\0"))
 }
 
-/// A commit's id depends on when it was made. Its message, and what was staged for it, do not.
+/// A commit's id depends on when it was made. Its message and what it writes do not.
 fn git_key(git: &Git) -> String {
     // A branch or a tag may be put on a commit that an earlier action made, so no id counts.
     let refs = git
@@ -164,8 +219,7 @@ fn git_key(git: &Git) -> String {
     let messages = git.log.iter().map(|line| line.split_once(' ').map_or("", |it| it.1));
     let staged = git.index.iter().map(|(path, it)| (path, &it.after));
     let stashed = git.stash.as_ref().map(|it| it.after.len() as isize - it.before.len() as isize);
-    format!(
-        "git {:?}",
-        (Vec::from_iter(refs), Vec::from_iter(messages), Vec::from_iter(staged), stashed)
-    )
+    let written = Vec::from_iter(git.committed.iter().map(|it| (&it.path, &it.after)));
+    let lists = (Vec::from_iter(refs), Vec::from_iter(messages), Vec::from_iter(staged));
+    format!("git {:?}", (lists, stashed, written, &git.distances))
 }

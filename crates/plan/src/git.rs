@@ -8,6 +8,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use sha1::{Digest, Sha1};
+use sha2::Sha256;
 
 use crate::target::Target;
 
@@ -32,9 +34,32 @@ pub struct Git {
     /// The new commits, for people.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub log: Vec<String>,
+    /// What they write, oldest first, unless a remote has them. For people too.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub committed: Vec<Committed>,
+    /// For each branch or tag that moves, how many commits of the old `HEAD` it then lacks, and
+    /// how many others it has. Unlike its id, that does not depend on the time.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub distances: BTreeMap<String, [u32; 2]>,
     /// The new objects. In a plan this is the action's `content`.
     #[serde(skip)]
     pub pack: Option<Arc<[u8]>>,
+}
+
+/// One commit's change to one file.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Committed {
+    /// The start of the commit's id.
+    pub commit: String,
+    /// The file, from the work tree's top.
+    pub path: Target,
+    /// Its object in the parent, if it has one.
+    pub before: Option<String>,
+    /// Its object in this commit, if it has one.
+    pub after: Option<String>,
+    /// Whether the work tree did not have it so, and hence no file action shows it.
+    pub is_put_away: bool,
 }
 
 /// Something as it must be, and as it becomes.
@@ -254,6 +279,8 @@ impl Git {
             .iter()
             .all(|(name, it)| is_name(name) && it.before.iter().chain(&it.after).all(is_value))
             && stash.into_iter().all(|entry| object_in(entry).is_some())
+            && (self.committed.iter().flat_map(|it| it.before.iter().chain(&it.after)))
+                .all(|object| object_in(object) == Some(object))
     }
 }
 
@@ -265,6 +292,17 @@ fn restack(now: &[String], wanted: &[String], git: RunGit) -> io::Result<()> {
     missing.iter().filter_map(|entry| entry.split_once(' ')).try_for_each(|(commit, message)| {
         git(&["update-ref", "--create-reflog", "-m", message, STASH, commit], b"").map(drop)
     })
+}
+
+/// The name that git gives a file with this content, before any filter.
+pub fn blob_name(content: &[u8], uses_sha256: bool) -> String {
+    let header = format!("blob {}\0", content.len());
+    match uses_sha256 {
+        true => {
+            format!("{:x}", Sha256::new().chain_update(header).chain_update(content).finalize())
+        }
+        false => format!("{:x}", Sha1::new().chain_update(header).chain_update(content).finalize()),
+    }
 }
 
 fn object_in(value: &str) -> Option<&str> {

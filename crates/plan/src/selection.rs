@@ -78,6 +78,11 @@ impl Selector {
         self.picks([].into_iter(), None, [path].into_iter())
     }
 
+    /// Whether it names each thing that it picks by its id.
+    pub(crate) fn is_by_id(&self) -> bool {
+        matches!(self.test, Test::Ids(_))
+    }
+
     /// A glob, also where `text` reads as an id or a kind.
     pub fn glob(text: &str) -> Self {
         let glob = Glob::new(as_path(text)).ok().map(|glob| glob.compile_matcher());

@@ -1,6 +1,7 @@
 //! All that there is to say about one row, in words that every form shares.
 
 use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
 
 use dryrun_plan::diff::Hunk;
 use dryrun_plan::net::{Entry, PathChange};
@@ -10,7 +11,7 @@ use dryrun_plan::{Action, ActionId, Change, Content, Kind, Put};
 
 use crate::concerns::{Concern, Instance, Topic};
 use crate::line::Tone;
-use crate::remarks::{describe_standing, measure, state_remarks, whole_text};
+use crate::remarks::{describe_choice, describe_standing, measure, state_remarks, whole_text};
 use crate::rows::Row;
 use crate::secrets::Secrets;
 use crate::sheet::Sheet;
@@ -92,6 +93,12 @@ impl Sheet<'_> {
             }
             Entry::Path(change) => item.describe_path(change, self),
         }
+        if let (Some(choices), Body::Hunks(hunks)) = (self.parts.get(&row.entry), &mut item.body) {
+            hunks
+                .iter_mut()
+                .zip(choices)
+                .for_each(|(hunk, it)| hunk.heading = describe_choice(*it).into());
+        }
         if is_hidden && (item.body != Body::None || entry.path().is_none()) {
             item.body = Body::None;
             item.remarks.push(format!("its content is {LEFT_OUT}"));
@@ -129,25 +136,24 @@ impl Sheet<'_> {
 
     /// What the plan's file would give away of secrets, each on a line that is safe to print.
     pub fn secrets_held(&self) -> Vec<String> {
-        let gives_away = |action: &Action| {
-            let is_in_call = self
-                .plan
-                .call(action.call)
-                .is_some_and(|it| self.secrets.may_spell_out(&it.summary));
+        let gives_away = |action: &Arc<Action>| {
             let has_content = match &action.change {
                 Change::Put(Put { content, .. }) => {
                     matches!(content, Some(Content::Whole(_) | Content::Splices(_)))
                 }
                 change => !change.is_file_action(),
             };
-            self.secrets.are_in(action) && (has_content || is_in_call)
+            has_content && self.secrets.are_in(action)
         };
-        let entries = self
-            .net
-            .entries
-            .iter()
-            .filter(|it| it.actions().iter().any(|action| gives_away(action)));
-        entries.map(|entry| self.subject(entry, Secrets::LeftOut)).collect()
+        let entries = self.net.entries.iter().filter(|it| it.actions().iter().any(gives_away));
+        let named: HashSet<_> =
+            entries.clone().flat_map(Entry::actions).map(|it| it.call).collect();
+        // A call is stored whole, whatever actions it came to.
+        let calls = self.plan.calls.iter().filter(|it| !named.contains(&it.id));
+        let calls = calls.filter(|call| self.secrets.are_in_call(call));
+        let calls =
+            calls.map(|it| format!("the input of call {}, {}", it.id, Visible::line(&it.tool)));
+        entries.map(|entry| self.subject(entry, Secrets::LeftOut)).chain(calls).collect()
     }
 
     fn is_hidden(&self, entry: &Entry, secrets: Secrets) -> bool {
@@ -156,11 +162,7 @@ impl Sheet<'_> {
 
     fn subject(&self, entry: &Entry, secrets: Secrets) -> String {
         match entry {
-            Entry::Action(action)
-                if action.change.is_command() && self.is_hidden(entry, secrets) =>
-            {
-                format!("the command of action {}", action.id)
-            }
+            Entry::Action(action) if self.is_hidden(entry, secrets) => self.secrets.outline(action),
             _ => entry.subject(),
         }
     }
@@ -178,8 +180,14 @@ impl Sheet<'_> {
     }
 
     fn standing(&self, row: &Row) -> Option<String> {
-        let mut standings = row.entries().filter_map(|at| self.standings.get(at).copied());
+        let is_implied = |at: &usize| self.net.entries[*at].is_implied();
+        let are_all_implied = row.entries().all(|at| is_implied(&at));
+        let entries = row.entries().filter(|at| are_all_implied || !is_implied(at));
+        let mut standings = entries.filter_map(|at| self.standings.get(at).copied());
         match standings.next()? {
+            Standing::Applied if self.parts.contains_key(&row.entry) => {
+                Some("applied in part".into())
+            }
             first if standings.any(|other| other != first) => Some("decided file by file".into()),
             Standing::Undecided if self.review.is_none() => None,
             first => Some(describe_standing(first)),
@@ -227,26 +235,34 @@ impl Item {
             self.remarks
                 .extend(brought.map(|named| format!("with {} from this plan", named.target)));
         }
-        self.body = whole_text(action).map_or(Body::None, Body::Text);
+        let put_away = match &action.change {
+            Change::Git(git) => sheet.commits.put_away(git),
+            _ => String::new(),
+        };
+        self.body = whole_text(action).map_or(Body::None, |text| Body::Text(text + &put_away));
     }
 
     fn describe_path(&mut self, change: &PathChange, sheet: &Sheet) {
         let PathChange { before, after, .. } = change;
         let mut difference = sheet.contents.of_change(change);
-        if let Some(command) = change.seen_midway_by {
+        let mut midway = &change.seen_midway_by[..];
+        if let (None, [command, others @ ..]) = (change.kind(), midway) {
             // What a command gets to see must be shown, also if nothing is left of it.
-            if change.kind().is_none() {
-                let earlier = change.actions.iter().take_while(|action| action.id < command).last();
-                let then =
-                    earlier.and_then(|it| it.change.effects().next()).map_or(before, |it| it.after);
-                difference = sheet.contents.between(&change.to, before, then, &change.actions);
-                self.remarks.push(format!("only so while action {command} runs"));
-            } else {
-                self.remarks.push(format!("action {command} sees an earlier version"));
-            }
+            let earlier = change.actions.iter().take_while(|action| action.id < *command).last();
+            let then =
+                earlier.and_then(|it| it.change.effects().next()).map_or(before, |it| it.after);
+            difference = sheet.contents.between(&change.to, before, then, &change.actions);
+            self.remarks.push(format!("only so while action {command} runs"));
+            midway = others;
         } else if change.kind().is_none() {
             self.remarks.push("ends up as it was".into());
         }
+        let ids = shorten(&ranges(&midway.iter().copied().collect()), 40).into_owned();
+        self.remarks.extend(match midway.len() {
+            0 => None,
+            1 => Some(format!("action {ids} sees another version, which --steps shows")),
+            _ => Some(format!("actions {ids} see other versions, which --steps shows")),
+        });
         match difference {
             Some(_) if self.kind == Some(Kind::Delete) => self.remarks.push(size(before.size())),
             Some(ref difference) => self.remarks.extend(measure(difference, before, after)),

@@ -24,6 +24,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod commits;
 mod concerns;
 pub mod forms;
 mod item;

@@ -3,7 +3,7 @@
 use dryrun_plan::diff::{Hunk, Sign};
 use dryrun_plan::git::Git;
 use dryrun_plan::net::{Difference, Form, PathChange};
-use dryrun_plan::review::Standing;
+use dryrun_plan::review::{Choice, Standing};
 use dryrun_plan::text::{Visible, count, size};
 use dryrun_plan::{Action, Change, Fingerprint};
 
@@ -22,6 +22,7 @@ pub(crate) fn measure(
         Form::Lines if difference.hunks.iter().any(Hunk::is_crlf) => vec![lines, "CRLF".into()],
         Form::Lines => vec![lines],
         Form::Utf16 => vec![lines, "UTF-16".into()],
+        Form::Escaped => vec![lines, "not all of it is text".into()],
         Form::Cells => vec![lines, "by cell".into()],
         Form::WithoutBase => vec![lines, "its old content is not at hand".into()],
         Form::Binary => vec!["binary".into(), sizes],
@@ -59,11 +60,21 @@ pub(crate) fn state_remarks(
         .collect()
 }
 
+/// The choice on a hunk, in words.
+pub(crate) fn describe_choice(choice: Choice) -> &'static str {
+    match choice {
+        Choice::Accept | Choice::Keep => "[accepted]",
+        Choice::Reject => "[rejected]",
+        Choice::Skip => "[undecided]",
+    }
+}
+
 /// Where an entry stands, in words.
 pub fn describe_standing(standing: Standing) -> String {
     match standing {
         Standing::Undecided => "undecided".into(),
         Standing::Outgrown => "changed since it was decided".into(),
+        Standing::RejectedEarlier => "rejected in whole or in part, and changed since".into(),
         Standing::Accepted => "accepted".into(),
         Standing::Kept => "kept on purpose".into(),
         Standing::InPart => "accepted in part".into(),

@@ -1,14 +1,15 @@
 //! A plan, and all that is known about it where it is to be applied.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::Path;
 
 use dryrun_plan::apply::{Past, Ports};
 use dryrun_plan::net::{Contents, Net};
-use dryrun_plan::review::{Review, ReviewFile, Reviewer, Standing};
+use dryrun_plan::review::{Choice, Review, ReviewFile, Reviewer, Standing};
 use dryrun_plan::text::Visible;
-use dryrun_plan::{ActionId, Plan, Project, ReadError, Target};
+use dryrun_plan::{ActionId, Hash, Plan, Project, ReadError, Target};
 
+use crate::commits::Commits;
 use crate::concerns::{self, Concern, Findings};
 use crate::rows::{self, Row};
 use crate::secrets::SecretParts;
@@ -42,6 +43,9 @@ pub struct Sheet<'a> {
     pub(crate) findings: Findings,
     /// By entry. It is empty if nothing is decided or applied.
     pub(crate) standings: Vec<Standing>,
+    /// The choices on the hunks of each entry that has different ones.
+    pub(crate) parts: HashMap<usize, Vec<Choice>>,
+    pub(crate) commits: Commits<'a>,
     has_other_review: bool,
     is_step_by_step: bool,
 }
@@ -70,17 +74,21 @@ impl<'a> Sheet<'a> {
             ports,
             root: &project.root,
             carried: plan.carried(),
-            secrets: SecretParts::of(&plan.actions, rules.secrets),
+            secrets: SecretParts::of(&plan.actions, &project.root, ports.tree, rules.secrets),
             findings: Findings::default(),
             standings: Vec::new(),
+            parts: HashMap::new(),
+            commits: Commits::new(plan, &project.root, ports.shell),
             has_other_review,
             is_step_by_step: false,
         };
         sheet.findings = concerns::find(&sheet, project, rules);
         if sheet.review.is_some() || !sheet.done.is_empty() {
             let reviewer = sheet.reviewer();
-            sheet.standings =
-                (0..sheet.net.entries.len()).map(|at| reviewer.standing(at)).collect();
+            let all = || 0..sheet.net.entries.len();
+            let parts = all().filter_map(|at| Some((at, reviewer.part(at)?.into()))).collect();
+            (sheet.standings, sheet.parts) =
+                (all().map(|at| reviewer.standing(at)).collect(), parts);
         }
         Ok(sheet)
     }
@@ -88,6 +96,7 @@ impl<'a> Sheet<'a> {
     /// The same plan action by action, which shows each version of a file. It is not for deciding.
     pub fn step_by_step(mut self, project: &Project, rules: &Rules) -> Self {
         (self.net, self.standings) = (Net::of_each(&self.plan.actions), Vec::new());
+        self.parts.clear();
         self.findings = concerns::find(&self, project, rules);
         Self { is_step_by_step: true, ..self }
     }
@@ -130,6 +139,11 @@ impl<'a> Sheet<'a> {
         self.has_other_review
     }
 
+    /// What `--expect` takes: the plan's digest, together with its review if it has one.
+    pub fn digest(&self) -> Hash {
+        self.review.as_ref().map_or_else(|| self.plan.digest(), |it| it.digest(self.plan))
+    }
+
     /// The digest, and what has become of the plan.
     pub fn footer(&self) -> String {
         let states = [
@@ -138,6 +152,6 @@ impl<'a> Sheet<'a> {
             (self.has_other_review, ", with a review of another version"),
         ];
         let states: String = states.iter().filter(|(holds, _)| *holds).map(|it| it.1).collect();
-        format!("Digest {}{states}", self.plan.digest().short(Plan::DIGEST_DIGITS))
+        format!("Digest {}{states}", self.digest().short(Plan::DIGEST_DIGITS))
     }
 }

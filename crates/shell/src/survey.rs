@@ -25,6 +25,8 @@ pub struct Survey {
     pub searched_for: BTreeSet<String>,
     /// The variables that it takes from the environment.
     pub variables: BTreeSet<String>,
+    /// The programs that it runs, as far as their names are known.
+    pub programs: BTreeSet<String>,
 }
 
 /// A word that could be a path.

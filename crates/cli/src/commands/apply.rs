@@ -119,7 +119,9 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<ExitCode> {
         Err(error) if !arguments.yes => return Err(Error::message(error.to_string())),
         _ => {}
     }
-    if !arguments.yes {
+    if !arguments.yes && apply.pending().next().is_none() && !arguments.resume {
+        return Err(Error::message("all of it would be skipped, so the plan is left as it is"));
+    } else if !arguments.yes {
         confirm("Apply?", "--yes")?;
         for action in apply.uncounted_deletes() {
             let question =
@@ -193,11 +195,9 @@ fn outline(
         writeln!(out, "The MCP server `{name}` is the one in {}.", Visible::line(&file))?;
     }
     if let Some(left_out) = apply.left_out() {
-        writeln!(
-            out,
-            "This is what its review accepts, which leaves out {}.",
-            count(left_out, "action")
-        )?;
+        let rest =
+            (left_out > 0).then(|| format!(", which leaves out {}", count(left_out, "action")));
+        writeln!(out, "This is what its review accepts{}.", rest.unwrap_or_default())?;
     }
     render::notes(&mut out, &plan.notes)?;
     render::run::actions(&mut out, apply.pending())?;

@@ -37,6 +37,7 @@ pub struct Arguments {
 enum Side {
     Plan(Plan),
     Journals(Vec<Journal>),
+    Nothing,
 }
 
 pub fn run(context: &Context, arguments: Arguments) -> Result<ExitCode> {
@@ -87,8 +88,14 @@ fn sides(context: &Context, arguments: &Arguments) -> Result<(Side, Side, Projec
             context.project_of_plans()?,
         )),
         (Some(old), None) => {
-            let (old, new) = (Side::named(context, old)?, newest(context)?);
-            Ok((old, Side::Plan(new.plan), new.project))
+            // An agent that changes nothing leaves no plan.
+            let (old, project) = (Side::named(context, old)?, context.project_of_plans()?);
+            if project.plans()?.is_empty() && context.environment.plan_file.is_none() {
+                return Ok((old, Side::Nothing, project));
+            }
+            let Chosen { plan, project, .. } = newest(context)?;
+            let is_itself = matches!(&old, Side::Plan(old) if old.header.id == plan.header.id);
+            Ok((old, if is_itself { Side::Nothing } else { Side::Plan(plan) }, project))
         }
         (None, _) => {
             let Chosen { plan, project, .. } = newest(context)?;
@@ -135,6 +142,7 @@ impl Side {
         match self {
             Self::Plan(plan) => Effects::of_plan(plan),
             Self::Journals(journals) => Effects::of_journals(journals),
+            Self::Nothing => Effects::of_journals(&[]),
         }
     }
 
@@ -142,6 +150,7 @@ impl Side {
         match self {
             Self::Plan(plan) => format!("plan {}", plan.header.id),
             Self::Journals(_) => "the journal".into(),
+            Self::Nothing => "a later run, which left no plan".into(),
         }
     }
 }

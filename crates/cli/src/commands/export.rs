@@ -61,6 +61,6 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<ExitCode> {
         chosen.plan.header.id,
         arguments.to.display()
     ));
-    writeln!(io::stdout(), "{}", chosen.plan.digest())?;
+    writeln!(io::stdout(), "{}", sheet.digest())?;
     Ok(ExitCode::SUCCESS)
 }

@@ -22,7 +22,7 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use super::flow_text::{Form, Narrator};
 use crate::context::Context;
 use crate::error::{DONE_IN_PART, Error, Result, hint, note};
-use crate::screen;
+use crate::screen::{self, WayOut};
 
 /// Stands for the journal of a flow's latest run.
 const LAST: &str = "last";
@@ -122,8 +122,15 @@ impl Command {
     pub fn run(self, folder: Option<&Path>) -> Result<ExitCode> {
         let here = folder.unwrap_or("".as_ref());
         match self {
-            Self::Run(arguments) => run(&Context::new(folder)?, here, arguments),
-            Self::Test(arguments) => test(here, arguments),
+            Self::Run(arguments) => {
+                let form = Form::new(arguments.common.json);
+                let run = Context::new(folder).and_then(|context| run(&context, here, arguments));
+                run.or_else(|why| form.refused(why))
+            }
+            Self::Test(arguments) => {
+                let form = Form::new(arguments.common.json);
+                test(here, arguments).or_else(|why| form.refused(why))
+            }
             Self::Save(arguments) => save(&Context::new(folder)?, here, arguments),
             Self::Serve { hook, folder } => Ok(dryrun_flow::serve(&folder, hook)?.into()),
         }
@@ -152,11 +159,14 @@ fn run(
         signal_hook::flag::register_conditional_default(signal, is_asking.clone())?;
         signal_hook::flag::register(signal, cancel.flag())?;
     }
+    let interrupted = cancel.flag();
     let ask = |question: &str, path: &Path| {
         is_asking.store(true, Ordering::SeqCst);
         let asked = review(context, &project, question, path);
         is_asking.store(false, Ordering::SeqCst);
-        asked.map_err(|error| io::Error::other(error.to_string()))
+        let way_out = asked.map_err(|error| io::Error::other(error.to_string()))?;
+        interrupted.fetch_or(way_out == WayOut::Interrupted, Ordering::SeqCst);
+        Ok(())
     };
     let mut narrator = Narrator::new(&flow);
     let options = RunOptions {
@@ -169,13 +179,13 @@ fn run(
     };
     let run = match run_flow(&flow, &input, &context.environment, &project, options) {
         Ok(run) => run,
-        Err(RunError::Refused(refusal)) => return form.refused(explain(refusal)),
+        Err(RunError::Refused(refusal)) => return Err(explain(refusal)),
         Err(RunError::Journal(error)) => {
             return Err(
                 Error::from(error).hint(format!("once that is mended, `--from {LAST}` goes on"))
             );
         }
-        Err(error) => return form.refused(error.into()),
+        Err(error) => return Err(error.into()),
     };
     let plan = Plan::load(&project.plan_path(&run.journal.header.plan)).ok();
     // How the run went counts for more than whether anybody reads of it.
@@ -192,10 +202,7 @@ fn test(here: &Path, arguments: TestArguments) -> Result<ExitCode> {
         Ok(flow) => flow,
         Err(faults) => return form.faults(&path, &faults),
     };
-    let from = match from.map(|path| Journal::load(&here.join(path))).transpose() {
-        Ok(journal) => journal,
-        Err(error) => return form.refused(error.into()),
-    };
+    let from = from.map(|path| Journal::load(&here.join(path))).transpose()?;
     let input = common.input(here, from.as_ref())?;
     let mut narrator = Narrator::new(&flow);
     let options = Options {
@@ -210,7 +217,7 @@ fn test(here: &Path, arguments: TestArguments) -> Result<ExitCode> {
     let code = if outcome.is_as_expected() { ExitCode::SUCCESS } else { ExitCode::FAILURE };
     match outcome {
         Outcome::Faults(faults) => return form.faults(&answers, &faults),
-        Outcome::Refused(refusal) => return form.refused(explain(refusal)),
+        Outcome::Refused(refusal) => return Err(explain(refusal)),
         Outcome::Finished(ref run) | Outcome::Unscripted(ref run) => {
             _ = form.scripted_run(outcome.name(), run)
         }
@@ -295,12 +302,12 @@ fn find_journal(
     }
 }
 
-fn review(context: &Context, project: &Project, question: &str, plan: &Path) -> Result<()> {
+fn review(context: &Context, project: &Project, question: &str, plan: &Path) -> Result<WayOut> {
     let chosen = context.load_from(plan.into(), project.clone())?;
     let sheet = chosen.sheet(&context.policy(&project.root)?)?;
     // The flow says so itself.
     if sheet.has_other_review() {
-        return Ok(());
+        return Ok(WayOut::Left);
     }
     screen::ask(question, &sheet, &mut sheet.reviewer(), &mut ReviewFile::beside(plan))
 }
@@ -334,9 +341,9 @@ fn advise(Run { end, journal, path }: &Run, plan: Option<&Plan>, flow: &Path) {
         Ending::Waiting | Ending::Rejected => {
             format!("`dryrun review {id}` decides, and {resume} goes on")
         }
-        Ending::Failed if plan.is_some() && !is_open => format!(
-            "`dryrun apply {id}` has flags for what was not applied, {resume} goes on, and `dryrun undo` goes back"
-        ),
+        Ending::Failed if plan.is_some() && !is_open => {
+            format!("once that is mended, {resume} goes on; `dryrun undo` goes back")
+        }
         Ending::Failed if is_open => {
             format!("`dryrun show {id}` shows the plan, and {resume} tries that step again")
         }

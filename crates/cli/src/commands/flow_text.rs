@@ -76,6 +76,13 @@ impl<'a> Narrator<'a> {
                 writeln!(out, "  applied {}", count(applied.done.len(), "action"))
             }
             Event::Committed(message) => writeln!(out, "  committed to git: {}", one_line(message)),
+            Event::Dropped(actions) => {
+                writeln!(
+                    out,
+                    "  {NOTE}starts again, without the {} of its unfinished turn{NOTE:#}",
+                    count(*actions, "action")
+                )
+            }
             Event::Note(note) => writeln!(out, "  {NOTE}{}{NOTE:#}", Visible::line(note)),
             Event::Step(Visited { how, exit, output, usage, .. }) => {
                 let is_of_interest = self.is_in_a_turn || *how != StepEnd::Passed;
@@ -170,16 +177,19 @@ impl Form {
     }
 
     pub fn scripted_run(self, outcome: &str, run: &ScriptedRun) -> io::Result<()> {
-        let ScriptedRun { end, journal, plan, mismatches, .. } = run;
+        let ScriptedRun { end, journal, plan, mismatches, unused, .. } = run;
         if let Self::Json = self {
             let mismatches = Vec::from_iter(mismatches.iter().map(ToString::to_string));
-            let rest = json!({ "end": end, "plan": changes(Some(plan)), "mismatches": mismatches });
+            let rest = json!({ "end": end, "plan": changes(Some(plan)), "mismatches": mismatches, "unused": unused });
             return print_json(outcome, Some(journal), rest);
         }
         let mut out = render::stdout();
         write_end(&mut out, end, Some(plan))?;
         for mismatch in mismatches {
             write_mismatch(&mut out, mismatch, run)?;
+        }
+        for answer in unused.iter().filter(|_| end.how != Ending::Unscripted) {
+            writeln!(out, "{NOTE}Not used:{NOTE:#} {answer}")?;
         }
         if mismatches.is_empty() && end.how != Ending::Unscripted {
             writeln!(out, "{GOOD}That is what the answers expect.{GOOD:#}")?;
@@ -209,7 +219,7 @@ fn write_mismatch(out: &mut impl Write, mismatch: &Mismatch, run: &ScriptedRun) 
     let text = mismatch.to_string();
     writeln!(out, "{BAD}Mismatch{BAD:#} in {}", text.lines().next().unwrap_or_default())?;
     let Mismatch::Plan { expected, .. } = mismatch else { return Ok(()) };
-    let (sides, root) = ([&**expected, &run.plan].map(Effects::of_plan), &run.plan.header.project);
+    let (sides, root) = ([&**expected, &run.plan].map(Effects::of_list), &run.plan.header.project);
     let paragraphs =
         forms::comparison(sides.each_ref(), root, &run.before, &Rules::default(), Detail::Full);
     let mut printer = Printer::new(out, &io::stdout());

@@ -129,7 +129,8 @@ fn conclude(reviewer: &Reviewer, chosen: &Chosen) -> io::Result<()> {
     let entries =
         reviewer.net().entries.iter().enumerate().map(|(at, entry)| (entry, reviewer.standing(at)));
     let falls = Vec::from_iter(entries.filter(|(entry, it)| {
-        !entry.is_implied() && matches!(it, Standing::Falls(_) | Standing::Waits(_))
+        !entry.is_implied()
+            && matches!(it, Standing::Falls(_) | Standing::Waits(_) | Standing::RejectedEarlier)
     }));
     for (entry, standing) in falls.iter().take(LISTED_FALLS) {
         let (id, kind) = (entry.actions()[0].id, entry.kind().map_or("same", Kind::name));
@@ -146,6 +147,9 @@ fn conclude(reviewer: &Reviewer, chosen: &Chosen) -> io::Result<()> {
     out.flush()?;
     let name = chosen.name();
     match tally.accepted {
+        _ if dryrun_flow::waits_for_review(&chosen.project, &chosen.plan.header.id) => {
+            hint(&format!("a flow waits for this: `dryrun flow run FLOW --from {name}` goes on"))
+        }
         _ if reviewer.review().is_empty() => {
             hint(&format!("without any decision, `dryrun apply {name}` offers the whole plan"))
         }

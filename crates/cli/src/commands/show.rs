@@ -121,6 +121,7 @@ fn write_json(
         "project": plan.header.project.to_string_lossy(),
         "open": plan.sealed.is_none(),
         "reviewed": sheet.review.is_some(),
+        "digest_with_review": sheet.digest(),
         "notes": plan.notes,
         "concerns": Vec::from_iter(concerns),
         "actions": Vec::from_iter(actions),

@@ -1,5 +1,7 @@
 //! Making a decision, and saying what it brings with it.
 
+use std::collections::HashSet;
+
 use dryrun_plan::review::{Choice, Standing};
 use dryrun_review::{Tone, describe_standing};
 
@@ -52,21 +54,15 @@ impl State<'_, '_> {
         self.report_consequences();
     }
 
-    /// Accepting a folder does not overrule what was turned down inside it, unless that is all.
     fn entries_for(&mut self, choice: Choice) -> Vec<usize> {
-        let all = Vec::from_iter(self.list.entries(self.node));
-        let is_turned_down = |at: &usize| self.reviewer.has_rejection(*at);
-        let counted = || all.iter().filter(|at| !self.sheet.net.entries[**at].is_implied());
-        let turned_down = counted().filter(|at| is_turned_down(at)).count();
-        if !choice.accepts() || turned_down == 0 || turned_down == counted().count() {
-            return all;
+        let mut entries = Vec::from_iter(self.list.entries(self.node));
+        let spared = HashSet::<usize>::from_iter(self.reviewer.spared(&entries, choice));
+        if !spared.is_empty() {
+            let words = format!("What you rejected in this folder stays so: {}.", spared.len());
+            self.say(Tone::Plain, &words);
         }
-        let rest = all.iter().copied().filter(|at| !is_turned_down(at)).collect();
-        self.say(
-            Tone::Plain,
-            &format!("What you rejected in this folder stays so: {turned_down}."),
-        );
-        rest
+        entries.retain(|at| !spared.contains(at));
+        entries
     }
 
     fn report_consequences(&mut self) {

@@ -54,11 +54,17 @@ fn footer(state: &State) -> Vec<Line> {
         Mode::Help => Line::new(Tone::Faint, "Any key closes this."),
         Mode::List => Line::new(
             Tone::Faint,
-            "a accept  r reject  s skip  Tab diff and hunks  / search  ? help  q leave",
+            &format!(
+                "a accept  r reject  s skip  Tab hunks  / search  ? help  {}",
+                state.leaving_keys
+            ),
         ),
         Mode::Pane => Line::new(
             Tone::Faint,
-            "a accept  r reject  s skip  ] [ hunks  Tab list  ? help  q leave",
+            &format!(
+                "a accept  r reject  s skip  ] [ hunks  Tab list  ? help  {}",
+                state.leaving_keys
+            ),
         ),
     };
     let tally = Line::new(Tone::Plain, &state.tally.to_string());
@@ -112,7 +118,7 @@ fn list_row(state: &State, at: usize) -> Line {
 fn mark(standing: Standing) -> (Tone, &'static str) {
     match standing {
         Standing::Undecided => (Tone::Faint, "·"),
-        Standing::Outgrown => (Tone::Warning, "+"),
+        Standing::Outgrown | Standing::RejectedEarlier => (Tone::Warning, "+"),
         Standing::Accepted | Standing::Kept => (Tone::Added, "✓"),
         Standing::InPart => (Tone::Warning, "◐"),
         Standing::Rejected => (Tone::Removed, "✗"),

@@ -3,7 +3,7 @@
 use dryrun_plan::review::Choice;
 use ratatui::crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
 
-use super::state::{Mode, State};
+use super::state::{Mode, State, WayOut};
 
 pub const HELP: &[(&str, &str)] = &[
     ("a  r  s", "accept, reject or skip: a file, folder or command; in a diff, the hunk"),
@@ -36,7 +36,7 @@ impl State<'_, '_> {
 
     fn press(&mut self, KeyEvent { code, modifiers, .. }: KeyEvent) {
         if modifiers.intersects(KeyModifiers::CONTROL | KeyModifiers::ALT) {
-            self.is_leaving |= code == KeyCode::Char('c');
+            self.way_out = (code == KeyCode::Char('c')).then_some(WayOut::Interrupted);
             return;
         }
         match self.mode {
@@ -92,7 +92,7 @@ impl State<'_, '_> {
             Char('n') => self.search_again(1, false),
             Char('N') => self.search_again(self.list.nodes.len() - 1, true),
             Char('?') => self.mode = Mode::Help,
-            Char('q') => self.is_leaving = true,
+            Char('q') => self.way_out = Some(WayOut::Left),
             _ => {}
         }
     }

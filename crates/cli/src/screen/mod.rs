@@ -21,6 +21,7 @@ use ratatui::crossterm::execute;
 
 use crate::error::Result;
 use state::State;
+pub use state::WayOut;
 
 /// Takes over the terminal until the reviewer leaves. Each decision is in `file` before it shows.
 pub fn review<'a>(
@@ -28,22 +29,23 @@ pub fn review<'a>(
     reviewer: &mut Reviewer<'a>,
     file: &mut ReviewFile,
 ) -> Result<()> {
-    show(&mut State::new(sheet, reviewer), file)
+    show(&mut State::new(sheet, reviewer), file).map(drop)
 }
 
-/// The same, with `question` ahead of the title.
+/// The same, with `question` ahead of the title. Leaving lets a flow go on.
 pub fn ask<'a>(
     question: &str,
     sheet: &'a Sheet<'a>,
     reviewer: &mut Reviewer<'a>,
     file: &mut ReviewFile,
-) -> Result<()> {
+) -> Result<WayOut> {
     let mut state = State::new(sheet, reviewer);
+    state.leaving_keys = "q go on  ^C cancel";
     state.title = format!("{question}  {}", state.title);
     show(&mut state, file)
 }
 
-fn show(state: &mut State, file: &mut ReviewFile) -> Result<()> {
+fn show(state: &mut State, file: &mut ReviewFile) -> Result<WayOut> {
     let mut terminal = ratatui::try_init()?;
     // Pasted text must not pass for keys that accept.
     let outcome = execute!(io::stdout(), EnableBracketedPaste)
@@ -58,13 +60,13 @@ fn converse(
     terminal: &mut DefaultTerminal,
     state: &mut State,
     file: &mut ReviewFile,
-) -> Result<()> {
+) -> Result<WayOut> {
     let mut saved = state.reviewer.review().decisions().len();
-    while !state.is_leaving {
+    loop {
         terminal.draw(|frame| draw::screen(frame, state))?;
         state.handle(event::read()?);
         // A key that is held down must not pile up frames.
-        while !state.is_leaving
+        while state.way_out.is_none()
             && saved == state.reviewer.review().decisions().len()
             && event::poll(Duration::ZERO)?
         {
@@ -73,6 +75,8 @@ fn converse(
         let decisions = state.reviewer.review().decisions();
         file.append(&decisions[saved..])?;
         saved = decisions.len();
+        if let Some(way_out) = state.way_out {
+            return Ok(way_out);
+        }
     }
-    Ok(())
 }

@@ -1,5 +1,6 @@
 //! The pane on the right: all about the list's current node.
 
+use dryrun_plan::diff::Hunk;
 use dryrun_plan::text::count;
 use dryrun_plan::{Counts, Kind};
 use dryrun_review::forms::text::{self, Paragraph};
@@ -82,7 +83,8 @@ impl Pane {
         match &item.body {
             Body::Hunks(hunks) if is_divisible => hunks.iter().for_each(|hunk| {
                 self.hunks.push(self.lines.len());
-                self.add(text::hunk(hunk));
+                // The margin has the choice as it is now.
+                self.add(text::hunk(&Hunk { heading: String::new(), ..hunk.clone() }));
             }),
             Body::Text(_) => self.add(text::body(&item.body).into_iter().map(|it| it.behind("│ "))),
             body => self.add(text::body(body)),

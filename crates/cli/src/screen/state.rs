@@ -27,7 +27,16 @@ pub struct State<'a, 'r> {
     pub sought: String,
     /// What the last key came to.
     pub message: Vec<Line>,
-    pub is_leaving: bool,
+    /// What the last line says of leaving.
+    pub leaving_keys: &'static str,
+    pub way_out: Option<WayOut>,
+}
+
+/// How the reviewer has left.
+#[derive(Clone, Copy, PartialEq)]
+pub enum WayOut {
+    Left,
+    Interrupted,
 }
 
 /// What the keys mean.
@@ -58,7 +67,8 @@ impl<'a, 'r> State<'a, 'r> {
             mode: Mode::List,
             sought: String::new(),
             message: Vec::new(),
-            is_leaving: false,
+            leaving_keys: "q leave",
+            way_out: None,
         };
         state.refresh();
         state

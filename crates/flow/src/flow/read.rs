@@ -66,6 +66,13 @@ fn step<'a>(table: &mut Table<'a>) -> Written<'a> {
         "ask" => item.words().map(|question| StepKind::Ask(question.into())),
         _ => match item.value {
             DeValue::Boolean(true) => Some(StepKind::Commit(None)),
+            DeValue::String(text) if text.trim().eq_ignore_ascii_case("true") => {
+                item.place.fault_with(
+                    "in quotes, this would be a git commit's message",
+                    "write `commit = true`",
+                );
+                None
+            }
             DeValue::String(_) => {
                 item.words().map(|message| StepKind::Commit(Some(message.into())))
             }

@@ -20,6 +20,8 @@ use crate::usage::Usage;
 pub enum Event {
     /// A step begins. This is durable before it does anything.
     Begin(Visit),
+    /// This many actions, which an unfinished turn had made, are taken out of the plan.
+    Dropped(usize),
     /// The agent gets this on its standard input.
     Told(String),
     /// The agent has made a call.

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use dryrun_plan::Plan;
 
-use super::{Applied, Decided, Ending, Event, Journal, Mark, Refusal, StepEnd, Visit, Visited};
+use super::{Applied, Ending, Event, Journal, Mark, Refusal, StepEnd, Visit, Visited};
 use crate::flow::{CheckedFlow, Step, StepKind};
 use crate::usage::Usage;
 
@@ -17,13 +17,15 @@ pub(crate) struct Standing<'a> {
     counts: Vec<Count>,
     /// The plan as the last turn left it.
     mark: Mark,
+    /// The plan as the last turn that passed left it.
+    pub settled: Mark,
     /// Whether a turn has begun since, and may have added to it.
     may_have_grown: bool,
     phase: Phase,
     /// The failed check that the next turn is to mend, with its command.
     pub failure: Option<(&'a str, Visited)>,
-    /// The decisions of the last review that passed.
-    pub decisions: Option<Vec<Decided>>,
+    /// Whether an `ask` has passed.
+    pub is_reviewed: bool,
     /// The commit's apply, once that is complete.
     pub applied: Option<Applied>,
     pub is_committed: bool,
@@ -52,10 +54,11 @@ impl<'a> Standing<'a> {
             at: 0,
             counts: vec![Count::default(); flow.steps().len()],
             mark: Mark::of(&[]),
+            settled: Mark::of(&[]),
             may_have_grown: false,
             phase: Phase::BetweenSteps,
             failure: None,
-            decisions: None,
+            is_reviewed: false,
             applied: None,
             is_committed: false,
             usage: Usage::default(),
@@ -124,6 +127,7 @@ impl<'a> Standing<'a> {
     pub fn take(&mut self, event: &Event) {
         match event {
             Event::Begin(_) => self.phase = Phase::InStep,
+            Event::Dropped(_) => (self.mark, self.may_have_grown) = (self.settled, true),
             Event::Told(_) => self.may_have_grown = true,
             Event::Applied(applied) if applied.skipped.is_empty() && applied.failure.is_none() => {
                 self.applied = Some(applied.clone());
@@ -150,8 +154,8 @@ impl<'a> Standing<'a> {
                 self.failure = Some((&check.command, visited.clone()));
                 next = self.flow.agent_before(self.at).unwrap_or(self.at);
             }
-            (_, StepKind::Agent(_)) => self.failure = None,
-            (_, StepKind::Ask(_)) => self.decisions = Some(visited.decisions.clone()),
+            (_, StepKind::Agent(_)) => (self.failure, self.settled) = (None, self.mark),
+            (_, StepKind::Ask(_)) => self.is_reviewed = true,
             _ => {}
         }
         count.attempts += 1;
@@ -168,7 +172,9 @@ impl<'a> Standing<'a> {
             (_, Event::End(end)) => end.at == due && (end.how == Ending::Done) == due.is_none(),
             (Phase::BetweenSteps, Event::Begin(visit)) => Some(visit) == due.as_ref(),
             (Phase::BetweenSteps, _) | (_, Event::Begin(_)) => false,
-            (_, Event::Told(_) | Event::Call(_)) => matches!(kind, Some(StepKind::Agent(_))),
+            (_, Event::Dropped(_) | Event::Told(_) | Event::Call(_)) => {
+                matches!(kind, Some(StepKind::Agent(_)))
+            }
             (_, Event::Ran(_) | Event::Applied(_) | Event::Committed(_)) => {
                 matches!(kind, Some(StepKind::Commit(_)))
             }

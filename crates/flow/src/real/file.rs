@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use dryrun_plan::tree::{Disk, Tree, TreeMut, failed_to};
 use dryrun_plan::{Lines, Project, ReadError, write_line};
 
-use crate::journal::{Event, Journal, Refusal};
+use crate::journal::{End, Ending, Event, Journal, Refusal};
 
 /// The journals of the real runs in `project`, those written to most recently first. Each is
 /// named after its plan.
@@ -22,8 +22,19 @@ pub fn journals(project: &Project) -> io::Result<Vec<PathBuf>> {
     Ok(paths)
 }
 
+/// Whether the run that made the plan `id` has stopped for its review.
+pub fn waits_for_review(project: &Project, id: &str) -> bool {
+    let journal = Journal::load(&folder(project).join(format!("{id}.jsonl")));
+    let waits = |end: &End| matches!(end.how, Ending::Waiting | Ending::Rejected);
+    journal.is_ok_and(|journal| journal.end().is_some_and(waits))
+}
+
 pub(super) fn folder(project: &Project) -> PathBuf {
     project.store.join("flows")
+}
+
+pub(super) fn make_folder(project: &Project) -> io::Result<PathBuf> {
+    DirBuilder::new().recursive(true).mode(0o700).create(folder(project)).map(|()| folder(project))
 }
 
 /// A journal's file, which no other process can add to.
@@ -39,7 +50,7 @@ impl JournalFile {
     pub fn create(project: &Project, journal: &Journal) -> Result<Self, Refusal> {
         let path = folder(project).join(format!("{}.jsonl", journal.header.plan));
         let create = || {
-            DirBuilder::new().recursive(true).mode(0o700).create(folder(project))?;
+            make_folder(project)?;
             let mut file = File::options().append(true).create_new(true).mode(0o600).open(&path)?;
             file.lock()?;
             let mut text = Vec::new();

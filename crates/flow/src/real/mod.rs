@@ -15,7 +15,7 @@ use agent_dryrun::{Environment, Policy, PolicyError};
 use dryrun_plan::{Header, Project, Timestamp};
 
 use file::JournalFile;
-pub use file::journals;
+pub use file::{journals, waits_for_review};
 use ports::Real;
 pub(crate) use ports::load_plan;
 use worker::Desk;

@@ -1,19 +1,17 @@
 //! The real ports: the disk, workers, the review's file, MCP servers and git.
 
-use std::fs::DirBuilder;
 use std::io::{self, BufRead, BufReader, ErrorKind};
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use agent_dryrun::{Client, Policy};
 use dryrun_mcp::{Servers, Variables};
-use dryrun_plan::apply::{Bash, CallError, Options, Shell, Tools};
+use dryrun_plan::apply::{Bash, CallError, Options, Past, Shell, Tools};
 use dryrun_plan::review::{Review, ReviewFile};
 use dryrun_plan::tree::{Disk, TreeMut};
-use dryrun_plan::{Header, McpTool, Plan, Project, ReadError, Target};
+use dryrun_plan::{Header, McpTool, Plan, Project, ReadError, Target, record};
 use serde_json::Value;
 
-use super::git::Repository;
+use super::git::{Outset, Repository};
 use super::process::{self, Ended, Streams};
 use super::worker::{Desk, Job};
 use super::{Ask, file, report};
@@ -39,7 +37,7 @@ impl Real<'_> {
     pub fn ensure_fit_for(&self, flow: &CheckedFlow) -> Result<(), Halt> {
         let kinds = || flow.steps().iter().map(|step| &step.kind);
         if kinds().any(|kind| matches!(kind, StepKind::Commit(Some(_)))) {
-            Repository::of(&self.project.root)?;
+            Outset::take(&Repository::of(&self.project.root)?)?.save(self.project, &self.id)?;
         }
         if kinds().any(|kind| matches!(kind, StepKind::Check(_))) {
             let nothing = Check { command: "true".into(), retries: 0, network: false };
@@ -63,6 +61,21 @@ impl Real<'_> {
         }
     }
 
+    /// Takes note of the repository as it is, unless an apply has changed it already.
+    fn note_outset(&self, plan: &Plan) -> Result<(), Halt> {
+        let repository = Repository::of(&self.project.root)?;
+        if !Past::of_plan(&Disk, self.project, &plan.header.id, None)?.done().is_empty() {
+            return Ok(());
+        }
+        let now = Outset::take(&repository)?;
+        match Outset::load(self.project, &self.id)?.and_then(|first| first.branch) {
+            Some(first) if Some(&first) != now.branch.as_ref() => Err(Halt::failed(format!(
+                "the run began on {first}, which is no longer checked out"
+            ))),
+            _ => Ok(now.save(self.project, &self.id)?),
+        }
+    }
+
     fn plan_path(&self) -> PathBuf {
         self.project.plan_path(&self.id)
     }
@@ -76,9 +89,7 @@ impl Real<'_> {
         on_call: &dyn Fn(Called),
     ) -> Result<Ended, Halt> {
         let (is_turn, is_held) = (matches!(job, Job::Turn(_)), matches!(job, Job::Command { .. }));
-        let folder = file::folder(self.project);
-        DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
-        let desk = Desk::new(&folder, self.project, &self.id, job)?;
+        let desk = Desk::new(&file::make_folder(self.project)?, self.project, &self.id, job)?;
         let mut worker = desk.command(&self.dryrun);
         if is_turn {
             // A hook that the user has installed then records where the flow's own does.
@@ -160,6 +171,17 @@ impl Ports for Real<'_> {
         Ok(Exit { code: ended.code, output, usage })
     }
 
+    fn rewind(&self, agent: &Agent, plan: &Plan, to: Plan) -> Result<(), Halt> {
+        let copy = file::folder(self.project).join(format!("{}.unfinished", self.id));
+        record::replace(&copy, plan)?;
+        // The next turn or check makes the view again, from the plan.
+        (!agent.is_held).then(|| dryrun_rehearsal::free(self.project, &self.id)).transpose()?;
+        Ok(match to.actions.is_empty() {
+            true => record::discard(&self.plan_path()),
+            false => record::replace(&self.plan_path(), &to),
+        }?)
+    }
+
     fn check(&self, _: &Visit, check: &Check) -> Result<Exit, Halt> {
         self.run_plain(Job::Check(check.clone()))
     }
@@ -180,7 +202,7 @@ impl Ports for Real<'_> {
         plan: &'a Plan,
         with_git: bool,
     ) -> Result<(Options, Box<dyn Outside + 'a>), Halt> {
-        with_git.then(|| Repository::of(&self.project.root)).transpose()?;
+        with_git.then(|| self.note_outset(plan)).transpose()?;
         let path = self.plan_path();
         let review = ReviewFile::beside(&path).load()?;
         let options = Options { plan_file: Some(path), review, ..apply_options(&self.policy) };
@@ -190,8 +212,11 @@ impl Ports for Real<'_> {
 
     fn git_commit(&self, plan: &Plan, message: &str) -> Result<GitCommit, Halt> {
         let applies = applies_of(&Disk, self.project, plan)?;
-        let made =
-            Repository::of(&self.project.root).and_then(|it| it.commit(plan, &applies, message));
+        let made = Repository::of(&self.project.root).and_then(|repository| {
+            let saved = Outset::load(self.project, &self.id)?;
+            let outset = saved.map_or_else(|| Outset::take(&repository), Ok)?;
+            repository.commit(plan, &applies, &outset, message)
+        });
         made.map_err(|why| Halt::failed(format!("the plan is applied, but not committed: {why}")))
     }
 }

@@ -21,8 +21,8 @@ const GRACE: Duration = Duration::from_secs(5);
 /// How long output is waited for after the end, since a daemon may keep the pipe open.
 const LAST_WORDS: Duration = Duration::from_millis(500);
 
-/// How much of the end of a stream is kept. It has room for a client's report.
-const KEPT_BYTES: usize = 8 << 20;
+/// How much of a stream's start and end is kept. The end has room for a client's report.
+const KEPT_BYTES: (usize, usize) = (8 << 10, 8 << 20);
 
 /// What is done with a worker's two output streams.
 #[derive(Clone, Copy, PartialEq)]
@@ -97,7 +97,7 @@ fn wait(
     }
 }
 
-/// The end of a stream, which a thread keeps reading.
+/// The start and the end of a stream, which a thread keeps reading.
 struct Tail {
     bytes: Arc<Mutex<VecDeque<u8>>>,
     reader: JoinHandle<()>,
@@ -112,8 +112,10 @@ impl Tail {
             while let Ok(length @ 1..) = stream.read(&mut piece) {
                 let mut bytes = shared.lock().unwrap_or_else(PoisonError::into_inner);
                 bytes.extend(&piece[..length]);
-                let excess = bytes.len().saturating_sub(KEPT_BYTES);
-                bytes.drain(..excess);
+                let excess = bytes.len().saturating_sub(KEPT_BYTES.0 + KEPT_BYTES.1);
+                if excess > 0 {
+                    bytes.drain(KEPT_BYTES.0..KEPT_BYTES.0 + excess);
+                }
             }
         });
         Self { bytes, reader }

@@ -91,7 +91,7 @@ impl Expected {
             mismatches.push(Mismatch::End { expected, at: self.at, found });
         }
         if let Some(expected) = self.plan.map(Box::new) {
-            let comparison = Effects::of_plan(&expected).compare(&Effects::of_plan(&run.plan));
+            let comparison = Effects::of_list(&expected).compare(&Effects::of_plan(&run.plan));
             mismatches
                 .extend((!comparison.is_same()).then_some(Mismatch::Plan { expected, comparison }));
         }

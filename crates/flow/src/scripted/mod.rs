@@ -73,6 +73,8 @@ pub struct ScriptedRun {
     pub after: Memory,
     /// Where it is not as the answers expect.
     pub mismatches: Vec<Mismatch>,
+    /// The answers that it did not come to, and whose verdicts are unchecked. Safe to print.
+    pub unused: Vec<String>,
 }
 
 /// Walks `flow` as a real run would, with the TOML text `answers` in the place of the world.
@@ -112,9 +114,17 @@ pub fn dry_run_flow(
     let end = walk(&ports, &log, &stop);
 
     let (plan, after) = (ports.current_plan(), Memory::clone(&ports.tree));
-    let (journal, mismatches) = (log.close().0, ports.mismatches.into_inner());
-    let mut run =
-        Box::new(ScriptedRun { end, journal, plan, before: answers.tree, after, mismatches });
+    let journal = log.close().0;
+    let (unused, mismatches) = (ports.unused(&journal), ports.mismatches.into_inner());
+    let mut run = Box::new(ScriptedRun {
+        end,
+        journal,
+        plan,
+        before: answers.tree,
+        after,
+        mismatches,
+        unused,
+    });
     if run.end.how == Ending::Unscripted {
         return Outcome::Unscripted(run);
     }

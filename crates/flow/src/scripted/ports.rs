@@ -10,7 +10,7 @@ use agent_dryrun::Call;
 use dryrun_plan::apply::{CallError, Options};
 use dryrun_plan::net::{Contents, Entry};
 use dryrun_plan::review::{Choice, Review, Reviewer};
-use dryrun_plan::text::shorten;
+use dryrun_plan::text::{Visible, shorten};
 use dryrun_plan::tree::{Memory, TreeMut};
 use dryrun_plan::{Header, McpTool, Plan, Project, State};
 use serde_json::{Value, json};
@@ -67,7 +67,13 @@ impl<'a> Scripted<'a> {
     /// Brings about again what a real run would find on disk after `journal`. Whether that has
     /// worked is for the resume point to say.
     pub fn catch_up(&self, journal: &Journal) {
+        let mut settled = 0;
         for (visit, events) in journal.visits() {
+            if events.iter().any(|it| matches!(it, Event::Dropped(_))) {
+                walk::start_of(&self.current_plan(), settled)
+                    .into_iter()
+                    .for_each(|it| self.planner.set_plan(it));
+            }
             let visited =
                 events.iter().find_map(|it| if let Event::Step(it) = it { Some(it) } else { None });
             let kind = self.flow.position(&visit.step).map(|at| &self.flow.steps()[at].kind);
@@ -79,6 +85,9 @@ impl<'a> Scripted<'a> {
                     ) =>
                 {
                     let _ = self.turn(visit, agent, "", &|_| {});
+                    if visited.how == StepEnd::Passed {
+                        settled = self.current_plan().actions.len();
+                    }
                 }
                 (Some(StepKind::Ask(_)), Some(visited)) if !visited.decisions.is_empty() => {
                     self.review
@@ -88,6 +97,27 @@ impl<'a> Scripted<'a> {
                 _ => {}
             }
         }
+    }
+
+    /// The answers that `journal` has made no use of, in words.
+    pub fn unused(&self, journal: &Journal) -> Vec<String> {
+        let mut unused = Vec::new();
+        for (step, answers) in self.flow.steps().iter().zip(&self.answers.steps) {
+            let visits = journal.visits().filter(|(visit, _)| visit.step == step.id);
+            let reached = visits.map(|(visit, _)| visit.attempt).max().unwrap_or(0);
+            let visit = |attempt| Visit { step: step.id.clone(), attempt };
+            unused.extend(
+                (reached + 1..=answers.len()).map(|it| format!("the answer for {}", visit(it))),
+            );
+            let held = answers.iter().take(reached).flat_map(|answer| &answer.held);
+            let held = held.filter(|it| !self.ran.borrow().contains(&it.what));
+            unused.extend(
+                held.map(|it| {
+                    format!("the result of `{}`", Visible::line(&shorten(&it.what, 200)))
+                }),
+            );
+        }
+        unused
     }
 
     /// Applies the plan as far as the `events` of a visit to the commit say.
@@ -176,6 +206,11 @@ impl Ports for Scripted<'_> {
             ..Usage::default()
         };
         Ok(Exit { code: answer.exit, output: answer.output.clone(), usage })
+    }
+
+    fn rewind(&self, _: &Agent, _: &Plan, to: Plan) -> Result<(), Halt> {
+        self.planner.set_plan(to);
+        Ok(())
     }
 
     fn check(&self, visit: &Visit, _: &Check) -> Result<Exit, Halt> {

@@ -44,6 +44,10 @@ impl<'a> Planner<'a> {
         self.recorder.plan().expect("it has had one from the start")
     }
 
+    pub fn set_plan(&self, plan: Plan) {
+        self.recorder.set_plan(plan);
+    }
+
     /// Treats the call as hold mode does.
     pub fn hold(&self, call: &Call) {
         // A scripted agent has no use for the answer.

@@ -10,6 +10,7 @@ use std::process::ExitStatus;
 use agent_dryrun::Policy;
 use dryrun_plan::apply::{self, Apply, CallError, Options, Past, Refusal, Report, Shell, Tools};
 use dryrun_plan::journal::Skip;
+use dryrun_plan::review::Review;
 use dryrun_plan::text::count;
 use dryrun_plan::{McpTool, Plan, Timestamp};
 use serde_json::Value;
@@ -17,19 +18,20 @@ use signal_hook::consts::SIGTERM;
 
 use super::ask::{ensure_approved, needs_review};
 use super::{Halt, Outside, Ports, Walk, abridged};
-use crate::journal::{Applied, Decided, Ending, Event, Ran, Skipped, Visit};
+use crate::journal::{Applied, Ending, Event, Ran, Skipped, Visit};
 
 impl Walk<'_, '_> {
     pub fn commit(&self, visit: &Visit, message: Option<&str>, plan: &Plan) -> Result<(), Halt> {
-        if self.log.standing().applied.is_none() {
-            let (mut options, outside) =
-                self.ports.prepare_commit(visit, plan, message.is_some())?;
-            // Should the review's own file be lost, that must not let all of the plan through.
-            if let (None, Some(decisions)) = (&options.review, &self.log.standing().decisions) {
-                options.review = Some(Decided::review(decisions, plan));
-            }
-            // The decisions can have been changed since the `ask`.
-            if let Some(review) = options.review.clone().filter(|_| needs_review(plan)) {
+        // An undo may have come between the apply and a resume.
+        let done =
+            Past::of_plan(self.ports.tree(), self.ports.project(), &plan.header.id, None)?.done();
+        let stands = |applied: &Applied| applied.done.iter().all(|id| done.contains(id));
+        if !self.log.standing().applied.as_ref().is_some_and(stands) {
+            let (options, outside) = self.ports.prepare_commit(visit, plan, message.is_some())?;
+            // The decisions can have been changed since the `ask`, or reset.
+            let review = options.review.clone();
+            let review = review.or_else(|| self.log.standing().is_reviewed.then(Review::default));
+            if let Some(review) = review.filter(|_| needs_review(plan)) {
                 ensure_approved(self.ports, plan, review)?;
             }
             let may_start = || self.ensure_time_left().and_then(|()| self.log.ensure_stored());
@@ -67,6 +69,11 @@ pub(crate) fn apply(
     let mut applied = match prepared.and_then(|apply| apply.run(&mut |_| {})) {
         Ok(report) => what_is_missing(report),
         Err(Refusal::NothingToApply | Refusal::NothingAccepted) => Applied::default(),
+        Err(refusal @ Refusal::TooManyTargets { .. }) => {
+            return Err(Halt::failed(format!(
+                "{refusal}; `apply.max_actions` in dryrun.toml sets it"
+            )));
+        }
         Err(refusal) => return Err(refusal.into()),
     };
     applied.done.extend(Past::of_plan(tree, project, &plan.header.id, None)?.done());
@@ -102,6 +109,11 @@ fn ensure_complete(Applied { skipped, failure, .. }: Applied) -> Result<(), Halt
     let cause = skipped.iter().min_by_key(|it| matches!(it.why, Skip::BuildsOn(_)));
     match (failure, cause) {
         (Some(why), _) => Err(Halt::failed(why)),
+        (None, Some(Skipped { action, why: why @ Skip::MayHaveRun })) => {
+            Err(Halt::failed(format!(
+                "action {action} is skipped: {why}; `dryrun apply` has --rerun and --without for it"
+            )))
+        }
         (None, Some(Skipped { why, .. })) => {
             Err(Halt::failed(format!("{} skipped: {why}", count(skipped.len(), "action"))))
         }

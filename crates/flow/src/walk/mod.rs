@@ -6,10 +6,9 @@ mod changes;
 mod commit;
 mod log;
 mod ports;
+mod turn;
 
 use std::time::Instant;
-
-use dryrun_plan::text::size;
 
 pub(crate) use applies::{applies_of, contents_after};
 pub(crate) use ask::ensure_approved;
@@ -17,9 +16,10 @@ pub(crate) use changes::{FileChange, changed_files};
 pub(crate) use commit::{apply, apply_options};
 pub(crate) use log::Log;
 pub(crate) use ports::{Exit, GitCommit, Halt, Outside, Ports};
+pub(crate) use turn::start_of;
 
-use crate::flow::{Agent, Check, Step, StepKind};
-use crate::journal::{End, Ending, Event, Mark, StepEnd, Visit, Visited};
+use crate::flow::{Check, Step, StepKind};
+use crate::journal::{End, Ending, Event, StepEnd, Visit, Visited};
 use crate::stop::Stop;
 use crate::usage::Usage;
 
@@ -64,7 +64,7 @@ impl Walk<'_, '_> {
             usage: Usage::default(),
         };
         let mut result = match &step.kind {
-            StepKind::Agent(agent) => self.turn(visit, agent, &mut visited),
+            StepKind::Agent(agent) => self.turn(visit, agent, &plan, &mut visited),
             StepKind::Check(check) => self.check(visit, check, &mut visited),
             StepKind::Ask(question) => self.ask(visit, question, &plan, &mut visited),
             StepKind::Commit(message) => self.commit(visit, message.as_deref(), &plan),
@@ -82,36 +82,6 @@ impl Walk<'_, '_> {
         visited.usage += &Usage { seconds: started.elapsed().as_secs_f64(), ..Usage::default() };
         self.log.add(Event::Step(visited));
         result
-    }
-
-    fn turn(&self, visit: &Visit, agent: &Agent, visited: &mut Visited) -> Result<(), Halt> {
-        let told = self.brief();
-        self.log.add(Event::Told(told.clone()));
-        self.log.ensure_stored()?;
-        let exit = self.ports.turn(visit, agent, &told, &|call| self.log.add(Event::Call(call)));
-        let code = exit.map(|exit| visited.take(exit));
-        // What a turn has done stays in the plan, however it ended.
-        let plan = self.ports.plan()?;
-        self.log.standing().fits(&plan)?;
-        visited.plan = Some(Mark::of(&plan.actions));
-        match code? {
-            0 => Ok(()),
-            code => Err(Halt::failed(format!("the agent exited with code {code}"))),
-        }
-    }
-
-    /// The input and, on a retry, what the check printed.
-    fn brief(&self) -> String {
-        let input = self.log.input();
-        let Some((command, Visited { exit, output, .. })) = &self.log.standing().failure else {
-            return input;
-        };
-        let (code, gap) = (exit.unwrap_or(1), if input.is_empty() { "" } else { "\n\n" });
-        format!(
-            "{}{gap}With your changes so far, the check `{command}` exits with code {code}. \
-             Go on from them, and mend the cause. It printed:\n\n{output}",
-            input.trim_end()
-        )
     }
 
     fn check(&self, visit: &Visit, check: &Check, visited: &mut Visited) -> Result<(), Halt> {
@@ -145,5 +115,5 @@ fn abridged(output: String) -> String {
     }
     let (start, end) =
         (output.floor_char_boundary(start), output.ceil_char_boundary(output.len() - end));
-    format!("{}\n[{} left out]\n{}", &output[..start], size((end - start) as u64), &output[end..])
+    format!("{}\n[the middle is left out]\n{}", &output[..start], &output[end..])
 }

@@ -32,6 +32,9 @@ pub(crate) trait Ports {
         on_call: &dyn Fn(Called),
     ) -> Result<Exit, Halt>;
 
+    /// Puts `to` in the place of `plan`, to which an unfinished turn of `agent` has added.
+    fn rewind(&self, agent: &Agent, plan: &Plan, to: Plan) -> Result<(), Halt>;
+
     /// Runs a check on a view of the plan.
     fn check(&self, visit: &Visit, check: &Check) -> Result<Exit, Halt>;
 

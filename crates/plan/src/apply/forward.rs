@@ -97,11 +97,6 @@ impl<'a> Apply<'a> {
         mut options: Options,
     ) -> Result<Self, Refusal> {
         let (tree, digest) = (ports.tree, plan.digest());
-        if let Some(expected) = options.expect.take().map(|text| text.trim().to_lowercase())
-            && (expected.len() < MIN_DIGEST_DIGITS || !digest.to_string().starts_with(&expected))
-        {
-            return Err(Refusal::Unexpected { expected, found: digest });
-        }
         let is_typo = |selector: &&Selector| !plan.actions.iter().any(|it| selector.matches(it));
         if let Some(selector) = options.selection.selectors().find(is_typo) {
             return Err(Refusal::NoMatch(Box::new(selector.clone())));
@@ -111,6 +106,14 @@ impl<'a> Apply<'a> {
         }
         if options.review.as_ref().is_some_and(|review| !review.fits(plan)) {
             return Err(Refusal::OtherReview);
+        }
+        // A review can only take away from the plan, so the plan's own digest does for it too.
+        let found = options.review.as_ref().map_or(digest, |review| review.digest(plan));
+        if let Some(expected) = options.expect.take().map(|text| text.trim().to_lowercase())
+            && (expected.len() < MIN_DIGEST_DIGITS
+                || ![digest, found].iter().any(|it| it.to_string().starts_with(&expected)))
+        {
+            return Err(Refusal::Unexpected { expected, found });
         }
         // Taking the lock makes a store, which would turn a wrong folder into a project.
         if tree.metadata(&project.store)?.is_none() {
@@ -158,9 +161,9 @@ impl<'a> Apply<'a> {
         }
     }
 
-    /// The plan's digest.
+    /// The digest of the plan, together with its review if it has one.
     pub fn digest(&self) -> Hash {
-        self.digest
+        self.options.review.as_ref().map_or(self.digest, |review| review.digest(self.plan))
     }
 
     /// The actions that will be carried out, unless they turn out stale.

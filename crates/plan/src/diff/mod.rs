@@ -5,15 +5,12 @@ mod words;
 
 use std::fmt;
 use std::ops::Range;
-use std::time::{Duration, Instant};
 
-use similar::Algorithm;
+use imara_diff::{Algorithm, Diff, InternedInput};
 
 pub(crate) use notebook::cell_hunks;
 pub use notebook::notebook_sources;
 
-/// Past this, the search settles for a diff that is right but longer than it need be.
-const SEARCH_TIME: Duration = Duration::from_millis(500);
 const CONTEXT_LINES: usize = 3;
 
 /// Changed lines with those around them. Displays as in a unified diff.
@@ -78,22 +75,14 @@ pub fn unified(old: &str, new: &str) -> String {
 
 /// Each run of `old` lines that gives way to a run of `new` lines, in order.
 pub fn changed_lines(old: &[&str], new: &[&str]) -> Vec<(Range<usize>, Range<usize>)> {
-    let deadline = Some(Instant::now() + SEARCH_TIME);
-    let mut runs = Vec::new();
-    let (mut old_at, mut new_at) = (0, 0);
-    let mut run_start = None;
-    // Positions are counted here, because those of an empty side are not kept up to date.
-    for op in similar::capture_diff_slices_deadline(Algorithm::Myers, old, new, deadline) {
-        if op.tag() != similar::DiffTag::Equal {
-            run_start.get_or_insert((old_at, new_at));
-        } else if let Some((old_start, new_start)) = run_start.take() {
-            runs.push((old_start..old_at, new_start..new_at));
-        }
-        old_at += op.old_range().len();
-        new_at += op.new_range().len();
-    }
-    runs.extend(run_start.map(|(old_start, new_start)| (old_start..old_at, new_start..new_at)));
-    runs
+    let mut input = InternedInput::default();
+    input.update_before(old.iter().copied());
+    input.update_after(new.iter().copied());
+    // It has no deadline, so the hunks that were reviewed are found again on any machine.
+    let mut diff = Diff::compute(Algorithm::Myers, &input);
+    diff.postprocess_no_heuristic(&input);
+    let wide = |range: Range<u32>| range.start as usize..range.end as usize;
+    diff.hunks().map(|hunk| (wide(hunk.before), wide(hunk.after))).collect()
 }
 
 impl Hunk {
@@ -157,6 +146,16 @@ impl Sign {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_long_file_with_many_changes_has_just_those() {
+        let text = |mark| {
+            String::from_iter(
+                (0..80_000).map(|n| format!("{n}{}\n", if n % 20 == 0 { mark } else { "" })),
+            )
+        };
+        assert_eq!(hunks(&text("a"), &text("b")).len(), 4000);
+    }
 
     #[test]
     fn hunks_are_numbered_as_diff_numbers_them() {

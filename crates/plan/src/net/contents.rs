@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::str::Utf8Chunk;
 use std::sync::Arc;
 
 use super::PathChange;
@@ -16,6 +17,9 @@ use crate::tree::Tree;
 
 /// Bounds the contents that are kept for a file's next edit.
 const CACHE_BYTES: usize = 128 << 20;
+
+/// With fewer bytes than this for each odd one, a content is binary.
+const BYTES_PER_ODD_ONE: usize = 16;
 
 /// Finds contents by their hash, in a plan or in the checkout. Each is read when it is asked for.
 pub struct Contents<'a> {
@@ -57,6 +61,8 @@ pub enum Form {
     Lines,
     /// The lines of a file in UTF-16.
     Utf16,
+    /// The lines of a text with a few bytes that are not UTF-8, or are zero. Those are spelled out.
+    Escaped,
     /// A notebook's cells.
     Cells,
     /// The edits one by one, as the plan has them, because the old content is no longer on disk.
@@ -174,8 +180,11 @@ impl<'a> Contents<'a> {
         if let (Some(old), Some(new)) = (as_text(&old), as_text(&new)) {
             return found(Form::Lines, hunks(old, new));
         }
-        match (from_utf16(&old), from_utf16(&new)) {
-            (Some(old), Some(new)) => found(Form::Utf16, hunks(&old, &new)),
+        if let (Some(old), Some(new)) = (from_utf16(&old), from_utf16(&new)) {
+            return found(Form::Utf16, hunks(&old, &new));
+        }
+        match (escaped(&old), escaped(&new)) {
+            (Some(old), Some(new)) => found(Form::Escaped, hunks(&old, &new)),
             _ => found(Form::Binary, Vec::new()),
         }
     }
@@ -210,6 +219,14 @@ impl Difference {
 
 fn as_text(content: &[u8]) -> Option<&str> {
     str::from_utf8(content).ok().filter(|text| !text.contains('\0'))
+}
+
+/// One odd byte must not hide what a script does.
+fn escaped(content: &[u8]) -> Option<String> {
+    let zeros = content.iter().filter(|byte| **byte == 0).count();
+    let odd = zeros + content.utf8_chunks().map(|it| it.invalid().len()).sum::<usize>();
+    let spell = |it: Utf8Chunk| format!("{}{}", it.valid(), it.invalid().escape_ascii());
+    (odd * BYTES_PER_ODD_ONE <= content.len()).then(|| content.utf8_chunks().map(spell).collect())
 }
 
 /// File tools keep UTF-16LE behind its byte-order mark.

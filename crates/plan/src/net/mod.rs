@@ -3,7 +3,7 @@
 mod contents;
 mod trails;
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::slice;
 use std::sync::Arc;
 
@@ -50,8 +50,8 @@ pub struct PathChange {
     pub is_shared: bool,
     /// Whether it is a folder with other changes inside.
     pub holds_changes: bool,
-    /// The first command or call that comes between two of its actions.
-    pub seen_midway_by: Option<ActionId>,
+    /// For each of its versions but the last, the first command or call that sees it, if one does.
+    pub seen_midway_by: Vec<ActionId>,
 }
 
 impl Net {
@@ -59,7 +59,7 @@ impl Net {
     pub fn of(actions: &[Arc<Action>]) -> Self {
         let others: Vec<_> = actions.iter().filter(|it| !it.change.is_file_action()).collect();
         let mut changes = trails::follow(actions);
-        let mut holders = HashSet::new();
+        let (mut holders, mut midway) = (HashSet::new(), HashMap::<_, Vec<_>>::new());
         for change in &changes {
             for path in [&change.from, &change.to] {
                 path.ancestors().take_while(|folder| holders.insert(folder.clone())).count();
@@ -67,8 +67,13 @@ impl Net {
         }
         for change in &mut changes {
             change.holds_changes = holders.contains(&change.to);
-            let next = others.get(others.partition_point(|it| it.id < change.actions[0].id));
-            change.seen_midway_by = next.map(|it| it.id).filter(|id| *id < change.last().id);
+            let between = |pair: &[Arc<Action>]| {
+                let next = others.get(others.partition_point(|it| it.id < pair[0].id));
+                next.map(|it| it.id).filter(|id| *id < pair[1].id)
+            };
+            let seen = || change.actions.windows(2).filter_map(between).collect();
+            // Many entries can share their actions.
+            change.seen_midway_by = midway.entry(change.last().id).or_insert_with(seen).clone();
         }
         let commands = others.iter().map(|action| Entry::Action(Arc::clone(action)));
         let mut entries: Vec<_> = changes.into_iter().map(Entry::Path).chain(commands).collect();
@@ -161,13 +166,23 @@ impl Entry {
     /// What it is about, on one line that is safe to print: `src/`, `a -> b`, `cargo fmt`.
     pub fn subject(&self) -> String {
         match self {
-            Self::Path(it) if it.from != it.to => format!("{} -> {}", it.from, it.to),
+            Self::Path(it) if it.from != it.to => format!("{} -> {}", name(&it.from), name(&it.to)),
             Self::Path(it) if it.after.is_folder() || it.is_folder_delete() => {
-                format!("{}/", it.to)
+                format!("{}/", name(&it.to))
             }
-            Self::Path(it) => it.to.to_string(),
+            Self::Path(it) => name(&it.to),
             Self::Action(action) => action.change.subject(),
         }
+    }
+}
+
+/// In quotes, if a part of it could pass for a move, or for a remark on its row.
+fn name(path: &Target) -> String {
+    match path.to_string() {
+        name if name.contains(" -> ") || name.contains("  ") || name.starts_with('"') => {
+            format!("\"{}\"", name.replace('"', "\\\""))
+        }
+        name => name,
     }
 }
 

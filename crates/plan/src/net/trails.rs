@@ -64,7 +64,7 @@ pub(super) fn follow(actions: &[Arc<Action>]) -> Vec<PathChange> {
             actions: members[&groups.leader(action)].clone(),
             is_shared: entries[groups.leader(action)] > 1,
             holds_changes: false,
-            seen_midway_by: None,
+            seen_midway_by: Vec::new(),
         });
     changes.collect()
 }

@@ -11,6 +11,7 @@ mod reviewer;
 use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 pub use fates::Fate;
 pub use file::ReviewFile;
@@ -105,6 +106,15 @@ impl Review {
             |it: &Decision| it.entries.iter().flatten().all(|id| *id <= it.through);
         digests.eq(versions.iter().map(|(_, digest)| *digest))
             && self.decisions.iter().all(names_only_seen)
+    }
+
+    /// A digest of `plan` together with what is accepted of it.
+    pub fn digest(&self, plan: &Plan) -> Hash {
+        let accepted = plan.actions.iter().filter_map(|action| {
+            let (decision, _) = self.on(action.id).filter(|(it, _)| it.choice.accepts())?;
+            Some(json!([action.id, decision.choice, decision.part.as_ref().map(|it| &it.after)]))
+        });
+        Hash::of(json!([plan.digest(), Vec::from_iter(accepted)]).to_string().as_bytes())
     }
 
     /// The decision in force on an action, and the actions that it was made together with.

@@ -34,11 +34,27 @@ impl Review {
                             .extend(part.actions(&own, contents).into_iter().map(|it| (it, fate)));
                     }
                 }
+                Some((decision, _)) if decision.choice == Choice::Keep => {
+                    actions.push((standing_alone(action, contents), fate))
+                }
                 _ => actions.push((action.clone(), fate)),
             }
         }
         actions.sort_by_key(|(action, _)| action.id);
         actions
+    }
+}
+
+/// A copy that is kept on purpose cannot count on its source.
+fn standing_alone(action: &Arc<Action>, contents: &Contents) -> Arc<Action> {
+    match &action.change {
+        Change::Put(put @ Put { content: Some(Content::Copy(_)), .. })
+            if let Some(bytes) = contents.of(&put.after) =>
+        {
+            let change = Change::Put(Put { content: Some(Content::Whole(bytes)), ..put.clone() });
+            Arc::new(Action { change, ..Action::clone(action) })
+        }
+        _ => action.clone(),
     }
 }
 

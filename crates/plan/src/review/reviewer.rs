@@ -31,6 +31,8 @@ pub enum Standing {
     Undecided,
     /// A decision covers its earlier actions, and more were recorded since.
     Outgrown,
+    /// The same, and that decision rejects something, which its last version may still hold.
+    RejectedEarlier,
     /// It will be carried out.
     Accepted,
     /// It will be carried out although something that it builds on will not.
@@ -92,6 +94,9 @@ pub enum ChoiceError {
     /// The entry has no hunks to choose from.
     #[error("{0} can only be decided as a whole")]
     Indivisible(String),
+    /// What was left of a file can no longer be told from the file as it is.
+    #[error("some hunks of {0} are applied, and the others need an undo first")]
+    AppliedInPart(String),
     /// There is no such hunk.
     #[error("{0} has hunks 1 to {1}")]
     NoSuchHunk(String, usize),
@@ -146,11 +151,26 @@ impl<'a> Reviewer<'a> {
                 )
             }
             ([], _) => Err(ChoiceError::NoMatch(text.into())),
+            (&[at], _) if self.is_applied_in_part(at) => {
+                Err(ChoiceError::AppliedInPart(self.net.entries[at].subject()))
+            }
             (entries, _) => {
-                self.choose_entries(entries.iter().copied(), choice);
+                let is_by_id = text.parse().is_ok_and(|it: Selector| it.is_by_id());
+                let spared = if is_by_id { Vec::new() } else { self.spared(entries, choice) };
+                let entries = entries.iter().filter(|at| spared.binary_search(at).is_err());
+                self.choose_entries(entries.copied(), choice);
                 Ok(())
             }
         }
+    }
+
+    /// Those of `entries` that a choice on all of them, as on a folder, should leave alone.
+    /// Accepting does not overrule what was rejected, unless that is all there is.
+    pub fn spared(&self, entries: &[usize], choice: Choice) -> Vec<usize> {
+        let counted = entries.iter().filter(|at| !self.net.entries[**at].is_implied());
+        let (rejected, others): (Vec<_>, Vec<usize>) =
+            counted.partition(|at| self.has_rejection(**at));
+        if choice.accepts() && !others.is_empty() { rejected } else { Vec::new() }
     }
 
     /// Makes a choice on whole entries. Those that are applied stay as they are, and among others
@@ -191,6 +211,7 @@ impl<'a> Reviewer<'a> {
                     // A file that has changed meanwhile stays as it was decided.
                     let _ = self.choose_hunks(at, &Vec::from_iter(open), choice);
                 }
+                (None, Standing::RejectedEarlier) if !choice.accepts() => whole.push(at),
                 (None, Standing::Undecided | Standing::Outgrown) if !entry.is_implied() => {
                     whole.push(at)
                 }
@@ -209,6 +230,9 @@ impl<'a> Reviewer<'a> {
     ) -> Result<(), ChoiceError> {
         let entry = &self.net.entries[at];
         let indivisible = || ChoiceError::Indivisible(entry.subject());
+        if self.is_applied_in_part(at) {
+            return Err(ChoiceError::AppliedInPart(entry.subject()));
+        }
         let change = entry
             .path()
             .filter(|_| self.standing(at) != Standing::Applied)
@@ -258,9 +282,19 @@ impl<'a> Reviewer<'a> {
         }
     }
 
-    /// Whether an entry, or any of its hunks, is rejected.
-    pub fn has_rejection(&self, at: usize) -> bool {
-        self.decision_on(&self.net.entries[at]).is_some_and(|decision| {
+    /// The choice on each hunk of an entry, if they are not all the same.
+    pub fn part(&self, at: usize) -> Option<&[Choice]> {
+        Some(&self.decision_on(&self.net.entries[at])?.part.as_ref()?.hunks)
+    }
+
+    fn is_applied_in_part(&self, at: usize) -> bool {
+        self.part(at).is_some() && self.standing(at) == Standing::Applied
+    }
+
+    /// Whether an entry is rejected, in whole or in part, as it is or as it was.
+    fn has_rejection(&self, at: usize) -> bool {
+        let actions = self.net.entries[at].actions().iter();
+        actions.filter_map(|action| self.review.on(action.id)).any(|(decision, _)| {
             decision.choice == Choice::Reject
                 || decision.part.iter().any(|it| it.hunks.contains(&Choice::Reject))
         })
@@ -285,7 +319,11 @@ impl<'a> Reviewer<'a> {
             (Choice::Skip, ..)
                 if decision.is_none() && entry.actions().iter().any(|it| was_decided(it.id)) =>
             {
-                Standing::Outgrown
+                if self.has_rejection(at) {
+                    Standing::RejectedEarlier
+                } else {
+                    Standing::Outgrown
+                }
             }
             (Choice::Skip, Some(base), _) | (_, Some(base), Some(_)) => Standing::Falls(base),
             (Choice::Skip, None, _) => Standing::Undecided,
@@ -306,7 +344,9 @@ impl<'a> Reviewer<'a> {
                 Standing::Rejected => &mut tally.rejected,
                 Standing::Falls(_) => &mut tally.falling,
                 Standing::Waits(_) => &mut tally.waiting,
-                Standing::Undecided | Standing::Outgrown => &mut tally.undecided,
+                Standing::Undecided | Standing::Outgrown | Standing::RejectedEarlier => {
+                    &mut tally.undecided
+                }
                 Standing::Applied => &mut tally.applied,
             } += 1;
         }

@@ -7,7 +7,12 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use dryrun_plan::Target;
-use dryrun_plan::git::{Git, Repository, RunGit, Update};
+use dryrun_plan::git::{Committed, Git, Repository, RunGit, Update};
+
+const SHOWN_DIGITS: usize = 7;
+
+/// A fetch can bring thousands of tags.
+const MEASURED_REFS: usize = 20;
 
 /// Input for `--stdin` that leaves out all that `known` has. The view may have pruned some of it.
 pub(super) fn exclusions(known: &Repository, git: RunGit) -> io::Result<String> {
@@ -16,36 +21,70 @@ pub(super) fn exclusions(known: &Repository, git: RunGit) -> io::Result<String> 
     Ok(found.split_inclusive('\n').filter(|line| line.starts_with('^')).collect())
 }
 
-/// Each path that commits beyond `exclusions` write, and whether one of them has other content
-/// there than the work tree.
-pub(super) fn put_away(
+/// What the commits of `now` write, oldest first, but for those that `exclusions` lead to.
+/// `options` are for `git rev-list`.
+pub(super) fn written(
     now: &Repository,
     exclusions: &str,
+    options: &[&str],
     git: RunGit,
-) -> io::Result<BTreeMap<Target, bool>> {
+) -> io::Result<Vec<Committed>> {
     if now.tips().next().is_none() {
-        return Ok(BTreeMap::new());
+        return Ok(Vec::new());
     }
-    let commits = git(&["rev-list", "--stdin"], (lines(now) + exclusions).as_bytes())?;
-    let diffs =
-        git(&["diff-tree", "--stdin", "-r", "-m", "-z", "--root", "--no-commit-id"], &commits)?;
+    let list = [&["rev-list", "--topo-order", "--reverse", "--stdin"], options].concat();
+    let commits = git(&list, (lines(now) + exclusions).as_bytes())?;
+    let diffs = git(&["diff-tree", "--stdin", "-r", "-m", "-z", "--root"], &commits)?;
     let unstaged = git(
         &["diff", "-z", "--name-only", "--no-relative", "--no-renames", "--ignore-submodules"],
         b"",
     )?;
     let unstaged: BTreeSet<_> = unstaged.split(|byte| *byte == 0).map(target).collect();
-    let (mut fields, mut paths) = (diffs.split(|byte| *byte == 0), BTreeMap::new());
-    while let Some((entry, path)) = fields.next().zip(fields.next().map(target)) {
-        let entry = String::from_utf8_lossy(entry);
-        let Some(object) = entry.split(' ').nth(3).filter(|_| !entry.ends_with('D')) else {
+    let (mut fields, mut commit, mut written) =
+        (diffs.split(|it| *it == 0), String::new(), Vec::new());
+    while let Some(entry) = fields.next().map(String::from_utf8_lossy) {
+        let [_, _, before, after, _] = Vec::from_iter(entry.split(' '))[..] else {
+            commit = entry.chars().take(SHOWN_DIGITS).collect();
             continue;
         };
-        let is_staged =
-            now.index.get(&path).is_some_and(|it| it.iter().any(|it| it.contains(object)));
-        let differs = !is_staged || unstaged.contains(&path);
-        *paths.entry(path).or_default() |= differs;
+        let path = target(fields.next().unwrap_or_default());
+        let [before, after] =
+            [before, after].map(|it| it.contains(|digit| digit != '0').then(|| it.to_owned()));
+        let staged = now.index.get(&path).and_then(|it| it[0].split(' ').nth(1));
+        let is_put_away = staged != after.as_deref() || unstaged.contains(&path);
+        written.push(Committed { commit: commit.clone(), path, before, after, is_put_away });
     }
-    Ok(paths)
+    Ok(written)
+}
+
+/// Each path that is written, and whether the work tree lacks one of those versions.
+pub(super) fn paths_put_away(written: Vec<Committed>) -> BTreeMap<Target, bool> {
+    let mut paths = BTreeMap::new();
+    for it in written.into_iter().filter(|it| it.after.is_some()) {
+        *paths.entry(it.path).or_default() |= it.is_put_away;
+    }
+    paths
+}
+
+/// How far each branch and tag that `change` moves is from where `HEAD` was.
+pub(super) fn distances(
+    change: &Git,
+    so_far: &Repository,
+    git: RunGit,
+) -> BTreeMap<String, [u32; 2]> {
+    let head = so_far.refs.get("HEAD");
+    let head =
+        head.and_then(|it| it.strip_prefix("ref: ").map_or(Some(it), |to| so_far.refs.get(to)));
+    let moved = change.refs.iter().filter(|(name, it)| {
+        it.before != it.after && it.after.is_some() && !name.starts_with("refs/remotes/")
+    });
+    let distance = |name: &String| {
+        let range = format!("{}...{name}", head?);
+        let counts = git(&["rev-list", "--left-right", "--count", &range, "--"], b"").ok()?;
+        let (lacks, has) = str::from_utf8(&counts).ok()?.trim().split_once('\t')?;
+        Some((name.clone(), [lacks.parse().ok()?, has.parse().ok()?]))
+    };
+    moved.take(MEASURED_REFS).filter_map(|(name, _)| distance(name)).collect()
 }
 
 /// Switching `HEAD` leaves the index right only while both branches stay where the view had them.

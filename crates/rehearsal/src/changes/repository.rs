@@ -12,7 +12,7 @@ use dryrun_plan::git::{self, Git, Repository};
 use dryrun_plan::{Change, Plan, Target};
 use dryrun_view::View;
 
-use super::history::{committed, exclusions, pin_branches, put_away};
+use super::history::{committed, distances, exclusions, paths_put_away, pin_branches, written};
 use super::leftovers::{self, Leftover};
 use super::scan::Depth;
 use super::upper::{Stamp, Upper, is_whiteout, stamp};
@@ -157,15 +157,17 @@ impl RepositoryWatch {
             )?;
             change.log = String::from_utf8_lossy(&log).lines().map(Into::into).collect();
         }
-        let mut written = put_away(&now, &known, &in_view)?;
+        change.distances = distances(&change, &so_far, &in_view);
+        let fetched = ["--not", "--remotes"];
+        change.committed = written(&now, &known, &fetched, &in_view)?;
+        let mut put_away = paths_put_away(written(&now, &known, &[], &in_view)?);
         if !self.recorded.is_empty() {
             // A checkout takes away what earlier commits saved. A new commit of a path only builds on them.
-            for (path, differs) in put_away(&now, &exclusions(baseline, &in_view)?, &in_view)? {
-                written.entry(path).or_insert(differs);
-            }
+            let earlier = written(&now, &exclusions(baseline, &in_view)?, &[], &in_view)?;
+            put_away = paths_put_away(earlier).into_iter().chain(put_away).collect();
         }
-        written.retain(|_, differs| *differs);
-        let put_away = written.keys().map(|path| path.under(&self.folders.top)).collect();
+        put_away.retain(|_, differs| *differs);
+        let put_away = put_away.keys().map(|path| path.under(&self.folders.top)).collect();
         self.stamps = stamps;
         change.pack = (pack.get(OBJECT_COUNT) != Some(&[0; 4])).then(|| pack.into());
         Ok(Some(GitChange { git: change, put_away }))

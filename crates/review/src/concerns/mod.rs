@@ -150,6 +150,9 @@ impl Inspector<'_> {
         let changes = || entry.actions().iter().map(|action| &action.change);
         let paths = Vec::from_iter(changes().flat_map(|change| match change {
             Change::Command(_) => Vec::from_iter(change.touched()),
+            Change::Git(git) => {
+                git.committed.iter().filter(|it| it.is_put_away).map(|it| &it.path).collect()
+            }
             _ => change.effects().map(|effect| effect.target).collect(),
         }));
         let paths =

@@ -26,7 +26,7 @@ pub fn comparison(
 ) -> Vec<Paragraph> {
     let mut contents = Contents::new(old.actions(), root, tree);
     contents.add(new.actions());
-    let secrets = [old, new].map(|side| SecretParts::of(side.actions(), rules.secrets));
+    let secrets = [old, new].map(|side| SecretParts::of(side.actions(), root, tree, rules.secrets));
     let has_secrets =
         |side: usize, entry: &Entry| entry.actions().iter().any(|it| secrets[side].are_in(it));
 
@@ -45,7 +45,9 @@ pub fn comparison(
             let was_deleted = old.path().is_some_and(|it| it.after == Fingerprint::Absent);
             remarks.insert(
                 0,
-                if was_deleted {
+                if old.path().is_none() {
+                    "on other versions of the files"
+                } else if was_deleted {
                     "where the old one deletes it"
                 } else {
                     "against the old one's result"

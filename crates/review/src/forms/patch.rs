@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use dryrun_plan::diff::unified;
+use dryrun_plan::git::blob_name;
 use dryrun_plan::net::{Contents, Net, PathChange};
 use dryrun_plan::review::Fate;
 use dryrun_plan::{Fingerprint, Target, project};
@@ -46,19 +47,24 @@ impl Omissions {
 
 /// Writes the changes to files that an apply would make: under a review, those that are accepted.
 pub fn patch(sheet: &Sheet, out: &mut impl Write) -> io::Result<Omissions> {
-    let actions = match &sheet.review {
+    let mut actions = match &sheet.review {
         None => sheet.plan.actions.clone(),
         Some(review) => {
             let reviewed = review.actions(sheet.plan, &sheet.contents, &sheet.done).into_iter();
             reviewed.filter(|(_, fate)| *fate == Fate::Goes).map(|(action, _)| action).collect()
         }
     };
+    // Once all of it is applied, the patch says what that was.
+    if actions.iter().any(|it| it.change.is_file_action() && !sheet.done.contains(&it.id)) {
+        actions.retain(|action| !sheet.done.contains(&action.id));
+    }
     let mut contents = Contents::new(&sheet.plan.actions, sheet.root, sheet.ports.tree);
     contents.add(&actions);
     sheet.past.lend_holdings(&mut contents);
     // Git reads a patch's paths from the top of the work tree, wherever it is run.
     let top = project::work_tree(sheet.ports.tree, sheet.root).unwrap_or(sheet.root.into());
-    let mut writer = Writer { sheet, contents, top, out, omissions: Omissions::default() };
+    let mut writer =
+        Writer { sheet, contents, top, out, omissions: Omissions::default(), uses_sha256: None };
     writer.write(&Net::of(&actions))?;
     Ok(writer.omissions)
 }
@@ -69,6 +75,7 @@ struct Writer<'a, W> {
     top: PathBuf,
     out: &'a mut W,
     omissions: Omissions,
+    uses_sha256: Option<bool>,
 }
 
 /// A file or a link as git knows it.
@@ -201,14 +208,11 @@ impl<W: Write> Writer<'_, W> {
     }
 
     fn binary(&mut self, sides: [Option<&[u8]>; 2]) -> io::Result<()> {
-        // Only git knows which hash the repository uses.
-        let name = |bytes| {
-            let name =
-                self.sheet.ports.shell.git(self.sheet.root, &["hash-object", "--stdin"], bytes)?;
-            io::Result::Ok(String::from_utf8_lossy(&name).trim().to_owned())
-        };
-        let [old, new] = sides.map(|side| side.map(name).transpose());
-        let (old, new) = (old?, new?);
+        let uses_sha256 = *self.uses_sha256.get_or_insert_with(|| {
+            let (shell, question) = (self.sheet.ports.shell, ["rev-parse", "--show-object-format"]);
+            shell.git(self.sheet.root, &question, b"").is_ok_and(|it| it.starts_with(b"sha256"))
+        });
+        let [old, new] = sides.map(|side| side.map(|bytes| blob_name(bytes, uses_sha256)));
         let none = "0".repeat(old.as_ref().or(new.as_ref()).map_or(0, String::len));
         writeln!(
             self.out,

@@ -5,6 +5,9 @@
 //! index's, and the commit is made with plumbing.
 
 mod carry;
+mod outset;
+mod renames;
+mod updates;
 
 use std::collections::{BTreeMap, HashSet};
 use std::ffi::OsStr;
@@ -19,13 +22,17 @@ use dryrun_plan::tree::Disk;
 use dryrun_plan::{Plan, Target, git, project};
 
 use crate::walk::{GitCommit, changed_files, contents_after};
-use carry::{Carried, Carrier};
+use carry::Carrier;
+pub(super) use outset::Outset;
+use updates::{Ground, Script, Updates};
 
 /// The trailer by which a flow's commit is found again.
 const TRAILER: &str = "Dryrun-Plan";
 
 /// How far back from `HEAD` it is looked for.
 const RECENT_COMMITS: &str = "--max-count=1000";
+
+const UPDATE_INDEX: [&str; 4] = ["update-index", "-z", "--replace", "--index-info"];
 
 /// A repository that can take a commit.
 pub(super) struct Repository<'a> {
@@ -62,71 +69,76 @@ impl<'a> Repository<'a> {
                 _ => cannot(error.to_string().lines().last().unwrap_or_default()),
             })?;
         }
-        Ok(repository)
+        match repository.ask(&["ls-files", "--unmerged"], b"")?.is_empty() {
+            true => Ok(repository),
+            false => Err(cannot("the index has a conflict that is not resolved")),
+        }
     }
 
     /// Commits what `applies` did. It can be cut off and run again.
-    pub fn commit(&self, plan: &Plan, applies: &[Journal], message: &str) -> io::Result<GitCommit> {
-        let head = self.ask(&["rev-parse", "--verify", "--quiet", "HEAD"], b"").ok();
+    pub fn commit(
+        &self,
+        plan: &Plan,
+        applies: &[Journal],
+        outset: &Outset,
+        message: &str,
+    ) -> io::Result<GitCommit> {
+        let head = self.head();
         if head.is_some() && self.has_commit_of(plan)? {
             return Ok(GitCommit { is_made: true, notes: Vec::new() });
         }
-        let scratch = tempfile::tempdir()?;
+        let first = &self.entries_of(outset.head.as_deref())?;
+        let (committed, staged) = (&self.entries_of(head.as_deref())?, &self.staged()?);
+        let (scratch, contents) =
+            (tempfile::tempdir()?, contents_after(plan, self.root, &Disk, applies));
+        let carrier = &Carrier { repository: self, contents: &contents, scratch: scratch.path() };
+        let mut files = changed_files(applies);
+        renames::follow(&mut files, &contents, |it| carrier.known_before(it, first).is_none());
+        let Updates { to_commit, to_stage, left_out } =
+            Ground { carrier, outset, first, committed, staged }.updates(&files, applies)?;
+        let notes = Vec::from_iter(note_on(&left_out));
+        if to_commit.is_empty() {
+            return self.stage(&to_stage, staged).map(|()| GitCommit { is_made: false, notes });
+        }
+
         let own_index = scratch.path().join("index");
         let in_own_index =
             |arguments: &[&str], input: &[u8]| self.run(Some(&own_index), arguments, input);
         in_own_index(&["read-tree", head.as_deref().unwrap_or("--empty")], b"")?;
-        let (committed, staged) = (self.entries(Some(&own_index))?, self.entries(None)?);
-
-        let files = changed_files(applies);
-        let contents = contents_after(plan, self.root, &Disk, applies);
-        let carrier = Carrier { repository: self, contents: &contents, scratch: scratch.path() };
-        let foreign = self.foreign(files.keys(), &committed)?;
-        let (mut to_commit, mut to_stage, mut left_out) = (Vec::new(), Vec::new(), Vec::new());
-        for (target, change) in &files {
-            let path = target.under(self.root);
-            if foreign.contains(&path) {
-                left_out.extend(change.after.file_type().map(|_| target));
-                continue;
-            }
-            let versions = carrier.versions(target, change)?;
-            match carrier.carry(&versions, &committed)? {
-                Carried::To(entry) if entry.as_ref() == committed.get(&path) => {}
-                Carried::To(entry) => {
-                    to_commit.push((path.clone(), entry));
-                    // A version that only the index has is a person's, and is not dropped.
-                    let is_only_staged = ![committed.get(&path), versions.before.as_ref()]
-                        .contains(&staged.get(&path));
-                    if let Carried::To(entry) = carrier.carry(&versions, &staged)?
-                        && (entry.is_some() || !is_only_staged)
-                    {
-                        to_stage.push((path, entry));
-                    }
-                }
-                Carried::Untracked => left_out.push(target),
-                Carried::Conflict => {
-                    let why = format!(
-                        "the change to {target} cannot be told from uncommitted work in it"
-                    );
-                    return Err(io::Error::other(why));
-                }
-            }
-        }
-        let notes = Vec::from_iter(note_on(&left_out));
-        if to_commit.is_empty() {
-            return Ok(GitCommit { is_made: false, notes });
-        }
-
-        let update = ["update-index", "-z", "--replace", "--index-info"];
-        in_own_index(&update, &self.index_script(&to_commit, &committed))?;
+        in_own_index(&UPDATE_INDEX, &self.index_script(&to_commit, committed))?;
         let tree = line(in_own_index(&["write-tree"], b"")?);
         let commit = self.commit_tree(&tree, head.as_deref(), message, plan)?;
         // The ref moves last, since that is what says that all of this is done.
-        self.run(None, &update, &self.index_script(&to_stage, &staged))?;
+        self.stage(&to_stage, staged)?;
         let old = head.unwrap_or_default();
         self.run(None, &["update-ref", "-m", "dryrun flow", "HEAD", &commit, &old], b"")?;
-        let _ = self.run(None, &["update-index", "-q", "--refresh"], b"");
         Ok(GitCommit { is_made: true, notes })
+    }
+
+    /// Updates the index. A new entry has lost the marks by which a person hides local edits.
+    fn stage(&self, updates: &Script, now: &Entries) -> io::Result<()> {
+        if updates.is_empty() {
+            return Ok(());
+        }
+        let marked = self.run(None, &["ls-files", "-z", "-v"], b"")?;
+        self.run(None, &UPDATE_INDEX, &self.index_script(updates, now))?;
+        let kept = HashSet::<&Path>::from_iter(
+            updates.iter().filter(|it| it.1.is_some()).map(|it| &*it.0),
+        );
+        for (flag, tags) in [("--skip-worktree", b"Ss"), ("--assume-unchanged", b"hs")] {
+            let lines = marked.split(|byte| *byte == 0).filter_map(|line| line.split_at_checked(2));
+            let names = lines.filter(|(tag, _)| tags.contains(&tag[0])).map(|(_, name)| name);
+            let names =
+                names.filter(|name| kept.contains(&*self.top.join(OsStr::from_bytes(name))));
+            let names = Vec::from_iter(names.flat_map(|name| [name, b"\0"])).concat();
+            self.run(None, &["update-index", "-z", flag, "--stdin"], &names)?;
+        }
+        let _ = self.run(None, &["update-index", "-q", "--refresh"], b"");
+        Ok(())
+    }
+
+    fn head(&self) -> Option<String> {
+        self.ask(&["rev-parse", "--verify", "--quiet", "HEAD"], b"").ok()
     }
 
     fn has_commit_of(&self, plan: &Plan) -> io::Result<bool> {
@@ -173,19 +185,29 @@ impl<'a> Repository<'a> {
         Ok(foreign)
     }
 
-    fn entries(&self, index: Option<&Path>) -> io::Result<Entries> {
-        let listing = self.run(index, &["ls-files", "-z", "--stage"], b"")?;
+    /// The index's entries.
+    fn staged(&self) -> io::Result<Entries> {
+        self.listed(&["ls-files", "-z", "--stage"], 1)
+    }
+
+    /// A commit's entries. Before the first commit there are none.
+    fn entries_of(&self, commit: Option<&str>) -> io::Result<Entries> {
+        commit.map_or(Ok(Entries::new()), |it| self.listed(&["ls-tree", "-r", "-z", it], 2))
+    }
+
+    /// Each line has a mode, an object as its field `object_at`, and a name after a tab.
+    fn listed(&self, arguments: &[&str], object_at: usize) -> io::Result<Entries> {
         let entry = |line: &[u8]| {
             let (fields, name) = line.split_at(line.iter().position(|byte| *byte == b'\t')?);
-            let mut fields = str::from_utf8(fields).ok()?.split(' ').map(String::from);
-            let entry = Entry { mode: fields.next()?, object: fields.next()? };
+            let field = |at| Some(str::from_utf8(fields).ok()?.split(' ').nth(at)?.into());
+            let entry = Entry { mode: field(0)?, object: field(object_at)? };
             Some((self.top.join(OsStr::from_bytes(&name[1..])), entry))
         };
-        Ok(listing.split(|byte| *byte == 0).filter_map(entry).collect())
+        Ok(self.run(None, arguments, b"")?.split(|byte| *byte == 0).filter_map(entry).collect())
     }
 
     /// Mode 0 removes an entry.
-    fn index_script(&self, updates: &[(PathBuf, Option<Entry>)], now: &Entries) -> Vec<u8> {
+    fn index_script(&self, updates: &Script, now: &Entries) -> Vec<u8> {
         let line = |(path, entry): &(PathBuf, Option<Entry>)| {
             let mode = entry.as_ref().map_or("0", |entry| &entry.mode);
             let fields = format!("{mode} {}\t", entry.as_ref().or(now.get(path))?.object);
@@ -217,14 +239,14 @@ fn line(output: Vec<u8>) -> String {
     String::from_utf8_lossy(&output).trim().into()
 }
 
-fn note_on(left_out: &[&Target]) -> Option<String> {
+fn note_on(left_out: &[Target]) -> Option<String> {
     let (first, others) = left_out.split_first()?;
     let others = match others.len() {
         0 => String::new(),
         more => format!(" and {}", count(more, "other file")),
     };
     Some(format!(
-        "The git commit leaves out {}{others}, which git does not track.",
+        "The git commit leaves out {}{others}, which no commit had before, or git ignores.",
         first.escaped()
     ))
 }

@@ -115,6 +115,8 @@ impl Saver<'_> {
                 let planned = plan.map_or(self.planned, |mark| mark.actions);
                 let actions = self.plan.actions.get(self.planned..planned).unwrap_or_default();
                 self.planned = planned;
+                let events =
+                    events.rsplit(|it| matches!(it, Event::Dropped(_))).next().unwrap_or_default();
                 self.turn(agent, events, actions, &mut answer)?;
             }
             StepKind::Check(_) => {}

@@ -1,0 +1,144 @@
+//! The parts of a plan that may hold secrets.
+
+mod lines;
+mod names;
+
+use std::collections::{BTreeSet, HashSet};
+use std::path::Path;
+use std::sync::Arc;
+
+use dryrun_plan::text::{Visible, shorten};
+use dryrun_plan::tree::Tree;
+use dryrun_plan::{Action, ActionId, CallId, Change, Hash, HeldCall, Target};
+use dryrun_shell::{Declared, survey};
+use serde_json::Value;
+
+use lines::KnownSecrets;
+use names::Names;
+
+/// Whether a form shows what may be secret.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Secrets {
+    /// It does, as on the user's own terminal.
+    Shown,
+    /// It says that something is left out.
+    LeftOut,
+}
+
+pub(crate) struct SecretParts {
+    names: Names,
+    actions: HashSet<ActionId>,
+    calls: HashSet<CallId>,
+}
+
+/// The paths and contents that a secret has passed through.
+#[derive(Default)]
+struct Trace<'a> {
+    paths: HashSet<&'a Target>,
+    hashes: HashSet<Hash>,
+}
+
+impl SecretParts {
+    /// Follows each secrets file back to what it is made from, and on into what is made from it.
+    pub fn of(actions: &[Arc<Action>], root: &Path, tree: &dyn Tree, declared: &[String]) -> Self {
+        let names = Names::new(declared);
+        let known = KnownSecrets::read(actions, root, tree, &names);
+        let mut parts = Self { names, actions: HashSet::new(), calls: HashSet::new() };
+        let mut trace = Trace { hashes: known.hashes.clone(), ..Trace::default() };
+        for change in actions.iter().rev().map(|action| &action.change) {
+            let written = change.effects().next().map(|effect| effect.target);
+            if written.is_some_and(|path| trace.paths.contains(path) || parts.is_file(path)) {
+                trace.add(change);
+                trace.paths.extend(change.sources());
+            }
+        }
+        for action in actions {
+            let is_traced = |path: &Target| trace.paths.contains(path) || parts.is_file(path);
+            let is_secret = match &action.change {
+                Change::Command(command) => parts.may_spell_out(&command.text),
+                Change::Tool { input, .. } => parts.is_named_in(input),
+                Change::Git(git) => {
+                    let staged = git.index.iter().filter(|(_, it)| !it.after.is_empty());
+                    staged
+                        .map(|it| it.0)
+                        .chain(git.committed.iter().map(|it| &it.path))
+                        .any(is_traced)
+                }
+                change => {
+                    change.effects().map(|it| it.target).chain(change.sources()).any(is_traced)
+                        || hashes(change).any(|hash| trace.hashes.contains(&hash))
+                        || known.are_in(change)
+                }
+            };
+            if is_secret {
+                trace.add(&action.change);
+                parts.actions.insert(action.id);
+                parts.calls.insert(action.call);
+            }
+        }
+        parts
+    }
+
+    /// Whether the content, the text or the input of `action` may hold a secret.
+    pub fn are_in(&self, action: &Action) -> bool {
+        self.actions.contains(&action.id)
+    }
+
+    /// Whether its reason may, which can quote the whole call.
+    pub fn are_in_reason(&self, action: &Action) -> bool {
+        self.calls.contains(&action.call) || self.may_spell_out(&action.reason)
+    }
+
+    /// Whether the input of `call` may hold one.
+    pub fn are_in_call(&self, call: &HeldCall) -> bool {
+        let text = |field| call.input[field].as_str().unwrap_or_default();
+        self.is_name(text("file_path")) || self.may_spell_out(text("command"))
+    }
+
+    /// Whether `text` names a secrets file, and has the means to put something into it.
+    pub fn may_spell_out(&self, text: &str) -> bool {
+        (text.contains(['=', '>', '<']) || text.contains("sed ") || text.contains("tee "))
+            && self.names.in_text(text).next().is_some()
+    }
+
+    /// What can be said of an action whose text is left out, on a line that is safe to print.
+    pub fn outline(&self, action: &Action) -> String {
+        let Change::Command(command) = &action.change else { return action.change.subject() };
+        let programs =
+            Vec::from_iter(survey(&command.text, &Declared::default()).programs).join(", ");
+        let files = BTreeSet::from_iter(self.names.in_text(&command.text).map(|it| it.to_string()));
+        let programs =
+            if programs.is_empty() { "the shell".into() } else { shorten(&programs, 200) };
+        format!("{} with {}", Visible::line(&programs), Vec::from_iter(files).join(", "))
+    }
+
+    pub fn is_file(&self, path: &Target) -> bool {
+        self.names.has(path)
+    }
+
+    fn is_name(&self, word: &str) -> bool {
+        self.names.of_word(word).is_some()
+    }
+
+    fn is_named_in(&self, input: &Value) -> bool {
+        match input {
+            Value::String(text) if text.contains(char::is_whitespace) => self.may_spell_out(text),
+            Value::String(text) => self.is_name(text),
+            Value::Array(items) => items.iter().any(|item| self.is_named_in(item)),
+            Value::Object(fields) => fields.values().any(|field| self.is_named_in(field)),
+            _ => false,
+        }
+    }
+}
+
+impl<'a> Trace<'a> {
+    fn add(&mut self, change: &'a Change) {
+        self.paths.extend(change.effects().map(|effect| effect.target));
+        self.hashes.extend(hashes(change));
+    }
+}
+
+fn hashes(change: &Change) -> impl Iterator<Item = Hash> {
+    let states = change.effects().flat_map(|effect| [effect.before, effect.after]);
+    states.filter(|state| state.size() > 0).filter_map(|state| state.hash())
+}

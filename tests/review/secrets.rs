@@ -1,0 +1,69 @@
+//! However a secret gets into a plan, it leaves this machine only with consent.
+
+use serde_json::json;
+
+use crate::scratch::Scratch;
+
+const DOT_ENV: &str = "PORT=3000\nTOKEN=hunter\n";
+
+fn project() -> Scratch {
+    Scratch::new().with(".env", DOT_ENV).with(".gitignore", ".env\n").with("a", "a\n").in_git()
+}
+
+#[track_caller]
+fn assert_kept_back(scratch: &Scratch, case: &str) {
+    for form in ["--markdown", "--html"] {
+        assert!(!scratch.run(&format!("show {form}")).exits(0).stdout.contains("hunter"), "{case}");
+    }
+    let export = scratch.run("export --to ../export");
+    let has_it = scratch.read("../export/plan.jsonl").is_some_and(|it| it.contains("hunter"));
+    assert!(export.stderr.contains("--include-secrets") && !has_it, "{case}: {export}");
+}
+
+#[test]
+fn what_becomes_a_secrets_file_is_one() {
+    for command in
+        ["mv draft .env.local", "cp draft .env.local", "cat draft >> .env", "mv draft .env~"]
+    {
+        let scratch = project();
+        scratch.write("draft", "PIN=hunter\n");
+        scratch.bash(command);
+        assert_kept_back(&scratch, command);
+    }
+}
+
+#[test]
+fn a_call_that_changes_nothing_is_stored_all_the_same() {
+    let scratch = project();
+    scratch.write("b", "b\n");
+    let write = scratch.payload("Write", json!({"file_path": ".env", "content": DOT_ENV}));
+    scratch.feed("hook", write.to_string()).exits(0);
+    assert_kept_back(&scratch, "a Write of what is there");
+}
+
+#[test]
+fn a_pasted_line_counts_only_if_it_may_be_a_secret() {
+    let scratch = project();
+    scratch.write("README", "Set this:\nPORT=3000\n");
+    scratch.run("show --markdown").says("+PORT=3000");
+    scratch.write("notes", "Set this:\n  TOKEN=hunter\n");
+    assert_kept_back(&scratch, "a pasted line");
+}
+
+#[test]
+fn a_command_that_is_left_out_still_names_its_programs() {
+    let scratch = project();
+    scratch.bash("./deploy.sh --all; echo KEY=hunter >> .env");
+    scratch.run("show --markdown").says("./deploy.sh, echo with .env");
+    assert_kept_back(&scratch, "a command");
+}
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn a_rehearsal_does_not_launder_them() {
+    for script in ["cp .env b", "mv .env b; echo C=1 >> b", "git add -f .env; git commit -qm x"] {
+        let scratch = project();
+        scratch.run(&format!("run -- bash -c '{script}'")).exits(0);
+        assert_kept_back(&scratch, script);
+    }
+}
