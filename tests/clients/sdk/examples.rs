@@ -9,6 +9,7 @@ use crate::scratch::Scratch;
 
 in_each!([python = Python, node = Node, rust = Rust]:
     holds_writes, rehearses, works_beside_the_installed_hook);
+in_each!([rust = Rust]: the_plan_has_what_the_programs_own_hook_leaves);
 
 const CHAIN: &str = r#"Write: Would create /new.txt (4 bytes, 1 line)
 --- /dev/null
@@ -102,6 +103,17 @@ fn works_beside_the_installed_hook(language: Language) {
     let scratch = Scratch::new().in_git();
     scratch.run("install claude --user").exits(0);
     assert_eq!(play(language, &scratch, Vec::new(), &[]).1, "");
+}
+
+fn the_plan_has_what_the_programs_own_hook_leaves(language: Language) {
+    let scratch = project();
+    let steps =
+        vec![bash("chmod", "chmod +x a.txt"), bash("rm", "rm a.txt"), bash("cat", "cat a.txt")];
+    let (before, model) = (scratch.snapshot(), Model::start(vec![("MAIN", steps)]));
+    let outcome = language.run(&scratch, &model, "own_hooks", &["MAIN"]);
+    assert_eq!(previews_and_plan(&scratch, outcome).0, "Held: \"cat a.txt >> seen\"\n");
+    assert_results(&model, &[("chmod", "Modes stay"), ("rm", "a.txt"), ("cat", "Held")]);
+    assert_eq!((scratch.snapshot(), scratch.actions().len()), (before, 1));
 }
 
 /// Runs an example whose model is in it, and applies the plan. Returns the previews.
