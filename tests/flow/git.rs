@@ -33,7 +33,7 @@ fn other_staged_unstaged_and_untracked_work_stays_as_it_is() {
         "ln -s a link; rm junk",
         "echo x > x.tmp; echo x >> new",
     ];
-    commit(&scratch, &calls).exits(0).says("leaves out new and 1 other file");
+    commit(&scratch, &calls).exits(0).says("leaves out x.tmp and 1 other file");
     assert_eq!(state(&scratch), "M a R100 b e/-b * A link \nMM c\n M d\n?? new\n");
     assert_eq!(
         scratch.shell("git ls-tree --format='%(objectmode)' HEAD a link"),
@@ -122,6 +122,16 @@ fn a_file_that_is_moved_and_edited_brings_none_of_a_persons_work() {
     scratch.shell("echo mine >> a");
     commit(&scratch, &["git mv a moved"]).exits(0);
     assert_eq!(state(&scratch), "R100 a moved \n M moved\n");
+}
+
+#[test]
+fn an_edit_by_way_of_a_temporary_file_is_an_edit() {
+    let scratch = project();
+    scratch.shell("echo mine | tee -a a >> b");
+    let calls = ["{ echo 0; cat a; } > t; mv t a", "mv b t; { echo 0; cat t; } > b; rm t"];
+    commit(&scratch, &calls).exits(0);
+    assert_eq!(state(&scratch), "M a M b \n M a\n M b\n");
+    assert_eq!(scratch.shell("git show HEAD:a; git show HEAD:b"), format!("0\n{LINES}").repeat(2));
 }
 
 #[test]

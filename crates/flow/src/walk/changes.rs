@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use dryrun_plan::journal::{Event, Journal};
-use dryrun_plan::{Change, Fingerprint, Target};
+use dryrun_plan::{Change, Fingerprint, Move, Target};
 
 /// One path, before the first apply and after the last.
 #[derive(Clone)]
@@ -16,17 +16,18 @@ pub(crate) struct FileChange {
     pub is_mingled: bool,
 }
 
+impl FileChange {
+    fn none(path: &Target, state: Fingerprint) -> Self {
+        Self { origin: path.clone(), before: state.clone(), after: state, is_mingled: false }
+    }
+}
+
 /// The paths inside the project that `applies` changed. To git, a folder is as good as nothing.
 pub(crate) fn changed_files(applies: &[Journal]) -> BTreeMap<Target, FileChange> {
     let mut files = Files::default();
     for event in applies.iter().flat_map(|journal| &journal.events) {
         match event {
-            Event::Done(action) if let Change::Move(it) = &action.change => {
-                let moved = files.at(&it.from, &it.moved).clone();
-                files.0.insert(it.to.clone(), FileChange { after: it.moved.clone(), ..moved });
-                files.0.remove(&it.from);
-                files.at(&it.from, &it.moved).after = Fingerprint::Absent;
-            }
+            Event::Done(action) if let Change::Move(it) = &action.change => files.follow(it),
             Event::Done(action) => {
                 for effect in action.change.effects() {
                     files.at(effect.target, effect.before).after = tracked(effect.after);
@@ -39,22 +40,36 @@ pub(crate) fn changed_files(applies: &[Journal]) -> BTreeMap<Target, FileChange>
             _ => {}
         }
     }
-    files.0.retain(|path, it| !path.is_outside() && (it.origin != *path || it.before != it.after));
-    files.0
+    let mut files = files.changes;
+    files.retain(|path, it| !path.is_outside() && (it.origin != *path || it.before != it.after));
+    files
 }
 
 #[derive(Default)]
-struct Files(BTreeMap<Target, FileChange>);
+struct Files {
+    changes: BTreeMap<Target, FileChange>,
+    /// What each path had before anything was done or moved to it.
+    first: BTreeMap<Target, Fingerprint>,
+}
 
 impl Files {
+    fn follow(&mut self, Move { from, to, moved, replaces }: &Move) {
+        let source = self.at(from, moved).clone();
+        let left = FileChange::none(from, self.first[from].clone());
+        self.changes.insert(from.clone(), FileChange { after: Fingerprint::Absent, ..left });
+        let destination = self.at(to, replaces);
+        // A temporary file that takes another's place is an edit of that one.
+        if source.before != Fingerprint::Absent {
+            *destination = source;
+        }
+        destination.after = moved.clone();
+    }
+
     /// The change of `path` so far. If there is none, it starts from `now`.
     fn at(&mut self, path: &Target, now: &Fingerprint) -> &mut FileChange {
-        let change = self.0.entry(path.clone()).or_insert_with(|| FileChange {
-            origin: path.clone(),
-            before: tracked(now),
-            after: tracked(now),
-            is_mingled: false,
-        });
+        let first = self.first.entry(path.clone()).or_insert_with(|| tracked(now));
+        let change = self.changes.entry(path.clone());
+        let change = change.or_insert_with(|| FileChange::none(path, first.clone()));
         change.is_mingled |= change.after != tracked(now);
         change
     }

@@ -165,7 +165,10 @@ fn the_limit_is_the_policys() {
         calls(&["rm a b"])
     );
     let flow = flow(&[HELD, COMMIT]);
-    assert_eq!(why(&passes(&flow, &answers)), "the plan has 2 targets, and the limit is 1");
+    assert_eq!(
+        why(&passes(&flow, &answers)),
+        "the plan has 2 targets, and the limit is 1; `apply.max_actions` in dryrun.toml sets it"
+    );
     let options = Options { policy: Some(Policy::default()), ..Options::default() };
     assert_eq!(
         mismatches(&finished(dry_run_flow(&flow, "", &answers, options))),

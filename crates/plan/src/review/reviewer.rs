@@ -316,14 +316,9 @@ impl<'a> Reviewer<'a> {
         match (decision.map_or(Choice::Skip, |it| it.choice), rejected_base, fall) {
             _ if entry.actions().iter().any(|it| self.done.contains(&it.id)) => Standing::Applied,
             (Choice::Reject, ..) => Standing::Rejected,
-            (Choice::Skip, ..)
-                if decision.is_none() && entry.actions().iter().any(|it| was_decided(it.id)) =>
-            {
-                if self.has_rejection(at) {
-                    Standing::RejectedEarlier
-                } else {
-                    Standing::Outgrown
-                }
+            _ if decision.is_none() && self.has_rejection(at) => Standing::RejectedEarlier,
+            _ if decision.is_none() && entry.actions().iter().any(|it| was_decided(it.id)) => {
+                Standing::Outgrown
             }
             (Choice::Skip, Some(base), _) | (_, Some(base), Some(_)) => Standing::Falls(base),
             (Choice::Skip, None, _) => Standing::Undecided,
