@@ -85,10 +85,10 @@ fn a_retry_gives_the_agent_what_the_check_printed() {
 
 #[test]
 #[ignore = "needs user namespaces"]
-fn a_rehearsal_that_is_ended_or_killed_keeps_what_it_had_done() {
+fn a_rehearsal_that_is_ended_or_killed_does_its_work_once() {
     for signal in [Signal::INT, Signal::KILL] {
         let scratch = project();
-        let script = "test -e begun && exec touch ended; touch begun; sleep 600";
+        let script = "echo once >> begun; sleep ${PAUSE:-600}; touch ended";
         scratch.flow(&[&rehearsed("work", script), &check("test", "test -e begun"), APPLY]);
         let running = scratch.start("flow run ../flow.toml");
         wait_until(|| {
@@ -96,8 +96,9 @@ fn a_rehearsal_that_is_ended_or_killed_keeps_what_it_had_done() {
         });
         kill_process(Pid::from_child(&running), signal).unwrap();
         scratch.finish(running, b"");
+        let scratch = scratch.with_variable("PAUSE", "0");
         scratch.run_flow("--from last").exits(0);
-        assert_eq!(scratch.shell("git status --short"), "?? begun\n?? ended\n");
+        assert_eq!(scratch.shell("git status --short; cat begun"), "?? begun\n?? ended\nonce\n");
     }
 }
 
