@@ -177,3 +177,61 @@ fn a_resume_after_an_undo_applies_again() {
     scratch.run_flow("--from last").exits(0);
     assert_eq!(state(&scratch), "M a \n");
 }
+
+/// Applied, and not committed, since `a` has a person's edit in the same place.
+fn stopped_before_the_commit() -> Scratch {
+    let scratch = project();
+    scratch.shell("echo mine >> a");
+    commit(&scratch, &["echo 9 | tee -a a >> c; rm b; echo x > e"]).exits(3);
+    scratch
+}
+
+#[test]
+fn a_resume_leaves_what_a_person_has_done_since() {
+    let scratch = stopped_before_the_commit();
+    scratch.shell("echo mine | tee b >> e; git add a b e; git commit -qm Mine");
+    scratch.run_flow("--from last").exits(0).says("leaves out b and 1 other file");
+    assert_eq!(state(&scratch), "M c \n");
+
+    let scratch = stopped_before_the_commit();
+    scratch.shell("git commit -qm Mine a; git checkout -q b; rm e");
+    scratch.shell("cp c ../c; sed -i.tmp s/1/staged/ c; git add c; cp ../c c");
+    scratch.run_flow("--from last").exits(0);
+    assert_eq!(state(&scratch), "M c \nMM c\n");
+    assert!(scratch.shell("git show :c").starts_with("staged"));
+
+    let scratch = stopped_before_the_commit();
+    scratch.shell("git commit -qm Mine a; git checkout -qb other");
+    for _ in 0..2 {
+        scratch.run_flow("--from last").exits(3).says("no longer checked out");
+    }
+}
+
+#[test]
+fn moves_and_removals_by_git_keep_a_persons_work_apart() {
+    let mine = "echo mine >> a";
+    let cases = [
+        (mine, "git mv -f a other", "D a M other \n M other\n"),
+        ("echo 0 >> a; git add a; echo mine >> a", "mv a e", "R100 a e \nMM e\n"),
+        ("true", "git rm -q --cached b", "D b \n?? b\n"),
+        ("echo '#!/bin/sh' > try", "rm try; printf '#!/bin/sh\\nmake all docs\\n' > e", "A e \n"),
+    ];
+    for (person, agent, expected) in cases {
+        let scratch = project().with("other", "x\n");
+        scratch.shell(&format!("git add other; git commit -qm Other; {person}"));
+        commit(&scratch, &[agent]).exits(0);
+        assert_eq!(state(&scratch), expected, "{agent}");
+    }
+}
+
+#[test]
+fn a_replay_tells_equal_commands_apart_and_has_what_was_only_tested() {
+    let scratch = project();
+    let calls =
+        ["[ -f d ] || echo new > d", "sh -c 'date >> log'", "touch e", "sh -c 'date >> log'"];
+    scratch.flow(&[&scratch.held_agent("work", &calls), ASK, COMMIT]);
+    scratch.run_flow("").exits(3);
+    scratch.run("review --reject 3 --accept-rest").exits(0);
+    scratch.run_flow("--from last").exits(0);
+    assert!(scratch.save_and_replay().contains("reject = [\"3\"]"));
+}

@@ -103,6 +103,7 @@ pub fn run_flow(
         dryrun: options.dryrun.unwrap_or_else(|| "dryrun".into()),
         ask: options.ask,
         stop: &stop,
+        outset: Default::default(),
     };
     let unfit = |halt: Halt| RunError::Unfit(halt.why.unwrap_or_else(|| halt.how.name().into()));
     let mut file = match file {

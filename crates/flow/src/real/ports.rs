@@ -1,5 +1,6 @@
 //! The real ports: the disk, workers, the review's file, MCP servers and git.
 
+use std::cell::OnceCell;
 use std::io::{self, BufRead, BufReader, ErrorKind};
 use std::path::{Path, PathBuf};
 
@@ -8,7 +9,7 @@ use dryrun_mcp::{Servers, Variables};
 use dryrun_plan::apply::{Bash, CallError, Options, Past, Shell, Tools};
 use dryrun_plan::review::{Review, ReviewFile};
 use dryrun_plan::tree::{Disk, TreeMut};
-use dryrun_plan::{Header, McpTool, Plan, Project, ReadError, Target, record};
+use dryrun_plan::{Header, McpTool, Plan, Project, ReadError, Target, project, record};
 use serde_json::Value;
 
 use super::git::{Outset, Repository};
@@ -30,6 +31,7 @@ pub(super) struct Real<'a> {
     pub dryrun: PathBuf,
     pub ask: Option<Ask<'a>>,
     pub stop: &'a Stop,
+    pub outset: OnceCell<Outset>,
 }
 
 impl Real<'_> {
@@ -55,25 +57,35 @@ impl Real<'_> {
     }
 
     /// Frees the view, once nothing can be applied from it any more.
-    pub fn tidy_up(&self, end: &End) {
+    pub fn tidy_up(mut self, end: &End) {
+        // The plan itself may have switched branches.
+        if let Some(mut outset) = self.outset.take() {
+            outset.branch = project::branch(&Disk, &self.project.root);
+            let _ = outset.save(self.project, &self.id);
+        }
         if end.how == Ending::Done && self.plan().is_ok_and(|plan| plan.sealed.is_some()) {
             let _ = dryrun_rehearsal::free(self.project, &self.id);
         }
     }
 
-    /// Takes note of the repository as it is, unless an apply has changed it already.
-    fn note_outset(&self, plan: &Plan) -> Result<(), Halt> {
-        let repository = Repository::of(&self.project.root)?;
-        if !Past::of_plan(&Disk, self.project, &plan.header.id, None)?.done().is_empty() {
-            return Ok(());
+    /// Takes note of a person's work in the repository, before this run first changes that.
+    fn note_outset(&self, plan: &Plan) -> Result<&Outset, Halt> {
+        if let Some(outset) = self.outset.get() {
+            return Ok(outset);
         }
-        let now = Outset::take(&repository)?;
-        match Outset::load(self.project, &self.id)?.and_then(|first| first.branch) {
-            Some(first) if Some(&first) != now.branch.as_ref() => Err(Halt::failed(format!(
-                "the run began on {first}, which is no longer checked out"
-            ))),
-            _ => Ok(now.save(self.project, &self.id)?),
-        }
+        let now = Outset::take(&Repository::of(&self.project.root)?)?;
+        let is_applied =
+            !Past::of_plan(&Disk, self.project, &plan.header.id, None)?.done().is_empty();
+        let outset = match Outset::load(self.project, &self.id)? {
+            Some(Outset { branch: Some(branch), .. }) if Some(&branch) != now.branch.as_ref() => {
+                let why = format!("the run was on {branch}, which is no longer checked out");
+                return Err(Halt::failed(why));
+            }
+            Some(earlier) if is_applied => earlier.with_staged(now),
+            _ => now,
+        };
+        outset.save(self.project, &self.id)?;
+        Ok(self.outset.get_or_init(|| outset))
     }
 
     fn plan_path(&self) -> PathBuf {
@@ -212,12 +224,13 @@ impl Ports for Real<'_> {
 
     fn git_commit(&self, plan: &Plan, message: &str) -> Result<GitCommit, Halt> {
         let applies = applies_of(&Disk, self.project, plan)?;
-        let made = Repository::of(&self.project.root).and_then(|repository| {
-            let saved = Outset::load(self.project, &self.id)?;
-            let outset = saved.map_or_else(|| Outset::take(&repository), Ok)?;
-            repository.commit(plan, &applies, &outset, message)
+        let made = self.note_outset(plan).and_then(|outset| {
+            Ok(Repository::of(&self.project.root)?.commit(plan, &applies, outset, message)?)
         });
-        made.map_err(|why| Halt::failed(format!("the plan is applied, but not committed: {why}")))
+        made.map_err(|halt| {
+            let why = halt.why.unwrap_or_default();
+            Halt::failed(format!("the plan is applied, but not committed: {why}"))
+        })
     }
 }
 

@@ -1,5 +1,6 @@
 //! Line diffs. Only a line feed ends a line, as in git.
 
+mod likeness;
 mod notebook;
 mod words;
 
@@ -8,6 +9,7 @@ use std::ops::Range;
 
 use imara_diff::{Algorithm, Diff, InternedInput};
 
+pub use likeness::Originals;
 pub(crate) use notebook::cell_hunks;
 pub use notebook::notebook_sources;
 

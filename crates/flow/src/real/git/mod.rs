@@ -94,9 +94,13 @@ impl<'a> Repository<'a> {
         let carrier = &Carrier { repository: self, contents: &contents, scratch: scratch.path() };
         let mut files = changed_files(applies);
         renames::follow(&mut files, &contents, |it| carrier.known_before(it, first).is_none());
-        let Updates { to_commit, to_stage, left_out } =
+        let Updates { to_commit, to_stage, left_out, overtaken, .. } =
             Ground { carrier, outset, first, committed, staged }.updates(&files, applies)?;
-        let notes = Vec::from_iter(note_on(&left_out));
+        let notes = [
+            note_on(&left_out, "which no commit had before, or git ignores"),
+            note_on(&overtaken, "which somebody has changed since the apply"),
+        ];
+        let notes = Vec::from_iter(notes.into_iter().flatten());
         if to_commit.is_empty() {
             return self.stage(&to_stage, staged).map(|()| GitCommit { is_made: false, notes });
         }
@@ -239,14 +243,11 @@ fn line(output: Vec<u8>) -> String {
     String::from_utf8_lossy(&output).trim().into()
 }
 
-fn note_on(left_out: &[Target]) -> Option<String> {
+fn note_on(left_out: &[Target], why: &str) -> Option<String> {
     let (first, others) = left_out.split_first()?;
     let others = match others.len() {
         0 => String::new(),
         more => format!(" and {}", count(more, "other file")),
     };
-    Some(format!(
-        "The git commit leaves out {}{others}, which no commit had before, or git ignores.",
-        first.escaped()
-    ))
+    Some(format!("The git commit leaves out {}{others}, {why}.", first.escaped()))
 }

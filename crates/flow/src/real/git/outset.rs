@@ -14,11 +14,11 @@ use crate::real::file;
 
 #[derive(Default, Serialize, Deserialize)]
 pub(in crate::real) struct Outset {
-    /// What `HEAD` named when the run began.
+    /// What `HEAD` named when the run began, or when it left off after an apply.
     pub branch: Option<String>,
     /// Its commit before the first apply.
     pub(super) head: Option<String>,
-    /// The paths that a person had staged by then, from the work tree's top.
+    /// The paths that a person had staged by then or before a resume, from the work tree's top.
     pub(super) staged: BTreeSet<Target>,
 }
 
@@ -30,6 +30,12 @@ impl Outset {
         let differing = paths.filter(|path| staged.get(*path) != committed.get(*path));
         let staged = differing.map(|path| Target::new(&repository.top, path)).collect();
         Ok(Self { branch: project::branch(&Disk, repository.root), head, staged })
+    }
+
+    /// Takes whatever is staged `now` for a person's too.
+    pub fn with_staged(mut self, now: Self) -> Self {
+        self.staged.extend(now.staged);
+        self
     }
 
     /// The one that was saved for the run of `plan`.

@@ -21,6 +21,10 @@ pub(super) struct Updates {
     pub to_stage: Script,
     /// What was applied, and is a person's to add.
     pub left_out: Vec<Target>,
+    /// What a person has committed otherwise, or taken back, since the apply.
+    pub overtaken: Vec<Target>,
+    /// The paths whose staged versions have moved elsewhere in the index.
+    moved_in_index: Vec<PathBuf>,
 }
 
 /// The repository's entries, then and now.
@@ -47,8 +51,19 @@ impl Ground<'_> {
         updates.left_out.extend(kept.map(|(target, _)| target.clone()));
         let stored = self.carrier.store_as_on_disk(&own)?;
         for (target, change) in own {
-            self.carry(target, change, stored.get(target), &mut updates)?;
+            match stored.get(target) {
+                None if self.is_overtaken(target, change)? => {
+                    updates.overtaken.push(target.clone())
+                }
+                stored => self.carry(target, change, stored, &mut updates)?,
+            }
         }
+        let is_gone = |path: &PathBuf| {
+            let change = files.get(&Target::new(repository.root, path));
+            change.is_some_and(|it| it.after == Fingerprint::Absent)
+        };
+        let moved = std::mem::take(&mut updates.moved_in_index).into_iter().filter(is_gone);
+        updates.to_stage.extend(moved.map(|path| (path, None)));
         for path in self.only_changed_in_git(applies) {
             if !files.contains_key(&Target::new(repository.root, &path)) {
                 self.take_back(path, &mut updates)?;
@@ -57,6 +72,16 @@ impl Ground<'_> {
         updates.to_commit.retain(|(path, entry)| entry.as_ref() != self.committed.get(path));
         updates.to_stage.retain(|(path, entry)| entry.as_ref() != self.staged.get(path));
         Ok(updates)
+    }
+
+    /// Whether a person has had the last word on `target`, between the apply and a resume.
+    fn is_overtaken(&self, target: &Target, change: &FileChange) -> io::Result<bool> {
+        let path = target.under(self.carrier.repository.root);
+        let (now, committed) = (Fingerprint::take(&Disk, &path)?, self.committed.get(&path));
+        Ok(now != change.after
+            && !now.is_folder()
+            && (committed != self.first.get(&path)
+                || self.carrier.entry(&path, &now)?.as_ref() == committed))
     }
 
     fn carry(
@@ -96,12 +121,18 @@ impl Ground<'_> {
             let builds_on_it =
                 entry.is_some() && versions.before.is_some() && versions.origin == path;
             let is_safe = [self.committed.get(&path), versions.before.as_ref()].contains(&staged);
-            updates.to_stage.extend((builds_on_it || is_safe).then_some((path, entry)));
+            if builds_on_it || is_safe {
+                updates.moved_in_index.extend(entry.is_some().then_some(versions.origin));
+                updates.to_stage.push((path, entry));
+            }
+        } else if !is_theirs(&path) {
+            // Or else the next commit would take this one back.
+            updates.to_stage.push((path, entry));
         }
         Ok(())
     }
 
-    /// The paths that the plan's own `git` actions have staged or committed.
+    /// The paths that the plan's own `git` actions and commands have staged or committed.
     fn only_changed_in_git(&self, applies: &[Journal]) -> BTreeSet<PathBuf> {
         let top = &self.carrier.repository.top;
         let done = applies.iter().flat_map(|it| &it.events).filter_map(|event| match event {
@@ -109,7 +140,8 @@ impl Ground<'_> {
             _ => None,
         });
         let paths = done.flat_map(|git| git.index.keys()).map(|path| path.under(top));
-        paths.filter(|path| !self.outset.was_staged(top, path)).collect()
+        let unstaged = self.committed.keys().filter(|path| !self.staged.contains_key(*path));
+        paths.chain(unstaged.cloned()).filter(|path| !self.outset.was_staged(top, path)).collect()
     }
 
     /// The agent has put a draft of `path` into git, and then changed the file back. Or it has only

@@ -3,14 +3,15 @@
 mod states;
 mod written;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
-use agent_dryrun::{Call, DryRunHooks, Environment, Policy, Route};
+use agent_dryrun::{Call, DryRunHooks, Environment, Policy, Route, Verdict};
 use dryrun_plan::journal::Skip;
 use dryrun_plan::net::Entry;
 use dryrun_plan::review::{Choice, Reviewer, Standing};
 use dryrun_plan::tree::{Disk, Tree};
-use dryrun_plan::{Action, Change, Mode, Plan, Project, ReadError, Target};
+use dryrun_plan::{Action, ActionMap, Change, Mode, Plan, Project, ReadError, Staged, Target};
 
 use super::files::{Files, State};
 use crate::flow::{Agent, CheckedFlow, StepKind};
@@ -59,7 +60,7 @@ pub fn save_answers(
 
     let contents = contents_after(&plan, &project.root, &Disk, &applies_of(&Disk, project, &plan)?);
     let states = States { contents: &contents, root: &project.root, umask: Disk.umask() };
-    let mut saver = Saver { plan: &plan, states: &states, end, planned: 0 };
+    let mut saver = Saver { plan: &plan, states: &states, end, planned: 0, looked_at: Vec::new() };
     let mut steps = Vec::from_iter(flow.steps().iter().map(|step| (&*step.id, Vec::new())));
     // A resume makes the same attempt again, and the two visits get one answer.
     for visits in Vec::from_iter(journal.visits()).chunk_by(|a, b| a.0 == b.0) {
@@ -73,7 +74,7 @@ pub fn save_answers(
     let answers = Answers {
         project: project.root.to_string_lossy().into(),
         umask: Some(Mode(states.umask)).filter(|umask| umask.0 != 0o022),
-        tree: states.before(&plan)?,
+        tree: states.before(&plan, &saver.looked_at)?,
         step: steps,
         expect: Expect {
             end: end.how.name(),
@@ -94,6 +95,8 @@ struct Saver<'a> {
     end: &'a End,
     /// How many actions the turns so far have made.
     planned: usize,
+    /// What held calls name. One may have done nothing because of it, as `[ -f a ] || touch a`.
+    looked_at: Vec<Target>,
 }
 
 impl Saver<'_> {
@@ -132,7 +135,7 @@ impl Saver<'_> {
 
     /// In a rehearsal, a call that ran comes with what it changed, as the turn's `actions` tell.
     fn turn(
-        &self,
+        &mut self,
         agent: &Agent,
         events: &[&Event],
         actions: &[Arc<Action>],
@@ -152,6 +155,11 @@ impl Saver<'_> {
             let mut call =
                 Call::new(tool, (**input).clone()).in_folder(folder.under(self.states.root));
             call.client = agent.client.unwrap_or_default();
+            if agent.is_held && *verdict != Verdict::Read {
+                let (root, none) = (self.states.root, ActionMap::default());
+                let named = hooks.named_paths(&call, &Staged::new(root, &Disk, &none));
+                self.looked_at.extend(named.iter().map(|path| Target::new(root, path)));
+            }
             let is_told = match hooks.route(&call) {
                 _ if agent.is_held => false,
                 // The hook works out what a file tool does, unless the client did not run it.
@@ -179,12 +187,18 @@ impl Saver<'_> {
         let plan = Plan { actions: self.plan.actions[..self.planned].into(), ..self.plan.clone() };
         let review = Decided::review(decisions, &plan);
         let reviewer = Reviewer::new(&plan, self.states.contents, review, Default::default());
+        let mut texts = HashMap::<_, usize>::new();
+        for held in plan.actions.iter().filter(|it| !it.change.is_file_action()) {
+            *texts.entry(held.change.target_text().trim().to_owned()).or_default() += 1;
+        }
+        let is_alone = |held: &Action| texts[held.change.target_text().trim()] == 1;
         for (at, entry) in reviewer.net().entries.iter().enumerate() {
             let name = match entry {
                 Entry::Path(it) if it.holds_changes || it.kind().is_none() => continue,
                 // With the `./`, a name such as `3` or `delete` is a path.
                 Entry::Path(it) => format!("./{}", it.to.as_path().display()).replace(".//", "/"),
                 Entry::Action(action) if matches!(action.change, Change::Git(_)) => continue,
+                Entry::Action(action) if !is_alone(action) => action.id.to_string(),
                 Entry::Action(action) => action.change.target_text().trim().into(),
             };
             match reviewer.standing(at) {

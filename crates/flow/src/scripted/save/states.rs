@@ -21,7 +21,7 @@ pub(super) struct States<'a> {
 
 impl States<'_> {
     /// As much of the tree as `plan` was worked out from.
-    pub fn before(&self, plan: &Plan) -> Result<Files, SaveError> {
+    pub fn before(&self, plan: &Plan, looked_at: &[Target]) -> Result<Files, SaveError> {
         let changes = || plan.actions.iter().map(|action| &action.change);
         let mut first = BTreeMap::new();
         for change in changes() {
@@ -39,7 +39,9 @@ impl States<'_> {
         // Where the plan cannot tell what one of these was, it is taken as it is now.
         let policy = Target::new(self.root, &self.root.join(POLICY_FILE));
         let named = changes().flat_map(Change::named).filter(|it| !it.target.is_outside());
-        let others = changes().flat_map(Change::sources).chain([&policy]).map(|it| (it, None));
+        let looked_at = looked_at.iter().filter(|it| !it.is_outside());
+        let others = changes().flat_map(Change::sources).chain(looked_at).chain([&policy]);
+        let others = others.map(|it| (it, None));
         for (target, before) in named.map(|it| (&it.target, it.before.as_ref())).chain(others) {
             if !files.contains_key(target) {
                 let then = before.and_then(|before| self.state(target, before, None).ok());
