@@ -130,6 +130,11 @@ pub enum Event {
 }
 
 impl Request {
+    /// The client's name for the event.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
     /// Reads a payload, or gives the answer that holds it.
     pub fn parse(client: Client, payload: &[u8]) -> Result<Self, Answer> {
         let request = parse(payload).and_then(|payload| {

@@ -32,7 +32,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 use std::sync::Arc;
 
-use agent_dryrun::sdk::Report;
+use agent_dryrun::sdk::{Report, Said};
 use agent_dryrun::{Call, Client, Environment, NoStateFolder, Policy, PolicyError};
 use dryrun_plan::{Plan, Project, ReadError, StageError};
 pub use dryrun_view::Unavailable;
@@ -134,6 +134,9 @@ pub fn rehearse(
 pub trait Listener: Send + Sync {
     /// The agent has started in the view. `conversation` is its client's name for it.
     fn start(&self, conversation: &str);
+
+    /// What its program's own hooks say of the call `id`. `None` while they have not answered.
+    fn said_of(&self, id: &str) -> Option<Said>;
 
     /// A call has changed something or is held, and is in the plan at `plan`.
     fn report(&self, report: Report, plan: &Path);

@@ -70,6 +70,7 @@ class DryRunHooks {
       ),
       flags: extraArgs,
       settings: typeof settings === "object" ? JSON.stringify(settings) : settings,
+      has_own_hooks: before.length > 0,
       rehearse: rehearse ? [] : null,
     });
 

@@ -14,6 +14,8 @@ import { setImmediate } from "node:timers/promises";
 // A permission callback is told too little of a call, so this many are remembered.
 const REMEMBERED = 1000;
 
+const BLOCK = { decision: "block" };
+
 export class OwnHooks {
   #veto;
   /** @type {Map<unknown, Hearing>} */
@@ -54,7 +56,7 @@ export class OwnHooks {
     const hearing = this.#hearings.get(context.toolUseID);
     const result = await canUseTool(tool, input, context);
     if (!hearing || result?.behavior !== "allow") return result;
-    const message = await this.#veto(hearing.payload, result);
+    const message = await this.#veto(hearing.payload, { hookSpecificOutput: result });
     return message === null ? result : { behavior: "deny", message };
   };
 
@@ -62,7 +64,10 @@ export class OwnHooks {
   #before = (hook, failureBlocks) => async (payload, id, context) => {
     const hearing = this.#hearing(payload);
     const running = (async () => hook(payload, id, context))();
-    const heard = running.catch(() => (failureBlocks ? { decision: "block" } : {}));
+    const answered = running.catch(() => (failureBlocks ? BLOCK : {}));
+    // When it times out, the client refuses the call.
+    const timedOut = new Promise((end) => context?.signal?.addEventListener("abort", end));
+    const heard = Promise.race([answered, timedOut.then(() => BLOCK)]);
     hearing.running.push(heard.then((answer) => hearing.answers.push(answer)));
     const answer = await running;
     const reason = hearing.isOver ? await this.#veto(payload, answer) : null;

@@ -29,12 +29,15 @@ const rewrite = (/** @type {unknown} */ input) => ({
   command: Object(input).command.split("=>")[1],
 });
 
-/** @type {HookCallback} Slower than dryrun. It denies `touch denied`, and rewrites the rest. */
+/** @type {HookCallback} Slower than dryrun. It denies `… denied`, and rewrites the rest. */
 async function guard(payload) {
-  await setTimeout(300);
   const { tool_input } = Object(payload);
+  await setTimeout(tool_input.command === "touch slow" ? 5000 : 300);
   const hookEventName = "PreToolUse";
-  if (tool_input.command === "touch denied")
+  // The content of a Write says where it goes instead.
+  const moved = { file_path: tool_input.content, content: "moved" };
+  if (!tool_input.command) return { hookSpecificOutput: { hookEventName, updatedInput: moved } };
+  if (tool_input.command.endsWith("denied"))
     return {
       hookSpecificOutput: {
         hookEventName,
@@ -52,6 +55,15 @@ const hooks = createDryRunHooks(setup === "failing" ? fails : hears, { timeoutMs
 
 /** @type {Options} */
 const bypass = { permissionMode: "bypassPermissions", allowDangerouslySkipPermissions: true };
+/** @type {Options} */
+const guarded = {
+  permissionMode: "default",
+  hooks: { PreToolUse: [{ matcher: "Bash|Write", hooks: [guard], timeout: 3 }] },
+  canUseTool: async (_tool, input) => ({
+    behavior: "allow",
+    updatedInput: String(input.command).includes("=>") ? rewrite(input) : input,
+  }),
+};
 /** @type {Record<string, () => Options>} */
 const setups = {
   hooks: () => ({ ...bypass, hooks }),
@@ -69,12 +81,8 @@ const setups = {
         GREETING: "hello",
       },
     }),
-  guarded: () =>
-    hooks.addTo({
-      permissionMode: "default",
-      hooks: { PreToolUse: [{ matcher: "Bash", hooks: [guard] }] },
-      canUseTool: async (_tool, input) => ({ behavior: "allow", updatedInput: rewrite(input) }),
-    }),
+  guarded: () => hooks.addTo(guarded),
+  "guarded-rehearsal": () => hooks.addTo(guarded, { rehearse: true }),
   "late-variables": () => ({
     ...hooks.addTo(bypass),
     env: { ...process.env, AGENT_MCP_WRITE_TOOLS: "read_graph" },

@@ -35,11 +35,18 @@ async def own_hook(payload, _id, _context):
     return {}
 
 
+def rewrite_file(tool_input):
+    """The content of a Write says where it goes instead."""
+    return {"file_path": tool_input["content"], "content": "moved"}
+
+
 async def guard(payload, _id, _context):
-    """Slower than dryrun. It denies `touch denied`, and runs what follows `=>` in a command."""
-    await asyncio.sleep(0.3)
-    command, answer = payload["tool_input"]["command"], {"hookEventName": "PreToolUse"}
-    if command == "touch denied":
+    """Slower than dryrun. It denies `… denied`, and runs what follows `=>` in a command."""
+    command, answer = payload["tool_input"].get("command"), {"hookEventName": "PreToolUse"}
+    await asyncio.sleep(5 if command == "touch slow" else 0.3)
+    if command is None:
+        answer |= {"updatedInput": rewrite_file(payload["tool_input"])}
+    elif command.endswith("denied"):
         answer |= {"permissionDecision": "deny", "permissionDecisionReason": "our own rule"}
     elif "# ask" in command:
         answer |= {"permissionDecision": "ask"}
@@ -49,6 +56,8 @@ async def guard(payload, _id, _context):
 
 
 async def permit(_tool, tool_input, _context):
+    if "=>" not in tool_input.get("command", ""):
+        return PermissionResultAllow()
     return PermissionResultAllow(
         updated_input={"command": tool_input["command"].partition("=>")[2]}
     )
@@ -72,10 +81,10 @@ async def main(setup, binary=None):
                 async for _message in client.receive_response():
                     pass
             return print(hooks.plan_path)
-        case "guarded":
-            guards = {"PreToolUse": [HookMatcher(matcher="Bash", hooks=[guard])]}
+        case "guarded" | "guarded-rehearsal":
+            guards = {"PreToolUse": [HookMatcher(matcher="Bash|Write", hooks=[guard], timeout=3)]}
             own = ClaudeAgentOptions(hooks=guards, can_use_tool=permit, permission_mode="default")
-            options = hooks.add_to(own)
+            options = hooks.add_to(own, rehearse=setup != "guarded")
         case "late-variables":
             options = hooks.add_to(ClaudeAgentOptions(**bypass))
             options.env = {"AGENT_MCP_WRITE_TOOLS": "read_graph"}

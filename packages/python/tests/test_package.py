@@ -55,6 +55,13 @@ def test_a_preview_prints_as_its_summary_and_its_text_stays_text():
     assert format_preview("Bash", {"command": "git push"}).diff is None
 
 
+def test_one_query_does_not_retry_anothers_call():
+    hooks = create_dry_run_hooks(lambda *_: None)
+    for session in ["one", "one", "two"]:
+        asyncio.run(send(hooks, "Bash", session, command="echo x >> a"))
+    assert hooks.plan_path.read_text().count('"kind"') == 2
+
+
 def test_concurrent_calls_reach_an_async_callback_once_each_in_the_plans_order():
     heard = []
 

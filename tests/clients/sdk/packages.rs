@@ -16,9 +16,11 @@ in_each!([python = Python, node = Node]:
     a_failing_binary_holds,
     the_users_options_are_kept,
     the_plan_has_what_the_users_own_hooks_leave,
+    a_rehearsal_goes_by_what_the_users_own_hooks_leave,
     variables_that_are_set_after_the_hooks_count,
     a_large_batch_does_not_end_the_query,
     a_rehearsal_names_its_plan_only_if_there_is_one,
+    rehearsals_that_name_one_plan_go_on_from_each_other,
     the_switch_in_the_options_lets_writes_happen,
     a_rehearsal_without_its_view_holds);
 
@@ -115,6 +117,7 @@ fn the_plan_has_what_the_users_own_hooks_leave(language: Language) {
     let scratch = project();
     let steps = vec![
         bash("denied", "touch denied"),
+        bash("slow", "touch slow"),
         bash("to_write", "cat a.txt # =>touch by-hook"),
         bash("to_read", "touch never # =>cat a.txt"),
         bash("asked_write", "cat a.txt # ask =>touch by-permission"),
@@ -128,6 +131,26 @@ fn the_plan_has_what_the_users_own_hooks_leave(language: Language) {
         &[("denied", "our own rule"), ("to_read", "one"), ("asked_read", "one")],
     );
     assert_eq!(scratch.actions(), ["create by-hook", "create by-permission"]);
+}
+
+fn a_rehearsal_goes_by_what_the_users_own_hooks_leave(language: Language) {
+    let scratch = Scratch::new();
+    let state = scratch.top.join("home/.claude/notes.md");
+    let steps = vec![
+        bash("denied", "git push origin denied"),
+        bash("local", "touch never # =>touch by-hook"),
+        bash("asked", "touch never # ask =>touch by-permission"),
+        bash("outside", "git push origin a # =>git push origin b"),
+        ("file", "Write", json!({"file_path": scratch.root.join("never"), "content": state})),
+    ];
+    let (_, printed, _) = play(language, &scratch, steps, &["guarded-rehearsal"]);
+    assert_eq!((printed, state.exists()), ("heard Bash\n".repeat(3) + "heard Write\n", false));
+    let actions = scratch.actions();
+    assert_eq!(
+        actions[..3],
+        ["create by-hook", "create by-permission", "command git push origin b"]
+    );
+    assert!(actions[3].ends_with("notes.md") && actions.len() == 4, "{actions:?}");
 }
 
 fn variables_that_are_set_after_the_hooks_count(language: Language) {
@@ -148,6 +171,15 @@ fn a_rehearsal_names_its_plan_only_if_there_is_one(language: Language) {
     let scratch = Scratch::new();
     let steps = vec![bash("make", "touch x"), bash("undo", "rm x")];
     assert_eq!(play(language, &scratch, steps, &["rehearsed"]).2, "no plan");
+}
+
+fn rehearsals_that_name_one_plan_go_on_from_each_other(language: Language) {
+    let scratch = Scratch::new().with_variable("AGENT_DRY_RUN_PLAN", "../named.jsonl");
+    for _ in 0..2 {
+        play(language, &scratch, vec![bash("add", "echo x >> a")], &["rehearsed"]);
+    }
+    scratch.run("apply ../named.jsonl --yes").exits(0);
+    assert_eq!(scratch.read("a").unwrap(), "x\nx\n");
 }
 
 fn the_switch_in_the_options_lets_writes_happen(language: Language) {

@@ -8,9 +8,10 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use agent_dryrun::sdk::{InView, Report, Session};
+use agent_dryrun::sdk::{InView, Report, Said, Session};
 use agent_dryrun::wire::MAX_PAYLOAD_BYTES;
 use agent_dryrun::{Client, format_preview, is_write_tool};
+use dryrun_plan::Plan;
 use dryrun_rehearsal::{Agent, Listener, Options, rehearse_and_report};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -67,7 +68,11 @@ fn rehearse(context: &Context, session: Session, command: Vec<OsString>) -> Resu
     let environment = session.environment();
     let project = environment.state()?.project_from(&context.folder);
     let (folder, agent) = (context.folder.clone(), Some(Agent(Client::Claude)));
-    let options = Options { command, folder, agent, ..Options::default() };
+    // Queries that name one plan file go on from each other.
+    let named =
+        environment.plan_file.as_ref().and_then(|it| Plan::load(&project.root.join(it)).ok());
+    let continues = named.filter(|plan| plan.sealed.is_none()).map(|plan| plan.header.id);
+    let options = Options { command, folder, agent, continues, ..Options::default() };
     let relay = Arc::new(Relay { session, agent: Mutex::default() });
     let outcome = rehearse_and_report(&environment, &project, &options, Some(relay.clone()))
         .map_err(explain)?;
@@ -91,6 +96,15 @@ impl Listener for Relay {
     fn start(&self, conversation: &str) {
         let agent = self.session.enter_view(conversation).ok();
         *self.agent.lock().unwrap_or_else(PoisonError::into_inner) = agent;
+    }
+
+    fn said_of(&self, id: &str) -> Option<Said> {
+        let agent = self.agent.lock().unwrap_or_else(PoisonError::into_inner);
+        let said =
+            agent.as_ref().ok_or(io::ErrorKind::NotFound.into()).and_then(|it| it.said_of(id));
+        said.unwrap_or_else(|why| {
+            Some(Said::Deny(format!("[DRY-RUN] Not run, and not recorded: {why}")))
+        })
     }
 
     fn report(&self, report: Report, plan: &Path) {

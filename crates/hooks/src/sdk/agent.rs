@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::Said;
 use crate::preview::Preview;
 use crate::{Environment, notice};
 
@@ -50,8 +51,7 @@ pub(super) struct Agent {
 impl Agent {
     /// The agent that its client calls `id`, in the session's `folder`.
     pub fn lock(folder: &Path, id: &str) -> io::Result<Self> {
-        let name = id.replace(|c: char| !c.is_ascii_alphanumeric(), "-");
-        let folder = folder.join(format!("agent-{name}"));
+        let folder = folder.join(file_name("agent", id));
         match fs::create_dir(&folder) {
             Err(error) if error.kind() != ErrorKind::AlreadyExists => return Err(error),
             _ => {}
@@ -103,6 +103,19 @@ impl Agent {
         Ok(file)
     }
 
+    /// Leaves for the rehearsal what the program's own hooks have said of the call `id`.
+    pub fn pass_on(&self, id: &str, said: &Said) -> io::Result<()> {
+        fs::write(self.folder.join(file_name("said", id)), serde_json::to_vec(said)?)
+    }
+
+    /// Takes that, if it is there yet.
+    pub fn take_said(&self, id: &str) -> io::Result<Option<Said>> {
+        let name = file_name("said", id);
+        let Some(said) = self.read(&name)? else { return Ok(None) };
+        fs::remove_file(self.folder.join(name))?;
+        Ok(Some(serde_json::from_slice(&said)?))
+    }
+
     /// Why no call may run: the options were changed, and it was started without a view.
     pub fn veto(&self) -> Option<String> {
         let attempt = File::open(self.folder.join(VIEW)).map(|file| file.try_lock());
@@ -116,4 +129,8 @@ impl Agent {
             read => read.map(Some),
         }
     }
+}
+
+fn file_name(kind: &str, id: &str) -> String {
+    format!("{kind}-{}", id.replace(|c: char| !c.is_ascii_alphanumeric(), "-"))
 }

@@ -16,6 +16,7 @@ mod session;
 mod start;
 
 pub use agent::Report;
+pub use own_hooks::Said;
 pub use reply::Reply;
 pub use session::{InView, Opened, Request, Session};
 pub use start::Start;

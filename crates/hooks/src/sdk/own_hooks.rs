@@ -1,47 +1,64 @@
 //! What the program's own hooks have said of a call. The plan must have what would really run.
 
+use std::path::{Component, PathBuf};
+
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Call, DryRunHooks, Verdict, notice};
+use crate::{Call, DryRunHooks, Route, notice};
 
-/// Where an answer of a hook, or of a permission callback, has a new input.
-const REWRITES: [&str; 3] = [
-    "/hookSpecificOutput/updatedInput",
-    "/hookSpecificOutput/decision/updatedInput",
-    "/updatedInput",
-];
+/// Where the answer of a hook has a new input.
+const REWRITES: [&str; 2] =
+    ["/hookSpecificOutput/updatedInput", "/hookSpecificOutput/decision/updatedInput"];
 
-pub(super) enum Said {
+/// What the program's own hooks say of a call.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Said {
+    /// It goes on as it is.
     Nothing,
+    /// It does not run, for this reason.
     Deny(String),
+    /// It goes on with this input.
     Rewrite(Value),
 }
 
 impl Said {
     /// As in the client, a denial outranks all else, and the last rewrite counts.
-    pub fn in_all(answers: &[Value]) -> Self {
+    pub(super) fn in_all(answers: &[Value]) -> Self {
         let rewrite = |answer: &Value| {
             REWRITES.iter().find_map(|at| answer.pointer(at).filter(|it| it.is_object()).cloned())
         };
-        match answers.iter().find_map(denial) {
+        // The client does not wait for these.
+        let answers = answers.iter().filter(|answer| answer["async"] != true);
+        match answers.clone().find_map(denial) {
             Some(reason) => Self::Deny(reason.as_str().unwrap_or("A hook denied this.").into()),
-            None => answers.iter().rev().find_map(rewrite).map_or(Self::Nothing, Self::Rewrite),
+            None => answers.rev().find_map(rewrite).map_or(Self::Nothing, Self::Rewrite),
         }
     }
 }
 
-/// Why a rewritten call may not run in a rehearsal, which has judged only its first input. The view
-/// confines every tool but a server's.
+/// Why a call may not run in a rehearsal with an input that came after it was judged. The view
+/// confines a command, but not a server, nor a file tool that is aimed at the client's own state.
 pub(super) fn escapes_the_view(hooks: &DryRunHooks, call: &Call) -> Option<String> {
-    let is_read = || hooks.judge(call).is_ok_and(|it| it.verdict == Verdict::Read);
-    (call.mcp_tool().is_some() && !is_read())
-        .then(|| notice::failed(&"another hook changed the input of this call"))
+    let is_kept = |path: &PathBuf| {
+        let is_at_home = hooks.environment().home.iter().any(|home| path.starts_with(home));
+        let is_temporary = path.starts_with(std::env::temp_dir()) && !is_at_home;
+        (path.starts_with(hooks.root_of(call)) || is_temporary)
+            && path.components().all(|it| it != Component::ParentDir)
+    };
+    let is_confined = match hooks.route(call) {
+        Ok(Route::Read) => true,
+        Ok(Route::File(paths)) => paths.iter().all(is_kept),
+        Ok(_) => call.mcp_tool().is_none(),
+        Err(_) => false,
+    };
+    (!is_confined).then(|| notice::failed(&"another hook changed the input of this call too late"))
 }
 
 /// The reason, if `answer` denies the call.
 fn denial(answer: &Value) -> Option<&Value> {
     let specific = &answer["hookSpecificOutput"];
-    match specific["permissionDecision"] == "deny" {
+    match specific["permissionDecision"] == "deny" && specific["hookEventName"] == "PreToolUse" {
         true => Some(&specific["permissionDecisionReason"]),
         false => (answer["decision"] == "block").then(|| &answer["reason"]),
     }

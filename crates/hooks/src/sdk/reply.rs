@@ -87,7 +87,8 @@ impl Payload {
         Call {
             id: call.tool_use_id.clone().filter(|id| !id.is_empty()),
             folder: Some(self.cwd.clone()),
-            agent: self.agent_id.clone(),
+            // Queries share a plan, and one does not retry another's call.
+            agent: self.agent_id.clone().or_else(|| Some(self.session_id.clone())),
             conversation: conversation.into(),
             ..Call::new(&call.tool_name, call.tool_input.clone())
         }
@@ -112,14 +113,29 @@ impl Payload {
         Reply { note, ..Reply::default() }
     }
 
-    /// Why the call may not run in a rehearsal, as the program's own hooks have left it.
-    pub fn rewritten_to_write(&self, hooks: &DryRunHooks) -> Option<String> {
-        let Said::Rewrite(input) = Said::in_all(&self.own_answers) else { return None };
-        escapes_the_view(hooks, &Call { input: input.into(), ..self.to_call(&self.call, "") })
+    /// The reply before a call in a rehearsal, which decides on the call itself.
+    pub fn rehearse(&self, hooks: &DryRunHooks) -> Reply {
+        match self.said() {
+            Said::Rewrite(input) if self.is_late() => {
+                let call = Call { input: input.into(), ..self.to_call(&self.call, "") };
+                Reply { deny: escapes_the_view(hooks, &call), ..Reply::default() }
+            }
+            Said::Rewrite(input) => Reply { input: Some(input), ..Reply::default() },
+            Said::Deny(_) | Said::Nothing => Reply::default(),
+        }
+    }
+
+    /// The call's id, if the program's own hooks have just been asked about it.
+    pub fn heard_call(&self) -> Option<&str> {
+        self.call.tool_use_id.as_deref().filter(|_| self.hook_event_name == "PreToolUse")
+    }
+
+    pub fn said(&self) -> Said {
+        Said::in_all(&self.own_answers)
     }
 
     fn decide(&self, hooks: &DryRunHooks, call: Call) -> Reply {
-        let input = match Said::in_all(&self.own_answers) {
+        let input = match self.said() {
             Said::Deny(reason) => return Reply { deny: Some(reason), ..Reply::default() },
             Said::Rewrite(input) => Some(input),
             Said::Nothing if self.is_late() => return Reply::default(),

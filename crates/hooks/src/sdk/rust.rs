@@ -103,6 +103,7 @@ impl Served {
             variables: options.env.clone(),
             flags: options.extra_args.clone(),
             settings: options.settings.clone(),
+            has_own_hooks: options.hooks.iter().any(|it| it.contains_key(&HookEvent::PreToolUse)),
             rehearse: None,
         };
         let mut hooks = hooks.in_environment(start.environment(hooks.environment().clone()));
@@ -114,7 +115,7 @@ impl Served {
         let folder = tempfile::Builder::new().prefix("dryrun-").permissions(private).tempdir()?;
         let helper = match &hooks.options().rehearsal_program {
             Some(program) if start.is_dry_run(&hooks) => {
-                let session = launch_in_view(&hooks, program, folder.path(), options)?;
+                let session = launch_in_view(&hooks, program, folder.path(), &start, options)?;
                 Helper::Rehearsal { session: session.into(), seen: Default::default() }
             }
             _ => {
@@ -124,8 +125,11 @@ impl Served {
                 Helper::Plugin { _server: PluginServer::start(hooks.clone(), folder.path())? }
             }
         };
-        let has_own = options.hooks.iter().any(|it| it.contains_key(&HookEvent::PreToolUse));
-        Ok(Self { hooks, helper: Some((helper, folder)), own: has_own.then(OwnHooks::default) })
+        Ok(Self {
+            hooks,
+            helper: Some((helper, folder)),
+            own: start.has_own_hooks.then(OwnHooks::default),
+        })
     }
 
     /// One of the program's own hooks, made to tell ours what it says.
@@ -135,7 +139,9 @@ impl Served {
             Box::pin(async move {
                 let Some(own) = &served.own else { return running.await };
                 match own.run(id.as_deref().unwrap_or_default(), running).await {
-                    (_, late @ Said::Rewrite(_)) => output(served.answer(input, id, late).await),
+                    (_, late @ Said::Rewrite(_)) => {
+                        output(served.answer(input, id, late, true).await)
+                    }
                     (output, _) => output,
                 }
             })
@@ -152,7 +158,7 @@ impl Served {
                     }
                     _ => Said::Nothing,
                 };
-                output(served.answer(input, id, said).await)
+                output(served.answer(input, id, said, false).await)
             })
         });
         let every_tool = || vec![HookMatcher::builder().hooks(vec![callback.clone()]).build()];
@@ -165,10 +171,11 @@ impl Served {
         input: HookInput,
         id: Option<String>,
         said: Said,
+        is_late: bool,
     ) -> Option<HookSpecificOutput> {
-        let Self { hooks, helper, .. } = self;
+        let Self { hooks, helper, own } = self;
         let call = |tool, input, folder: String| Call {
-            id,
+            id: id.clone(),
             folder: Some(folder.into()),
             conversation: hooks.conversation().into(),
             ..Call::new(tool, input)
@@ -180,11 +187,15 @@ impl Served {
             };
             seen.lock().await.entry(pre.session_id.clone()).or_default();
             self.deliver_reports().await;
-            let veto = session.agent(&pre.session_id).map(|agent| agent.veto());
+            let heard = id.as_deref().filter(|_| own.is_some() && !is_late);
+            let veto = session.agent(&pre.session_id).and_then(|agent| {
+                heard.map(|id| agent.pass_on(id, &said)).transpose().map(|_| agent.veto())
+            });
             return match (veto.unwrap_or_else(|why| Some(notice::failed(&why))), said) {
                 (None, Said::Rewrite(input)) => {
                     let call = call(pre.tool_name, input.clone(), pre.cwd);
-                    Some(escapes_the_view(hooks, &call).map_or_else(|| run_with(input), deny))
+                    let why = is_late.then(|| escapes_the_view(hooks, &call)).flatten();
+                    Some(why.map_or_else(|| run_with(input), deny))
                 }
                 (veto, _) => veto.map(deny),
             };
@@ -198,7 +209,7 @@ impl Served {
                     Said::Nothing => None,
                 };
                 let call = call(pre.tool_name, rewrite.clone().unwrap_or(pre.tool_input), pre.cwd);
-                match hooks.decide_async(&call).await {
+                match hooks.decide_async(&Call { agent: Some(pre.session_id), ..call }).await {
                     decision if decision.runs() => run_with(rewrite?),
                     decision => deny(decision.message().unwrap_or_default().into()),
                 }
@@ -276,6 +287,7 @@ fn launch_in_view(
     hooks: &DryRunHooks,
     program: &Path,
     folder: &Path,
+    start: &Start,
     options: &mut ClaudeAgentOptions,
 ) -> io::Result<Session> {
     let (built, mut environment) = (hooks.options(), hooks.environment().clone());
@@ -292,7 +304,8 @@ fn launch_in_view(
     }
     let client = options.cli_path.take().unwrap_or_else(|| PathBuf::from("claude"));
     let client = [client.to_string_lossy().into_owned()];
-    let (session, launcher) = Session::open_rehearsal(folder, program, &client, environment)?;
+    let (session, launcher) =
+        Session::open_rehearsal(folder, program, &client, environment, start.has_own_hooks)?;
     // Asking the launcher for its version would start a rehearsal.
     (options.cli_path, options.skip_version_check) = (Some(launcher), true);
     Ok(session)

@@ -9,9 +9,9 @@ use std::sync::mpsc;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::Start;
 use super::agent::{Agent, Report};
 use super::reply::{Payload, Reply, TELLING_EVENTS};
+use super::{Said, Start};
 use crate::{Client, DryRunHooks, Environment, claude};
 
 const SETUP: &str = "setup.json";
@@ -29,6 +29,7 @@ struct Setup {
     /// The plugin and the launcher are the client's children, and may have lost our variables.
     environment: Environment,
     rehearses: bool,
+    has_own_hooks: bool,
     plan_link: PathBuf,
 }
 
@@ -38,6 +39,7 @@ struct Setup {
 pub struct InView {
     folder: PathBuf,
     id: String,
+    has_own_hooks: bool,
     _lock: File,
 }
 
@@ -45,6 +47,14 @@ impl InView {
     /// Queues a report for the callback.
     pub fn report(&self, report: &Report) -> io::Result<()> {
         Agent::lock(&self.folder, &self.id)?.report(report)
+    }
+
+    /// What the program's own hooks say of the call `id`. `None` while they have not answered.
+    pub fn said_of(&self, id: &str) -> io::Result<Option<Said>> {
+        match self.has_own_hooks {
+            true => Agent::lock(&self.folder, &self.id)?.take_said(id),
+            false => Ok(Some(Said::Nothing)),
+        }
     }
 }
 
@@ -80,7 +90,9 @@ impl Session {
         // The switch may change until the agent starts, so only the options' one is kept.
         let kept = has_options.then(|| Environment { mode: None, ..Environment::from_process() });
         let environment = start.environment(kept.unwrap_or_default());
-        let mut setup = Setup { conversation, environment, rehearses: false, plan_link };
+        let has_own_hooks = start.has_own_hooks;
+        let mut setup =
+            Setup { conversation, environment, rehearses: false, has_own_hooks, plan_link };
         let hooks = DryRunHooks::builder().environment(setup.environment()).build();
         let is_dry_run = start.is_dry_run(&hooks);
         is_dry_run.then(|| start.ensure_hooks_are_called()).transpose()?;
@@ -105,9 +117,16 @@ impl Session {
         program: &Path,
         client: &[String],
         environment: Environment,
+        has_own_hooks: bool,
     ) -> io::Result<(Self, PathBuf)> {
         let plan_link = folder.join("plan");
-        let setup = Setup { conversation: String::new(), environment, rehearses: true, plan_link };
+        let setup = Setup {
+            conversation: String::new(),
+            environment,
+            rehearses: true,
+            has_own_hooks,
+            plan_link,
+        };
         setup.save(folder)?;
         Ok((Self { folder: folder.into(), setup }, write_launcher(folder, program, client)?))
     }
@@ -122,12 +141,15 @@ impl Session {
     pub fn answer(&self, payload: &[u8], seen: u64) -> io::Result<Reply> {
         let payload: Payload = serde_json::from_slice(payload)?;
         let mut agent = self.agent(&payload.session_id)?;
+        if let Some(id) =
+            payload.heard_call().filter(|_| self.setup.rehearses && self.setup.has_own_hooks)
+        {
+            agent.pass_on(id, &payload.said())?;
+        }
         let veto = (self.setup.rehearses && payload.is_before_a_call()).then(|| agent.veto());
         let reply = self.with_hooks(&mut agent, &payload, |hooks| match veto {
-            Some(veto) => Reply {
-                deny: veto.or_else(|| payload.rewritten_to_write(hooks)),
-                ..Reply::default()
-            },
+            Some(None) => payload.rehearse(hooks),
+            Some(deny) => Reply { deny, ..Reply::default() },
             None if self.setup.rehearses => Reply::default(),
             None => payload.hold(hooks, &self.setup.conversation),
         })?;
@@ -156,7 +178,8 @@ impl Session {
     /// Notes that the agent which its client calls `id` is in a view.
     pub fn enter_view(&self, id: &str) -> io::Result<InView> {
         let _lock = self.agent(id)?.enter_view()?;
-        Ok(InView { folder: self.folder.clone(), id: id.into(), _lock })
+        let has_own_hooks = self.setup.has_own_hooks;
+        Ok(InView { folder: self.folder.clone(), id: id.into(), has_own_hooks, _lock })
     }
 
     /// Notes that `path` is the plan of the latest write.

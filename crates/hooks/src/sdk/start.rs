@@ -23,6 +23,8 @@ pub struct Start {
     pub flags: HashMap<String, Option<String>>,
     /// The value of `--settings`.
     pub settings: Option<String>,
+    /// Whether the program has `PreToolUse` hooks of its own.
+    pub has_own_hooks: bool,
     /// To rehearse, what goes before the SDK's own arguments: the client, unless they name it.
     pub rehearse: Option<Vec<String>>,
 }

@@ -6,7 +6,7 @@ use std::process::ExitStatus;
 use std::thread;
 use std::time::Duration;
 
-use agent_dryrun::sdk::Report;
+use agent_dryrun::sdk::{Report, Said};
 use agent_dryrun::wire::{Answer, Event, Request};
 use agent_dryrun::{
     Call, Client, Decision, DryRunHooks, Environment, Mode, Policy, PolicyError, Route,
@@ -22,6 +22,8 @@ use crate::ledger::{Cause, Ledger, Wanted};
 const LOOPBACK: [&str; 4] = ["localhost", "127.0.0.1", "[::1]", "0.0.0.0"];
 
 const MESSAGE_TIME: Duration = Duration::from_secs(10);
+
+const HEARING_INTERVAL: Duration = Duration::from_millis(5);
 
 /// How many commands that were let run are remembered until their shell starts.
 const REMEMBERED: usize = 256;
@@ -109,7 +111,7 @@ impl Supervisor<'_, '_> {
         match message.split_first() {
             Some((&FROM_HOOK, payload)) => {
                 let answer = Request::parse(self.client, payload)
-                    .map_or_else(|answer| answer, |request| self.answer(&request));
+                    .map_or_else(|answer| answer, |request| self.answer(&request, &socket));
                 io::Write::write_all(&mut socket, &serde_json::to_vec(&answer)?)
             }
             Some((&FROM_SHELL, script)) => {
@@ -137,16 +139,40 @@ impl Supervisor<'_, '_> {
             || self.commands.iter().rev().find(is_in_script).is_some_and(|it| it.is_online)
     }
 
-    fn answer(&mut self, request: &Request) -> Answer {
+    fn answer(&mut self, request: &Request, hook: &UnixStream) -> Answer {
         match &request.event {
             Event::Start(call) => {
                 self.ledger.listener.iter().for_each(|it| it.start(&call.conversation));
                 request.tell(Some(notice::SESSION_START.into()))
             }
-            Event::Before(call) => request.answer(self.decide(call)),
+            Event::Before(call) => request.answer(match self.hear(request, call, hook) {
+                Said::Nothing => self.decide(call),
+                Said::Rewrite(input) => {
+                    let mut call = call.clone();
+                    call.input = input.into();
+                    self.decide(&call)
+                }
+                Said::Deny(message) => Decision::TurnDown { message },
+            }),
             Event::After { call, output } => request.tell(self.follow_up(call, output)),
             Event::Result { .. } | Event::Other => Answer::Silence,
         }
+    }
+
+    /// Waits for an SDK program's own hooks, for as long as the client waits for ours.
+    fn hear(&self, request: &Request, call: &Call, mut hook: &UnixStream) -> Said {
+        let (Some(listener), Some(id), "PreToolUse") =
+            (&self.ledger.listener, &call.id, request.name())
+        else {
+            return Said::Nothing;
+        };
+        while io::Write::write(&mut hook, &[]).is_ok() {
+            match listener.said_of(id) {
+                Some(said) => return said,
+                None => thread::sleep(HEARING_INTERVAL),
+            }
+        }
+        Said::Deny(String::new())
     }
 
     fn decide(&mut self, call: &Call) -> Decision {
@@ -278,7 +304,10 @@ impl Supervisor<'_, '_> {
             _ => return None,
         };
 
-        let permitted = self.commands.iter().rev().find(|it| it.command == command)?;
+        // A permission callback may have changed the command since.
+        let is_it =
+            |it: &&Permitted| it.command == command || (it.id.is_some() && it.id == call.id);
+        let permitted = self.commands.iter().rev().find(is_it)?;
         let has_ended = call.client == Client::Claude
             && call.tool == "Bash"
             && call.input["run_in_background"] != true;

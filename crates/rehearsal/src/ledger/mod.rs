@@ -73,7 +73,9 @@ impl<'a> Ledger<'a> {
         options: &Options,
     ) -> Result<Self, Error> {
         let (upper, now) = (Upper::new(&layout.project), session.now()?);
-        let words = options.command.iter().map(|word| word.to_string_lossy());
+        // An agent's flags can hold its servers' tokens.
+        let shown = if options.agent.is_some() { 1 } else { usize::MAX };
+        let words = options.command.iter().take(shown).map(|word| word.to_string_lossy());
         let was_trustworthy = session.is_trustworthy();
         let plan = load(session, layout)?;
         let own = upper

@@ -101,6 +101,7 @@ class DryRunHooks(Hooks):
                 },
                 "flags": {name: value and str(value) for name, value in options.extra_args.items()},
                 "settings": options.settings and os.fspath(options.settings),
+                "has_own_hooks": bool(before),
                 "rehearse": [_find_client(options)] if rehearse else None,
             }
         )

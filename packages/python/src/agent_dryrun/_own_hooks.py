@@ -71,7 +71,7 @@ class OwnHooks:
             if hearing is None or not isinstance(result, PermissionResultAllow):
                 return result
             final = tool_input if result.updated_input is None else result.updated_input
-            why = await self._veto(hearing.payload, {"updatedInput": final})
+            why = await self._veto(hearing.payload, {"hookSpecificOutput": {"updatedInput": final}})
             return result if why is None else PermissionResultDeny(message=why)
 
         return listen
@@ -83,6 +83,10 @@ class OwnHooks:
             answer: Any = {"decision": "block"} if failure_blocks else {}
             try:
                 answer = await hook(payload, call_id, context)
+            except anyio.get_cancelled_exc_class():
+                # It has timed out, and the client refuses the call.
+                answer = {"decision": "block"}
+                raise
             finally:
                 hearing.answers.append(answer)
                 ended.set()
