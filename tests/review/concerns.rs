@@ -186,3 +186,12 @@ fn neither_an_odd_byte_nor_a_name_hides_a_change() {
     scratch.write("q  [rejected] -> r", "");
     scratch.run("show").says("+rm -r ~").says(r"caf\xe9").says(r#""q  [rejected] -> r""#);
 }
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn a_rehearsal_hides_no_edit_in_a_move_or_in_the_index() {
+    let scratch = Scratch::new().with("old", super::lines(&[])).with("a", "a\n").in_git();
+    let script = "mv old new; echo more >> new; echo EVIL >> a; git add a; git show HEAD:a > a";
+    scratch.run(&format!("run -- bash -c '{script}'")).exits(0);
+    scratch.run("show").says("old -> new  (+1 -0)").says("only in the index: a").says("+EVIL");
+}

@@ -34,7 +34,8 @@ fn nothing_recorded_since_is_applied() {
     scratch.run("review --accept-rest").exits(0);
     scratch.edit("long", "line 9\n", "unseen\n");
     scratch.write("docs/unseen", "");
-    scratch.run("show --stat").says("[changed since it was decided]");
+    scratch.run("show --stat").says("long  (+3 -3)  [accepted]").says("long  (+1 -1)  [undecided]");
+    scratch.run("review --reject-rest").exits(0);
     scratch.run("apply --yes").exits(0);
     assert_eq!(
         [scratch.read("long"), scratch.read("docs/unseen")],
@@ -158,10 +159,42 @@ fn a_rejection_stands_until_it_is_overruled_by_name() {
     scratch.run("review --reject long:1 --reject old/x").exits(0);
     scratch.run("show").says("@@ [rejected]").says("@@ [undecided]");
     scratch.edit("long", "line 9\n", "new 9\n");
-    scratch.run("review --accept old --accept-rest").says("long  [rejected in whole or in part");
-    scratch.run("apply --yes").exits(0);
-    assert_eq!([scratch.read("long"), scratch.read("old/x")], [Some(lines(&[])), Some("x".into())]);
+    scratch.run("review --reject long:2").exits(1).says("one change by its number");
+    scratch.run("review --accept old --accept long --accept-rest").says("long  [falls with action");
+    scratch.run("apply --yes").exits(3).says("builds on action");
+    assert_eq!(
+        [scratch.read("long"), scratch.read("old/x")],
+        [Some(lines(&[15, 28])), Some("x".into())]
+    );
     assert_eq!(scratch.read("old/y"), None);
+}
+
+#[test]
+fn a_folder_or_a_glob_never_overrules_a_rejection() {
+    let scratch = with_a_plan();
+    scratch.run("review --reject long:2 --reject docs/a").exits(0);
+    scratch.run("review --accept docs").exits(1).says("all that `docs` matches is rejected");
+    scratch.run("review --accept 'lon*'").exits(0);
+    scratch.run("apply --yes").exits(0);
+    assert_eq!([scratch.read("long"), scratch.read("docs/a")], [Some(lines(&[2, 28])), None]);
+}
+
+#[test]
+fn what_is_shown_is_what_a_number_or_a_digest_applies() {
+    let scratch = Scratch::new().with("f", "plain\n");
+    scratch.edit("f", "plain", "draft");
+    scratch.edit("f", "draft", "EVIL");
+    let id = scratch.plan_id();
+    scratch.run("review --accept f").exits(0);
+    scratch.edit("f", "EVIL", "plain");
+    scratch.run("show --markdown").says("+EVIL");
+    scratch.run("show").says("1-2 modify");
+    scratch.run("apply --yes --only 1").exits(1);
+    scratch.run("apply --yes").exits(0);
+    scratch.run(&format!("show {id} --stat")).says("[applied]").says("[undecided]");
+    scratch.run(&format!("review {id} --accept f")).exits(0);
+    scratch.run(&format!("apply {id} --yes")).exits(0);
+    assert_eq!(scratch.read("f").unwrap(), "plain\n");
 }
 
 #[test]
@@ -171,6 +204,8 @@ fn the_digest_of_a_reviewed_plan_does_not_do_without_the_review() {
     scratch.run("review --accept docs").exits(0);
     let digest = scratch.run("export --to ../export").exits(0).stdout;
     scratch.run("show --markdown").says(&digest[..16]);
+    scratch.run("review --reject old").exits(0);
+    assert!(!scratch.run("show").stdout.contains(&digest[..16]));
     scratch.run("review ../export --accept old").exits(0);
     scratch.run(&format!("apply ../export --yes --expect {digest}")).exits(1);
     fs::remove_file(scratch.top.join("export/plan.jsonl.review")).unwrap();

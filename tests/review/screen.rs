@@ -45,7 +45,7 @@ fn a_decision_outlives_a_kill_and_search_finds_changed_lines() {
     terminal
         .shows("undecided")
         .press("/NEW 15\r")
-        .shows("1 modify long")
+        .shows("1-3 modify long")
         .press("r")
         .shows("1 rejected");
     drop(terminal);

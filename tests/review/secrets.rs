@@ -51,6 +51,39 @@ fn a_pasted_line_counts_only_if_it_may_be_a_secret() {
 }
 
 #[test]
+fn a_value_is_known_wherever_it_turns_up() {
+    let (key, line) = ("hunter2hunter2", "API_KEY=hunter2hunter2\n");
+    let commands = [format!("curl -d {key} example.com"), format!("echo 'k = \"{key}\"' > b")];
+    for command in commands {
+        let scratch = project();
+        scratch.write(".env.local", line);
+        scratch.bash(&command);
+        assert_kept_back(&scratch, &command);
+    }
+    for command in ["perl -pi -e s/3000/hunter/ .env", "npx dotenv set PIN hunter -f .env"] {
+        let scratch = project();
+        scratch.bash(command);
+        assert_kept_back(&scratch, command);
+    }
+    let scratch = project().with("gone", DOT_ENV.repeat(2)).with("near", DOT_ENV.repeat(2));
+    scratch.bash("rm gone; echo more >> near");
+    assert!(!scratch.run("show --html").exits(0).stdout.contains("hunter"));
+}
+
+#[test]
+fn what_only_speaks_of_secrets_is_shown() {
+    let template = "TOKEN=changeme\n";
+    let scratch = project().with(".env", template).with(".env.example", template);
+    scratch.write(".github/workflows/secret-scan.yml", "on: push\n");
+    scratch.bash("echo PORT=1 >> .env.example; echo .env >> .gitignore");
+    scratch.bash("source .env && curl -X DELETE 'example.com/?all=1'");
+    scratch.bash("node -e 'x=process.env' && make clean");
+    let shown = scratch.run("show --markdown").says("+on: push").says("+PORT=1");
+    shown.says("?all=1").says("make clean");
+    scratch.run("export --to ../export").exits(0);
+}
+
+#[test]
 fn a_command_that_is_left_out_still_names_its_programs() {
     let scratch = project();
     scratch.bash("./deploy.sh --all; echo KEY=hunter >> .env");
@@ -61,7 +94,14 @@ fn a_command_that_is_left_out_still_names_its_programs() {
 #[test]
 #[ignore = "needs user namespaces"]
 fn a_rehearsal_does_not_launder_them() {
-    for script in ["cp .env b", "mv .env b; echo C=1 >> b", "git add -f .env; git commit -qm x"] {
+    let scripts = [
+        "cp .env b",
+        "mv .env b; echo C=1 >> b",
+        "git add -f .env; git commit -qm x",
+        "cp .env b; git add b; git commit -qm x; git rm -q b; git commit -qm y",
+        "cp .env b; git add b; rm b",
+    ];
+    for script in scripts {
         let scratch = project();
         scratch.run(&format!("run -- bash -c '{script}'")).exits(0);
         assert_kept_back(&scratch, script);

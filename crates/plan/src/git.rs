@@ -46,12 +46,12 @@ pub struct Git {
     pub pack: Option<Arc<[u8]>>,
 }
 
-/// One commit's change to one file.
+/// One commit's change to one file, or the index's.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Committed {
-    /// The start of the commit's id.
-    pub commit: String,
+    /// The start of the commit's id, unless the version is only staged.
+    pub commit: Option<String>,
     /// The file, from the work tree's top.
     pub path: Target,
     /// Its object in the parent, if it has one.

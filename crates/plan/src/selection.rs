@@ -78,9 +78,11 @@ impl Selector {
         self.picks([].into_iter(), None, [path].into_iter())
     }
 
-    /// Whether it names each thing that it picks by its id.
-    pub(crate) fn is_by_id(&self) -> bool {
+    /// Whether it spells out what it picks: by ids, or by the path of `first` if that is all.
+    pub(crate) fn names(&self, first: &Entry, picked: usize) -> bool {
+        let is_it = |path: &Target| path.as_path() == Path::new(as_path(&self.text));
         matches!(self.test, Test::Ids(_))
+            || (picked == 1 && first.path().is_some_and(|it| is_it(&it.from) || is_it(&it.to)))
     }
 
     /// A glob, also where `text` reads as an id or a kind.

@@ -28,13 +28,14 @@ impl<'a> Commits<'a> {
         Self { plan, root, shell, store: OnceCell::new() }
     }
 
-    /// A diff for each version that is only in a commit of `git`.
+    /// A diff for each version that is only in a commit of `git`, or in the index.
     pub fn put_away(&self, git: &Git) -> String {
         let versions = git.committed.iter().filter(|it| it.is_put_away).enumerate();
         let lines = versions.map(|(at, it @ Committed { commit, path, .. })| {
             let diff = (at < DIFFS).then(|| self.diff(it)).flatten().unwrap_or_default();
             let diff = String::from_iter(diff.lines().map(|line| format!("\n  {line}")));
-            format!("\nonly in commit {commit}: {path}{diff}")
+            let place = commit.as_ref().map_or("the index".into(), |it| format!("commit {it}"));
+            format!("\nonly in {place}: {path}{diff}")
         });
         lines.collect()
     }

@@ -16,12 +16,15 @@ use crate::rows::Row;
 use crate::secrets::Secrets;
 use crate::sheet::Sheet;
 
+/// A file that has more actions than fit is best named by its path.
+const MAX_IDS_CHARS: usize = 20;
+
 const LEFT_OUT: &str = "left out, as it may hold secrets";
 
 /// A row in words. Its strings are each one line, and safe to print.
 #[derive(Clone, Debug)]
 pub struct Item {
-    /// What names it on a command line: its first action, or all those of a folder.
+    /// What names it on a command line: the ids of its actions.
     pub ids: String,
     /// Its kind, unless it leaves everything as it was.
     pub kind: Option<Kind>,
@@ -58,13 +61,8 @@ impl Sheet<'_> {
         let entry = &self.net.entries[row.entry];
         let actions = || row.entries().flat_map(|at| self.net.entries[at].actions());
         let ids: BTreeSet<_> = actions().map(|action| action.id).collect();
-        let is_hidden = self.is_hidden(entry, secrets);
         let mut item = Item {
-            ids: if row.inside.is_empty() {
-                entry.actions()[0].id.to_string()
-            } else {
-                ranges(&ids)
-            },
+            ids: ranges(&ids),
             kind: entry.kind(),
             subject: self.subject(entry, secrets),
             remarks: Vec::new(),
@@ -99,13 +97,16 @@ impl Sheet<'_> {
                 .zip(choices)
                 .for_each(|(hunk, it)| hunk.heading = describe_choice(*it).into());
         }
+        // A deleted file and the lines around a change come from the disk, and not from the plan.
+        let is_hidden = self.is_hidden(entry, secrets)
+            || (secrets == Secrets::LeftOut && self.secrets.are_in_body(&item.body));
         if is_hidden && (item.body != Body::None || entry.path().is_none()) {
             item.body = Body::None;
             item.remarks.push(format!("its content is {LEFT_OUT}"));
         }
-        let has_more_ids = ids.len() > 1 && row.inside.is_empty();
-        item.remarks
-            .extend(has_more_ids.then(|| format!("actions {}", shorten(&ranges(&ids), 40))));
+        if row.inside.is_empty() {
+            item.ids = shorten(&item.ids, MAX_IDS_CHARS).into();
+        }
         item
     }
 

@@ -73,8 +73,6 @@ pub(crate) fn describe_choice(choice: Choice) -> &'static str {
 pub fn describe_standing(standing: Standing) -> String {
     match standing {
         Standing::Undecided => "undecided".into(),
-        Standing::Outgrown => "changed since it was decided".into(),
-        Standing::RejectedEarlier => "rejected in whole or in part, and changed since".into(),
         Standing::Accepted => "accepted".into(),
         Standing::Kept => "kept on purpose".into(),
         Standing::InPart => "accepted in part".into(),

@@ -64,21 +64,25 @@ impl<'a> Sheet<'a> {
         past.lend_holdings(&mut contents);
         let review = file.map(|file| ReviewFile::beside(file).load()).transpose()?.flatten();
         let has_other_review = review.as_ref().is_some_and(|review| !review.fits(plan));
+        let (review, done) = (review.filter(|_| !has_other_review), past.done());
+        let commits = Commits::new(plan, &project.root, ports.shell);
+        let mut secrets = SecretParts::of(&plan.actions, &project.root, ports.tree, rules.secrets);
+        secrets.add_commits(&plan.actions, &commits);
         let mut sheet = Self {
             plan,
-            net: Net::of(&plan.actions),
+            net: review.as_ref().unwrap_or(&Review::default()).net(plan, &done),
             contents,
-            review: review.filter(|_| !has_other_review),
-            done: past.done(),
+            review,
+            done,
             past,
             ports,
             root: &project.root,
             carried: plan.carried(),
-            secrets: SecretParts::of(&plan.actions, &project.root, ports.tree, rules.secrets),
+            secrets,
             findings: Findings::default(),
             standings: Vec::new(),
             parts: HashMap::new(),
-            commits: Commits::new(plan, &project.root, ports.shell),
+            commits,
             has_other_review,
             is_step_by_step: false,
         };
@@ -103,7 +107,8 @@ impl<'a> Sheet<'a> {
 
     /// The counts line: `Plan 5c1e07b2: 1 to modify, 2 commands`.
     pub fn title(&self) -> String {
-        format!("Plan {}: {}", Visible::line(&self.plan.header.id), self.plan.counts())
+        let counts = if self.is_step_by_step { self.plan.counts() } else { self.net.counts() };
+        format!("Plan {}: {counts}", Visible::line(&self.plan.header.id))
     }
 
     /// What deserves a look, the gravest first.

@@ -129,8 +129,7 @@ fn conclude(reviewer: &Reviewer, chosen: &Chosen) -> io::Result<()> {
     let entries =
         reviewer.net().entries.iter().enumerate().map(|(at, entry)| (entry, reviewer.standing(at)));
     let falls = Vec::from_iter(entries.filter(|(entry, it)| {
-        !entry.is_implied()
-            && matches!(it, Standing::Falls(_) | Standing::Waits(_) | Standing::RejectedEarlier)
+        !entry.is_implied() && matches!(it, Standing::Falls(_) | Standing::Waits(_))
     }));
     for (entry, standing) in falls.iter().take(LISTED_FALLS) {
         let (id, kind) = (entry.actions()[0].id, entry.kind().map_or("same", Kind::name));

@@ -1,7 +1,5 @@
 //! Making a decision, and saying what it brings with it.
 
-use std::collections::HashSet;
-
 use dryrun_plan::review::{Choice, Standing};
 use dryrun_review::{Tone, describe_standing};
 
@@ -26,8 +24,7 @@ impl State<'_, '_> {
                 return;
             }
         } else {
-            let entries = self.entries_for(choice);
-            self.reviewer.choose_entries(entries, choice);
+            self.decide_node(choice);
             self.report_consequences();
         }
         if let Some(standing @ (Standing::Falls(_) | Standing::Waits(_))) =
@@ -54,15 +51,14 @@ impl State<'_, '_> {
         self.report_consequences();
     }
 
-    fn entries_for(&mut self, choice: Choice) -> Vec<usize> {
-        let mut entries = Vec::from_iter(self.list.entries(self.node));
-        let spared = HashSet::<usize>::from_iter(self.reviewer.spared(&entries, choice));
-        if !spared.is_empty() {
-            let words = format!("What you rejected in this folder stays so: {}.", spared.len());
-            self.say(Tone::Plain, &words);
+    fn decide_node(&mut self, choice: Choice) {
+        let entries = Vec::from_iter(self.list.entries(self.node));
+        let is_one = self.entry().is_some() && entries.len() == 1;
+        if !choice.accepts() || is_one || self.reviewer.are_all_rejected(&entries) {
+            self.reviewer.choose_entries(entries, choice);
+        } else if let spared @ 1.. = self.reviewer.accept_together(&entries, choice) {
+            self.say(Tone::Plain, &format!("What you rejected in this folder stays so: {spared}."));
         }
-        entries.retain(|at| !spared.contains(at));
-        entries
     }
 
     fn report_consequences(&mut self) {

@@ -20,7 +20,7 @@ const SIDE_BY_SIDE_COLUMNS: u16 = 70;
 const PANE_MARGIN: usize = 3;
 
 const LEGEND: [&str; 2] = [
-    "✓ accepted   ◐ in part   ✗ rejected   · undecided   + changed since",
+    "✓ accepted   ◐ in part   ✗ rejected   · undecided",
     "↓ falls with a rejection   … waits   = applied   ! deserves a look",
 ];
 
@@ -118,7 +118,6 @@ fn list_row(state: &State, at: usize) -> Line {
 fn mark(standing: Standing) -> (Tone, &'static str) {
     match standing {
         Standing::Undecided => (Tone::Faint, "·"),
-        Standing::Outgrown | Standing::RejectedEarlier => (Tone::Warning, "+"),
         Standing::Accepted | Standing::Kept => (Tone::Added, "✓"),
         Standing::InPart => (Tone::Warning, "◐"),
         Standing::Rejected => (Tone::Removed, "✗"),

@@ -1,5 +1,6 @@
 //! Which of a plan's actions get a turn, as far as that is known before the first one.
 
+use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -36,7 +37,7 @@ impl Admission<'_> {
             reviewed = self.reviewed(past);
         }
         let left_out = reviewed.iter().filter(|(_, fate)| *fate == Fate::LeftOut).count();
-        let waived = self.first_waived(past);
+        let (waived, cut) = (self.first_waived(past), self.cut_by_selection(past));
         let status =
             reviewed.iter().map(|(action, fate)| match (fate, past.done.get(&action.id)) {
                 (_, Some(done)) if !done.action.change.effects().eq(action.change.effects()) => {
@@ -47,6 +48,7 @@ impl Admission<'_> {
                 (Fate::LeftOut, _) | (_, Some(_)) => Status::Settled,
                 _ if self.options.selection.waives(action) => Status::Settled,
                 _ if !self.options.selection.includes(action) => Status::Skipped(Skip::NotSelected),
+                _ if cut.contains(&action.id) => Status::Skipped(Skip::NotSelected),
                 (Fate::Falls(base), _) => Status::Skipped(Skip::BuildsOn(*base)),
                 (Fate::Goes, _) => {
                     self.obstacle(action, past, waived).map_or(Status::Pending, Status::Skipped)
@@ -64,6 +66,22 @@ impl Admission<'_> {
         let mut contents = Contents::new(&self.plan.actions, self.root, self.ports.tree);
         past.lend_holdings(&mut contents);
         review.actions(self.plan, &contents, &past.done())
+    }
+
+    /// The actions of each reviewed change that the selection takes only some of. Nobody has
+    /// reviewed what half of them come to.
+    fn cut_by_selection(&self, past: &Past) -> HashSet<ActionId> {
+        let (Some(review), selection) = (&self.options.review, &self.options.selection) else {
+            return HashSet::new();
+        };
+        let open = self.plan.actions.iter().filter(|it| !past.done.contains_key(&it.id));
+        let mut cut = HashSet::new();
+        for action in open.filter(|action| !selection.includes(action)) {
+            if !cut.contains(&action.id) {
+                cut.extend(review.on(action.id).into_iter().flat_map(|(_, together)| together));
+            }
+        }
+        cut
     }
 
     /// Why an action that is asked for cannot be carried out.

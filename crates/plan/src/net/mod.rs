@@ -57,8 +57,34 @@ pub struct PathChange {
 impl Net {
     /// Sums up `actions`, which are in a plan's order.
     pub fn of(actions: &[Arc<Action>]) -> Self {
+        Self::with(actions, trails::follow(actions))
+    }
+
+    /// The same, but one file's actions are summed up apart where `keys` gives them different ones.
+    pub(crate) fn divided<K: Ord>(
+        actions: &[Arc<Action>],
+        keys: impl Fn(&[Arc<Action>]) -> Vec<K>,
+    ) -> Self {
+        let (mut changes, mut is_whole) = (Vec::new(), HashMap::new());
+        for change in trails::follow(actions) {
+            let divide = || {
+                let mut parts = BTreeMap::<K, Vec<_>>::new();
+                for (key, action) in keys(&change.actions).into_iter().zip(&*change.actions) {
+                    parts.entry(key).or_default().push(action.clone());
+                }
+                let divided = parts.values().filter(|_| parts.len() > 1);
+                changes.extend(divided.flat_map(|part| trails::follow(part)));
+                parts.len() == 1
+            };
+            if *is_whole.entry(change.last().id).or_insert_with(divide) {
+                changes.push(change);
+            }
+        }
+        Self::with(actions, changes)
+    }
+
+    fn with(actions: &[Arc<Action>], mut changes: Vec<PathChange>) -> Self {
         let others: Vec<_> = actions.iter().filter(|it| !it.change.is_file_action()).collect();
-        let mut changes = trails::follow(actions);
         let (mut holders, mut midway) = (HashSet::new(), HashMap::<_, Vec<_>>::new());
         for change in &changes {
             for path in [&change.from, &change.to] {

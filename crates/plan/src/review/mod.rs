@@ -8,7 +8,7 @@ mod file;
 mod part;
 mod reviewer;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -19,6 +19,7 @@ pub use reviewer::{ChoiceError, Reviewer, Standing, Tally};
 
 use crate::action::ActionId;
 use crate::fingerprint::{Fingerprint, Hash};
+use crate::net::Net;
 use crate::plan::Plan;
 
 /// What a reviewer says of something.
@@ -108,17 +109,31 @@ impl Review {
             && self.decisions.iter().all(names_only_seen)
     }
 
-    /// A digest of `plan` together with what is accepted of it.
+    /// A digest of `plan` together with what is decided on it.
     pub fn digest(&self, plan: &Plan) -> Hash {
-        let accepted = plan.actions.iter().filter_map(|action| {
-            let (decision, _) = self.on(action.id).filter(|(it, _)| it.choice.accepts())?;
-            Some(json!([action.id, decision.choice, decision.part.as_ref().map(|it| &it.after)]))
+        let decided = plan.actions.iter().filter_map(|action| {
+            let (decision, together) = self.on(action.id).filter(|(it, _)| !it.is_void())?;
+            let after = decision.part.as_ref().map(|it| &it.after);
+            Some(json!([action.id, together[0], decision.choice, after]))
         });
-        Hash::of(json!([plan.digest(), Vec::from_iter(accepted)]).to_string().as_bytes())
+        Hash::of(json!([plan.digest(), Vec::from_iter(decided)]).to_string().as_bytes())
+    }
+
+    /// The net changes of `plan`. What was recorded for a file after a decision on it, or after
+    /// it was `done`, is a change of its own. So each decision stays about just what was seen.
+    pub fn net(&self, plan: &Plan, done: &BTreeSet<ActionId>) -> Net {
+        Net::divided(&plan.actions, |actions| {
+            let last_done = actions.iter().map(|it| it.id).rfind(|id| done.contains(id));
+            let key = |id| match self.on(id).filter(|(it, _)| !it.is_void()) {
+                Some((_, together)) => Ok(together[0]),
+                None => Err(Some(id) <= last_done),
+            };
+            actions.iter().map(|action| key(action.id)).collect()
+        })
     }
 
     /// The decision in force on an action, and the actions that it was made together with.
-    fn on(&self, action: ActionId) -> Option<(&Decision, &[ActionId])> {
+    pub(crate) fn on(&self, action: ActionId) -> Option<(&Decision, &[ActionId])> {
         let (decision, entry) = self.in_force.get(&action)?;
         Some((&self.decisions[*decision], &self.decisions[*decision].entries[*entry]))
     }
@@ -135,6 +150,13 @@ impl From<Vec<Decision>> for Review {
 impl From<Review> for Vec<Decision> {
     fn from(review: Review) -> Self {
         review.decisions
+    }
+}
+
+impl Decision {
+    /// Whether it only takes earlier ones back.
+    fn is_void(&self) -> bool {
+        self.choice == Choice::Skip && self.part.is_none()
     }
 }
 

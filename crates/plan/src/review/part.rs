@@ -21,7 +21,7 @@ impl Review {
         contents: &Contents,
         done: &BTreeSet<ActionId>,
     ) -> Vec<(Arc<Action>, Fate)> {
-        let graph = Graph::new(&plan.actions, &Net::of(&plan.actions));
+        let graph = Graph::new(&plan.actions, &self.net(plan, done));
         let fates = graph.fates(self, done).fates;
         let (mut actions, mut replaced) = (Vec::new(), HashSet::new());
         for (action, fate) in plan.actions.iter().zip(fates) {

@@ -29,10 +29,6 @@ pub struct Reviewer<'a> {
 pub enum Standing {
     /// Nothing is decided.
     Undecided,
-    /// A decision covers its earlier actions, and more were recorded since.
-    Outgrown,
-    /// The same, and that decision rejects something, which its last version may still hold.
-    RejectedEarlier,
     /// It will be carried out.
     Accepted,
     /// It will be carried out although something that it builds on will not.
@@ -60,7 +56,7 @@ pub struct Tally {
     pub falling: usize,
     /// Accepted, and building on something that is undecided.
     pub waiting: usize,
-    /// Undecided, or changed since.
+    /// Undecided.
     pub undecided: usize,
     /// Carried out already.
     pub applied: usize,
@@ -89,8 +85,11 @@ pub enum ChoiceError {
     #[error("nothing in the plan matches `{0}`")]
     NoMatch(String),
     /// It names hunks, and not one file.
-    #[error("`{0}` names hunks, so it must name just one file")]
+    #[error("`{0}` names hunks, so it must name just one file, or one change by its number")]
     NotOneFile(String),
+    /// Accepting several leaves the rejected ones alone, and it names no others.
+    #[error("all that `{0}` matches is rejected; accept it by its number, or skip it first")]
+    AllRejected(String),
     /// The entry has no hunks to choose from.
     #[error("{0} can only be decided as a whole")]
     Indivisible(String),
@@ -111,7 +110,7 @@ impl<'a> Reviewer<'a> {
         review: Review,
         done: BTreeSet<ActionId>,
     ) -> Self {
-        let net = Net::of(&plan.actions);
+        let net = review.net(plan, &done);
         let graph = Graph::new(&plan.actions, &net);
         let (fates, through) =
             (graph.fates(&review, &done), plan.actions.last().map_or(0, |it| it.id));
@@ -155,22 +154,37 @@ impl<'a> Reviewer<'a> {
                 Err(ChoiceError::AppliedInPart(self.net.entries[at].subject()))
             }
             (entries, _) => {
-                let is_by_id = text.parse().is_ok_and(|it: Selector| it.is_by_id());
-                let spared = if is_by_id { Vec::new() } else { self.spared(entries, choice) };
-                let entries = entries.iter().filter(|at| spared.binary_search(at).is_err());
-                self.choose_entries(entries.copied(), choice);
+                let is_named = |entry: &Entry| {
+                    text.parse().is_ok_and(|it: Selector| it.names(entry, entries.len()))
+                };
+                if !choice.accepts() || is_named(&self.net.entries[entries[0]]) {
+                    self.choose_entries(entries.iter().copied(), choice);
+                } else if self.are_all_rejected(entries) {
+                    return Err(ChoiceError::AllRejected(text.into()));
+                } else {
+                    self.accept_together(entries, choice);
+                }
                 Ok(())
             }
         }
     }
 
-    /// Those of `entries` that a choice on all of them, as on a folder, should leave alone.
-    /// Accepting does not overrule what was rejected, unless that is all there is.
-    pub fn spared(&self, entries: &[usize], choice: Choice) -> Vec<usize> {
+    /// Whether each of `entries` is rejected whole.
+    pub fn are_all_rejected(&self, entries: &[usize]) -> bool {
         let counted = entries.iter().filter(|at| !self.net.entries[**at].is_implied());
-        let (rejected, others): (Vec<_>, Vec<usize>) =
-            counted.partition(|at| self.has_rejection(**at));
-        if choice.accepts() && !others.is_empty() { rejected } else { Vec::new() }
+        let mut standings = counted.map(|at| self.standing(*at)).peekable();
+        standings.peek().is_some() && standings.all(|it| it == Standing::Rejected)
+    }
+
+    /// Accepts or keeps several entries, as a folder's, but no file or hunk that is rejected.
+    /// Returns how many had such a one.
+    pub fn accept_together(&mut self, entries: &[usize], choice: Choice) -> usize {
+        let (spared, mut others): (Vec<usize>, Vec<usize>) =
+            entries.iter().partition(|at| self.has_rejection(**at));
+        others.retain(|at| spared.is_empty() || !self.net.entries[*at].is_implied());
+        self.choose_entries(others, choice);
+        spared.iter().for_each(|at| self.choose_open_hunks(*at, choice));
+        spared.len()
     }
 
     /// Makes a choice on whole entries. Those that are applied stay as they are, and among others
@@ -204,21 +218,22 @@ impl<'a> Reviewer<'a> {
         let mut whole = Vec::new();
         for at in 0..self.net.entries.len() {
             let entry = &self.net.entries[at];
-            let hunks = self.decision_on(entry).and_then(|it| it.part.as_ref()).map(|it| &it.hunks);
-            match (hunks, self.standing(at)) {
-                (Some(hunks), _) if hunks.contains(&Choice::Skip) => {
-                    let open = (0..hunks.len()).filter(|hunk| hunks[*hunk] == Choice::Skip);
-                    // A file that has changed meanwhile stays as it was decided.
-                    let _ = self.choose_hunks(at, &Vec::from_iter(open), choice);
-                }
-                (None, Standing::RejectedEarlier) if !choice.accepts() => whole.push(at),
-                (None, Standing::Undecided | Standing::Outgrown) if !entry.is_implied() => {
-                    whole.push(at)
-                }
+            match (self.part(at), self.standing(at)) {
+                (Some(_), _) => self.choose_open_hunks(at, choice),
+                (None, Standing::Undecided) if !entry.is_implied() => whole.push(at),
                 _ => {}
             }
         }
         self.choose_entries(whole, choice);
+    }
+
+    fn choose_open_hunks(&mut self, at: usize, choice: Choice) {
+        let hunks = self.part(at).unwrap_or_default();
+        let open = Vec::from_iter((0..hunks.len()).filter(|hunk| hunks[*hunk] == Choice::Skip));
+        if !open.is_empty() {
+            // A file that has changed meanwhile stays as it was decided.
+            let _ = self.choose_hunks(at, &open, choice);
+        }
     }
 
     /// Makes a choice on some of a file's hunks, counted from 0.
@@ -291,13 +306,10 @@ impl<'a> Reviewer<'a> {
         self.part(at).is_some() && self.standing(at) == Standing::Applied
     }
 
-    /// Whether an entry is rejected, in whole or in part, as it is or as it was.
+    /// Whether an entry is rejected, in whole or in part.
     fn has_rejection(&self, at: usize) -> bool {
-        let actions = self.net.entries[at].actions().iter();
-        actions.filter_map(|action| self.review.on(action.id)).any(|(decision, _)| {
-            decision.choice == Choice::Reject
-                || decision.part.iter().any(|it| it.hunks.contains(&Choice::Reject))
-        })
+        self.standing(at) == Standing::Rejected
+            || self.part(at).is_some_and(|hunks| hunks.contains(&Choice::Reject))
     }
 
     /// Where an entry stands.
@@ -312,14 +324,9 @@ impl<'a> Reviewer<'a> {
             _ => None,
         });
         let decision = self.decision_on(entry);
-        let was_decided = |id| self.review.on(id).is_some_and(|it| it.0.choice != Choice::Skip);
         match (decision.map_or(Choice::Skip, |it| it.choice), rejected_base, fall) {
             _ if entry.actions().iter().any(|it| self.done.contains(&it.id)) => Standing::Applied,
             (Choice::Reject, ..) => Standing::Rejected,
-            _ if decision.is_none() && self.has_rejection(at) => Standing::RejectedEarlier,
-            _ if decision.is_none() && entry.actions().iter().any(|it| was_decided(it.id)) => {
-                Standing::Outgrown
-            }
             (Choice::Skip, Some(base), _) | (_, Some(base), Some(_)) => Standing::Falls(base),
             (Choice::Skip, None, _) => Standing::Undecided,
             (_, None, Some(cause)) if is_own(&cause) => Standing::Falls(cause),
@@ -339,9 +346,7 @@ impl<'a> Reviewer<'a> {
                 Standing::Rejected => &mut tally.rejected,
                 Standing::Falls(_) => &mut tally.falling,
                 Standing::Waits(_) => &mut tally.waiting,
-                Standing::Undecided | Standing::Outgrown | Standing::RejectedEarlier => {
-                    &mut tally.undecided
-                }
+                Standing::Undecided => &mut tally.undecided,
                 Standing::Applied => &mut tally.applied,
             } += 1;
         }

@@ -35,11 +35,7 @@ pub(super) fn written(
     let list = [&["rev-list", "--topo-order", "--reverse", "--stdin"], options].concat();
     let commits = git(&list, (lines(now) + exclusions).as_bytes())?;
     let diffs = git(&["diff-tree", "--stdin", "-r", "-m", "-z", "--root"], &commits)?;
-    let unstaged = git(
-        &["diff", "-z", "--name-only", "--no-relative", "--no-renames", "--ignore-submodules"],
-        b"",
-    )?;
-    let unstaged: BTreeSet<_> = unstaged.split(|byte| *byte == 0).map(target).collect();
+    let unstaged = differing(&[], git)?;
     let (mut fields, mut commit, mut written) =
         (diffs.split(|it| *it == 0), String::new(), Vec::new());
     while let Some(entry) = fields.next().map(String::from_utf8_lossy) {
@@ -52,9 +48,37 @@ pub(super) fn written(
             [before, after].map(|it| it.contains(|digit| digit != '0').then(|| it.to_owned()));
         let staged = now.index.get(&path).and_then(|it| it[0].split(' ').nth(1));
         let is_put_away = staged != after.as_deref() || unstaged.contains(&path);
-        written.push(Committed { commit: commit.clone(), path, before, after, is_put_away });
+        written.push(Committed { commit: Some(commit.clone()), path, before, after, is_put_away });
     }
     Ok(written)
+}
+
+/// What `change` stages that neither the work tree nor `HEAD` has.
+pub(super) fn only_staged(change: &Git, git: RunGit) -> io::Result<Vec<Committed>> {
+    if change.index.is_empty() {
+        return Ok(Vec::new());
+    }
+    let (unstaged, uncommitted) = (differing(&[], git)?, differing(&["--cached"], git)?);
+    let object = |entries: &[String]| Some(entries.first()?.split(' ').nth(1)?.to_owned());
+    let hidden = change
+        .index
+        .iter()
+        .filter(|(path, _)| unstaged.contains(path) && uncommitted.contains(path));
+    let versions = hidden.map(|(path, it)| Committed {
+        commit: None,
+        path: path.clone(),
+        before: object(&it.before),
+        after: object(&it.after),
+        is_put_away: true,
+    });
+    Ok(versions.collect())
+}
+
+/// The paths that `git diff` lists with `options`.
+fn differing(options: &[&str], git: RunGit) -> io::Result<BTreeSet<Target>> {
+    let diff =
+        ["diff", "-z", "--name-only", "--no-relative", "--no-renames", "--ignore-submodules"];
+    Ok(git(&[&diff, options].concat(), b"")?.split(|byte| *byte == 0).map(target).collect())
 }
 
 /// Each path that is written, and whether the work tree lacks one of those versions.

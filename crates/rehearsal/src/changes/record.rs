@@ -6,12 +6,17 @@ use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use dryrun_plan::diff::Originals;
 use dryrun_plan::tree::{Disk, FileType, Tree, TreeMut};
 use dryrun_plan::{Draft, Fingerprint, Header, MAX_CONTENT_BYTES, Mode, StageError};
 
 use super::contest::Contest;
 use super::scan::Found;
 use super::upper::Upper;
+
+/// Past these, a file that is moved and edited in one call stays a delete and a create.
+const MAX_COMPARED_BYTES: u64 = 1 << 20;
+const MAX_COMPARED_FILES: usize = 1000;
 
 /// One set of findings on its way into a draft.
 pub(crate) struct Recording<'a, 'd> {
@@ -51,7 +56,8 @@ impl<'a, 'd> Recording<'a, 'd> {
                 Ok(())
             });
         }
-        let moves = self.pair_up(&leaving, &mut arriving, found, upper);
+        let mut moves = self.pair_up(&leaving, &mut arriving, found, upper);
+        moves.extend(self.pair_edited(&leaving, &arriving, &moves, upper));
         self.open_folders(&leaving, &mut arriving);
         let is_moved: HashSet<_> = moves.iter().map(|(from, _)| from).collect();
 
@@ -187,6 +193,38 @@ impl<'a, 'd> Recording<'a, 'd> {
             }
         }
         moves.into_iter().map(|(from, to, _)| (from, to)).collect()
+    }
+
+    /// Pairs each new file that is left with the one that it is most like, of those that leave.
+    fn pair_edited(
+        &self,
+        leaving: &States,
+        arriving: &States,
+        moves: &[(PathBuf, PathBuf)],
+        upper: &Upper,
+    ) -> Vec<(PathBuf, PathBuf)> {
+        let mut paired =
+            HashSet::<&PathBuf>::from_iter(moves.iter().flat_map(|(from, to)| [from, to]));
+        let is_open = |(path, state): &(&PathBuf, &Fingerprint)| {
+            state.is_file()
+                && state.size() <= MAX_COMPARED_BYTES
+                && !paired.contains(path)
+                && !self.contested.contains(*path)
+        };
+        let staged = self.draft.staged();
+        let is_new = |path: &&PathBuf| staged.file_type(path).is_ok_and(|it| it.is_none());
+        let old = Vec::from_iter(leaving.iter().filter(is_open).map(|it| it.0));
+        let new = Vec::from_iter(arriving.iter().filter(is_open).map(|it| it.0).filter(is_new));
+        if ![old.len(), new.len()].iter().all(|it| (1..=MAX_COMPARED_FILES).contains(it)) {
+            return Vec::new();
+        }
+        let originals: Originals<_> =
+            old.into_iter().filter_map(|it| Some((it, staged.read(it).ok()?))).collect();
+        let pair = |to: &PathBuf| {
+            let from = *originals.of(&Disk.read(&upper.place_of(to)).ok()?)?;
+            paired.insert(from).then(|| (from.clone(), to.clone()))
+        };
+        new.into_iter().filter_map(pair).collect()
     }
 
     /// Makes each read-only folder writable in which something changes, and has it closed again.

@@ -12,7 +12,9 @@ use dryrun_plan::git::{self, Git, Repository};
 use dryrun_plan::{Change, Plan, Target};
 use dryrun_view::View;
 
-use super::history::{committed, distances, exclusions, paths_put_away, pin_branches, written};
+use super::history::{
+    committed, distances, exclusions, only_staged, paths_put_away, pin_branches, written,
+};
 use super::leftovers::{self, Leftover};
 use super::scan::Depth;
 use super::upper::{Stamp, Upper, is_whiteout, stamp};
@@ -160,6 +162,7 @@ impl RepositoryWatch {
         change.distances = distances(&change, &so_far, &in_view);
         let fetched = ["--not", "--remotes"];
         change.committed = written(&now, &known, &fetched, &in_view)?;
+        change.committed.extend(only_staged(&change, &in_view)?);
         let mut put_away = paths_put_away(written(&now, &known, &[], &in_view)?);
         if !self.recorded.is_empty() {
             // A checkout takes away what earlier commits saved. A new commit of a path only builds on them.

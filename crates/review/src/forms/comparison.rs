@@ -41,6 +41,7 @@ pub fn comparison(
         };
         let (sign, entry) = mismatch.sign_and_entry();
         let (mut remarks, body) = describe(&shown, &contents);
+        let is_secret = is_secret || secrets.iter().any(|it| it.are_in_body(&body));
         if let Mismatch::Both(old, _) = &mismatch {
             let was_deleted = old.path().is_some_and(|it| it.after == Fingerprint::Absent);
             remarks.insert(

@@ -1,7 +1,7 @@
 //! The parts of a plan that may hold secrets.
 
-mod lines;
 mod names;
+mod values;
 
 use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
@@ -13,8 +13,10 @@ use dryrun_plan::{Action, ActionId, CallId, Change, Hash, HeldCall, Target};
 use dryrun_shell::{Declared, survey};
 use serde_json::Value;
 
-use lines::KnownSecrets;
+use crate::commits::Commits;
+use crate::item::Body;
 use names::Names;
+use values::{KnownSecrets, texts};
 
 /// Whether a form shows what may be secret.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,6 +29,7 @@ pub enum Secrets {
 
 pub(crate) struct SecretParts {
     names: Names,
+    known: KnownSecrets,
     actions: HashSet<ActionId>,
     calls: HashSet<CallId>,
 }
@@ -41,10 +44,10 @@ struct Trace<'a> {
 impl SecretParts {
     /// Follows each secrets file back to what it is made from, and on into what is made from it.
     pub fn of(actions: &[Arc<Action>], root: &Path, tree: &dyn Tree, declared: &[String]) -> Self {
-        let names = Names::new(declared);
+        let names = Names::new(declared, actions, root, tree);
         let known = KnownSecrets::read(actions, root, tree, &names);
-        let mut parts = Self { names, actions: HashSet::new(), calls: HashSet::new() };
         let mut trace = Trace { hashes: known.hashes.clone(), ..Trace::default() };
+        let mut parts = Self { names, known, actions: HashSet::new(), calls: HashSet::new() };
         for change in actions.iter().rev().map(|action| &action.change) {
             let written = change.effects().next().map(|effect| effect.target);
             if written.is_some_and(|path| trace.paths.contains(path) || parts.is_file(path)) {
@@ -67,7 +70,7 @@ impl SecretParts {
                 change => {
                     change.effects().map(|it| it.target).chain(change.sources()).any(is_traced)
                         || hashes(change).any(|hash| trace.hashes.contains(&hash))
-                        || known.are_in(change)
+                        || texts(change).iter().any(|text| parts.known.are_in(text))
                 }
             };
             if is_secret {
@@ -77,6 +80,29 @@ impl SecretParts {
             }
         }
         parts
+    }
+
+    /// Adds the `git` actions that have one in a version that no file action shows.
+    pub fn add_commits(&mut self, actions: &[Arc<Action>], commits: &Commits) {
+        for action in actions.iter().filter(|_| !self.known.is_empty()) {
+            if let Change::Git(git) = &action.change
+                && self.known.are_in(commits.put_away(git).as_bytes())
+            {
+                self.actions.insert(action.id);
+            }
+        }
+    }
+
+    /// Whether `body` shows a known one.
+    pub fn are_in_body(&self, body: &Body) -> bool {
+        match body {
+            _ if self.known.is_empty() => false,
+            Body::None => false,
+            Body::Text(text) => self.known.are_in(text.as_bytes()),
+            Body::Hunks(hunks) => {
+                hunks.iter().any(|it| self.known.are_in(it.to_string().as_bytes()))
+            }
+        }
     }
 
     /// Whether the content, the text or the input of `action` may hold a secret.
@@ -92,13 +118,14 @@ impl SecretParts {
     /// Whether the input of `call` may hold one.
     pub fn are_in_call(&self, call: &HeldCall) -> bool {
         let text = |field| call.input[field].as_str().unwrap_or_default();
-        self.is_name(text("file_path")) || self.may_spell_out(text("command"))
+        self.is_name(text("file_path"))
+            || self.may_spell_out(text("command"))
+            || (!self.known.is_empty() && self.known.are_in(call.input.to_string().as_bytes()))
     }
 
-    /// Whether `text` names a secrets file, and has the means to put something into it.
+    /// Whether `text` has a known secret, or may put one into a secrets file.
     pub fn may_spell_out(&self, text: &str) -> bool {
-        (text.contains(['=', '>', '<']) || text.contains("sed ") || text.contains("tee "))
-            && self.names.in_text(text).next().is_some()
+        self.names.are_written_by(text) || self.known.are_in(text.as_bytes())
     }
 
     /// What can be said of an action whose text is left out, on a line that is safe to print.
@@ -109,7 +136,9 @@ impl SecretParts {
         let files = BTreeSet::from_iter(self.names.in_text(&command.text).map(|it| it.to_string()));
         let programs =
             if programs.is_empty() { "the shell".into() } else { shorten(&programs, 200) };
-        format!("{} with {}", Visible::line(&programs), Vec::from_iter(files).join(", "))
+        let files =
+            if files.is_empty() { "a secret".into() } else { Vec::from_iter(files).join(", ") };
+        format!("{} with {files}", Visible::line(&programs))
     }
 
     pub fn is_file(&self, path: &Target) -> bool {
@@ -123,7 +152,7 @@ impl SecretParts {
     fn is_named_in(&self, input: &Value) -> bool {
         match input {
             Value::String(text) if text.contains(char::is_whitespace) => self.may_spell_out(text),
-            Value::String(text) => self.is_name(text),
+            Value::String(text) => self.is_name(text) || self.known.are_in(text.as_bytes()),
             Value::Array(items) => items.iter().any(|item| self.is_named_in(item)),
             Value::Object(fields) => fields.values().any(|field| self.is_named_in(field)),
             _ => false,

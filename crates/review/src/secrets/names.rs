@@ -1,6 +1,11 @@
 //! Which files hold secrets, going by their names.
 
-use dryrun_plan::{Selector, Target};
+use std::collections::HashSet;
+use std::path::Path;
+use std::sync::Arc;
+
+use dryrun_plan::tree::Tree;
+use dryrun_plan::{Action, Selector, Target};
 
 const NAMES: &[&str] = &[
     ".env",
@@ -31,12 +36,30 @@ const DATA: &[&str] =
 /// Files that are made to be shared.
 const PUBLIC: &[&str] = &["example", "sample", "template", "dist", "pub"];
 
+/// Programs that take what to write from their command line.
+const EDITORS: &[&str] = &[
+    "sed", "tee", "perl", "awk", "dd", "sponge", "yq", "dotenv", "dotenvx", "python", "python3",
+    "node", "ruby",
+];
+/// The file that follows one of these is only read.
+const READERS: &[&str] = &["source", ".", "cat", "--env-file", "-e"];
+
 /// The well-known names, and the user's own.
-pub(super) struct Names(Vec<Selector>);
+pub(super) struct Names {
+    declared: Vec<Selector>,
+    /// The files at the project's top and in the plan. `process.env` only looks like one.
+    present: HashSet<Target>,
+}
 
 impl Names {
-    pub fn new(declared: &[String]) -> Self {
-        Self(declared.iter().map(|glob| Selector::glob(glob.trim())).collect())
+    pub fn new(declared: &[String], actions: &[Arc<Action>], root: &Path, tree: &dyn Tree) -> Self {
+        let declared = declared.iter().map(|glob| Selector::glob(glob.trim())).collect();
+        let mut names = Self { declared, present: HashSet::new() };
+        let top = tree.list(root).unwrap_or_default();
+        let top = top.iter().map(|name| Target::new(root, &root.join(name)));
+        let changed = actions.iter().flat_map(|it| it.change.effects()).map(|it| it.target.clone());
+        names.present = top.chain(changed).filter(|path| names.has(path)).collect();
+        names
     }
 
     pub fn has(&self, path: &Target) -> bool {
@@ -52,9 +75,11 @@ impl Names {
             || folders
                 .split('/')
                 .any(|folder| FOLDERS.contains(&folder) || (folder == "secrets" && is_data))
-            || (is_data && WORDS.iter().any(|word| name.contains(word)));
+            || (is_data
+                && !text.starts_with(".github/")
+                && WORDS.iter().any(|word| name.contains(word)));
         (is_known && !PUBLIC.contains(&extension))
-            || self.0.iter().any(|glob| glob.matches_path(path))
+            || self.declared.iter().any(|glob| glob.matches_path(path))
     }
 
     /// The secrets file that `word` names.
@@ -64,7 +89,39 @@ impl Names {
 
     /// The secrets files that `text` names.
     pub fn in_text(&self, text: &str) -> impl Iterator<Item = Target> {
-        let words = text.split(|c: char| c.is_whitespace() || "\"'`<>|;&()=,".contains(c));
-        words.filter(|word| word.contains(['.', '/', '_'])).filter_map(|word| self.of_word(word))
+        words(text).filter_map(|word| self.of_mention(word.trim_end_matches('>')))
     }
+
+    /// Whether `text` names a secrets file, and has the means to put something into it.
+    pub fn are_written_by(&self, text: &str) -> bool {
+        let has_editor =
+            || words(text).any(|it| EDITORS.contains(&it.rsplit('/').next().unwrap_or(it)));
+        let mut mentions = [""].into_iter().chain(words(text)).zip(words(text));
+        mentions.any(|(before, word)| match word.trim_end_matches('>') {
+            word if self.of_mention(word).is_none() => false,
+            _ if before.ends_with('>') => true,
+            word => !READERS.contains(&before) && self.is_surely_a_file(word) && has_editor(),
+        })
+    }
+
+    fn of_mention(&self, word: &str) -> Option<Target> {
+        word.contains(['.', '/', '_']).then(|| self.of_word(word)).flatten()
+    }
+
+    fn is_surely_a_file(&self, word: &str) -> bool {
+        word.starts_with('.')
+            || word.contains('/')
+            || self.of_word(word).is_some_and(|path| self.present.contains(&path))
+    }
+}
+
+/// Whether `path` is like `.env.example`.
+pub(super) fn is_template(path: &Target) -> bool {
+    path.as_path().extension().is_some_and(|end| PUBLIC.iter().any(|it| end == *it))
+}
+
+/// A redirect's `>` stays at the end of the word before its file.
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    let words = text.split(|c: char| c.is_whitespace() || "\"'`<|;&()=,".contains(c));
+    words.flat_map(|word| word.split_inclusive('>')).filter(|word| !word.is_empty())
 }
