@@ -28,7 +28,8 @@ use table::{Clause, Reader, Role, Rule, Trait};
 
 /// Programs in these are taken to be the ones that their names promise.
 const SYSTEM_FOLDERS: &str = "/bin /sbin /usr/bin /usr/sbin /usr/local/bin /usr/local/sbin \
-    /opt/homebrew/bin /usr/local/go/bin /usr/libexec";
+    /opt/homebrew/bin /opt/local/bin /home/linuxbrew/.linuxbrew/bin /run/current-system/sw/bin \
+    /usr/local/go/bin /usr/libexec";
 
 /// A program and its arguments, sorted by its rule.
 pub(crate) struct Call<'c> {

@@ -26,6 +26,8 @@ pub(crate) enum Inner<'c> {
     Program { environment: &'c [Arg<'c>], words: &'c [Arg<'c>] },
     /// In another process, with words filled in by `xargs` or `find`.
     Generated(Vec<Arg<'c>>),
+    /// In a container, where all that is no read lands outside.
+    Contained(&'c [Arg<'c>]),
     /// In another shell, with `$0` and what follows it.
     Shell { script: Arg<'c>, arguments: &'c [Arg<'c>] },
 }
@@ -177,6 +179,7 @@ impl<'c> Call<'c> {
             Reader::Builtin(_) => {}
             Reader::Wrapper => wrappers::plain(command, ruling),
             Reader::WrapperAfterOne => wrappers::after_one(command, ruling),
+            Reader::Container => wrappers::container(self, ruling),
             Reader::Command if self.is_dry => {}
             Reader::Command => ruling.runs.push(Inner::Builtin(command)),
             Reader::Env => wrappers::env(command, ruling),

@@ -122,6 +122,8 @@ pub(super) enum Reader {
     Wrapper,
     /// The operands after the first are a command.
     WrapperAfterOne,
+    /// The operands are a container, and a command to run in it.
+    Container,
     /// The operands are a command for the same shell.
     Command,
     Env,

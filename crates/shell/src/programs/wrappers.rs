@@ -1,8 +1,9 @@
 //! Programs that run another command.
 
+use super::table::Trait;
 use super::{Call, Inner, Ruling, Stream};
 use crate::arg::{Arg, Spread, unknown};
-use crate::judgement::Shown;
+use crate::judgement::{Effect, Shown};
 use crate::languages;
 
 pub(super) fn plain<'c>(words: &'c [Arg<'c>], ruling: &mut Ruling<'c>) {
@@ -17,6 +18,27 @@ pub(super) fn after_one<'c>(operands: &'c [Arg<'c>], ruling: &mut Ruling<'c>) {
         }
         [_, command @ ..] => plain(command, ruling),
         [] => {}
+    }
+}
+
+/// As in `docker exec NAME command` and `kubectl exec NAME -- command`.
+pub(super) fn container<'c>(call: &Call<'c>, ruling: &mut Ruling<'c>) {
+    let command = match call.is(Trait::Ordered) {
+        true => call.trailing_operands().get(1..),
+        false => call.words.iter().position(|it| it.is("--")).map(|at| &call.words[at + 1..]),
+    };
+    let is_clear = |command: &&[Arg]| {
+        !command.is_empty()
+            && call.operands.len() == command.len() + 1
+            && !call.operands[0].is_many()
+    };
+    match command.filter(is_clear).filter(|_| ruling.gravest.effect() == Effect::Read) {
+        Some(command) => ruling.runs.push(Inner::Contained(command)),
+        None => {
+            let reason = format!("`{}` may change something in a container", Shown(&call.name()));
+            *ruling = Ruling { needs: ruling.needs, ..Ruling::default() };
+            ruling.hold(Effect::OUTSIDE, &call.words[call.last_of_name()], reason);
+        }
     }
 }
 

@@ -191,6 +191,14 @@ impl Walker<'_> {
                 environment.iter().for_each(|it| walker.pass_word(it));
                 walker.run(words, input);
             }),
+            Inner::Contained(words) => self.in_child(outer, |walker| {
+                // Its paths are not this machine's.
+                let (surveyor, has_opaque) = (walker.surveyor.take(), walker.gravest.has_opaque);
+                let was_contained = mem::replace(&mut walker.is_contained, true);
+                walker.run(words, input);
+                (walker.surveyor, walker.gravest.has_opaque) = (surveyor, has_opaque);
+                walker.is_contained = was_contained;
+            }),
             Inner::Generated(words) => self.in_child(outer, |walker| {
                 if walker.spend(words.iter().map(|word| word.text.len() + 1).sum()) {
                     printed = walker.run(words, &Stream::Unfed);

@@ -64,6 +64,8 @@ struct Walker<'w> {
     fuel: usize,
     /// How many programs stand between the command and what is being walked.
     wrappers: usize,
+    /// Whether it runs in a container.
+    is_contained: bool,
     /// How often the enclosing `for` loops walk what is being walked.
     unrolled: usize,
     /// Inside `sh -c` or `eval`, the word that holds the script. Findings point at it.
@@ -122,6 +124,7 @@ impl<'w> Walker<'w> {
             surveyor,
             fuel: (1 << 19) + 12 * source.len(),
             wrappers: 0,
+            is_contained: false,
             unrolled: 1,
             script_word: None,
             has_arrays: false,
@@ -377,6 +380,10 @@ impl<'w> Walker<'w> {
 
     fn note(&mut self, mut finding: Finding) {
         finding.span = self.script_word.or(finding.span);
+        if self.is_contained && finding.effect > Effect::Read {
+            let reason = format!("in a container, {}", finding.reason);
+            finding = Finding::new(Effect::OUTSIDE, finding.span, reason);
+        }
         self.needs.network |= finding.effect == Effect::DOWNLOAD;
         self.outermost = self.outermost.map(|so_far| so_far.max(finding.effect));
         if finding.effect > Effect::Read {
