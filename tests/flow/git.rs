@@ -201,6 +201,13 @@ fn a_resume_leaves_what_a_person_has_done_since() {
     assert!(scratch.shell("git show :c").starts_with("staged"));
 
     let scratch = stopped_before_the_commit();
+    scratch.shell(
+        "cp c ../c; sed -i.tmp s/1/mine/ c; git commit -qm Mine a c; cp ../c c; echo mine > b",
+    );
+    scratch.run_flow("--from last").exits(0).says("leaves out b");
+    assert_eq!(state(&scratch), "A e \n M b\n M c\n");
+
+    let scratch = stopped_before_the_commit();
     scratch.shell("git commit -qm Mine a; git checkout -qb other");
     for _ in 0..2 {
         scratch.run_flow("--from last").exits(3).says("no longer checked out");

@@ -198,6 +198,26 @@ fn what_is_shown_is_what_a_number_or_a_digest_applies() {
 }
 
 #[test]
+fn a_decision_stays_with_its_actions_whatever_comes_later() {
+    let scratch = Scratch::new().with("a", "a\n");
+    scratch.bash("cp a b");
+    scratch.bash("rm a");
+    scratch.run("review --reject b").exits(0);
+    scratch.bash("echo x >> b");
+    scratch.run("review --accept-rest").says("1 rejected, 1 falling");
+
+    let scratch = Scratch::new().with("long", lines(&[]));
+    for (line, flags) in [(2, "--accept 1"), (15, "--reject 2"), (28, "--skip 1")] {
+        scratch.edit("long", &format!("line {line}\n"), &format!("new {line}\n"));
+        scratch.run(&format!("review {flags}")).exits(0);
+    }
+    scratch.run("review --keep 1,3").says("1 accepted, 1 rejected, 1 falling");
+    assert!(!scratch.run("show --patch").stdout.contains("new 15"));
+    scratch.run("apply --yes").exits(3);
+    assert_eq!(scratch.read("long"), Some(lines(&[2])));
+}
+
+#[test]
 fn the_digest_of_a_reviewed_plan_does_not_do_without_the_review() {
     let scratch = with_a_plan();
     let unreviewed = scratch.plan()["digest"].as_str().unwrap().to_owned();

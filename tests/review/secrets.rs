@@ -60,6 +60,16 @@ fn a_value_is_known_wherever_it_turns_up() {
         scratch.bash(&command);
         assert_kept_back(&scratch, &command);
     }
+    let files = [
+        (".env", format!("API_KEY={key} # live")),
+        (".npmrc", format!("//example.com/:_authToken={key}")),
+        ("credentials.json", format!(r#"{{"api_key":"{key}"}}"#)),
+    ];
+    for (name, content) in files {
+        let scratch = project().with(name, content);
+        scratch.write("b", key);
+        assert_kept_back(&scratch, name);
+    }
     for command in ["perl -pi -e s/3000/hunter/ .env", "npx dotenv set PIN hunter -f .env"] {
         let scratch = project();
         scratch.bash(command);

@@ -264,3 +264,13 @@ fn a_read_only_folder_is_opened_for_what_changes_in_it() {
         assert_eq!(scratch.snapshot(), direct.snapshot(), "{script}");
     }
 }
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn a_delete_is_held_back_if_what_saved_the_content_cannot_be_recorded() {
+    let scratch = Scratch::new().with(".gitignore", "*.ig\n").in_git();
+    let scratch = scratch.with("a", "the only copy\n").with("b", "");
+    scratch.rehearse_as(User::Own, "", "rm b; mkdir b; mv a b/k.ig; echo more >> b/k.ig");
+    scratch.run("apply --yes").exits(3);
+    assert!(scratch.read("a").is_some());
+}

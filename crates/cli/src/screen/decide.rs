@@ -32,7 +32,7 @@ impl State<'_, '_> {
             && choice.accepts()
         {
             let way_on = match choice {
-                Choice::Keep => "No commit can be kept that may contain what is left out.",
+                Choice::Keep => "Nothing can be kept that may contain what is left out.",
                 _ => "K keeps it on purpose.",
             };
             self.say(Tone::Warning, &format!("That: {}. {way_on}", describe_standing(standing)));

@@ -9,7 +9,7 @@ use dryrun_mcp::{Servers, Variables};
 use dryrun_plan::apply::{Bash, CallError, Options, Past, Shell, Tools};
 use dryrun_plan::review::{Review, ReviewFile};
 use dryrun_plan::tree::{Disk, TreeMut};
-use dryrun_plan::{Header, McpTool, Plan, Project, ReadError, Target, project, record};
+use dryrun_plan::{Header, McpTool, Plan, Project, ReadError, Target, record};
 use serde_json::Value;
 
 use super::git::{Outset, Repository};
@@ -58,10 +58,10 @@ impl Real<'_> {
 
     /// Frees the view, once nothing can be applied from it any more.
     pub fn tidy_up(mut self, end: &End) {
-        // The plan itself may have switched branches.
-        if let Some(mut outset) = self.outset.take() {
-            outset.branch = project::branch(&Disk, &self.project.root);
-            let _ = outset.save(self.project, &self.id);
+        if let Some(outset) = self.outset.take()
+            && let Ok(repository) = Repository::of(&self.project.root)
+        {
+            let _ = outset.left_off(&repository).save(self.project, &self.id);
         }
         if end.how == Ending::Done && self.plan().is_ok_and(|plan| plan.sealed.is_some()) {
             let _ = dryrun_rehearsal::free(self.project, &self.id);
@@ -73,7 +73,8 @@ impl Real<'_> {
         if let Some(outset) = self.outset.get() {
             return Ok(outset);
         }
-        let now = Outset::take(&Repository::of(&self.project.root)?)?;
+        let repository = Repository::of(&self.project.root)?;
+        let now = Outset::take(&repository)?;
         let is_applied =
             !Past::of_plan(&Disk, self.project, &plan.header.id, None)?.done().is_empty();
         let outset = match Outset::load(self.project, &self.id)? {
@@ -81,7 +82,7 @@ impl Real<'_> {
                 let why = format!("the run was on {branch}, which is no longer checked out");
                 return Err(Halt::failed(why));
             }
-            Some(earlier) if is_applied => earlier.with_staged(now),
+            Some(earlier) if is_applied => earlier.resumed(now, &repository)?,
             _ => now,
         };
         outset.save(self.project, &self.id)?;

@@ -60,27 +60,34 @@ impl Net {
         Self::with(actions, trails::follow(actions))
     }
 
-    /// The same, but one file's actions are summed up apart where `keys` gives them different ones.
-    pub(crate) fn divided<K: Ord>(
+    /// The same, but actions with different keys are summed up apart, and so are those that another
+    /// comes between. Those whose key `is_group` stand and fall together.
+    pub(crate) fn divided<K: Ord + Copy>(
         actions: &[Arc<Action>],
-        keys: impl Fn(&[Arc<Action>]) -> Vec<K>,
+        key: impl Fn(&Action) -> K,
+        is_group: impl Fn(K) -> bool,
     ) -> Self {
-        let (mut changes, mut is_whole) = (Vec::new(), HashMap::new());
-        for change in trails::follow(actions) {
-            let divide = || {
-                let mut parts = BTreeMap::<K, Vec<_>>::new();
-                for (key, action) in keys(&change.actions).into_iter().zip(&*change.actions) {
-                    parts.entry(key).or_default().push(action.clone());
-                }
-                let divided = parts.values().filter(|_| parts.len() > 1);
-                changes.extend(divided.flat_map(|part| trails::follow(part)));
-                parts.len() == 1
-            };
-            if *is_whole.entry(change.last().id).or_insert_with(divide) {
-                changes.push(change);
-            }
+        // A path's round goes up whenever its key changes.
+        let (mut last, mut parts) = (HashMap::new(), BTreeMap::<_, Vec<_>>::new());
+        for action in actions.iter().filter(|it| it.change.is_file_action()) {
+            let (key, paths) = (key(action), || action.change.effects().map(|it| it.target));
+            let rounds = paths().filter_map(|path| last.get(path));
+            let round = rounds.map(|(other, round)| round + usize::from(*other != key)).max();
+            last.extend(paths().map(|path| (path, (key, round.unwrap_or(0)))));
+            let round = round.filter(|_| !is_group(key)).unwrap_or(0);
+            parts.entry((key, round)).or_default().push(action.clone());
         }
-        Self::with(actions, changes)
+        let changes = parts.into_iter().flat_map(|((key, _), part)| {
+            let mut changes = trails::follow(&part);
+            if is_group(key) {
+                let (is_shared, part) = (changes.len() > 1, Arc::<[_]>::from(part));
+                changes
+                    .iter_mut()
+                    .for_each(|it| (it.actions, it.is_shared) = (part.clone(), is_shared));
+            }
+            changes
+        });
+        Self::with(actions, changes.collect())
     }
 
     fn with(actions: &[Arc<Action>], mut changes: Vec<PathChange>) -> Self {

@@ -75,13 +75,29 @@ impl<'a> Graph<'a> {
 
         let mut fates = Vec::with_capacity(self.actions.len());
         let mut missing = None;
+        // The paths that do not get the version that later actions were worked out from.
+        let (mut astray, has_keeps) = (HashMap::new(), all().any(|at| choice(at) == Choice::Keep));
         for (at, action) in self.actions.iter().enumerate() {
             let is_git = matches!(action.change, Change::Git(_));
+            let paths =
+                || action.change.effects().filter(|it| !it.after.is_folder()).map(|it| it.target);
+            let is_own = |id| {
+                review
+                    .on(action.id)
+                    .is_some_and(|(_, together)| together.binary_search(&id).is_ok())
+            };
             let fate = match causes[at] {
                 _ if is_done(at) => Fate::Goes,
                 _ if !is_wanted(at) => Fate::LeftOut,
                 Some(_) if !choice(at).accepts() => Fate::LeftOut,
                 Some(cause) if choice(at) != Choice::Keep => Fate::Falls(cause),
+                Some(_)
+                    if let Some(id) = paths()
+                        .filter_map(|it| astray.get(it).copied())
+                        .find(|id| !is_own(*id)) =>
+                {
+                    Fate::Falls(id)
+                }
                 // Nobody can keep a commit that may contain what is left out.
                 Some(cause) if is_git => {
                     let mut own = (at + 1..self.actions.len())
@@ -93,6 +109,9 @@ impl<'a> Graph<'a> {
             };
             if (fate != Fate::Goes || is_part(at)) && (is_git || action.change.is_file_action()) {
                 missing.get_or_insert(action.id);
+                for path in paths().filter(|_| has_keeps) {
+                    astray.entry(path).or_insert(action.id);
+                }
             }
             fates.push(fate);
         }

@@ -8,7 +8,7 @@ mod file;
 mod part;
 mod reviewer;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -17,9 +17,9 @@ pub use fates::Fate;
 pub use file::ReviewFile;
 pub use reviewer::{ChoiceError, Reviewer, Standing, Tally};
 
-use crate::action::ActionId;
+use crate::action::{Action, ActionId};
 use crate::fingerprint::{Fingerprint, Hash};
-use crate::net::Net;
+use crate::net::{Entry, Net};
 use crate::plan::Plan;
 
 /// What a reviewer says of something.
@@ -122,14 +122,17 @@ impl Review {
     /// The net changes of `plan`. What was recorded for a file after a decision on it, or after
     /// it was `done`, is a change of its own. So each decision stays about just what was seen.
     pub fn net(&self, plan: &Plan, done: &BTreeSet<ActionId>) -> Net {
-        Net::divided(&plan.actions, |actions| {
-            let last_done = actions.iter().map(|it| it.id).rfind(|id| done.contains(id));
-            let key = |id| match self.on(id).filter(|(it, _)| !it.is_void()) {
-                Some((_, together)) => Ok(together[0]),
-                None => Err(Some(id) <= last_done),
-            };
-            actions.iter().map(|action| key(action.id)).collect()
-        })
+        let decided =
+            |id| self.on(id).filter(|(it, _)| !it.is_void()).map(|(_, together)| together[0]);
+        // A file that was applied in part has only its last action done.
+        let (mut applied, mut seen) = (HashSet::new(), HashSet::new());
+        let entries = if done.is_empty() { Vec::new() } else { Net::of(&plan.actions).entries };
+        for actions in entries.iter().map(Entry::actions).filter(|it| seen.insert(it[0].id)) {
+            applied
+                .extend(actions.iter().rev().map(|it| it.id).skip_while(|id| !done.contains(id)));
+        }
+        let key = |action: &Action| decided(action.id).ok_or(applied.contains(&action.id));
+        Net::divided(&plan.actions, key, |key| key.is_ok())
     }
 
     /// The decision in force on an action, and the actions that it was made together with.

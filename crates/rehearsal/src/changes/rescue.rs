@@ -85,7 +85,7 @@ impl Rescue<'_> {
         let mut draft =
             Draft::new(Staged::new(root, &Disk, &history), first.call, first.id).unbounded();
         let mut recording = Recording::new(&mut draft, self.blobs);
-        let (mut rescued, mut saves) = (Vec::new(), HashMap::new());
+        let (mut rescued, mut saves, mut unsaved) = (Vec::new(), HashMap::new(), HashSet::new());
         leftovers.0.retain(|file| {
             let (is_download, is_temporary) =
                 ((self.was_download)(ctime(&file.found)), self.layout.is_temporary(&file.path));
@@ -103,9 +103,14 @@ impl Rescue<'_> {
             if saved.is_empty() {
                 return true;
             }
+            let problems = recording.problems.len();
             recording.attempt(&file.path, |it| {
                 it.put(&file.path, &file.place, &Fingerprint::take(&Disk, &file.place)?)
             });
+            if recording.problems.len() > problems {
+                unsaved.extend(saved);
+                return true;
+            }
             saves.insert(Target::new(root, &file.path), saved);
             rescued.push(file.path.clone());
             false
@@ -119,6 +124,9 @@ impl Rescue<'_> {
         }
         halves::hold_back(&mut creates, CONTESTED, |change| {
             change.effects().any(|it| self.contest.covers(&it.target.under(root)))
+        });
+        halves::hold_back(actions, "what holds its content could not be recorded", |change| {
+            change.destroyed().is_some_and(|it| unsaved.contains(it.target))
         });
         actions.splice(losses.first..losses.first, creates);
         (rescued, problems)

@@ -54,7 +54,7 @@ impl KnownSecrets {
         let planned = changes.filter(|it| it.effects().any(|it| names.has(it.target)));
         let texts = secret.iter().map(Vec::as_slice).chain(planned.flat_map(texts));
         let own = texts.flat_map(lines).filter(|line| !public.contains(line));
-        let values = BTreeSet::from_iter(own.filter_map(telling_part));
+        let values = BTreeSet::from_iter(own.flat_map(telling_parts));
         Self {
             hashes: secret
                 .iter()
@@ -89,17 +89,16 @@ fn lines(content: &[u8]) -> impl Iterator<Item = &[u8]> {
     content.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii)
 }
 
-/// What of `line` would give a secret away.
-fn telling_part(line: &[u8]) -> Option<&str> {
-    let line = str::from_utf8(line).ok().filter(|it| !it.starts_with('#'))?;
-    let line = line.trim_start_matches("export ");
+/// What of `line` would give a secret away: all of it, and its long values alone.
+fn telling_parts(line: &[u8]) -> Vec<&str> {
+    let line = str::from_utf8(line).ok().filter(|it| !it.starts_with('#')).unwrap_or_default();
+    let line = line.split(" #").next().unwrap_or(line).trim_start_matches("export ");
     let is_word =
         |it: &str, length| it.len() >= length && !it.contains(' ') && it.contains(char::is_numeric);
-    let value =
-        line.split_once(['=', ':']).map_or("", |it| it.1.trim_matches([' ', '"', '\'', ',']));
-    let lower = line.to_lowercase();
-    match value.contains(char::is_alphanumeric) && WORDS.iter().any(|it| lower.contains(it)) {
-        true => Some(if is_word(value, LONG_VALUE) { value } else { line }),
-        false => is_word(line, LONG_WORD).then_some(line),
+    let (value, lower) = (line.split_once(['=', ':']).map_or("", |it| it.1), line.to_lowercase());
+    if !value.contains(char::is_alphanumeric) || !WORDS.iter().any(|it| lower.contains(it)) {
+        return Vec::from_iter(is_word(line, LONG_WORD).then_some(line));
     }
+    let words = value.split(|c: char| !c.is_alphanumeric() && !"_-+".contains(c));
+    words.filter(|it| is_word(it, LONG_VALUE)).chain([line]).collect()
 }

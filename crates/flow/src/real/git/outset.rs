@@ -9,7 +9,7 @@ use dryrun_plan::tree::{Disk, TreeMut};
 use dryrun_plan::{Project, Target, project};
 use serde::{Deserialize, Serialize};
 
-use super::Repository;
+use super::{Entries, Repository};
 use crate::real::file;
 
 #[derive(Default, Serialize, Deserialize)]
@@ -20,22 +20,39 @@ pub(in crate::real) struct Outset {
     pub(super) head: Option<String>,
     /// The paths that a person had staged by then or before a resume, from the work tree's top.
     pub(super) staged: BTreeSet<Target>,
+    /// Its commit when the run last left off.
+    left_at: Option<String>,
+    /// The paths that a person has committed between then and a resume.
+    committed_since: BTreeSet<Target>,
 }
 
 impl Outset {
     pub fn take(repository: &Repository) -> io::Result<Self> {
         let (head, staged) = (repository.head(), repository.staged()?);
         let committed = repository.entries_of(head.as_deref())?;
-        let paths = staged.keys().chain(committed.keys());
-        let differing = paths.filter(|path| staged.get(*path) != committed.get(*path));
-        let staged = differing.map(|path| Target::new(&repository.top, path)).collect();
-        Ok(Self { branch: project::branch(&Disk, repository.root), head, staged })
+        let staged = differing(&repository.top, &staged, &committed);
+        Ok(Self {
+            branch: project::branch(&Disk, repository.root),
+            head,
+            staged,
+            ..Self::default()
+        })
     }
 
-    /// Takes whatever is staged `now` for a person's too.
-    pub fn with_staged(mut self, now: Self) -> Self {
+    /// Takes whatever is staged `now`, or was committed since the run left off, for a person's too.
+    pub fn resumed(mut self, now: Self, repository: &Repository) -> io::Result<Self> {
+        if self.left_at.is_some() && self.left_at != now.head {
+            let then = repository.entries_of(self.left_at.as_deref())?;
+            let committed = repository.entries_of(now.head.as_deref())?;
+            self.committed_since.extend(differing(&repository.top, &then, &committed));
+        }
         self.staged.extend(now.staged);
-        self
+        Ok(Self { left_at: None, ..self })
+    }
+
+    /// Notes where a run leaves off. The plan itself may have committed, or switched branches.
+    pub fn left_off(self, repository: &Repository) -> Self {
+        Self { branch: project::branch(&Disk, repository.root), left_at: repository.head(), ..self }
     }
 
     /// The one that was saved for the run of `plan`.
@@ -60,7 +77,16 @@ impl Outset {
         self.staged.contains(&Target::new(top, path))
     }
 
+    pub(super) fn was_committed_since(&self, top: &Path, path: &Path) -> bool {
+        self.committed_since.contains(&Target::new(top, path))
+    }
+
     fn path(project: &Project, plan: &str) -> PathBuf {
         file::folder(project).join(format!("{plan}.outset"))
     }
+}
+
+fn differing(top: &Path, one: &Entries, other: &Entries) -> BTreeSet<Target> {
+    let paths = one.keys().chain(other.keys()).filter(|path| one.get(*path) != other.get(*path));
+    paths.map(|path| Target::new(top, path)).collect()
 }

@@ -1,6 +1,6 @@
 //! What the commit and the index get for each path.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -50,13 +50,16 @@ impl Ground<'_> {
         let kept = left.into_iter().filter(|(_, change)| change.after != Fingerprint::Absent);
         updates.left_out.extend(kept.map(|(target, _)| target.clone()));
         let stored = self.carrier.store_as_on_disk(&own)?;
-        for (target, change) in own {
-            match stored.get(target) {
-                None if self.is_overtaken(target, change)? => {
-                    updates.overtaken.push(target.clone())
-                }
-                stored => self.carry(target, change, stored, &mut updates)?,
+        let mut stays = HashSet::new();
+        for (target, change) in &own {
+            if !stored.contains_key(target) && self.is_overtaken(target, change)? {
+                updates.overtaken.push((*target).clone());
+                // Half of a move would take the file out of git.
+                stays.extend([*target, &change.origin]);
             }
+        }
+        for (target, change) in own.into_iter().filter(|(target, _)| !stays.contains(target)) {
+            self.carry(target, change, stored.get(target), &mut updates)?;
         }
         let is_gone = |path: &PathBuf| {
             let change = files.get(&Target::new(repository.root, path));
@@ -77,11 +80,10 @@ impl Ground<'_> {
     /// Whether a person has had the last word on `target`, between the apply and a resume.
     fn is_overtaken(&self, target: &Target, change: &FileChange) -> io::Result<bool> {
         let path = target.under(self.carrier.repository.root);
-        let (now, committed) = (Fingerprint::take(&Disk, &path)?, self.committed.get(&path));
-        Ok(now != change.after
-            && !now.is_folder()
-            && (committed != self.first.get(&path)
-                || self.carrier.entry(&path, &now)?.as_ref() == committed))
+        let now = Fingerprint::take(&Disk, &path)?;
+        let is_in_theirs = self.outset.was_committed_since(&self.carrier.repository.top, &path)
+            && self.committed.contains_key(&path);
+        Ok((now != change.after && !now.is_folder()) || is_in_theirs)
     }
 
     fn carry(
@@ -95,10 +97,18 @@ impl Ground<'_> {
         let path = target.under(self.carrier.repository.root);
         // With none of a person's work in it, the file goes in as the plan left it, whatever the
         // plan has committed of it on the way.
-        let carried = match stored.is_some() && versions.was_as_in(self.first) {
+        let top = &self.carrier.repository.top;
+        let is_recommitted = self.outset.was_committed_since(top, &path);
+        let carried = match !is_recommitted && stored.is_some() && versions.was_as_in(self.first) {
             true => Carried::To(versions.after.clone()),
             false => self.carrier.carry(&versions, self.committed)?,
         };
+        let is_clean =
+            !matches!(carried, Carried::Conflict) && change.before != Fingerprint::Absent;
+        if is_recommitted && !is_clean && self.committed.get(&path) != versions.after.as_ref() {
+            updates.overtaken.push(target.clone());
+            return Ok(());
+        }
         let entry = match carried {
             Carried::To(entry) => entry,
             Carried::Untracked => {
@@ -112,7 +122,7 @@ impl Ground<'_> {
             }
         };
         updates.to_commit.push((path.clone(), entry.clone()));
-        let (top, staged) = (&self.carrier.repository.top, self.staged.get(&path));
+        let staged = self.staged.get(&path);
         let is_theirs = |path: &Path| self.outset.was_staged(top, path);
         if !is_theirs(&path) && !is_theirs(&versions.origin) {
             updates.to_stage.push((path, entry));
