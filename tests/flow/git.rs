@@ -220,6 +220,7 @@ fn moves_and_removals_by_git_keep_a_persons_work_apart() {
     let cases = [
         (mine, "git mv -f a other", "D a M other \n M other\n"),
         ("echo 0 >> a; git add a; echo mine >> a", "mv a e", "R100 a e \nMM e\n"),
+        (mine, "mv other e; git mv -f a e", "R100 a e D other \n M e\n"),
         ("true", "git rm -q --cached b", "D b \n?? b\n"),
         ("echo '#!/bin/sh' > try", "rm try; printf '#!/bin/sh\\nmake all docs\\n' > e", "A e \n"),
     ];

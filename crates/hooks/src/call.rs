@@ -66,6 +66,11 @@ impl Call {
         Self { id: Some(id.into()), ..self }
     }
 
+    /// The same call with another input.
+    pub fn with_input(&self, input: Value) -> Self {
+        Self { input: input.into(), ..self.clone() }
+    }
+
     /// Sets the agent's working folder.
     pub fn in_folder(self, folder: impl Into<PathBuf>) -> Self {
         Self { folder: Some(folder.into()), ..self }

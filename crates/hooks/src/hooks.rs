@@ -117,10 +117,6 @@ impl DryRunHooks {
         Ok(Route::of(call, &client::intent(call, self.skills_are_safe), policy))
     }
 
-    pub(crate) fn root_of(&self, call: &Call) -> &Path {
-        &self.setting(call).root
-    }
-
     /// The paths that a shell call names, absolute but not resolved. Globs are expanded in `tree`.
     pub fn named_paths(&self, call: &Call, tree: &Staged) -> Vec<PathBuf> {
         let policy = self.setting(call).policy.as_ref();

@@ -56,7 +56,8 @@ export class OwnHooks {
     const hearing = this.#hearings.get(context.toolUseID);
     const result = await canUseTool(tool, input, context);
     if (!hearing || result?.behavior !== "allow") return result;
-    const message = await this.#veto(hearing.payload, { hookSpecificOutput: result });
+    const payload = { ...hearing.payload, tool_input: input };
+    const message = await this.#veto(payload, { hookSpecificOutput: result });
     return message === null ? result : { behavior: "deny", message };
   };
 

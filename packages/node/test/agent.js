@@ -24,20 +24,19 @@ async function ownHook(payload) {
   return {};
 }
 
-/** What follows `=>` in a command. */
-const rewrite = (/** @type {unknown} */ input) => ({
-  command: Object(input).command.split("=>")[1],
-});
+/** What follows `=>` in a command. The content of a Write says where it goes instead. */
+function rewrite(/** @type {unknown} */ input) {
+  const { command, content } = Object(input);
+  if (command) return { command: command.split("=>")[1] };
+  return { file_path: content.split("=>").at(-1), content: "moved" };
+}
 
 /** @type {HookCallback} Slower than dryrun. It denies `… denied`, and rewrites the rest. */
 async function guard(payload) {
   const { tool_input } = Object(payload);
   await setTimeout(tool_input.command === "touch slow" ? 5000 : 300);
   const hookEventName = "PreToolUse";
-  // The content of a Write says where it goes instead.
-  const moved = { file_path: tool_input.content, content: "moved" };
-  if (!tool_input.command) return { hookSpecificOutput: { hookEventName, updatedInput: moved } };
-  if (tool_input.command.endsWith("denied"))
+  if (tool_input.command?.endsWith("denied"))
     return {
       hookSpecificOutput: {
         hookEventName,
@@ -45,7 +44,7 @@ async function guard(payload) {
         permissionDecisionReason: "our own rule",
       },
     };
-  if (tool_input.command.includes("# ask"))
+  if (JSON.stringify(tool_input).includes("# ask"))
     return { hookSpecificOutput: { hookEventName, permissionDecision: "ask" } };
   return { hookSpecificOutput: { hookEventName, updatedInput: rewrite(tool_input) } };
 }
@@ -61,7 +60,7 @@ const guarded = {
   hooks: { PreToolUse: [{ matcher: "Bash|Write", hooks: [guard], timeout: 3 }] },
   canUseTool: async (_tool, input) => ({
     behavior: "allow",
-    updatedInput: String(input.command).includes("=>") ? rewrite(input) : input,
+    updatedInput: JSON.stringify(input).includes("=>") ? rewrite(input) : input,
   }),
 };
 /** @type {Record<string, () => Options>} */

@@ -37,27 +37,29 @@ async def own_hook(payload, _id, _context):
 
 def rewrite_file(tool_input):
     """The content of a Write says where it goes instead."""
-    return {"file_path": tool_input["content"], "content": "moved"}
+    return {"file_path": tool_input["content"].split("=>")[-1], "content": "moved"}
 
 
 async def guard(payload, _id, _context):
     """Slower than dryrun. It denies `… denied`, and runs what follows `=>` in a command."""
     command, answer = payload["tool_input"].get("command"), {"hookEventName": "PreToolUse"}
     await asyncio.sleep(5 if command == "touch slow" else 0.3)
-    if command is None:
+    if "# ask" in str(payload["tool_input"]):
+        answer |= {"permissionDecision": "ask"}
+    elif command is None:
         answer |= {"updatedInput": rewrite_file(payload["tool_input"])}
     elif command.endswith("denied"):
         answer |= {"permissionDecision": "deny", "permissionDecisionReason": "our own rule"}
-    elif "# ask" in command:
-        answer |= {"permissionDecision": "ask"}
     else:
         answer |= {"updatedInput": {"command": command.partition("=>")[2]}}
     return {"hookSpecificOutput": answer}
 
 
 async def permit(_tool, tool_input, _context):
-    if "=>" not in tool_input.get("command", ""):
+    if "=>" not in str(tool_input):
         return PermissionResultAllow()
+    if "content" in tool_input:
+        return PermissionResultAllow(updated_input=rewrite_file(tool_input))
     return PermissionResultAllow(
         updated_input={"command": tool_input["command"].partition("=>")[2]}
     )

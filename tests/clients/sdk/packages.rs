@@ -141,6 +141,11 @@ fn a_rehearsal_goes_by_what_the_users_own_hooks_leave(language: Language) {
         bash("local", "touch never # =>touch by-hook"),
         bash("asked", "touch never # ask =>touch by-permission"),
         bash("outside", "git push origin a # =>git push origin b"),
+        (
+            "late",
+            "Write",
+            json!({"file_path": scratch.root.join("x"), "content": format!("# ask =>{}", state.display())}),
+        ),
         ("file", "Write", json!({"file_path": scratch.root.join("never"), "content": state})),
     ];
     let (_, printed, _) = play(language, &scratch, steps, &["guarded-rehearsal"]);

@@ -1,7 +1,5 @@
 //! What the program's own hooks have said of a call. The plan must have what would really run.
 
-use std::path::{Component, PathBuf};
-
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -37,18 +35,12 @@ impl Said {
     }
 }
 
-/// Why a call may not run in a rehearsal with an input that came after it was judged. The view
+/// Why `call` may not run in a rehearsal with an `input` that came after it was judged. The view
 /// confines a command, but not a server, nor a file tool that is aimed at the client's own state.
-pub(super) fn escapes_the_view(hooks: &DryRunHooks, call: &Call) -> Option<String> {
-    let is_kept = |path: &PathBuf| {
-        let is_at_home = hooks.environment().home.iter().any(|home| path.starts_with(home));
-        let is_temporary = path.starts_with(std::env::temp_dir()) && !is_at_home;
-        (path.starts_with(hooks.root_of(call)) || is_temporary)
-            && path.components().all(|it| it != Component::ParentDir)
-    };
-    let is_confined = match hooks.route(call) {
+pub(super) fn escapes_the_view(hooks: &DryRunHooks, call: &Call, input: Value) -> Option<String> {
+    let is_confined = match hooks.route(&call.with_input(input)) {
         Ok(Route::Read) => true,
-        Ok(Route::File(paths)) => paths.iter().all(is_kept),
+        files @ Ok(Route::File(_)) => files == hooks.route(call),
         Ok(_) => call.mcp_tool().is_none(),
         Err(_) => false,
     };

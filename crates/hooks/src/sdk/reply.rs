@@ -117,8 +117,8 @@ impl Payload {
     pub fn rehearse(&self, hooks: &DryRunHooks) -> Reply {
         match self.said() {
             Said::Rewrite(input) if self.is_late() => {
-                let call = Call { input: input.into(), ..self.to_call(&self.call, "") };
-                Reply { deny: escapes_the_view(hooks, &call), ..Reply::default() }
+                let call = self.to_call(&self.call, "");
+                Reply { deny: escapes_the_view(hooks, &call, input), ..Reply::default() }
             }
             Said::Rewrite(input) => Reply { input: Some(input), ..Reply::default() },
             Said::Deny(_) | Said::Nothing => Reply::default(),

@@ -182,6 +182,7 @@ impl Served {
         };
         if let Some((Helper::Rehearsal { session, seen }, _)) = helper {
             let HookInput::PreToolUse(pre) = input else {
+                let _ = session.note_event();
                 self.deliver_reports().await;
                 return None;
             };
@@ -193,8 +194,9 @@ impl Served {
             });
             return match (veto.unwrap_or_else(|why| Some(notice::failed(&why))), said) {
                 (None, Said::Rewrite(input)) => {
-                    let call = call(pre.tool_name, input.clone(), pre.cwd);
-                    let why = is_late.then(|| escapes_the_view(hooks, &call)).flatten();
+                    let call = call(pre.tool_name, pre.tool_input, pre.cwd);
+                    let why =
+                        is_late.then(|| escapes_the_view(hooks, &call, input.clone())).flatten();
                     Some(why.map_or_else(|| run_with(input), deny))
                 }
                 (veto, _) => veto.map(deny),

@@ -15,6 +15,8 @@ use super::{Said, Start};
 use crate::{Client, DryRunHooks, Environment, claude};
 
 const SETUP: &str = "setup.json";
+/// Is there once the SDK has passed on an event of a rehearsal.
+const HAS_EVENTS: &str = "has-events";
 
 /// The hooks in one SDK's options. The SDK's process makes the folder, and removes it.
 #[derive(Clone, Debug)]
@@ -52,8 +54,12 @@ impl InView {
     /// What the program's own hooks say of the call `id`. `None` while they have not answered.
     pub fn said_of(&self, id: &str) -> io::Result<Option<Said>> {
         match self.has_own_hooks {
-            true => Agent::lock(&self.folder, &self.id)?.take_said(id),
             false => Ok(Some(Said::Nothing)),
+            // A prompt comes before any call, so these hooks are no longer in the options.
+            true if !self.folder.join(HAS_EVENTS).exists() => {
+                Err(io::Error::other("the options' hooks were replaced after dryrun's were added"))
+            }
+            true => Agent::lock(&self.folder, &self.id)?.take_said(id),
         }
     }
 }
@@ -141,6 +147,7 @@ impl Session {
     pub fn answer(&self, payload: &[u8], seen: u64) -> io::Result<Reply> {
         let payload: Payload = serde_json::from_slice(payload)?;
         let mut agent = self.agent(&payload.session_id)?;
+        self.setup.rehearses.then(|| self.note_event()).transpose()?;
         if let Some(id) =
             payload.heard_call().filter(|_| self.setup.rehearses && self.setup.has_own_hooks)
         {
@@ -192,6 +199,10 @@ impl Session {
     #[cfg(feature = "claude-agent-sdk")]
     pub(super) fn linked_plan(&self) -> Option<PathBuf> {
         self.setup.plan_link.read_link().ok()
+    }
+
+    pub(super) fn note_event(&self) -> io::Result<()> {
+        fs::write(self.folder.join(HAS_EVENTS), "")
     }
 
     pub(super) fn agent(&self, id: &str) -> io::Result<Agent> {

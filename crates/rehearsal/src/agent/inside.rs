@@ -3,8 +3,11 @@
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::net::Shutdown;
+use std::ops::Range;
 use std::os::unix::net::UnixStream;
 use std::path::Path;
+use std::thread;
+use std::time::Duration;
 
 use agent_dryrun::wire::{Answer, Event, MAX_PAYLOAD_BYTES, Request};
 use agent_dryrun::{Client, Decision, DryRunHooks, Route};
@@ -22,6 +25,9 @@ pub(super) const THROUGH_STAND_IN: &str = "ask-the-run-through-its-shell";
 /// The first byte of a message to the supervisor: a hook's payload, or a shell's script or call id.
 pub(super) const FROM_HOOK: u8 = b'H';
 pub(super) const FROM_SHELL: u8 = b'S';
+
+/// How long a hook waits before it asks again, at first and at most.
+const PAUSES: Range<Duration> = Duration::from_millis(4)..Duration::from_millis(250);
 
 /// Whether this process is in a rehearsal's view.
 pub fn is_inside() -> bool {
@@ -81,7 +87,14 @@ fn forward() -> io::Result<Answer> {
     }
     let mut payload = Vec::new();
     io::stdin().take(MAX_PAYLOAD_BYTES as u64 + 1).read_to_end(&mut payload)?;
-    Ok(serde_json::from_str(&io::read_to_string(ask(FROM_HOOK, &payload)?)?)?)
+    let mut pause = PAUSES.start;
+    loop {
+        match serde_json::from_str(&io::read_to_string(ask(FROM_HOOK, &payload)?)?)? {
+            Some(answer) => return Ok(answer),
+            None => thread::sleep(pause),
+        }
+        pause = (pause * 2).min(PAUSES.end);
+    }
 }
 
 pub(super) fn ask(from: u8, message: &[u8]) -> io::Result<UnixStream> {

@@ -23,8 +23,6 @@ const LOOPBACK: [&str; 4] = ["localhost", "127.0.0.1", "[::1]", "0.0.0.0"];
 
 const MESSAGE_TIME: Duration = Duration::from_secs(10);
 
-const HEARING_INTERVAL: Duration = Duration::from_millis(5);
-
 /// How many commands that were let run are remembered until their shell starts.
 const REMEMBERED: usize = 256;
 
@@ -111,7 +109,7 @@ impl Supervisor<'_, '_> {
         match message.split_first() {
             Some((&FROM_HOOK, payload)) => {
                 let answer = Request::parse(self.client, payload)
-                    .map_or_else(|answer| answer, |request| self.answer(&request, &socket));
+                    .map_or_else(Some, |request| self.answer(&request));
                 io::Write::write_all(&mut socket, &serde_json::to_vec(&answer)?)
             }
             Some((&FROM_SHELL, script)) => {
@@ -139,40 +137,29 @@ impl Supervisor<'_, '_> {
             || self.commands.iter().rev().find(is_in_script).is_some_and(|it| it.is_online)
     }
 
-    fn answer(&mut self, request: &Request, hook: &UnixStream) -> Answer {
-        match &request.event {
+    /// `None` while an SDK program's own hooks have not answered. The hook then asks again, so that
+    /// no other call waits meanwhile.
+    fn answer(&mut self, request: &Request) -> Option<Answer> {
+        Some(match &request.event {
             Event::Start(call) => {
                 self.ledger.listener.iter().for_each(|it| it.start(&call.conversation));
                 request.tell(Some(notice::SESSION_START.into()))
             }
-            Event::Before(call) => request.answer(match self.hear(request, call, hook) {
+            Event::Before(call) => request.answer(match self.hear(request, call)? {
                 Said::Nothing => self.decide(call),
-                Said::Rewrite(input) => {
-                    let mut call = call.clone();
-                    call.input = input.into();
-                    self.decide(&call)
-                }
+                Said::Rewrite(input) => self.decide(&call.with_input(input)),
                 Said::Deny(message) => Decision::TurnDown { message },
             }),
             Event::After { call, output } => request.tell(self.follow_up(call, output)),
             Event::Result { .. } | Event::Other => Answer::Silence,
-        }
+        })
     }
 
-    /// Waits for an SDK program's own hooks, for as long as the client waits for ours.
-    fn hear(&self, request: &Request, call: &Call, mut hook: &UnixStream) -> Said {
-        let (Some(listener), Some(id), "PreToolUse") =
-            (&self.ledger.listener, &call.id, request.name())
-        else {
-            return Said::Nothing;
-        };
-        while io::Write::write(&mut hook, &[]).is_ok() {
-            match listener.said_of(id) {
-                Some(said) => return said,
-                None => thread::sleep(HEARING_INTERVAL),
-            }
+    fn hear(&self, request: &Request, call: &Call) -> Option<Said> {
+        match (&self.ledger.listener, &call.id, request.name()) {
+            (Some(listener), Some(id), "PreToolUse") => listener.said_of(id),
+            _ => Some(Said::Nothing),
         }
-        Said::Deny(String::new())
     }
 
     fn decide(&mut self, call: &Call) -> Decision {

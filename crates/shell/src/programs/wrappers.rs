@@ -30,6 +30,7 @@ pub(super) fn container<'c>(call: &Call<'c>, ruling: &mut Ruling<'c>) {
     let is_clear = |command: &&[Arg]| {
         !command.is_empty()
             && call.operands.len() == command.len() + 1
+            && std::ptr::eq(call.operands[1], &command[0])
             && !call.operands[0].is_many()
     };
     match command.filter(is_clear).filter(|_| ruling.gravest.effect() == Effect::Read) {

@@ -71,7 +71,8 @@ class OwnHooks:
             if hearing is None or not isinstance(result, PermissionResultAllow):
                 return result
             final = tool_input if result.updated_input is None else result.updated_input
-            why = await self._veto(hearing.payload, {"hookSpecificOutput": {"updatedInput": final}})
+            payload = {**hearing.payload, "tool_input": tool_input}
+            why = await self._veto(payload, {"hookSpecificOutput": {"updatedInput": final}})
             return result if why is None else PermissionResultDeny(message=why)
 
         return listen

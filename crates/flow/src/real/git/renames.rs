@@ -23,11 +23,10 @@ pub(super) fn follow(
     let deleted = files.values().filter(is_deleted).filter(|it| has_own_work(it));
     let deleted: Originals<_> = deleted.map(|it| (it.clone(), content(&it.before))).collect();
     for (path, change) in files.iter_mut().filter(|_| !deleted.is_empty()) {
-        if change.origin == *path
-            && change.after.is_file()
+        if change.after.is_file()
             && let now = content(&change.after)
             && let Some(source) = deleted.of(&now)
-            && (source.before.same_content(&change.after)
+            && ((change.origin == *path && source.before.same_content(&change.after))
                 || Originals::from_iter([((), content(&change.before))]).of(&now).is_none())
         {
             *change = FileChange { after: change.after.clone(), ..source.clone() };
