@@ -327,6 +327,10 @@ impl<'a> Reviewer<'a> {
         match (decision.map_or(Choice::Skip, |it| it.choice), rejected_base, fall) {
             _ if entry.actions().iter().any(|it| self.done.contains(&it.id)) => Standing::Applied,
             (Choice::Reject, ..) => Standing::Rejected,
+            // A folder that comes or goes with what is accepted inside it.
+            (Choice::Skip, ..) if positions().all(|at| self.fates.fates[at] == Fate::Goes) => {
+                Standing::Accepted
+            }
             (Choice::Skip, Some(base), _) | (_, Some(base), Some(_)) => Standing::Falls(base),
             (Choice::Skip, None, _) => Standing::Undecided,
             (_, None, Some(cause)) if is_own(&cause) => Standing::Falls(cause),
