@@ -1,6 +1,6 @@
 //! The JSON that a client sends to a command hook, and the answers that it obeys.
 
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::path::PathBuf;
 
 use dryrun_plan::McpTool;
@@ -17,6 +17,17 @@ use crate::{claude, notice};
 
 /// The largest payload that is looked at. A larger one is held and not recorded.
 pub const MAX_PAYLOAD_BYTES: usize = 64 << 20;
+
+/// Reads a payload from standard input. Of one that is too large, it keeps enough to tell.
+pub fn read_payload() -> io::Result<Vec<u8>> {
+    let mut payload = Vec::with_capacity(8192);
+    if io::stdin().take(MAX_PAYLOAD_BYTES as u64 + 1).read_to_end(&mut payload)? > MAX_PAYLOAD_BYTES
+    {
+        // A client whose write fails may take the hook for broken, and run the call.
+        let _ = io::copy(&mut io::stdin().take(16 * MAX_PAYLOAD_BYTES as u64), &mut io::sink());
+    }
+    Ok(payload)
+}
 
 /// What a command hook answers.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

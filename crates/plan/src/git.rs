@@ -16,6 +16,15 @@ use crate::target::Target;
 /// Runs git with these arguments and this input, and returns its output or fails with its words.
 pub type RunGit<'a> = &'a dyn Fn(&[&str], &[u8]) -> io::Result<Vec<u8>>;
 
+/// The marks of work in progress, each with the command that it belongs to.
+pub const IN_PROGRESS: [(&str, &str); 5] = [
+    ("MERGE_HEAD", "merge"),
+    ("CHERRY_PICK_HEAD", "cherry-pick"),
+    ("REVERT_HEAD", "revert"),
+    ("rebase-merge", "rebase"),
+    ("rebase-apply", "rebase"),
+];
+
 const STASH: &str = "refs/stash";
 const SYMBOLIC: &str = "ref: ";
 

@@ -74,8 +74,7 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<ExitCode> {
     let chosen = choose(context, &arguments)?;
     let Chosen { plan, path, project } = &chosen;
     chosen.ensure_finished()?;
-    let policy = context.policy(&project.root)?;
-    let holding_days = policy.holding_days().unwrap_or(Options::DEFAULT_HOLDING_DAYS);
+    let Options { holding_days, max_targets, .. } = context.policy(&project.root)?.apply_options();
     let options = Options {
         holding_days,
         plan_file: Some(path.clone()),
@@ -86,7 +85,7 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<ExitCode> {
             without: arguments.without,
         },
         review: None,
-        max_targets: arguments.max_actions.unwrap_or(policy.max_actions()),
+        max_targets: arguments.max_actions.unwrap_or(max_targets),
         allow_outside: arguments.allow_outside,
         resume: arguments.resume,
         rerun: arguments.rerun,

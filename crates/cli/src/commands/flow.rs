@@ -1,7 +1,7 @@
 //! `dryrun flow`.
 
 use std::fs::{self, File};
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -153,7 +153,8 @@ fn run(
     let input = common.input(here, earlier.as_ref())?;
 
     let (cancel, is_asking) = (Cancel::default(), Arc::new(AtomicBool::new(false)));
-    for signal in [SIGINT, SIGTERM, SIGHUP].into_iter().filter(|it| *it != SIGHUP || has_terminal())
+    for signal in
+        [SIGINT, SIGTERM, SIGHUP].into_iter().filter(|it| *it != SIGHUP || screen::is_available())
     {
         // Nothing runs during a review, and its decisions are saved as they are made.
         signal_hook::flag::register_conditional_default(signal, is_asking.clone())?;
@@ -174,7 +175,7 @@ fn run(
         cancel,
         timeout: common.timeout,
         from,
-        ask: has_terminal().then_some(&ask),
+        ask: screen::is_available().then_some(&ask),
         dryrun: Some(std::env::current_exe()?),
     };
     let run = match run_flow(&flow, &input, &context.environment, &project, options) {
@@ -310,10 +311,6 @@ fn review(context: &Context, project: &Project, question: &str, plan: &Path) -> 
         return Ok(WayOut::Left);
     }
     screen::ask(question, &sheet, &mut sheet.reviewer(), &mut ReviewFile::beside(plan))
-}
-
-fn has_terminal() -> bool {
-    io::stdin().is_terminal() && io::stdout().is_terminal()
 }
 
 /// Adds to a refusal what the person can do about it.

@@ -1,10 +1,9 @@
 //! `dryrun hook`.
 
-use std::io::{self, Read};
 use std::panic;
 use std::process::ExitCode;
 
-use agent_dryrun::wire::{Answer, MAX_PAYLOAD_BYTES};
+use agent_dryrun::wire::{Answer, read_payload};
 use agent_dryrun::{Client, DryRunHooks};
 
 #[derive(clap::Args)]
@@ -31,14 +30,8 @@ fn answer(client: Client) -> Answer {
     {
         hooks = hooks.project(project);
     }
-    let mut payload = Vec::with_capacity(8192);
-    match io::stdin().take(MAX_PAYLOAD_BYTES as u64 + 1).read_to_end(&mut payload) {
-        Ok(length) => {
-            if length > MAX_PAYLOAD_BYTES {
-                // A client whose write fails may take the hook for broken, and run the call.
-                let _ =
-                    io::copy(&mut io::stdin().take(16 * MAX_PAYLOAD_BYTES as u64), &mut io::sink());
-            }
+    match read_payload() {
+        Ok(payload) => {
             let hooks = hooks.build();
             dryrun_rehearsal::inside_answer(&hooks, client, &payload)
                 .unwrap_or_else(|| hooks.answer(client, &payload))

@@ -1,6 +1,6 @@
 //! `dryrun review`.
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -104,7 +104,7 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<ExitCode> {
 
 /// Reviews the plan on the full screen. The decisions are beside its file when this returns.
 pub fn interactively(context: &Context, chosen: &Chosen) -> Result<()> {
-    if !io::stdin().is_terminal() || !io::stdout().is_terminal() {
+    if !screen::is_available() {
         return Err(Error::message("there is no terminal to review on").hint(
             "decide with --accept, --reject and --accept-rest; `dryrun show` prints the plan",
         ));

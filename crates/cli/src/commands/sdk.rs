@@ -3,13 +3,13 @@
 //! Each package ships the binary that it speaks to, so none of this is a stable interface.
 
 use std::ffi::OsString;
-use std::io::{self, Read};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use agent_dryrun::sdk::{InView, Report, Said, Session};
-use agent_dryrun::wire::MAX_PAYLOAD_BYTES;
+use agent_dryrun::wire::{MAX_PAYLOAD_BYTES, read_payload};
 use agent_dryrun::{Client, format_preview, is_write_tool};
 use dryrun_plan::Plan;
 use dryrun_rehearsal::{Agent, Listener, Options, rehearse_and_report};
@@ -117,8 +117,8 @@ impl Listener for Relay {
 }
 
 fn input() -> Result<Vec<u8>> {
-    let mut input = Vec::new();
-    match io::stdin().take(MAX_PAYLOAD_BYTES as u64 + 1).read_to_end(&mut input)? {
+    let input = read_payload()?;
+    match input.len() {
         0..=MAX_PAYLOAD_BYTES => Ok(input),
         _ => Err(Error::message("the payload is over the limit of 64 MiB")),
     }

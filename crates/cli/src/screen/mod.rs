@@ -10,7 +10,7 @@ mod list;
 mod pane;
 mod state;
 
-use std::io;
+use std::io::{self, IsTerminal};
 use std::time::Duration;
 
 use dryrun_plan::review::{ReviewFile, Reviewer};
@@ -43,6 +43,11 @@ pub fn ask<'a>(
     state.leaving_keys = "q go on  ^C cancel";
     state.title = format!("{question}  {}", state.title);
     show(&mut state, file)
+}
+
+/// Whether there is a terminal to review on.
+pub fn is_available() -> bool {
+    io::stdin().is_terminal() && io::stdout().is_terminal()
 }
 
 fn show(state: &mut State, file: &mut ReviewFile) -> Result<WayOut> {

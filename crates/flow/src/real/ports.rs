@@ -19,9 +19,7 @@ use super::{Ask, file, report};
 use crate::flow::{Agent, Check, CheckedFlow, StepKind};
 use crate::journal::{Called, End, Ending, Refusal, Visit};
 use crate::stop::Stop;
-use crate::walk::{
-    Exit, GitCommit, Halt, Outside, Ports, applies_of, apply_options, ensure_approved,
-};
+use crate::walk::{Exit, GitCommit, Halt, Outside, Ports, applies_of, ensure_approved};
 
 pub(super) struct Real<'a> {
     pub project: &'a Project,
@@ -218,7 +216,7 @@ impl Ports for Real<'_> {
         with_git.then(|| self.note_outset(plan)).transpose()?;
         let path = self.plan_path();
         let review = ReviewFile::beside(&path).load()?;
-        let options = Options { plan_file: Some(path), review, ..apply_options(&self.policy) };
+        let options = Options { plan_file: Some(path), review, ..self.policy.apply_options() };
         let servers = Servers::new(self.project, Variables::from_process()).for_plan(plan);
         Ok((options, Box::new(World { ports: self, servers })))
     }

@@ -4,7 +4,7 @@
 //! run's alone, and the run can end any job the same way: by its process group.
 
 use std::fs::{self, File};
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::os::unix::process::parent_id;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -12,7 +12,7 @@ use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
-use agent_dryrun::wire::{self, Answer, MAX_PAYLOAD_BYTES, Request};
+use agent_dryrun::wire::{self, Answer, Request};
 use agent_dryrun::{Call, Client, DryRunHooks, Environment, Mode, Verdict};
 use dryrun_plan::apply::{Bash, Shell};
 use dryrun_plan::tree::Disk;
@@ -208,10 +208,7 @@ impl Worker<'_> {
     }
 
     fn answer(&self, client: Client) -> io::Result<Answer> {
-        let mut payload = Vec::new();
-        io::stdin().take(MAX_PAYLOAD_BYTES as u64 + 1).read_to_end(&mut payload)?;
-        // A client whose write fails may take the hook for broken, and run the call.
-        io::copy(&mut io::stdin(), &mut io::sink())?;
+        let payload = wire::read_payload()?;
         File::create(self.folder.join(HOOKED))?;
         let hooks = self.hooks();
         if let Ok(Request { event: wire::Event::Before(call), .. }) =

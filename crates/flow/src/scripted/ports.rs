@@ -21,7 +21,7 @@ use super::turn::Planner;
 use crate::flow::{Agent, Check, CheckedFlow, StepKind};
 use crate::journal::{Called, Decided, Ending, Event, Journal, Ran, StepEnd, Visit};
 use crate::usage::Usage;
-use crate::walk::{self, Exit, GitCommit, Halt, Outside, Ports, applies_of, apply_options};
+use crate::walk::{self, Exit, GitCommit, Halt, Outside, Ports, applies_of};
 
 /// Where the apply keeps its journal and its holding area, in memory like all the rest.
 const STATE: &str = "/.dryrun";
@@ -241,7 +241,7 @@ impl Ports for Scripted<'_> {
             answer.meanwhile.put_in(&self.tree, &self.project.root);
         }
         let options =
-            Options { review: self.review.borrow().clone(), ..apply_options(&self.answers.policy) };
+            Options { review: self.review.borrow().clone(), ..self.answers.policy.apply_options() };
         Ok((options, Box::new(Results { ports: self, held: answer.map_or(&[], |it| &it.held) })))
     }
 

@@ -7,7 +7,6 @@ use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::ExitStatus;
 
-use agent_dryrun::Policy;
 use dryrun_plan::apply::{self, Apply, CallError, Options, Past, Refusal, Report, Shell, Tools};
 use dryrun_plan::journal::Skip;
 use dryrun_plan::review::Review;
@@ -78,12 +77,6 @@ pub(crate) fn apply(
     };
     applied.done.extend(Past::of_plan(tree, project, &plan.header.id, None)?.done());
     Ok((applied, held.halt.take()))
-}
-
-/// How the user's policy has a plan applied.
-pub(crate) fn apply_options(policy: &Policy) -> Options {
-    let holding_days = policy.holding_days().unwrap_or(Options::DEFAULT_HOLDING_DAYS);
-    Options { max_targets: policy.max_actions(), holding_days, ..Options::default() }
 }
 
 fn what_is_missing(report: Report) -> Applied {

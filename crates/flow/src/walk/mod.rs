@@ -13,7 +13,7 @@ use std::time::Instant;
 pub(crate) use applies::{applies_of, contents_after};
 pub(crate) use ask::ensure_approved;
 pub(crate) use changes::{FileChange, changed_files};
-pub(crate) use commit::{apply, apply_options};
+pub(crate) use commit::apply;
 pub(crate) use log::Log;
 pub(crate) use ports::{Exit, GitCommit, Halt, Outside, Ports};
 pub(crate) use turn::start_of;

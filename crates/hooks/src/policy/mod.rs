@@ -86,6 +86,13 @@ impl Policy {
         self.holding_days
     }
 
+    /// How it has a plan applied.
+    pub fn apply_options(&self) -> Options {
+        let usual = Options::default();
+        let holding_days = self.holding_days.unwrap_or(usual.holding_days);
+        Options { max_targets: self.max_actions(), holding_days, ..usual }
+    }
+
     /// The folders that plans are expected to stay in. Without any, that is the whole project.
     pub fn expected_folders(&self) -> &[String] {
         &self.expected

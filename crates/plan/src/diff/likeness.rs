@@ -49,6 +49,10 @@ impl<K, T: AsRef<[u8]>> FromIterator<(K, T)> for Originals<K> {
 }
 
 fn lines(text: &[u8]) -> HashMap<Hash, usize> {
-    let lines = text.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii);
-    lines.filter(|line| !line.is_empty()).map(|line| (Hash::of(line), line.len())).collect()
+    trimmed_lines(text).map(|line| (Hash::of(line), line.len())).collect()
+}
+
+/// The lines of `text` that hold something, without the space around them.
+pub fn trimmed_lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    text.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii).filter(|line| !line.is_empty())
 }

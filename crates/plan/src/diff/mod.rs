@@ -9,7 +9,7 @@ use std::ops::Range;
 
 use imara_diff::{Algorithm, Diff, InternedInput};
 
-pub use likeness::Originals;
+pub use likeness::{Originals, trimmed_lines};
 pub(crate) use notebook::cell_hunks;
 pub use notebook::notebook_sources;
 

@@ -1,7 +1,7 @@
 //! This program inside a view, where it is the agent's hook.
 
 use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::net::Shutdown;
 use std::ops::Range;
 use std::os::unix::net::UnixStream;
@@ -9,7 +9,7 @@ use std::path::Path;
 use std::thread;
 use std::time::Duration;
 
-use agent_dryrun::wire::{Answer, Event, MAX_PAYLOAD_BYTES, Request};
+use agent_dryrun::wire::{Answer, Event, Request, read_payload};
 use agent_dryrun::{Client, Decision, DryRunHooks, Route};
 use dryrun_view::{CONFINED, INSIDE, PROGRAM, SOCKET};
 
@@ -85,8 +85,7 @@ fn forward() -> io::Result<Answer> {
             format!("[ -e {CONFINED} ] || {{ echo '{}' >&2; exit 126; }}", notice::UNCONFINED);
         writeln!(File::options().create(true).append(true).open(file)?, "{guard}")?;
     }
-    let mut payload = Vec::new();
-    io::stdin().take(MAX_PAYLOAD_BYTES as u64 + 1).read_to_end(&mut payload)?;
+    let payload = read_payload()?;
     let mut pause = PAUSES.start;
     loop {
         match serde_json::from_str(&io::read_to_string(ask(FROM_HOOK, &payload)?)?)? {

@@ -8,7 +8,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use dryrun_plan::git::{self, Git, Repository};
+use dryrun_plan::git::{self, Git, IN_PROGRESS, Repository};
 use dryrun_plan::{Change, Plan, Target};
 use dryrun_view::View;
 
@@ -27,15 +27,6 @@ const LOGGED_COMMITS: &str = "--max-count=100";
 
 /// Parts of a repository that no action carries, and whose change a person should hear of.
 const FLAGGED: &str = "config config.worktree hooks info modules worktrees shallow MERGE_HEAD CHERRY_PICK_HEAD REVERT_HEAD BISECT_LOG rebase-merge rebase-apply";
-
-/// The marks of work in progress, each with the command that it belongs to.
-const IN_PROGRESS: [(&str, &str); 5] = [
-    ("MERGE_HEAD", "merge"),
-    ("CHERRY_PICK_HEAD", "cherry-pick"),
-    ("REVERT_HEAD", "revert"),
-    ("rebase-merge", "rebase"),
-    ("rebase-apply", "rebase"),
-];
 
 /// What was done to the repository.
 pub(crate) struct GitChange {

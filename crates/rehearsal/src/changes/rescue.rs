@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use aho_corasick::AhoCorasick;
+use dryrun_plan::diff::trimmed_lines;
 use dryrun_plan::tree::{Disk, Tree};
 use dryrun_plan::{Action, ActionMap, Change, Draft, Fingerprint, Mode, Staged, Target};
 
@@ -219,8 +220,9 @@ impl Lost {
                 });
                 lost.with_content.push((*target).clone());
                 lost.sizes.insert(before.size());
-                let line =
-                    lines(sample).max_by_key(|it| it.len()).filter(|it| it.len() >= SHORTEST_LINE);
+                let line = trimmed_lines(sample)
+                    .max_by_key(|it| it.len())
+                    .filter(|it| it.len() >= SHORTEST_LINE);
                 let found =
                     line.into_iter().chain([&sample[..]]).filter(|it| it.len() >= SHORTEST_HEAD);
                 passages.extend(found.map(|it| &it[..it.len().min(HEAD_BYTES)]));
@@ -273,12 +275,8 @@ fn key(path: &Path, state: &Fingerprint) -> (Fingerprint, Option<OsString>) {
 }
 
 fn is_gutted(old: &[u8], new: &[u8]) -> bool {
-    let kept: HashSet<_> = lines(new).collect();
-    lines(old).filter(|line| kept.contains(line)).count() * 2 < lines(old).count()
-}
-
-fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
-    text.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii).filter(|line| !line.is_empty())
+    let kept: HashSet<_> = trimmed_lines(new).collect();
+    trimmed_lines(old).filter(|line| kept.contains(line)).count() * 2 < trimmed_lines(old).count()
 }
 
 fn sample_of(path: &Path) -> Vec<u8> {

@@ -7,6 +7,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use aho_corasick::AhoCorasick;
+use dryrun_plan::diff::trimmed_lines;
 use dryrun_plan::tree::Tree;
 use dryrun_plan::{Action, Change, Content, Hash, Put, Target};
 
@@ -49,11 +50,11 @@ impl KnownSecrets {
             [secret, templates].map(|it| Vec::from_iter(it.iter().filter_map(read)));
 
         // What a secrets file has kept of the template that it was copied from is no secret.
-        let public = HashSet::<&[u8]>::from_iter(templates.iter().flat_map(|it| lines(it)));
+        let public = HashSet::<&[u8]>::from_iter(templates.iter().flat_map(|it| trimmed_lines(it)));
         let changes = actions.iter().map(|action| &action.change);
         let planned = changes.filter(|it| it.effects().any(|it| names.has(it.target)));
         let texts = secret.iter().map(Vec::as_slice).chain(planned.flat_map(texts));
-        let own = texts.flat_map(lines).filter(|line| !public.contains(line));
+        let own = texts.flat_map(trimmed_lines).filter(|line| !public.contains(line));
         let values = BTreeSet::from_iter(own.flat_map(telling_parts));
         Self {
             hashes: secret
@@ -83,10 +84,6 @@ pub(super) fn texts(change: &Change) -> Vec<&[u8]> {
         }
         _ => Vec::new(),
     }
-}
-
-fn lines(content: &[u8]) -> impl Iterator<Item = &[u8]> {
-    content.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii)
 }
 
 /// What of `line` would give a secret away: all of it, and its long values alone.

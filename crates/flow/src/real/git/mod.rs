@@ -57,9 +57,7 @@ impl<'a> Repository<'a> {
         let top = project::work_tree(&Disk, root);
         let top = top.ok_or_else(|| cannot("the project is not in a repository"))?;
         let own = project::git_folder(&Disk, &top).unwrap_or_default();
-        let marks =
-            ["MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply"];
-        if marks.iter().any(|mark| own.join(mark).exists()) {
+        if git::IN_PROGRESS.iter().any(|(mark, _)| own.join(mark).exists()) {
             return Err(cannot("a merge, a rebase or their like is in progress"));
         }
         let repository = Self { root, top };
