@@ -39,7 +39,7 @@ pub(crate) fn ensure_approved(ports: &dyn Ports, plan: &Plan, review: Review) ->
     let reviewer = Reviewer::new(plan, &contents, review, Default::default());
     let has_open_hunks = |at: &usize| {
         reviewer.standing(*at) == Standing::InPart
-            && reviewer.hunk_choices(*at, reviewer.hunks(*at)).contains(&Choice::Skip)
+            && reviewer.part(*at).is_some_and(|hunks| hunks.contains(&Choice::Skip))
     };
     let tally = reviewer.tally();
     match tally.undecided + (0..reviewer.net().entries.len()).filter(has_open_hunks).count() {

@@ -112,7 +112,7 @@ impl Review {
     /// A digest of `plan` together with what is decided on it.
     pub fn digest(&self, plan: &Plan) -> Hash {
         let decided = plan.actions.iter().filter_map(|action| {
-            let (decision, together) = self.on(action.id).filter(|(it, _)| !it.is_void())?;
+            let (decision, together) = self.standing_on(action.id)?;
             let after = decision.part.as_ref().map(|it| &it.after);
             Some(json!([action.id, together[0], decision.choice, after]))
         });
@@ -122,8 +122,7 @@ impl Review {
     /// The net changes of `plan`. What was recorded for a file after a decision on it, or after
     /// it was `done`, is a change of its own. So each decision stays about just what was seen.
     pub fn net(&self, plan: &Plan, done: &BTreeSet<ActionId>) -> Net {
-        let decided =
-            |id| self.on(id).filter(|(it, _)| !it.is_void()).map(|(_, together)| together[0]);
+        let decided = |id| self.standing_on(id).map(|(_, together)| together[0]);
         // A file that was applied in part has only its last action done.
         let (mut applied, mut seen) = (HashSet::new(), HashSet::new());
         let entries = if done.is_empty() { Vec::new() } else { Net::of(&plan.actions).entries };
@@ -133,6 +132,11 @@ impl Review {
         }
         let key = |action: &Action| decided(action.id).ok_or(applied.contains(&action.id));
         Net::divided(&plan.actions, key, |key| key.is_ok())
+    }
+
+    /// The same as [`Self::on`], unless that decision only takes earlier ones back.
+    fn standing_on(&self, action: ActionId) -> Option<(&Decision, &[ActionId])> {
+        self.on(action).filter(|(it, _)| it.choice != Choice::Skip || it.part.is_some())
     }
 
     /// The decision in force on an action, and the actions that it was made together with.
@@ -153,13 +157,6 @@ impl From<Vec<Decision>> for Review {
 impl From<Review> for Vec<Decision> {
     fn from(review: Review) -> Self {
         review.decisions
-    }
-}
-
-impl Decision {
-    /// Whether it only takes earlier ones back.
-    fn is_void(&self) -> bool {
-        self.choice == Choice::Skip && self.part.is_none()
     }
 }
 

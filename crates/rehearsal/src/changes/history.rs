@@ -22,11 +22,12 @@ pub(super) fn exclusions(known: &Repository, git: RunGit) -> io::Result<String> 
 }
 
 /// What the commits of `now` write, oldest first, but for those that `exclusions` lead to.
-/// `options` are for `git rev-list`.
+/// `options` are for `git rev-list`, and `unstaged` are the paths that differ from the index.
 pub(super) fn written(
     now: &Repository,
     exclusions: &str,
     options: &[&str],
+    unstaged: &BTreeSet<Target>,
     git: RunGit,
 ) -> io::Result<Vec<Committed>> {
     if now.tips().next().is_none() {
@@ -35,7 +36,6 @@ pub(super) fn written(
     let list = [&["rev-list", "--topo-order", "--reverse", "--stdin"], options].concat();
     let commits = git(&list, (lines(now) + exclusions).as_bytes())?;
     let diffs = git(&["diff-tree", "--stdin", "-r", "-m", "-z", "--root"], &commits)?;
-    let unstaged = differing(&[], git)?;
     let (mut fields, mut commit, mut written) =
         (diffs.split(|it| *it == 0), String::new(), Vec::new());
     while let Some(entry) = fields.next().map(String::from_utf8_lossy) {
@@ -54,11 +54,15 @@ pub(super) fn written(
 }
 
 /// What `change` stages that neither the work tree nor `HEAD` has.
-pub(super) fn only_staged(change: &Git, git: RunGit) -> io::Result<Vec<Committed>> {
+pub(super) fn only_staged(
+    change: &Git,
+    unstaged: &BTreeSet<Target>,
+    git: RunGit,
+) -> io::Result<Vec<Committed>> {
     if change.index.is_empty() {
         return Ok(Vec::new());
     }
-    let (unstaged, uncommitted) = (differing(&[], git)?, differing(&["--cached"], git)?);
+    let uncommitted = differing(&["--cached"], git)?;
     let object = |entries: &[String]| Some(entries.first()?.split(' ').nth(1)?.to_owned());
     let hidden = change
         .index
@@ -75,7 +79,7 @@ pub(super) fn only_staged(change: &Git, git: RunGit) -> io::Result<Vec<Committed
 }
 
 /// The paths that `git diff` lists with `options`.
-fn differing(options: &[&str], git: RunGit) -> io::Result<BTreeSet<Target>> {
+pub(super) fn differing(options: &[&str], git: RunGit) -> io::Result<BTreeSet<Target>> {
     let diff =
         ["diff", "-z", "--name-only", "--no-relative", "--no-renames", "--ignore-submodules"];
     Ok(git(&[&diff, options].concat(), b"")?.split(|byte| *byte == 0).map(target).collect())

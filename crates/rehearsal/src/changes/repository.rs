@@ -13,7 +13,7 @@ use dryrun_plan::{Change, Plan, Target};
 use dryrun_view::View;
 
 use super::history::{
-    committed, distances, exclusions, only_staged, paths_put_away, pin_branches, written,
+    committed, differing, distances, exclusions, only_staged, paths_put_away, pin_branches, written,
 };
 use super::leftovers::{self, Leftover};
 use super::scan::Depth;
@@ -151,13 +151,14 @@ impl RepositoryWatch {
             change.log = String::from_utf8_lossy(&log).lines().map(Into::into).collect();
         }
         change.distances = distances(&change, &so_far, &in_view);
-        let fetched = ["--not", "--remotes"];
-        change.committed = written(&now, &known, &fetched, &in_view)?;
-        change.committed.extend(only_staged(&change, &in_view)?);
-        let mut put_away = paths_put_away(written(&now, &known, &[], &in_view)?);
+        let (fetched, unstaged) = (["--not", "--remotes"], differing(&[], &in_view)?);
+        let written = |known: &str, options| written(&now, known, options, &unstaged, &in_view);
+        change.committed = written(&known, &fetched[..])?;
+        change.committed.extend(only_staged(&change, &unstaged, &in_view)?);
+        let mut put_away = paths_put_away(written(&known, &[])?);
         if !self.recorded.is_empty() {
             // A checkout takes away what earlier commits saved. A new commit of a path only builds on them.
-            let earlier = written(&now, &exclusions(baseline, &in_view)?, &[], &in_view)?;
+            let earlier = written(&exclusions(baseline, &in_view)?, &[])?;
             put_away = paths_put_away(earlier).into_iter().chain(put_away).collect();
         }
         put_away.retain(|_, differs| *differs);

@@ -44,8 +44,10 @@ struct Trace<'a> {
 impl SecretParts {
     /// Follows each secrets file back to what it is made from, and on into what is made from it.
     pub fn of(actions: &[Arc<Action>], root: &Path, tree: &dyn Tree, declared: &[String]) -> Self {
-        let names = Names::new(declared, actions, root, tree);
-        let known = KnownSecrets::read(actions, root, tree, &names);
+        let top = tree.list(root).unwrap_or_default();
+        let top = Vec::from_iter(top.iter().map(|name| Target::new(root, &root.join(name))));
+        let names = Names::new(declared, actions, &top);
+        let known = KnownSecrets::read(actions, &top, root, tree, &names);
         let mut trace = Trace { hashes: known.hashes.clone(), ..Trace::default() };
         let mut parts = Self { names, known, actions: HashSet::new(), calls: HashSet::new() };
         for change in actions.iter().rev().map(|action| &action.change) {

@@ -1,10 +1,8 @@
 //! Which files hold secrets, going by their names.
 
 use std::collections::HashSet;
-use std::path::Path;
 use std::sync::Arc;
 
-use dryrun_plan::tree::Tree;
 use dryrun_plan::{Action, Selector, Target};
 
 const NAMES: &[&str] = &[
@@ -52,13 +50,11 @@ pub(super) struct Names {
 }
 
 impl Names {
-    pub fn new(declared: &[String], actions: &[Arc<Action>], root: &Path, tree: &dyn Tree) -> Self {
+    pub fn new(declared: &[String], actions: &[Arc<Action>], top: &[Target]) -> Self {
         let declared = declared.iter().map(|glob| Selector::glob(glob.trim())).collect();
         let mut names = Self { declared, present: HashSet::new() };
-        let top = tree.list(root).unwrap_or_default();
-        let top = top.iter().map(|name| Target::new(root, &root.join(name)));
-        let changed = actions.iter().flat_map(|it| it.change.effects()).map(|it| it.target.clone());
-        names.present = top.chain(changed).filter(|path| names.has(path)).collect();
+        let changed = actions.iter().flat_map(|it| it.change.effects()).map(|it| it.target);
+        names.present = top.iter().chain(changed).filter(|path| names.has(path)).cloned().collect();
         names
     }
 

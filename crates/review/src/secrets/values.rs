@@ -32,19 +32,28 @@ pub(super) struct KnownSecrets {
 }
 
 impl KnownSecrets {
-    /// Reads those at the top of the project, and those that `actions` touch or speak of.
-    pub fn read(actions: &[Arc<Action>], root: &Path, tree: &dyn Tree, names: &Names) -> Self {
+    /// Reads those at the `top` of the project, and those that `actions` touch or speak of.
+    pub fn read(
+        actions: &[Arc<Action>],
+        top: &[Target],
+        root: &Path,
+        tree: &dyn Tree,
+        names: &Names,
+    ) -> Self {
         let read = |file: &Target| {
             let found = tree.metadata(&file.under(root)).ok().flatten();
             found.filter(|it| (1..=MAX_BYTES).contains(&it.size))?;
             tree.read(&file.under(root)).ok()
         };
-        let top = tree.list(root).unwrap_or_default();
-        let top = top.iter().map(|name| Target::new(root, &root.join(name)));
         let touched = actions.iter().flat_map(|it| it.change.touched()).cloned();
         let calls = actions.chunk_by(|a, b| a.call == b.call);
         let named = calls.flat_map(|call| names.in_text(&call[0].reason));
-        let files = top.chain(touched).chain(named).filter(|it| names.has(it) || is_template(it));
+        let files = top
+            .iter()
+            .cloned()
+            .chain(touched)
+            .chain(named)
+            .filter(|it| names.has(it) || is_template(it));
         let (secret, templates): (BTreeSet<_>, _) = files.partition(|it| names.has(it));
         let [secret, templates] =
             [secret, templates].map(|it| Vec::from_iter(it.iter().filter_map(read)));

@@ -205,9 +205,7 @@ impl Saver<'_> {
                 Standing::Rejected => answer.reject.push(name),
                 Standing::Kept => answer.keep.push(name),
                 Standing::InPart => {
-                    for (choice, number) in
-                        reviewer.hunk_choices(at, reviewer.hunks(at)).iter().zip(1..)
-                    {
+                    for (choice, number) in reviewer.part(at).unwrap_or_default().iter().zip(1..) {
                         answer.reject.extend(
                             (*choice == Choice::Reject).then(|| format!("{name}:{number}")),
                         );
