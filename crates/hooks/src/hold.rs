@@ -183,6 +183,7 @@ impl<'a> Holder<'a> {
             summary: preview.summary().to_owned(),
             folder,
             input: call.input.clone(),
+            install: None,
         };
         // A call that changes nothing is no reason to start a plan.
         if last_call > 0 || !actions.is_empty() {

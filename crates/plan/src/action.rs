@@ -1,8 +1,9 @@
 //! Calls and the actions that they become.
 
 use std::borrow::Cow;
-use std::fmt;
+use std::path::Path;
 use std::sync::Arc;
+use std::{fmt, io};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -10,8 +11,11 @@ use serde_json::Value;
 use crate::content::Content;
 use crate::fingerprint::Fingerprint;
 use crate::git::Git;
+use crate::group::{Group, GroupKind};
+use crate::project;
 use crate::target::Target;
 use crate::text::{Visible, shorten};
+use crate::tree::Tree;
 
 /// An action's number in its plan. It never changes, and later actions have higher ones.
 pub type ActionId = u32;
@@ -32,12 +36,43 @@ pub struct Action {
     pub change: Change,
     /// Why it is stale for good, as when a person changed its target during a rehearsal.
     pub stale: Option<Arc<str>>,
+    /// What it is part of.
+    pub group: Option<Group>,
+    /// Whether git ignores its paths, so that no commit holds them.
+    pub is_ignored: bool,
+    /// The first call in which a rehearsed command may have written this.
+    pub by_command: Option<CallId>,
+    /// Whether it deletes or overwrites something that git cannot bring back. A copy of that may be
+    /// in anything that commands have written so far, so it builds on all of that.
+    pub is_loss: bool,
 }
 
 impl Action {
     /// An action that is not known to be stale.
     pub fn new(id: ActionId, call: CallId, reason: Arc<str>, change: Change) -> Self {
-        Self { id, call, reason, change, stale: None }
+        let (stale, group, by_command) = (None, None, None);
+        Self {
+            id,
+            call,
+            reason,
+            change,
+            stale,
+            group,
+            is_ignored: false,
+            by_command,
+            is_loss: false,
+        }
+    }
+
+    /// Whether it is part of a group of this kind.
+    pub fn is_in(&self, kind: GroupKind) -> bool {
+        self.group.as_ref().is_some_and(|group| group.kind == kind)
+    }
+
+    /// The group in whose row it is shown, if it has no row of its own.
+    pub fn folded_into(&self) -> Option<&Group> {
+        let target = self.change.effects().next()?.target;
+        self.group.as_ref().filter(|group| group.folds(target))
     }
 
     /// Whether an undo can take all of it back. If not, it must never run twice unasked.
@@ -46,12 +81,13 @@ impl Action {
     }
 }
 
-/// What an action does. A file action touches exactly the paths that it names, never a subtree.
+/// What an action does. A file action touches exactly the paths that it names, unless its
+/// fingerprint is that of a [whole tree](Fingerprint::Tree).
 #[derive(Clone, Debug, PartialEq)]
 pub enum Change {
-    /// Creates or modifies a file, a link or a folder.
+    /// Creates or modifies a file, a link or a folder, or creates a tree.
     Put(Put),
-    /// Deletes a file, a link or an empty folder.
+    /// Deletes a file, a link, a tree, or a folder with nothing but caches in it.
     Delete {
         /// What goes.
         target: Target,
@@ -102,6 +138,8 @@ pub struct Put {
     pub parents: Vec<Target>,
     /// The files that the content was worked out from.
     pub sources: Vec<Target>,
+    /// When it was written in a rehearsal, in nanoseconds since 1970. For a tree, its newest entry.
+    pub mtime: Option<i64>,
 }
 
 /// A `move`.
@@ -160,6 +198,14 @@ pub struct Effect<'a> {
     pub after: &'a Fingerprint,
 }
 
+impl Effect<'_> {
+    /// What is at the target now in the checkout at `root`, in the terms of its own fingerprints.
+    pub fn now(&self, tree: &dyn Tree, root: &Path) -> io::Result<Fingerprint> {
+        let like = if *self.before == Fingerprint::Absent { self.after } else { self.before };
+        Fingerprint::take_like(tree, &self.target.under(root), like)
+    }
+}
+
 impl Change {
     /// The word for it in the plan.
     pub fn kind(&self) -> Kind {
@@ -181,7 +227,7 @@ impl Change {
             | Self::Delete { target, .. }
             | Self::Move(Move { from: target, .. }) => target.escaped(),
             Self::Command(Command { text, .. }) | Self::Tool { name: text, .. } => text.into(),
-            Self::Git(git) => git.subjects().join(", ").into(),
+            Self::Git(git) => git.summary().into(),
         }
     }
 
@@ -189,7 +235,9 @@ impl Change {
     pub fn subject(&self) -> String {
         match (self, self.effects().next()) {
             (Self::Move(Move { from, to, .. }), _) => format!("{from} -> {to}"),
-            (_, Some(it)) if it.before.is_folder() || it.after.is_folder() => {
+            (_, Some(it))
+                if [it.before, it.after].iter().any(|it| it.is_folder() || it.is_tree()) =>
+            {
                 format!("{}/", it.target)
             }
             (_, Some(it)) => it.target.to_string(),
@@ -228,11 +276,16 @@ impl Change {
     /// The files that a file action's content comes from.
     pub fn sources(&self) -> impl Iterator<Item = &Target> {
         let put = if let Self::Put(put) = self { Some(put) } else { None };
-        put.into_iter().flat_map(|put| {
-            let copied =
-                if let Some(Content::Copy(from)) = &put.content { Some(from) } else { None };
-            put.sources.iter().chain(copied)
-        })
+        put.into_iter().flat_map(|put| &put.sources).chain(self.copied())
+    }
+
+    /// The file or the tree that a `create` or a `modify` is a copy of.
+    pub fn copied(&self) -> Option<&Target> {
+        if let Self::Put(Put { content: Some(Content::Copy(from)), .. }) = self {
+            Some(from)
+        } else {
+            None
+        }
     }
 
     /// The paths that a command names.
@@ -257,6 +310,21 @@ impl Change {
     }
 }
 
+impl Command {
+    /// A command that runs in the root of the project, and names no path.
+    pub fn in_root(text: &str, tree: &dyn Tree, root: &Path) -> Self {
+        Self {
+            text: text.into(),
+            folder: Target::new(root, root),
+            works_in: Vec::new(),
+            branch: project::branch(tree, root),
+            names: Vec::new(),
+            deletes_uncounted: false,
+            names_checkout: project::is_named_in(root, text),
+        }
+    }
+}
+
 impl Put {
     /// A change of `target` that needs no other path.
     pub fn new(
@@ -265,7 +333,15 @@ impl Put {
         after: Fingerprint,
         content: Option<Content>,
     ) -> Self {
-        Self { target, before, after, content, parents: Vec::new(), sources: Vec::new() }
+        Self {
+            target,
+            before,
+            after,
+            content,
+            parents: Vec::new(),
+            sources: Vec::new(),
+            mtime: None,
+        }
     }
 
     /// Whether only the mode or the mtime changes, so that nothing is replaced.
@@ -352,4 +428,8 @@ pub struct HeldCall {
     pub folder: Target,
     /// The whole input.
     pub input: Arc<Value>,
+    /// For a call whose actions are a build folder: bash text that makes that folder again, from
+    /// the project's root. An export has it in the folder's place.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub install: Option<String>,
 }

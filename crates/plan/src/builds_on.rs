@@ -1,10 +1,9 @@
-//! What builds on what. Stale targets, failures and selection all go by this one function.
+//! What must be carried out before what. `dependants` adds what falls together in any order.
 
 use std::collections::HashMap;
-use std::mem;
 use std::sync::Arc;
 
-use crate::action::{Action, Change};
+use crate::action::{Action, Change, Kind};
 use crate::fingerprint::{Fingerprint, Hash};
 use crate::target::Target;
 
@@ -14,14 +13,15 @@ use crate::target::Target;
 /// - A file action builds on earlier actions on its paths, on the folders above them, and on the
 ///   files that its content comes from. A folder's builds on those inside it.
 /// - Changing a file builds on what was made from it, and a delete on a copy of its content.
-/// - A command or a tool call builds on everything before it, and a later delete on it.
+/// - A command or a tool call builds on everything before it, and a later delete on it. So does a
+///   `git` action, but for what git ignores.
 /// - What follows a `git` action in the same call builds on it.
 pub fn builds_on(actions: &[Arc<Action>]) -> Vec<Vec<usize>> {
     let mut seen = Seen::default();
     let bases = actions.iter().enumerate().map(|(at, action)| {
         let mut bases = match action.change.is_file_action() {
             true => seen.file_action(at, &action.change),
-            false => seen.opaque_action(at),
+            false => seen.opaque_action(at, actions),
         };
         let is_own_git = |base: &usize| {
             actions[*base].call == action.call && matches!(actions[*base].change, Change::Git(_))
@@ -48,8 +48,10 @@ struct Seen<'a> {
 }
 
 impl<'a> Seen<'a> {
-    fn opaque_action(&mut self, at: usize) -> Vec<usize> {
-        let mut bases = mem::take(&mut self.since_opaque);
+    fn opaque_action(&mut self, at: usize, actions: &[Arc<Action>]) -> Vec<usize> {
+        let is_git = actions[at].change.kind() == Kind::Git;
+        let is_base = |base: &mut usize| !is_git || !actions[*base].is_ignored;
+        let mut bases = Vec::from_iter(self.since_opaque.extract_if(.., is_base));
         bases.extend(self.last_opaque.replace(at));
         bases
     }

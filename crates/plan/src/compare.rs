@@ -10,6 +10,7 @@ use crate::action::{Action, ActionId, Change, Effect};
 use crate::diff::changed_lines;
 use crate::fingerprint::{Fingerprint, Mode};
 use crate::git::Git;
+use crate::group::GroupKind;
 use crate::journal::{Event, Journal};
 use crate::net::{Entry, Net};
 use crate::plan::Plan;
@@ -55,7 +56,8 @@ impl<'a> Effects<'a> {
 
     /// The same for a plan that only lists changes and commands, and does not say how they mix.
     pub fn of_list(plan: &'a Plan) -> Self {
-        let (actions, checkout) = (plan.actions.clone(), &plan.header.project);
+        let actions = plan.actions.iter().filter(|it| is_compared(it)).cloned().collect();
+        let checkout = &plan.header.project;
         Self { actions, checkout, has_inputs: true, is_in_order: false }
     }
 
@@ -73,7 +75,7 @@ impl<'a> Effects<'a> {
         }
         let checkout = journals.first().map_or(Path::new(""), |it| &it.header.project);
         Self {
-            actions: done.into_values().collect(),
+            actions: done.into_values().filter(|it| is_compared(it)).collect(),
             checkout,
             has_inputs: false,
             is_in_order: false,
@@ -87,7 +89,7 @@ impl<'a> Effects<'a> {
 
     /// How `new` differs from this.
     pub fn compare(&self, new: &Self) -> Comparison {
-        let nets = [self, new].map(|side| Net::of(&side.actions));
+        let nets = [self, new].map(|side| Net::unfolded(&side.actions));
         let [mut old_paths, mut new_paths] = nets.each_ref().map(Net::by_path);
         let mut differences = Vec::new();
         for path in BTreeSet::from_iter(old_paths.keys().chain(new_paths.keys()).cloned()) {
@@ -155,6 +157,14 @@ impl fmt::Display for Comparison {
     }
 }
 
+/// Build folders differ from run to run, and so do a repository's own files, with their times and
+/// commit ids. Its `git` action says what they come to.
+fn is_compared(action: &Action) -> bool {
+    let is_folded_repository =
+        action.is_in(GroupKind::Repository) && action.folded_into().is_some();
+    !action.is_in(GroupKind::Build) && !is_folded_repository
+}
+
 /// A fingerprint without what differs from machine to machine: the usual umasks, and times.
 fn essence(state: &Fingerprint) -> Fingerprint {
     match state.clone().with_mode(Mode(state.mode().map_or(0, |mode| mode.0 & !0o020))) {
@@ -216,10 +226,13 @@ fn git_key(git: &Git) -> String {
         .iter()
         .filter(|(_, it)| it.before != it.after)
         .map(|(name, it)| (name, it.after.as_deref().map(|to| to.strip_prefix("ref: "))));
-    let messages = git.log.iter().map(|line| line.split_once(' ').map_or("", |it| it.1));
+    let messages = git.log.iter().map(|entry| {
+        let message = entry.split_once(' ').map_or("", |it| it.1);
+        message.split("\n\n").next().unwrap_or_default().replace('\n', " ")
+    });
     let staged = git.index.iter().map(|(path, it)| (path, &it.after));
     let stashed = git.stash.as_ref().map(|it| it.after.len() as isize - it.before.len() as isize);
     let written = Vec::from_iter(git.committed.iter().map(|it| (&it.path, &it.after)));
     let lists = (Vec::from_iter(refs), Vec::from_iter(messages), Vec::from_iter(staged));
-    format!("git {:?}", (lists, stashed, written, &git.distances))
+    format!("git {:?}", (lists, stashed, written, &git.distances, &git.other))
 }

@@ -1,6 +1,6 @@
 //! Turning what one call would do into actions.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::mem;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -11,6 +11,7 @@ use crate::action::{Action, ActionId, CallId, Change, Command, McpTool, Move, Na
 use crate::content::Content;
 use crate::fingerprint::{Fingerprint, LARGE_FILE_BYTES, Mode};
 use crate::git::Git;
+use crate::group::{Group, GroupKind, database_beside};
 use crate::project;
 use crate::staged::{StageError, Staged};
 use crate::target::Target;
@@ -87,7 +88,9 @@ impl<'a> Draft<'a> {
     pub fn finish(self, reason: &str) -> Vec<Arc<Action>> {
         let reason = Arc::<str>::from(reason);
         let action = |(change, id)| Action::new(id, self.call, reason.clone(), change);
-        self.changes.into_iter().zip(self.first_id..).map(action).map(Arc::new).collect()
+        let mut actions = Vec::from_iter(self.changes.into_iter().zip(self.first_id..).map(action));
+        group_databases(&mut actions);
+        actions.into_iter().map(Arc::new).collect()
     }
 
     /// Reads a file whose content may go into the next one written.
@@ -185,6 +188,11 @@ impl<'a> Draft<'a> {
         if before.is_folder() && !self.staged.list(path)?.is_empty() {
             return Err(StageError::Inexact("the folder is not empty"));
         }
+        self.delete_known(path, before)
+    }
+
+    /// Deletes what the caller has found to be `before`.
+    pub fn delete_known(&mut self, path: &Path, before: Fingerprint) -> Result<(), StageError> {
         self.push(Change::Delete { target: self.changeable(path)?, before })
     }
 
@@ -229,6 +237,9 @@ impl<'a> Draft<'a> {
             let before = match self.fingerprint(&path) {
                 Err(error @ StageError::Plan(_)) => return Err(error),
                 Ok(Fingerprint::Absent) if !may_change => continue,
+                // Its entries are no more the command's business than those of any other folder.
+                Ok(Fingerprint::Tree { mode, .. }) => Some(Fingerprint::Folder { mode }),
+                Ok(Fingerprint::GitIndex { .. }) => None,
                 found => found.ok(),
             };
             if let (false, Some(file)) = (may_change, &before) {
@@ -259,7 +270,8 @@ impl<'a> Draft<'a> {
         self.put(path, Fingerprint::Absent, after, Some(Content::Whole(content.into())))
     }
 
-    fn put(
+    /// Makes `path`, which the caller has found to be `before`, into `after`.
+    pub fn put(
         &mut self,
         path: &Path,
         before: Fingerprint,
@@ -329,6 +341,23 @@ impl<'a> Draft<'a> {
         match self.is_bounded && self.bytes_read > MAX_BYTES_READ {
             true => Err(StageError::Inexact("one call would read more than 2 GiB")),
             false => Ok(()),
+        }
+    }
+}
+
+/// Makes one group of the actions on a database and on the files that SQLite keeps beside it.
+fn group_databases(actions: &mut [Action]) {
+    // Of a move, this is where it comes from.
+    let path_of =
+        |action: &Action| Some(action.change.effects().last()?.target.as_path().to_owned());
+    let paths = HashSet::<PathBuf>::from_iter(actions.iter().filter_map(path_of));
+    let mains = paths.iter().filter_map(|path| database_beside(path));
+    let mains = HashSet::<&Path>::from_iter(mains.filter(|main| paths.contains(*main)));
+    for action in actions.iter_mut().filter(|_| !mains.is_empty()) {
+        let Some(path) = path_of(action) else { continue };
+        if let Some(main) = mains.get(database_beside(&path).unwrap_or(&path)) {
+            let target = Target::new("".as_ref(), main);
+            action.group = Some(Group { kind: GroupKind::Database, target });
         }
     }
 }

@@ -8,7 +8,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use crate::target::escaped;
-use crate::tree::{FileType, Metadata, Tree};
+use crate::tree::{FileType, Listing, Metadata, Tree};
 
 /// Files past this size are known by size and mtime, because hashing would stall the hook.
 pub const LARGE_FILE_BYTES: u64 = 256 << 20;
@@ -48,6 +48,24 @@ pub enum Fingerprint {
         /// Its permissions.
         mode: Mode,
     },
+    /// A folder with all that is in it, caches aside. It comes and goes by one rename.
+    Tree {
+        /// The folder's own permissions.
+        mode: Mode,
+        /// How many files and links it has.
+        files: u64,
+        /// The length of those files together.
+        size: u64,
+        /// A hash of each entry's path, type, mode and content.
+        hash: Hash,
+    },
+    /// The index of a git repository, known by what it stages. `git status` rewrites its bytes.
+    GitIndex {
+        /// Its permissions.
+        mode: Mode,
+        /// A hash of its entries.
+        hash: Hash,
+    },
     /// A FIFO, a socket or a device. It is never opened.
     Special,
 }
@@ -73,6 +91,60 @@ impl Fingerprint {
         })
     }
 
+    /// The same, as a tree or an index if `like` is one and `path` can be taken for one.
+    pub fn take_like(tree: &dyn Tree, path: &Path, like: &Self) -> io::Result<Self> {
+        match (like, Self::take(tree, path)?) {
+            (Self::Tree { .. }, Self::Folder { .. }) => Self::of_tree(tree, path),
+            (Self::GitIndex { .. }, file @ Self::File { mode, .. }) => {
+                Ok(Self::of_index(&tree.read(path)?, mode).unwrap_or(file))
+            }
+            (_, plain) => Ok(plain),
+        }
+    }
+
+    /// The fingerprint of the folder `top` with all that is in it.
+    pub fn of_tree(tree: &dyn Tree, top: &Path) -> io::Result<Self> {
+        Self::of_listing(tree, &Listing::without_caches(tree, top)?)
+    }
+
+    /// The same, given its entries.
+    pub fn of_listing(tree: &dyn Tree, listing: &Listing) -> io::Result<Self> {
+        let is_file = |(_, found): &&(PathBuf, Metadata)| found.file_type == FileType::File;
+        let paths = Vec::from_iter(listing.entries.iter().filter(is_file).map(|it| &*it.0));
+        let mut hashes = tree.hash_files(&paths)?.into_iter();
+        let mut hasher = blake3::Hasher::new();
+        for (path, found) in &listing.entries {
+            let name = path.strip_prefix(listing.top()).unwrap_or(path).as_os_str();
+            hasher.update(name.as_encoded_bytes()).update(&[0, found.file_type as u8]);
+            match found.file_type {
+                FileType::Link => {
+                    hasher.update(tree.read_link(path)?.as_os_str().as_encoded_bytes())
+                }
+                _ => hasher.update(&found.mode.0.to_le_bytes()),
+            };
+            if let Some(hash) = (found.file_type == FileType::File).then(|| hashes.next()).flatten()
+            {
+                hasher.update(hash.0.as_bytes());
+            }
+            hasher.update(&[0]);
+        }
+        let (mode, hash) = (listing.entries[0].1.mode, hasher.finalize().into());
+        Ok(Self::Tree { mode, files: listing.files(), size: listing.size(), hash })
+    }
+
+    /// The fingerprint of a git index with this content, unless it is none.
+    pub fn of_index(content: &[u8], mode: Mode) -> Option<Self> {
+        Some(Self::GitIndex { mode, hash: crate::git::hash_index(content)? })
+    }
+
+    /// Whether this is the fingerprint of a file with `content`.
+    pub fn is_of(&self, content: &[u8]) -> bool {
+        match self {
+            Self::GitIndex { mode, .. } => Self::of_index(content, *mode).as_ref() == Some(self),
+            _ => Self::of_content(content, Mode(0)).same_content(self),
+        }
+    }
+
     /// The fingerprint of a file that holds `content`.
     pub fn of_content(content: &[u8], mode: Mode) -> Self {
         Self::File { mode, size: content.len() as u64, hash: Hash::of(content) }
@@ -82,9 +154,11 @@ impl Fingerprint {
     pub fn file_type(&self) -> Option<FileType> {
         match self {
             Self::Absent => None,
-            Self::File { .. } | Self::LargeFile { .. } => Some(FileType::File),
+            Self::File { .. } | Self::LargeFile { .. } | Self::GitIndex { .. } => {
+                Some(FileType::File)
+            }
             Self::Link { .. } => Some(FileType::Link),
-            Self::Folder { .. } => Some(FileType::Folder),
+            Self::Folder { .. } | Self::Tree { .. } => Some(FileType::Folder),
             Self::Special => Some(FileType::Special),
         }
     }
@@ -94,17 +168,33 @@ impl Fingerprint {
         self.file_type() == Some(FileType::File)
     }
 
-    /// Whether this is a folder.
+    /// Whether this is a folder whose entries are targets of their own.
     pub fn is_folder(&self) -> bool {
         matches!(self, Self::Folder { .. })
+    }
+
+    /// Whether this is a folder with all that is in it.
+    pub fn is_tree(&self) -> bool {
+        matches!(self, Self::Tree { .. })
+    }
+
+    /// How many files and links it stands for.
+    pub fn files(&self) -> u64 {
+        match self {
+            Self::Absent | Self::Folder { .. } => 0,
+            Self::Tree { files, .. } => *files,
+            _ => 1,
+        }
     }
 
     /// The permissions of a file or a folder.
     pub fn mode(&self) -> Option<Mode> {
         match *self {
-            Self::File { mode, .. } | Self::LargeFile { mode, .. } | Self::Folder { mode } => {
-                Some(mode)
-            }
+            Self::File { mode, .. }
+            | Self::LargeFile { mode, .. }
+            | Self::Folder { mode }
+            | Self::Tree { mode, .. }
+            | Self::GitIndex { mode, .. } => Some(mode),
             _ => None,
         }
     }
@@ -114,18 +204,23 @@ impl Fingerprint {
         if let Self::File { hash, .. } = self { Some(*hash) } else { None }
     }
 
-    /// The length of a file, and 0 for anything else.
+    /// The length of a file or of a tree's files, and 0 for anything else.
     pub fn size(&self) -> u64 {
         match *self {
-            Self::File { size, .. } | Self::LargeFile { size, .. } => size,
+            Self::File { size, .. } | Self::LargeFile { size, .. } | Self::Tree { size, .. } => {
+                size
+            }
             _ => 0,
         }
     }
 
     /// The same file or folder with other permissions.
     pub fn with_mode(mut self, new: Mode) -> Self {
-        if let Self::File { mode, .. } | Self::LargeFile { mode, .. } | Self::Folder { mode } =
-            &mut self
+        if let Self::File { mode, .. }
+        | Self::LargeFile { mode, .. }
+        | Self::Folder { mode }
+        | Self::Tree { mode, .. }
+        | Self::GitIndex { mode, .. } = &mut self
         {
             *mode = new;
         }

@@ -1,11 +1,12 @@
 //! A whole plan, in memory.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fmt;
 use std::fs::{self, File};
 use std::io::{self, BufReader, Write};
 use std::os::unix::fs::OpenOptionsExt;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -13,8 +14,9 @@ use serde::{Deserialize, Serialize};
 use crate::action::{Action, ActionId, CallId, Change, HeldCall, Kind, Move};
 use crate::fingerprint::Hash;
 use crate::format::{self, Entry, ReadError};
+use crate::group::GroupKind;
 use crate::net::Net;
-use crate::project::is_temporary;
+use crate::project::{self, is_temporary};
 use crate::target::{Target, escaped};
 use crate::text::count;
 use crate::time::Timestamp;
@@ -31,6 +33,8 @@ pub struct Plan {
     pub actions: Vec<Arc<Action>>,
     /// What a reviewer should know that is no action, such as what a rehearsal left out.
     pub notes: Vec<String>,
+    /// The files that a rehearsal gave a new time and no new content, each with that time.
+    pub touched: BTreeMap<Target, i64>,
     /// When an apply closed it to further calls.
     pub sealed: Option<Timestamp>,
 }
@@ -41,7 +45,8 @@ impl Plan {
 
     /// A plan with nothing in it.
     pub fn new(header: Header) -> Self {
-        Self { header, calls: Vec::new(), actions: Vec::new(), notes: Vec::new(), sealed: None }
+        let (calls, actions, notes, touched) = Default::default();
+        Self { header, calls, actions, notes, touched, sealed: None }
     }
 
     /// Reads a plan file.
@@ -58,6 +63,7 @@ impl Plan {
             Entry::Call(call) => plan.calls.push(call),
             Entry::Action(action) => plan.actions.push(action),
             Entry::Note(note) => plan.notes.push(note),
+            Entry::Touched(files) => plan.touched.extend(files),
             Entry::Seal(time) => plan.sealed = Some(time),
         })?;
         Ok((plan, end))
@@ -75,6 +81,9 @@ impl Plan {
             }
         }
         self.notes.iter().try_for_each(|note| format::write_note(&mut text, note))?;
+        if !self.touched.is_empty() {
+            format::write_touched(&mut text, &self.touched)?;
+        }
         let failed = failed_to("write the plan", path);
         let mut options = File::options();
         let mut file =
@@ -89,6 +98,24 @@ impl Plan {
     /// The call with this number.
     pub fn call(&self, id: CallId) -> Option<&Arc<HeldCall>> {
         self.calls.binary_search_by_key(&id, |call| call.id).ok().map(|found| &self.calls[found])
+    }
+
+    /// Numbers the actions from `first` on in their order, and drops the calls that have none.
+    pub fn renumber(&mut self, first: usize) {
+        let next = first.checked_sub(1).map_or(1, |last| self.actions[last].id + 1);
+        for (action, id) in self.actions[first..].iter_mut().zip(next..) {
+            if action.id != id {
+                Arc::make_mut(action).id = id;
+            }
+        }
+        let mut counts = HashMap::new();
+        for action in &self.actions {
+            *counts.entry(action.call).or_default() += 1;
+        }
+        self.calls.retain(|call| counts.contains_key(&call.id));
+        for call in &mut self.calls {
+            Arc::make_mut(call).actions = counts[&call.id];
+        }
     }
 
     /// A hash of the parsed actions. How the file is laid out does not count.
@@ -110,12 +137,33 @@ impl Plan {
         })
     }
 
+    /// The paths that lie outside the project at `root` and count as inside: its
+    /// [temporary files](Self::carried), and those of its repository.
+    pub fn counted_as_inside(&self, tree: &dyn Tree, root: &Path) -> HashSet<&Target> {
+        let repository = LazyCell::new(|| {
+            project::common_folder(
+                tree,
+                &project::git_folder(tree, &project::work_tree(tree, root)?)?,
+            )
+        });
+        let actions = self.actions.iter().filter(|action| action.is_in(GroupKind::Repository));
+        let targets = actions.flat_map(|action| action.change.touched());
+        let is_own = |it: &&Target| {
+            let mut parts = it.as_path().components();
+            it.is_outside()
+                && !parts.any(|part| part == Component::ParentDir)
+                && repository.as_ref().is_some_and(|own| it.as_path().starts_with(own))
+        };
+        targets.filter(is_own).chain(self.carried()).collect()
+    }
+
     /// The temporary files that the plan makes for its own later use, with the folders that it
     /// makes for them. They travel with it, and do not count as outside the project.
     pub fn carried(&self) -> HashSet<&Target> {
         let mut is_own = HashMap::new();
         let mut carried = HashSet::new();
-        for change in self.actions.iter().map(|action| &action.change) {
+        for action in &self.actions {
+            let change = &action.change;
             let moved_in = match change {
                 Change::Move(Move { from, to, .. }) if !to.is_outside() => Some(from),
                 _ => None,
@@ -130,7 +178,10 @@ impl Plan {
                 }
             }
             for effect in change.effects().filter(|effect| is_temporary(effect.target)) {
-                is_own.entry(effect.target).or_insert(change.kind() == Kind::Create);
+                let is_new = *is_own.entry(effect.target).or_insert(change.kind() == Kind::Create);
+                carried.extend(
+                    (is_new && action.is_in(GroupKind::Temporary)).then_some(effect.target),
+                );
             }
         }
         carried
@@ -147,7 +198,7 @@ impl Plan {
 pub struct Header {
     /// The plan's short id.
     pub id: String,
-    /// When its first call was held.
+    /// When its first call was held, or its first rehearsal began.
     pub created: Timestamp,
     /// The checkout that it was made in.
     #[serde(with = "escaped")]

@@ -4,6 +4,8 @@ use std::path::{Path, PathBuf};
 
 use once_cell::sync::Lazy;
 
+use crate::history::ActionMap;
+use crate::staged::Staged;
 use crate::target::Target;
 use crate::tree::{FileType, Tree};
 
@@ -46,6 +48,14 @@ pub fn git_folder(tree: &dyn Tree, folder: &Path) -> Option<PathBuf> {
     }
     let pointer = String::from_utf8(tree.read(&git).ok()?).ok()?;
     Some(folder.join(pointer.strip_prefix("gitdir:")?.trim()))
+}
+
+/// The folder with the objects and the refs of the repository at `git`, without links. That is
+/// another one for a linked work tree.
+pub fn common_folder(tree: &dyn Tree, git: &Path) -> Option<PathBuf> {
+    let pointer = String::from_utf8(tree.read(&git.join("commondir")).unwrap_or_default()).ok()?;
+    let nothing = ActionMap::default();
+    Staged::new("/".as_ref(), tree, &nothing).resolve_fully(&git.join(pointer.trim())).ok()
 }
 
 /// Whether `text` spells out the path `root`, and not just a longer name that starts with it.

@@ -8,7 +8,8 @@ use std::str::FromStr;
 use globset::{Glob, GlobMatcher};
 use serde::{Deserialize, Serialize};
 
-use crate::action::{Action, ActionId, Kind};
+use crate::action::{Action, ActionId, Effect, Kind};
+use crate::group::GroupKind;
 use crate::net::Entry;
 use crate::target::Target;
 
@@ -65,12 +66,28 @@ impl Selector {
     pub fn matches(&self, action: &Action) -> bool {
         let paths = action.change.effects().map(|effect| effect.target);
         self.picks([action.id].into_iter(), Some(action.change.kind()), paths)
+            || self.picks_group_of(action)
     }
 
     /// Whether it picks a net change: by any of its ids, or by its own kind and paths.
     pub fn matches_entry(&self, entry: &Entry) -> bool {
         let paths = entry.path().into_iter().flat_map(|change| [&change.from, &change.to]);
         self.picks(entry.actions().iter().map(|action| action.id), entry.kind(), paths)
+            || entry.actions().iter().any(|action| self.picks_group_of(action))
+    }
+
+    /// Whether it matches the database that `action` is part of, or spells out a path that the
+    /// action's row hides.
+    fn picks_group_of(&self, action: &Action) -> bool {
+        let (Some(group), Test::Path(_)) = (&action.group, &self.test) else { return false };
+        let spelled = Path::new(as_path(&self.text));
+        let has_it = |it: Effect| {
+            spelled == it.target.as_path()
+                || (spelled.starts_with(it.target.as_path())
+                    && (it.before.is_tree() || it.after.is_tree()))
+        };
+        (group.kind == GroupKind::Database && self.matches_path(&group.target))
+            || action.change.effects().any(has_it)
     }
 
     /// Whether it is a glob that matches `path` or a folder above it.

@@ -12,7 +12,7 @@ use crate::fingerprint::{Fingerprint, Mode};
 use crate::format::ReadError;
 use crate::history::{ActionMap, History, Key};
 use crate::target::Target;
-use crate::tree::{FileType, Tree};
+use crate::tree::{FileType, Tree, rebase};
 
 /// The most that is read into memory to work out a change.
 pub const MAX_CONTENT_BYTES: u64 = 64 << 20;
@@ -69,6 +69,8 @@ enum Origin {
     /// The plan removed a folder or a link above it, so the disk no longer speaks for it.
     Removed,
     Action(Arc<Action>),
+    /// It is in a tree that the plan brings, and is kept at this place.
+    Stored(PathBuf),
 }
 
 impl<'a> Staged<'a> {
@@ -189,6 +191,11 @@ impl<'a> Staged<'a> {
         if self.disk.file_type(folder)? == Some(FileType::Folder) {
             candidates.extend(self.disk.list(folder)?);
         }
+        if let Some(place) =
+            self.stored(folder)?.filter(|it| self.disk.file_type(it).is_ok_and(|it| it.is_some()))
+        {
+            candidates.extend(self.disk.list(&place)?);
+        }
         let mut names = Vec::new();
         for name in candidates {
             match self.planned(&folder.join(&name)) {
@@ -198,6 +205,15 @@ impl<'a> Staged<'a> {
             }
         }
         Ok(names)
+    }
+
+    /// Where `path` is kept, if it is a tree that the plan brings or is in one.
+    pub fn stored(&self, path: &Path) -> Result<Option<PathBuf>, StageError> {
+        Ok(match self.origin(&self.target(path), |_| true)? {
+            Origin::Stored(place) => Some(place),
+            Origin::Action(action) => tree_of(&action).map(|it| it.under(self.root)),
+            Origin::Disk | Origin::Removed => None,
+        })
     }
 
     /// The names in a folder at or below which the plan does something, deleting included.
@@ -247,9 +263,7 @@ impl<'a> Staged<'a> {
             }
         }
         match expected {
-            Some(file) if !file.same_content(&Fingerprint::of_content(&content, Mode(0))) => {
-                Err(drifted())
-            }
+            Some(file) if !file.is_of(&content) => Err(drifted()),
             _ => Ok(content),
         }
     }
@@ -260,8 +274,12 @@ impl<'a> Staged<'a> {
         is_base: bool,
         origin: &Origin,
     ) -> Result<Vec<u8>, StageError> {
-        let path = target.under(self.root);
-        let found = self.disk.metadata(&path)?.filter(|_| matches!(origin, Origin::Disk));
+        let path = if let Origin::Stored(place) = origin {
+            place.clone()
+        } else {
+            target.under(self.root)
+        };
+        let found = self.disk.metadata(&path)?.filter(|_| !matches!(origin, Origin::Removed));
         match found.filter(|found| found.file_type == FileType::File) {
             None if is_base => Err(StageError::Drifted(target.clone())),
             None => Err(StageError::NotAFile(target.clone())),
@@ -305,15 +323,21 @@ impl<'a> Staged<'a> {
             return Ok(Origin::Action(action));
         }
         for above in target.ancestors() {
-            let removes = |action: &Action| {
+            let replaces = |action: &Action| {
                 action.change.effects().any(|effect| {
                     *effect.target == above
-                        && *effect.before != Fingerprint::Absent
+                        && (*effect.before != Fingerprint::Absent || effect.after.is_tree())
                         && !effect.before.same_content(effect.after)
                 })
             };
-            if self.last(Key::At(&above), |action| counts(action) && removes(action))?.is_some() {
-                return Ok(Origin::Removed);
+            if let Some(action) = self.last(Key::At(&above), |it| counts(it) && replaces(it))? {
+                return Ok(tree_of(&action).map_or(Origin::Removed, |tree| {
+                    Origin::Stored(rebase(
+                        target.as_path(),
+                        above.as_path(),
+                        &tree.under(self.root),
+                    ))
+                }));
             }
         }
         Ok(Origin::Disk)
@@ -327,6 +351,7 @@ impl<'a> Staged<'a> {
         let action = match origin {
             Origin::Disk => return Ok(None),
             Origin::Removed => return Ok(Some(Fingerprint::Absent)),
+            Origin::Stored(place) => return Ok(Some(Fingerprint::take(self.disk, &place)?)),
             Origin::Action(action) => action,
         };
         match action.change.effects().find(|effect| effect.target == target) {
@@ -337,4 +362,9 @@ impl<'a> Staged<'a> {
             None => Err(StageError::Unknown(target.clone(), action.id)),
         }
     }
+}
+
+/// Where the tree is kept that `action` creates, if it creates one.
+fn tree_of(action: &Action) -> Option<&Target> {
+    action.change.copied().filter(|_| action.change.effects().any(|it| it.after.is_tree()))
 }

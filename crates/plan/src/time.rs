@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::str::FromStr;
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 /// A moment, written as RFC 3339 in UTC. Code that needs the time is handed one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -12,6 +12,16 @@ impl Timestamp {
     /// The system clock's time.
     pub fn now() -> Self {
         Self(SystemTime::now())
+    }
+
+    /// The moment that is so many nanoseconds after 1970, as a file's time is given.
+    pub fn from_nanoseconds(nanoseconds: i64) -> Self {
+        Self(UNIX_EPOCH + Duration::from_nanos(nanoseconds.max(0) as u64))
+    }
+
+    /// The nanoseconds since 1970.
+    pub fn nanoseconds(self) -> i64 {
+        self.since(Self(UNIX_EPOCH)).as_nanos() as i64
     }
 
     /// The time from `earlier` to this, or zero if that is later.

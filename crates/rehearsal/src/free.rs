@@ -1,16 +1,16 @@
-//! Removing a view. Its folder also has the only copy of each very large file in its plan.
+//! Removing a view. Its folder also has the only copy of the content that is kept beside its plan.
 
 use std::io;
 use std::path::{Path, PathBuf};
 
 use dryrun_plan::apply::Past;
 use dryrun_plan::tree::{Disk, FileType, Tree, TreeMut};
-use dryrun_plan::{Plan, Project, Target};
+use dryrun_plan::{Plan, Project};
 
 use crate::Error;
 use crate::session::{BLOBS, RECORD, Record, folder_of, lock};
 
-/// Frees the view of `applied`. Large content stays while an action that needs it is left to do.
+/// Frees the view of `applied`. Stored content stays while an action that needs it is left to do.
 pub fn free_after_apply(project: &Project, applied: &Plan) -> Result<(), Error> {
     let id = &applied.header.id;
     if !folder_of(project, id).is_dir() {
@@ -25,7 +25,8 @@ pub fn free_after_apply(project: &Project, applied: &Plan) -> Result<(), Error> 
         let done = Past::of_plan(&Disk, project, id, None).map(|past| past.done());
         let (done, plan) = (done.unwrap_or_default(), own.as_ref().unwrap_or(applied));
         let left = plan.actions.iter().filter(|action| !done.contains(&action.id));
-        left.flat_map(|action| action.change.sources()).any(Target::is_outside)
+        left.filter_map(|action| action.change.copied())
+            .any(|it| it.as_path().parent().is_some_and(|it| it.ends_with(BLOBS)))
     };
     match folder_of(project, id).join(BLOBS).exists() && needs_content() {
         true => while_locked(project, id, |folder| remove_all_but(folder, &[BLOBS, RECORD])),
@@ -41,7 +42,7 @@ pub fn free_before_discard(project: &Project, id: &str, path: &Path) -> Result<(
     }
 }
 
-/// Removes the view of the plan `id` but not its large content, so that it can be made again.
+/// Removes the view of the plan `id` but not its stored content, so that it can be made again.
 pub fn reset(project: &Project, id: &str) -> Result<(), Error> {
     while_locked(project, id, |folder| {
         // Without its record, what is left is not taken for a view.

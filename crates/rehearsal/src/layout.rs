@@ -7,22 +7,25 @@ use std::process::Command;
 use agent_dryrun::Environment;
 use dryrun_plan::tree::{Disk, Tree};
 use dryrun_plan::{Hash, Project, project};
-use dryrun_view::{Launch, Layer, Spec, Unavailable};
+use dryrun_view::{Launch, Layer, Spec, Unavailable, View};
 
+use crate::changes::ViewFiles;
+use crate::overlay::Overlay;
 use crate::session::Session;
 use crate::{Error, Options};
 
 pub(crate) const GIT_LOOKS_ABOVE: &str = "GIT_DISCOVERY_ACROSS_FILESYSTEM";
 
 pub(crate) struct Layout {
-    pub project: Layer,
+    project: Layer,
     pub git: Option<GitFolders>,
-    /// HOME and the temporary folders, whose changes are thrown away.
-    pub scratch: Vec<Layer>,
+    /// HOME and the temporary folders.
+    scratch: Vec<Layer>,
     pub home: Option<PathBuf>,
     /// The repository of a linked work tree, or of a project that is only part of one.
     git_outside: Option<Layer>,
     state: PathBuf,
+    overlay: Overlay,
 }
 
 /// Where the project's repository is.
@@ -72,17 +75,35 @@ impl Layout {
         let scratch = folders.iter().filter(|it| {
             !it.starts_with(root) && !folders.iter().any(|outer| is_within(it, outer))
         });
-        Ok(Self {
-            project: layer(root.clone()),
-            scratch: scratch.cloned().map(layer).collect(),
-            git_outside: git
-                .as_ref()
-                .filter(|git| !git.common.starts_with(root))
-                .map(|git| layer(git.common.clone())),
-            state: environment.state()?.path().canonicalize()?,
-            git,
-            home,
-        })
+        let (project, scratch) = (layer(root.clone()), Vec::from_iter(scratch.cloned().map(layer)));
+        let outside = git.as_ref().filter(|git| !git.common.starts_with(root));
+        let git_outside = outside.map(|git| layer(git.common.clone()));
+        let overlay =
+            Overlay::new(scratch.iter().chain(&git_outside).chain([&project]).cloned().collect());
+        let state = environment.state()?.path().canonicalize()?;
+        Ok(Self { project, git, scratch, home, git_outside, state, overlay })
+    }
+
+    /// The view's files.
+    pub fn files(&self) -> &dyn ViewFiles {
+        &self.overlay
+    }
+
+    /// Mounts the view, and starts the command of `spec` in it.
+    pub fn start(
+        &self,
+        spec: &Spec,
+        set_up: impl FnOnce(&mut Command),
+    ) -> Result<View, Unavailable> {
+        let view = View::start(spec, |command| {
+            // The project is a mount of its own in the view, and git would not look above that.
+            if self.git.as_ref().is_some_and(|git| git.top != self.root()) {
+                command.env(GIT_LOOKS_ABOVE, "1");
+            }
+            set_up(command);
+        })?;
+        self.overlay.find_parts();
+        Ok(view)
     }
 
     pub fn root(&self) -> &Path {
@@ -100,24 +121,17 @@ impl Layout {
         }
     }
 
-    /// The project is a mount of its own in the view, and git would not look above that.
-    pub fn set_environment(&self, command: &mut Command) {
-        if self.git.as_ref().is_some_and(|git| git.top != self.root()) {
-            command.env(GIT_LOOKS_ABOVE, "1");
+    /// The same view, in which all that changes the project or its repository goes to `store`.
+    pub fn spec_on_top(&self, options: &Options, store: &Path) -> Spec {
+        let mut spec = self.spec(options);
+        for (layer, number) in spec.layers.iter_mut().zip(0..) {
+            if *layer == self.project || Some(&*layer) == self.git_outside.as_ref() {
+                let on_top =
+                    Layer { path: layer.path.clone(), store: store.join(number.to_string()) };
+                spec.beneath.push(std::mem::replace(layer, on_top));
+            }
         }
-    }
-
-    /// The layer that the repository is in.
-    pub fn git_layer(&self) -> &Layer {
-        self.git_outside.as_ref().unwrap_or(&self.project)
-    }
-
-    /// Where the view keeps what was written at `path`.
-    pub fn upper_of(&self, path: &Path) -> Option<PathBuf> {
-        let layers =
-            self.layers().flat_map(Layer::parts).filter(|layer| path.starts_with(&layer.path));
-        let layer = layers.max_by_key(|layer| layer.path.components().count())?;
-        Some(layer.upper().join(path.strip_prefix(&layer.path).ok()?))
+        spec
     }
 
     /// Whether `path` is in a temporary folder, and not in a home folder that happens to be there.
@@ -141,8 +155,7 @@ impl GitFolders {
     fn of(root: &Path) -> Option<Self> {
         let top = project::work_tree(&Disk, root)?;
         let own = project::git_folder(&Disk, &top)?.canonicalize().ok()?;
-        let common = std::fs::read_to_string(own.join("commondir")).unwrap_or_default();
-        Some(Self { common: own.join(common.trim()).canonicalize().ok()?, own, top })
+        Some(Self { common: project::common_folder(&Disk, &own)?, own, top })
     }
 }
 

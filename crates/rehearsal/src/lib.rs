@@ -23,7 +23,9 @@ mod agent;
 mod changes;
 mod free;
 mod layout;
-mod ledger;
+mod overlay;
+mod plan_sync;
+mod replay;
 mod session;
 mod turns;
 
@@ -42,7 +44,7 @@ use dryrun_view::{Launch, View};
 pub use agent::{Agent, inside_answer, is_inside, serve_if_asked};
 pub use free::{free_after_apply, free_before_discard, reset};
 use layout::Layout;
-use ledger::Ledger;
+use plan_sync::PlanSync;
 use session::Session;
 pub use session::{is_running, views};
 pub use turns::{take_turn, try_out};
@@ -58,7 +60,7 @@ pub struct Options {
     pub agent: Option<Agent>,
     /// Whether commands have the network, and so can change the outside for real.
     pub network: bool,
-    /// Whether new files that git ignores, and build folders, go into the plan.
+    /// Whether caches go into the plan too.
     pub include_ignored: bool,
     /// The id of the open plan to go on from.
     pub continues: Option<String>,
@@ -178,21 +180,22 @@ fn run(
     let mut spec = layout.spec(options);
     launched.iter().for_each(|launched| launched.complete(&mut spec));
 
-    let mut ledger = Ledger::begin(&layout, &mut session, options)?;
-    ledger.listener = listener;
-    let view = View::start(&spec, |command| {
-        layout.set_environment(command);
-        launched.iter().for_each(|it| it.set_environment(command));
-    })?;
-    ledger.note_start()?;
+    if options.continues.is_some() {
+        replay::stored_content(&plan_sync::load(&session, &layout)?, &layout)?;
+    }
+    let mut sync = PlanSync::begin(&layout, &mut session, options)?;
+    sync.listener = listener;
+    let view = layout
+        .start(&spec, |command| launched.iter().for_each(|it| it.set_environment(command)))?;
+    sync.note_start()?;
     let (status, stopped) = match &launched {
         Some(it) => {
-            agent::supervise(it.client, &view, &mut ledger, environment, policy, options, on_call)?
+            agent::supervise(it.client, &view, &mut sync, environment, policy, options, on_call)?
         }
         None => (view.wait()?, None),
     };
     let code = exit_code(status);
-    let (plan, notes) = ledger.finish(Some(&view))?;
+    let (plan, notes) = sync.finish(Some(&view))?;
     Ok(Outcome { code, plan, path: session.record.plan.under("/".as_ref()), notes, stopped })
 }
 
@@ -206,11 +209,16 @@ pub fn recover(environment: &Environment, project: &Project) -> Result<Vec<Strin
     for id in views(project)? {
         let Some(mut session) = Session::if_cut_off(project, &id)? else { continue };
         let layout = Layout::new(environment, project, &session)?;
+        if session.record.finished.is_some() {
+            let plan = plan_sync::load(&session, &layout)?;
+            session.finish(&plan, &layout)?;
+            continue;
+        }
         let options = Options { folder: project.root.clone(), ..Options::default() };
         let spec = dryrun_view::Spec { launch: Launch::Offline, ..layout.spec(&options) };
-        let view = session.is_trustworthy().then(|| View::start(&spec, |_| {})).transpose()?;
+        let view = session.is_trustworthy().then(|| layout.start(&spec, |_| {})).transpose()?;
         view.as_ref().map(View::wait).transpose()?;
-        if Ledger::resume(&layout, &mut session)?.finish(view.as_ref())?.0.is_some() {
+        if PlanSync::resume(&layout, &mut session)?.finish(view.as_ref())?.0.is_some() {
             recovered.push(id);
         }
     }

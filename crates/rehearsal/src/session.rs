@@ -1,5 +1,6 @@
 //! A view's folder in the project's store. It lasts as long as its plan is open.
 
+use std::collections::HashSet;
 use std::fs::{self, DirBuilder, File, TryLockError};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::DirBuilderExt;
@@ -10,6 +11,8 @@ use dryrun_plan::tree::{Disk, Tree};
 use dryrun_plan::{ActionId, Hash, Header, Plan, Project, ReadError, Target};
 use serde::{Deserialize, Serialize};
 
+use crate::changes::{Transfer, transfer};
+use crate::layout::Layout;
 use crate::{Error, free};
 
 pub(crate) const RECORD: &str = "session.json";
@@ -33,6 +36,11 @@ pub(crate) struct Record {
     pub plan: Target,
     /// The latest run's command line.
     pub command: String,
+    /// Its working folder, and whether it started an agent.
+    #[serde(default)]
+    pub folder: Option<Target>,
+    #[serde(default)]
+    pub is_agent: bool,
     pub network: bool,
     pub include_ignored: bool,
     /// When the first run and the latest started, by the clock of file times.
@@ -45,6 +53,9 @@ pub(crate) struct Record {
     /// The plan's digest once the latest run has been recorded whole.
     pub finished: Option<Hash>,
     pub boot: String,
+    /// What the plan expects beside it, and may still be in the view.
+    #[serde(default)]
+    pub transfers: Vec<Transfer>,
 }
 
 impl Session {
@@ -86,6 +97,8 @@ impl Session {
         let record = Record {
             plan: Target::new("".as_ref(), plan),
             command: String::new(),
+            folder: None,
+            is_agent: false,
             network: false,
             include_ignored: false,
             first_started: i64::MAX,
@@ -94,6 +107,7 @@ impl Session {
             earlier_actions: 0,
             finished: None,
             boot: dryrun_view::boot_id(),
+            transfers: Vec::new(),
         };
         let (has_earlier_content, folder) = (folder.join(BLOBS).exists(), folder.canonicalize()?);
         Ok(Self { id, folder, record, is_kept: false, has_earlier_content, _lock: lock })
@@ -116,7 +130,8 @@ impl Session {
     pub fn if_cut_off(project: &Project, id: &str) -> Result<Option<Self>, Error> {
         match Self::open(project, id) {
             Err(Error::Running(_)) => Ok(None),
-            opened => Ok(opened?.filter(|session| session.record.finished.is_none())),
+            opened => Ok(opened?
+                .filter(|it| it.record.finished.is_none() || !it.record.transfers.is_empty())),
         }
     }
 
@@ -152,6 +167,26 @@ impl Session {
         fs::rename(new, path)?;
         self.is_kept = true;
         Ok(())
+    }
+
+    /// Says that `plan` is whole, and moves what it expects beside it out of the view.
+    pub fn finish(&mut self, plan: &Plan, layout: &Layout) -> io::Result<()> {
+        let sources = plan.actions.iter().filter_map(|action| action.change.copied());
+        let expected = HashSet::<PathBuf>::from_iter(sources.map(|it| it.under(layout.root())));
+        self.record.transfers.retain(|it| expected.contains(it.stored.as_path()));
+        self.record.finished = Some(plan.digest());
+        self.keep()?;
+        if !self.record.transfers.is_empty() {
+            transfer(layout.files(), &self.record.transfers)?;
+            self.record.transfers.clear();
+            self.keep()?;
+        }
+        Ok(())
+    }
+
+    /// Lets the view go with this process. What the plan has beside it stays.
+    pub fn give_up_view(&mut self) {
+        (self.is_kept, self.has_earlier_content) = (false, self.folder.join(BLOBS).exists());
     }
 
     pub fn abandon(&mut self) {

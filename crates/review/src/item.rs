@@ -7,11 +7,13 @@ use dryrun_plan::diff::Hunk;
 use dryrun_plan::net::{Entry, PathChange};
 use dryrun_plan::review::Standing;
 use dryrun_plan::text::{Visible, count, shorten, size};
-use dryrun_plan::{Action, ActionId, Change, Content, Kind, Put};
+use dryrun_plan::{Action, ActionId, Change, Content, GroupKind, Kind, Put};
 
 use crate::concerns::{Concern, Instance, Topic};
 use crate::line::Tone;
-use crate::remarks::{describe_choice, describe_standing, measure, state_remarks, whole_text};
+use crate::remarks::{
+    describe_choice, describe_standing, folded_remarks, measure, state_remarks, whole_text,
+};
 use crate::rows::Row;
 use crate::secrets::Secrets;
 use crate::sheet::Sheet;
@@ -38,6 +40,9 @@ pub struct Item {
     pub standing: Option<String>,
     /// The agent's reasons.
     pub reasons: Vec<String>,
+    /// For a `git` action, its refs and each commit with its message and its paths. Every form
+    /// gives this. It is raw, as a body is.
+    pub commits: Option<String>,
     /// What stands under it.
     pub body: Body,
     /// Whether the body says little more than the line does, as for a deleted file or a copy.
@@ -51,7 +56,7 @@ pub enum Body {
     None,
     /// A diff.
     Hunks(Vec<Hunk>),
-    /// All of a command, a tool's input, or what changes in a repository.
+    /// All of a command, or a tool's input.
     Text(String),
 }
 
@@ -69,25 +74,30 @@ impl Sheet<'_> {
             warnings: self.warnings(row),
             standing: self.standing(row),
             reasons: self.reasons(actions().map(|action| &**action), secrets),
+            commits: None,
             body: Body::None,
             is_body_optional: false,
         };
         match entry {
             Entry::Action(action) => item.describe_action(action, self),
             Entry::Path(folder) if !row.inside.is_empty() => {
-                let files = Vec::from_iter(
-                    row.entries()
-                        .filter_map(|at| self.net.entries[at].path())
-                        .filter(|it| !it.before.is_folder() && !it.after.is_folder()),
-                );
+                let changes =
+                    Vec::from_iter(row.entries().filter_map(|at| self.net.entries[at].path()));
+                let files = changes
+                    .iter()
+                    .map(|it| it.folded.as_ref().map_or(it.before.files(), |it| it.deleted));
                 item.remarks.extend([
-                    count(files.len(), "file"),
-                    size(files.iter().map(|it| it.before.size()).sum()),
+                    count(files.sum::<u64>() as usize, "file"),
+                    size(changes.iter().map(|it| it.before.size()).sum()),
                 ]);
                 if let Some(to) = &row.moved_to {
                     (item.kind, item.subject) =
                         (Some(Kind::Move), format!("{}/ -> {to}/", folder.from));
                 }
+            }
+            Entry::Path(PathChange { folded: Some(folded), actions, .. }) => {
+                item.remarks.extend(folded_remarks(folded));
+                item.remarks.extend(self.made_by(actions, secrets));
             }
             Entry::Path(change) => item.describe_path(change, self),
         }
@@ -100,7 +110,21 @@ impl Sheet<'_> {
         // A deleted file and the lines around a change come from the disk, and not from the plan.
         let is_hidden = self.is_hidden(entry, secrets)
             || (secrets == Secrets::LeftOut && self.secrets.are_in_body(&item.body));
-        if is_hidden && (item.body != Body::None || entry.path().is_none()) {
+        if secrets == Secrets::LeftOut
+            && let Some(commits) = &mut item.commits
+        {
+            let hide = |line| {
+                if self.secrets.are_in_text(line) {
+                    format!("  (a line is {LEFT_OUT})")
+                } else {
+                    line.into()
+                }
+            };
+            *commits = Vec::from_iter(commits.lines().map(hide)).join("\n");
+        }
+        if is_hidden
+            && (item.body != Body::None || entry.actions().iter().any(|it| !it.is_undoable()))
+        {
             item.body = Body::None;
             item.remarks.push(format!("its content is {LEFT_OUT}"));
         }
@@ -117,6 +141,7 @@ impl Sheet<'_> {
             Instance::Entry(at, detail) => match self.subject(&self.net.entries[*at], secrets) {
                 subject if detail.is_empty() => subject,
                 subject if detail.starts_with(&subject) => detail.clone(),
+                _ if concern.topic == Topic::Committed => detail.clone(),
                 subject if concern.topic == Topic::Variables => format!("{detail} in {subject}"),
                 subject => format!("{subject}: {detail}"),
             },
@@ -155,6 +180,22 @@ impl Sheet<'_> {
         let calls =
             calls.map(|it| format!("the input of call {}, {}", it.id, Visible::line(&it.tool)));
         entries.map(|entry| self.subject(entry, Secrets::LeftOut)).chain(calls).collect()
+    }
+
+    /// The commands that made a folded row's `actions`.
+    fn made_by(&self, actions: &[Arc<Action>], secrets: Secrets) -> Option<String> {
+        let calls = actions.chunk_by(|a, b| a.call == b.call).map(|call| &call[0]);
+        let shown = calls.filter(|it| secrets == Secrets::Shown || !self.secrets.are_in_reason(it));
+        let commands = shown.filter_map(|it| self.plan.call(it.call)?.input["command"].as_str());
+        let mut commands = Vec::from_iter(
+            commands.map(|it| format!("`{}`", Visible::line(&shorten(it.trim(), 60)))),
+        );
+        commands.dedup();
+        let (last, others) = commands.split_last()?;
+        Some(match others.len() {
+            0 => format!("by {last}"),
+            more => format!("by {last} and {}", count(more, "earlier call")),
+        })
     }
 
     fn is_hidden(&self, entry: &Entry, secrets: Secrets) -> bool {
@@ -236,11 +277,16 @@ impl Item {
             self.remarks
                 .extend(brought.map(|named| format!("with {} from this plan", named.target)));
         }
-        let put_away = match &action.change {
-            Change::Git(git) => sheet.commits.put_away(git),
-            _ => String::new(),
-        };
-        self.body = whole_text(action).map_or(Body::None, |text| Body::Text(text + &put_away));
+        if let Some(group) = &action.group {
+            self.remarks.push(format!("in the place of {}/", group.target));
+        }
+        if action.change.kind() == Kind::Git {
+            let hunks = sheet.commit_diffs(action);
+            self.commits = whole_text(action).filter(|it| !it.is_empty());
+            self.body = if hunks.is_empty() { Body::None } else { Body::Hunks(hunks) };
+        } else {
+            self.body = whole_text(action).map_or(Body::None, Body::Text);
+        }
     }
 
     fn describe_path(&mut self, change: &PathChange, sheet: &Sheet) {
@@ -256,7 +302,9 @@ impl Item {
             self.remarks.push(format!("only so while action {command} runs"));
             midway = others;
         } else if change.kind().is_none() {
-            self.remarks.push("ends up as it was".into());
+            let is_pinned = change.actions.iter().any(|it| it.is_in(GroupKind::Database));
+            self.remarks
+                .push(if is_pinned { "part of the database" } else { "ends up as it was" }.into());
         }
         let ids = shorten(&ranges(&midway.iter().copied().collect()), 40).into_owned();
         self.remarks.extend(match midway.len() {

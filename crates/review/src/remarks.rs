@@ -1,11 +1,13 @@
 //! Words for what a diff does not show.
 
+use std::collections::{BTreeMap, HashMap};
+
 use dryrun_plan::diff::{Hunk, Sign};
-use dryrun_plan::git::Git;
-use dryrun_plan::net::{Difference, Form, PathChange};
+use dryrun_plan::git::{Git, SHOWN_DIGITS};
+use dryrun_plan::net::{Difference, Folded, Form, PathChange};
 use dryrun_plan::review::{Choice, Standing};
 use dryrun_plan::text::{Visible, count, size};
-use dryrun_plan::{Action, Change, Fingerprint};
+use dryrun_plan::{Action, Change, Fingerprint, GroupKind};
 
 /// How much changes, and in what form.
 pub(crate) fn measure(
@@ -30,6 +32,22 @@ pub(crate) fn measure(
     }
 }
 
+/// How much a folded row holds.
+pub(crate) fn folded_remarks(
+    Folded { group, written, size: bytes, deleted }: &Folded,
+) -> Vec<String> {
+    let mut remarks = Vec::from_iter(match group.kind {
+        GroupKind::Build => Some("built or installed".into()),
+        GroupKind::IgnoredFolder => Some("ignored".into()),
+        _ => None,
+    });
+    if *written > 0 || *deleted == 0 {
+        remarks.extend([count(*written as usize, "file"), size(*bytes)]);
+    }
+    remarks.extend((*deleted > 0).then(|| format!("{} deleted", count(*deleted as usize, "file"))));
+    remarks
+}
+
 /// What changes about a path besides its content.
 pub(crate) fn state_remarks(
     PathChange { before, after, replaces, .. }: &PathChange,
@@ -47,14 +65,20 @@ pub(crate) fn state_remarks(
         .or_else(|| is_retyped.then(|| if before.is_folder() { "folder" } else { "file" }.into()));
     let mode = match (before.mode().filter(|_| !is_retyped), after.mode()) {
         (Some(old), Some(new)) if old != new => Some(format!("mode {old} to {new}")),
-        (None, Some(new)) if new.0 | 0o020 != if after.is_folder() { 0o775 } else { 0o664 } => {
+        (None, Some(new))
+            if new.0 | 0o020
+                != if after.is_folder() || after.is_tree() { 0o775 } else { 0o664 } =>
+        {
             Some(format!("mode {new}"))
         }
         _ => None,
     };
     let replaced = (*replaces != Fingerprint::Absent)
         .then(|| format!("replaces what is there, {}", size(replaces.size())));
-    [link(after), was.map(|was| format!("was a {was}")), mode, replaced]
+    let tree = [after, before].into_iter().find(|it| it.is_tree());
+    let tree =
+        tree.map(|it| format!("{}, {}", count(it.files() as usize, "file"), size(it.size())));
+    [tree, link(after), was.map(|was| format!("was a {was}")), mode, replaced]
         .into_iter()
         .flatten()
         .collect()
@@ -114,6 +138,25 @@ fn git_lines(git: &Git) -> String {
     lines.extend(
         git.stash.iter().map(|it| format!("stash: {} -> {} deep", it.before.len(), it.after.len())),
     );
-    lines.extend(git.log.iter().map(|commit| format!("+ {commit}")));
+    let mut files = HashMap::<_, Vec<_>>::new();
+    for file in &git.committed {
+        let verb = match (&file.before, &file.after) {
+            (None, _) => "adds",
+            (_, None) => "deletes",
+            _ => "changes",
+        };
+        files.entry(file.commit.as_deref()).or_default().push(format!("    {verb} {}", file.path));
+    }
+    for commit in &git.log {
+        // No line of a message can pass for a path, or for another commit.
+        lines.push(format!("+ {}", commit.replace('\n', "\n  | ").replace("| \n", "|\n")));
+        let id = commit.get(..SHOWN_DIGITS);
+        lines.extend(id.and_then(|id| files.remove(&Some(id))).unwrap_or_default());
+    }
+    // What is left is only staged, or is of a commit beyond the log's end.
+    for (commit, files) in BTreeMap::from_iter(files) {
+        lines.push(commit.map_or("only staged:".into(), |id| format!("+ {id}")));
+        lines.extend(files);
+    }
     lines.join("\n")
 }

@@ -31,8 +31,10 @@ impl Row {
 
 pub(crate) fn fold(net: &Net) -> Vec<Row> {
     let changes = || net.entries.iter().enumerate().filter_map(|(at, it)| Some((at, it.path()?)));
-    let deleted: HashMap<_, _> =
-        changes().filter(|(_, it)| it.is_folder_delete()).map(|(at, it)| (&it.to, at)).collect();
+    let deleted: HashMap<_, _> = changes()
+        .filter(|(_, it)| it.is_folder_delete() && it.folded.is_none())
+        .map(|(at, it)| (&it.to, at))
+        .collect();
     let outermost =
         |path: &Target| path.ancestors().filter_map(|it| deleted.get(&it).copied()).last();
 

@@ -4,10 +4,11 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::Path;
 
 use dryrun_plan::apply::{Past, Ports};
+use dryrun_plan::diff::Hunk;
 use dryrun_plan::net::{Contents, Net};
 use dryrun_plan::review::{Choice, Review, ReviewFile, Reviewer, Standing};
 use dryrun_plan::text::Visible;
-use dryrun_plan::{ActionId, Hash, Plan, Project, ReadError, Target};
+use dryrun_plan::{Action, ActionId, Change, Hash, Plan, Project, ReadError, Target};
 
 use crate::commits::Commits;
 use crate::concerns::{self, Concern, Findings};
@@ -65,9 +66,9 @@ impl<'a> Sheet<'a> {
         let review = file.map(|file| ReviewFile::beside(file).load()).transpose()?.flatten();
         let has_other_review = review.as_ref().is_some_and(|review| !review.fits(plan));
         let (review, done) = (review.filter(|_| !has_other_review), past.done());
-        let commits = Commits::new(plan, &project.root, ports.shell);
+        let commits = Commits::new(plan, &project.root, ports);
         let mut secrets = SecretParts::of(&plan.actions, &project.root, ports.tree, rules.secrets);
-        secrets.add_commits(&plan.actions, &commits);
+        secrets.add_commits(&plan.actions, &commits, &contents);
         let mut sheet = Self {
             plan,
             net: review.as_ref().unwrap_or(&Review::default()).net(plan, &done),
@@ -77,7 +78,7 @@ impl<'a> Sheet<'a> {
             past,
             ports,
             root: &project.root,
-            carried: plan.carried(),
+            carried: plan.counted_as_inside(ports.tree, &project.root),
             secrets,
             findings: Findings::default(),
             standings: Vec::new(),
@@ -127,6 +128,12 @@ impl<'a> Sheet<'a> {
             true => (0..self.net.entries.len()).map(Row::of).collect(),
             false => rows::fold(&self.net),
         }
+    }
+
+    /// The diffs of what a `git` action commits or stages, as far as no row has them.
+    pub fn commit_diffs(&self, action: &Action) -> Vec<Hunk> {
+        let Change::Git(git) = &action.change else { return Vec::new() };
+        self.commits.diffs(action.id, git, &self.contents).to_vec()
     }
 
     /// Takes up the review, or begins one. It numbers entries as [`Self::net`] does.

@@ -34,6 +34,7 @@
 
 mod arg;
 mod declared;
+mod installs;
 mod judgement;
 mod languages;
 pub mod plain;
@@ -125,6 +126,19 @@ pub fn survey(command: &str, declared: &Declared) -> Survey {
         surveyor.guess(command);
         surveyor.finish()
     })
+}
+
+/// The part of a bash command that installs packages, with the `cd`s and variables that lead up to
+/// it. `None` if it has none, or if that cannot be told from the rest.
+///
+/// ```
+/// use dryrun_shell::installing_part;
+///
+/// let part = installing_part("cd web && npm i left-pad 2>&1 | tail -3; npm test");
+/// assert_eq!(part.as_deref(), Some("cd web && npm i left-pad"));
+/// ```
+pub fn installing_part(command: &str) -> Option<String> {
+    guarded(command, &Declared::default(), installs::installing_part).ok().flatten()
 }
 
 /// Does `work` on `text` within the limits of size, stack and time. A panic becomes a refusal.

@@ -79,6 +79,14 @@ pub fn hide(_: &Path) -> io::Result<()> {
     Err(io::ErrorKind::Unsupported.into())
 }
 
+pub fn make_opaque(_: &Path) -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
+pub fn make_plain(_: &Path) -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
 pub fn mount_points() -> io::Result<Vec<PathBuf>> {
     Ok(Vec::new())
 }

@@ -32,7 +32,8 @@ mod platform;
 mod spec;
 
 pub use platform::{
-    Confinement, Stopper, View, boot_id, group, hide, is_opaque, mount_points, serve_if_helper,
+    Confinement, Stopper, View, boot_id, group, hide, is_opaque, make_opaque, make_plain,
+    mount_points, serve_if_helper,
 };
 pub use spec::{Launch, Layer, Spec, remove_store};
 

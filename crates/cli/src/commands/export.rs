@@ -4,11 +4,13 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use dryrun_plan::apply::Refusal;
+use dryrun_plan::apply::{Ports, Refusal};
 use dryrun_plan::text::count;
-use dryrun_plan::{Change, Content, Export, Put};
+use dryrun_plan::tree::Disk;
+use dryrun_plan::{Change, Export, Portable, Target};
+use dryrun_review::Sheet;
 
-use crate::context::{AmongSeveral, Context};
+use crate::context::{AmongSeveral, Context, rules};
 use crate::error::{Result, note, warn};
 use crate::prompt::confirm;
 
@@ -29,11 +31,16 @@ pub struct Arguments {
 pub fn run(context: &Context, arguments: Arguments) -> Result<ExitCode> {
     let chosen = context.load(arguments.plan.as_deref(), AmongSeveral::Refuse)?;
     chosen.ensure_finished()?;
-    let sheet = chosen.sheet(&context.policy(&chosen.project.root)?)?;
-    if sheet.has_other_review() {
+    let (policy, project) = (context.policy(&chosen.project.root)?, &chosen.project);
+    let original = chosen.sheet(&policy)?;
+    if original.has_other_review() {
         return Err(super::apply::explain(Refusal::OtherReview, &chosen.name()));
     }
-    let secrets = sheet.secrets_held();
+    let Portable { plan, review, notes } =
+        Portable::of(&chosen.plan, original.review.as_ref(), &original.past, &Disk, &project.root)?;
+    let runs = if plan.header.id == chosen.plan.header.id { &original.past.runs[..] } else { &[] };
+    let secrets =
+        Sheet::new(Ports::default(), project, &plan, None, &rules(&policy))?.secrets_held();
     if !secrets.is_empty() && !arguments.include_secrets {
         warn(&format!(
             "Whoever gets the export can read what may be secrets: {}",
@@ -42,14 +49,16 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<ExitCode> {
         confirm("Export them?", "--include-secrets")?;
     }
     let folder = context.folder.join(&arguments.to);
-    Export::create(&folder, &chosen.plan, sheet.review.as_ref(), &sheet.past.runs)?;
+    Export::create(&folder, &plan, review.as_ref(), runs)?;
+    notes.iter().for_each(|it| note(it));
 
     let is_tied_here = |change: &Change| match change {
-        Change::Put(Put { content: Some(Content::Copy(from)), .. }) => from.is_outside(),
         Change::Command(command) => command.names_checkout,
-        _ => false,
+        _ => change.copied().is_some_and(Target::is_outside),
     };
-    let tied = Vec::from_iter(chosen.plan.actions.iter().filter(|it| is_tied_here(&it.change)));
+    let tied = Vec::from_iter(
+        plan.actions.iter().filter(|it| it.stale.is_none() && is_tied_here(&it.change)),
+    );
     if let Some(first) = tied.first() {
         let (number, subject) = (count(tied.len(), "action"), first.change.subject());
         warn(&format!(
@@ -61,6 +70,6 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<ExitCode> {
         chosen.plan.header.id,
         arguments.to.display()
     ));
-    writeln!(io::stdout(), "{}", sheet.digest())?;
+    writeln!(io::stdout(), "{}", review.map_or_else(|| plan.digest(), |it| it.digest(&plan)))?;
     Ok(ExitCode::SUCCESS)
 }

@@ -22,7 +22,7 @@ pub struct Arguments {
     #[arg(long)]
     network: bool,
 
-    /// Put new files that git ignores, and build folders, in the plan too
+    /// Put caches, such as `__pycache__` and Cargo's `target`, in the plan too
     #[arg(long)]
     include_ignored: bool,
 

@@ -107,6 +107,7 @@ fn write_json(
             .of_action(action)
             .iter()
             .flat_map(|it| &it.hunks)
+            .chain(&sheet.commit_diffs(action))
             .map(Hunk::to_string)
             .collect(),
         input: if let Change::Tool { input, .. } = &action.change { Some(input) } else { None },

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use dryrun_plan::text::Visible;
+use dryrun_plan::text::{Visible, count};
 use dryrun_plan::{Action, Change, Command, Kind};
 use dryrun_review::forms::text::GUTTER;
 use dryrun_review::whole_text;
@@ -36,6 +36,18 @@ pub fn remarks(change: &Change) -> Vec<String> {
     let is_outside = change.touched().chain(change.folders()).any(|path| path.is_outside());
     remarks.extend(is_outside.then(|| "outside the project".into()));
     remarks
+}
+
+/// The same as [`write()`], for an action that stands for `more` of its group too.
+pub fn write_folded(
+    out: &mut impl Write,
+    action: &Action,
+    more: usize,
+    remarks: &[String],
+) -> io::Result<()> {
+    let group = action.folded_into().filter(|_| more > 0);
+    let others = group.map(|it| format!("and {} in {}/", count(more, "more action"), it.target));
+    write(out, action, &Vec::from_iter(others.into_iter().chain(remarks.iter().cloned())))
 }
 
 /// The line with `remarks`, and under it all of a command or of a tool's input.

@@ -1,5 +1,6 @@
 //! An apply or an undo: before, during and after.
 
+use std::collections::HashMap;
 use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -27,13 +28,13 @@ pub fn actions<'a>(
     actions: impl Iterator<Item = &'a Arc<Action>>,
 ) -> io::Result<()> {
     let mut files = 0;
-    for action in actions {
+    for (action, (), more) in folded(actions.map(|action| (action, ()))) {
         files += usize::from(action.change.is_file_action());
         match &action.change {
             Change::Command(_) | Change::Git(_) | Change::Tool { .. } => {
                 action::write(out, action, &action::remarks(&action.change))?
             }
-            _ if files <= LISTED_FILES => action::write(out, action, &[])?,
+            _ if files <= LISTED_FILES => action::write_folded(out, action, more, &[])?,
             _ => {}
         }
     }
@@ -53,7 +54,31 @@ pub fn skips<'a>(
     if !skipped.is_empty() {
         writeln!(out, "{NOTE}{heading}, {}:{NOTE:#}", count(skipped.len(), "action"))?;
     }
-    skipped.into_iter().try_for_each(|(action, why)| action::write(out, action, &[why.to_string()]))
+    let mut lines = folded(skipped.into_iter()).into_iter();
+    lines.try_for_each(|(action, why, more)| {
+        action::write_folded(out, action, more, &[why.to_string()])
+    })
+}
+
+/// The first action of each folded group that has the same `T`, with how many more there are.
+fn folded<'a, T: PartialEq>(
+    actions: impl Iterator<Item = (&'a Arc<Action>, T)>,
+) -> Vec<(&'a Arc<Action>, T, usize)> {
+    let (mut lines, mut firsts) = (Vec::<(_, T, usize)>::new(), HashMap::new());
+    for (action, key) in actions {
+        match action
+            .folded_into()
+            .and_then(|group| firsts.get(group))
+            .map(|at: &usize| &mut lines[*at])
+        {
+            Some((_, first_key, more)) if *first_key == key => *more += 1,
+            _ => {
+                firsts.extend(action.folded_into().map(|group| (group, lines.len())));
+                lines.push((action, key, 0));
+            }
+        }
+    }
+    lines
 }
 
 /// Says how a run went.

@@ -137,7 +137,8 @@ impl List {
 fn label(change: &PathChange) -> String {
     match name(&change.to) {
         name if change.from != change.to => format!("{name} <- {}", change.from),
-        name if change.after.is_folder() || change.is_folder_delete() => format!("{name}/"),
+        name if change.is_loose() => format!("ignored files in {name}/"),
+        name if change.is_folder() => format!("{name}/"),
         name => name,
     }
 }

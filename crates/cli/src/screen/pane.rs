@@ -80,6 +80,7 @@ impl Pane {
                 .chain(text::reasons(&item))
                 .chain([Paragraph::default()]),
         );
+        self.add(text::commits(&item).into_iter().map(|it| it.behind("│ ")));
         match &item.body {
             Body::Hunks(hunks) if is_divisible => hunks.iter().for_each(|hunk| {
                 self.hunks.push(self.lines.len());

@@ -111,6 +111,7 @@ impl<'a> Planner<'a> {
             summary: format!("Would do what `{what}` did"),
             folder: Target::new(self.root, call.folder.as_deref().unwrap_or(self.root)),
             input: call.input.clone(),
+            install: None,
         };
         let reason = Arc::<str>::from(call.input["description"].as_str().unwrap_or(what));
         let action =

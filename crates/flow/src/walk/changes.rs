@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use dryrun_plan::journal::{Event, Journal};
-use dryrun_plan::{Change, Fingerprint, Move, Target};
+use dryrun_plan::{Change, Fingerprint, GroupKind, Move, Target};
 
 /// One path, before the first apply and after the last.
 #[derive(Clone)]
@@ -27,6 +27,9 @@ pub(crate) fn changed_files(applies: &[Journal]) -> BTreeMap<Target, FileChange>
     let mut files = Files::default();
     for event in applies.iter().flat_map(|journal| &journal.events) {
         match event {
+            // No commit has what is in a folded folder, or in a repository.
+            Event::Done(action)
+                if action.group.as_ref().is_some_and(|it| it.kind != GroupKind::Database) => {}
             Event::Done(action) if let Change::Move(it) = &action.change => files.follow(it),
             Event::Done(action) => {
                 for effect in action.change.effects() {
@@ -77,7 +80,9 @@ impl Files {
 
 fn tracked(state: &Fingerprint) -> Fingerprint {
     match state {
-        Fingerprint::Folder { .. } | Fingerprint::Special => Fingerprint::Absent,
+        Fingerprint::Folder { .. } | Fingerprint::Tree { .. } | Fingerprint::Special => {
+            Fingerprint::Absent
+        }
         state => state.clone(),
     }
 }

@@ -5,10 +5,12 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::check::Checker;
-use super::executor::{Schedule, Status};
+use super::schedule::{Schedule, Status};
 use super::{Options, Past, Ports, Refusal};
-use crate::action::{Action, ActionId, Change};
+use crate::action::{Action, ActionId, CallId, Change};
+use crate::dependants::Dependants;
 use crate::fingerprint::Fingerprint;
+use crate::group::Group;
 use crate::journal::Skip;
 use crate::net::Contents;
 use crate::plan::Plan;
@@ -38,6 +40,14 @@ impl Admission<'_> {
         }
         let left_out = reviewed.iter().filter(|(_, fate)| *fate == Fate::LeftOut).count();
         let (waived, cut) = (self.first_waived(past), self.cut_by_selection(past));
+        let waived_groups = self.waived_groups();
+        let is_waived = |action: &Action| {
+            self.options.selection.waives(action)
+                || action
+                    .group
+                    .as_ref()
+                    .is_some_and(|it| waived_groups.contains(&(action.call, it)))
+        };
         let status =
             reviewed.iter().map(|(action, fate)| match (fate, past.done.get(&action.id)) {
                 (_, Some(done)) if !done.action.change.effects().eq(action.change.effects()) => {
@@ -46,7 +56,7 @@ impl Admission<'_> {
                     ))
                 }
                 (Fate::LeftOut, _) | (_, Some(_)) => Status::Settled,
-                _ if self.options.selection.waives(action) => Status::Settled,
+                _ if is_waived(action) => Status::Settled,
                 _ if !self.options.selection.includes(action) => Status::Skipped(Skip::NotSelected),
                 _ if cut.contains(&action.id) => Status::Skipped(Skip::NotSelected),
                 (Fate::Falls(base), _) => Status::Skipped(Skip::BuildsOn(*base)),
@@ -55,8 +65,15 @@ impl Admission<'_> {
                 }
             });
         let status = status.collect();
-        let actions = reviewed.into_iter().map(|(action, _)| action).collect();
-        (Schedule::new(actions, status), left_out)
+        let mut actions = Vec::from_iter(reviewed.into_iter().map(|(action, _)| action));
+        past.find_undone_content(&mut actions, self.ports.tree, self.root);
+        (Schedule::new(actions, status, Dependants::of_plan), left_out)
+    }
+
+    /// To go on without a part of a group is to go on without all of it.
+    fn waived_groups(&self) -> HashSet<(CallId, &Group)> {
+        let waived = self.plan.actions.iter().filter(|it| self.options.selection.waives(it));
+        waived.filter_map(|action| Some((action.call, action.group.as_ref()?))).collect()
     }
 
     fn reviewed(&self, past: &Past) -> Vec<(Arc<Action>, Fate)> {
@@ -120,6 +137,7 @@ impl Admission<'_> {
     fn first_waived(&self, past: &Past) -> Option<ActionId> {
         self.plan.actions.iter().zip(1..).find_map(|(action, expected)| {
             let is_waived = action.change.is_file_action()
+                && !action.is_ignored
                 && self.options.selection.waives(action)
                 && !past.done.contains_key(&action.id);
             (action.id != expected || is_waived).then_some(expected)

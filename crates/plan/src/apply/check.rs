@@ -3,12 +3,16 @@
 use std::collections::{HashMap, HashSet};
 use std::io;
 use std::path::Path;
+use std::sync::Arc;
 
-use crate::action::{Change, Command, Effect, Put};
-use crate::content::Content;
+use super::database;
+use crate::action::{Action, Change, Command, Effect};
+use crate::cache::{is_cache, is_in_tool_cache};
 use crate::fingerprint::Fingerprint;
+use crate::group::{GroupKind, database_beside};
 use crate::history::ActionMap;
 use crate::journal::{Changed, Event, Skip};
+use crate::plan::Plan;
 use crate::project;
 use crate::staged::Staged;
 use crate::target::Target;
@@ -22,12 +26,21 @@ pub(super) enum Readiness {
     Skip(Skip),
 }
 
+/// How a tree is checked. To hash one takes as long as to copy it.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Trees {
+    ByType,
+    ByHash,
+}
+
 pub(super) struct Checker<'a> {
     pub tree: &'a dyn Tree,
     pub root: &'a Path,
     pub allow_outside: bool,
-    /// Temporary files that count as inside.
+    /// Paths that count as inside.
     pub carried: HashSet<Target>,
+    /// The files beside databases that the run's actions have fingerprints for.
+    database_files: HashSet<Target>,
     /// An undo is content with any target that is back as it was.
     pub is_undo: bool,
     /// What the plan's own commands have done, which makes no later command stale.
@@ -36,9 +49,28 @@ pub(super) struct Checker<'a> {
 }
 
 impl<'a> Checker<'a> {
-    pub fn new(tree: &'a dyn Tree, root: &'a Path, allow_outside: bool) -> Self {
+    /// A checker for these `actions`, which allows nothing outside the project.
+    pub fn new(tree: &'a dyn Tree, root: &'a Path, actions: &[Arc<Action>]) -> Self {
         let (carried, changes, switches) = Default::default();
-        Self { tree, root, allow_outside, carried, is_undo: false, changes, switches }
+        let targets = actions.iter().flat_map(|it| it.change.effects()).map(|it| it.target);
+        let database_files =
+            targets.filter(|it| database_beside(it.as_path()).is_some()).cloned().collect();
+        Self {
+            tree,
+            root,
+            allow_outside: false,
+            carried,
+            database_files,
+            is_undo: false,
+            changes,
+            switches,
+        }
+    }
+
+    /// A checker for the actions of `plan`.
+    pub fn of_plan(tree: &'a dyn Tree, root: &'a Path, plan: &Plan) -> Self {
+        let carried = plan.counted_as_inside(tree, root).into_iter().cloned().collect();
+        Self { carried, ..Self::new(tree, root, &plan.actions) }
     }
 
     /// Takes note of a command's side effect.
@@ -61,13 +93,19 @@ impl<'a> Checker<'a> {
         paths.find(|path| path.is_outside() && !self.allow_outside && !self.carried.contains(path))
     }
 
-    pub fn file_action(&self, change: &Change) -> io::Result<Readiness> {
+    /// Looks at the targets of a file action, but for those that earlier actions `will_change`.
+    pub fn targets(
+        &self,
+        action: &Action,
+        trees: Trees,
+        will_change: &dyn Fn(&Target) -> bool,
+    ) -> io::Result<Readiness> {
         let mut found = Vec::new();
-        for effect in change.effects() {
+        for effect in action.change.effects().filter(|it| !will_change(it.target)) {
             if let Some(why) = self.detour(effect.target)? {
                 return Ok(Readiness::Skip(why));
             }
-            match Fingerprint::take(self.tree, &effect.target.under(self.root)) {
+            match self.now(effect, trees) {
                 Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
                     return Ok(stale(effect.target, "can no longer be read"));
                 }
@@ -81,26 +119,89 @@ impl<'a> Checker<'a> {
         };
         if let Some((effect, now)) = found.iter().find(|it| !is_unchanged(it)) {
             let is_harmless = |(effect, now): &(Effect, Fingerprint)| match effect.before {
+                _ if action.is_in(GroupKind::Build)
+                    && is_in_tool_cache(effect.target.as_path()) =>
+                {
+                    true
+                }
                 Fingerprint::Absent if effect.after.is_folder() => now.is_folder(),
-                _ => now == effect.after && (self.is_undo || self.carried.contains(effect.target)),
+                _ => {
+                    let may_be_so = self.is_undo
+                        || action.group.is_some()
+                        || self.carried.contains(effect.target);
+                    may_be_so && now == effect.after
+                }
             };
             return Ok(match found.iter().all(is_harmless) {
                 true => Readiness::AlreadySo,
                 false => stale(effect.target, difference(effect.before, now)),
             });
         }
-        Ok(match change {
-            Change::Delete { target, before }
-                if before.is_folder() && !self.tree.list(&target.under(self.root))?.is_empty() =>
-            {
-                stale(target, "is not empty")
+        for (effect, _) in found {
+            if let Some(why) = self.obstacle(action, effect, will_change)? {
+                return Ok(Readiness::Skip(Skip::Stale(why)));
             }
-            Change::Put(Put { content: Some(Content::Copy(from)), after, .. })
-                if !self.holds(from, after)? =>
-            {
-                stale(from, "no longer has the content to copy")
-            }
-            _ => Readiness::Ready,
+        }
+        Ok(Readiness::Ready)
+    }
+
+    fn now(&self, effect: Effect, trees: Trees) -> io::Result<Fingerprint> {
+        let is_folder = || self.tree.file_type(&effect.target.under(self.root));
+        if trees == Trees::ByType
+            && effect.before.is_tree()
+            && is_folder()? == Some(FileType::Folder)
+        {
+            return Ok(effect.before.clone());
+        }
+        effect.now(self.tree, self.root)
+    }
+
+    /// Why a target that has its fingerprint cannot be changed all the same.
+    fn obstacle(
+        &self,
+        action: &Action,
+        Effect { target, before, after }: Effect,
+        will_change: &dyn Fn(&Target) -> bool,
+    ) -> io::Result<Option<String>> {
+        let path = target.under(self.root);
+        if before.is_folder() && *after == Fingerprint::Absent {
+            let stays = |name| {
+                let entry = path.join(name);
+                let has = |mark: &str| matches!(self.tree.metadata(&entry.join(mark)), Ok(Some(_)));
+                !will_change(&Target::new(self.root, &entry)) && !is_cache(&entry, has)
+            };
+            let has_more = self.tree.list(&path)?.into_iter().any(stays);
+            Ok(has_more.then(|| format!("{} is not empty", target.escaped())))
+        } else if before.is_tree() {
+            // It may hold a database.
+            let is_in_use = !action.is_in(GroupKind::Build) && self.tree.is_in_use(&path);
+            Ok(is_in_use.then(|| format!("a file in {} is in use", target.escaped())))
+        } else if before.is_file() || after.is_file() {
+            database::obstacle(self.tree, self.root, target, &self.database_files)
+        } else {
+            Ok(None)
+        }
+    }
+
+    /// Looks at what a file action copies, if it copies.
+    pub fn source(&self, change: &Change, trees: Trees) -> io::Result<Readiness> {
+        let (Some(source), Some(Effect { after, .. })) = (change.copied(), change.effects().next())
+        else {
+            return Ok(Readiness::Ready);
+        };
+        let path = source.under(self.root);
+        let has_it = if after.is_tree() && trees == Trees::ByType {
+            self.tree.file_type(&path)? == Some(FileType::Folder)
+        } else {
+            let found = Fingerprint::take_like(self.tree, &path, after)?;
+            // The holding area's file system may keep coarser times.
+            let is_held_large = self.is_undo && matches!(found, Fingerprint::LargeFile { .. });
+            found.same_content(after) || (is_held_large && found.size() == after.size())
+        };
+        Ok(if has_it {
+            Readiness::Ready
+        } else {
+            stale(source, "no longer has the content to copy")
         })
     }
 
@@ -168,13 +269,6 @@ impl<'a> Checker<'a> {
             Some(outside) => Some(Skip::Outside(outside)),
             None => Some(Skip::Stale(format!("{link} has become a link"))),
         })
-    }
-
-    fn holds(&self, source: &Target, wanted: &Fingerprint) -> io::Result<bool> {
-        let found = Fingerprint::take(self.tree, &source.under(self.root))?;
-        // The holding area's file system may keep coarser times.
-        let is_held_large = self.is_undo && matches!(found, Fingerprint::LargeFile { .. });
-        Ok(found.same_content(wanted) || (is_held_large && found.size() == wanted.size()))
     }
 }
 

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::io::{self, ErrorKind};
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use super::check::Readiness;
 use super::executor::Executor;
@@ -10,15 +11,17 @@ use super::files::{Unsynced, copy_faithfully};
 use super::ports::uncommitted;
 use super::watch::{Depth, Watch};
 use super::{Failure, Progress};
-use crate::action::{ActionId, Command};
+use crate::action::{Action, ActionId, Command};
 use crate::fingerprint::Fingerprint;
+use crate::group::GroupKind;
 use crate::journal::{Changed, Event, Journal};
 use crate::project;
 use crate::target::Target;
 use crate::tree::TreeMut;
 
-/// How many paths of later commands are watched, so that this one does not make them stale.
-const LATER_NAMES: usize = 1000;
+/// How many paths of earlier actions, and of later commands, are watched, so that this command does
+/// not make them stale.
+const OTHER_NAMES: usize = 1000;
 
 impl<'a> Executor<'a> {
     pub fn run_command(&mut self, at: usize, command: &Command) -> Result<(), Failure> {
@@ -108,10 +111,19 @@ impl<'a> Executor<'a> {
         if !has_git || command.deletes_uncounted {
             watch.add_contents(root, Depth::Bounded)?;
         }
+        // A push changes `.git/config`, and its hook may change what git ignores. Undo must know.
+        let is_unseen = |it: &&Arc<Action>| match &it.group {
+            Some(group) if group.kind == GroupKind::Repository => it.folded_into().is_none(),
+            _ => it.is_ignored && !it.is_in(GroupKind::Build),
+        };
+        let earlier = self.schedule.actions[..at].iter().filter(is_unseen);
+        for effect in earlier.flat_map(|action| action.change.effects()).take(OTHER_NAMES) {
+            watch.add(&effect.target.under(root))?;
+        }
         let later = self.schedule.actions[at + 1..].iter().flat_map(|action| action.change.named());
         for named in later
             .filter(|named| !named.target.is_outside() && !named.target.is_root())
-            .take(LATER_NAMES)
+            .take(OTHER_NAMES)
         {
             watch.add(&named.target.under(root))?;
         }

@@ -1,13 +1,16 @@
 //! Giving each action its turn.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
+use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::check::Checker;
+use super::check::{Checker, Readiness, Trees};
+use super::foresee::Forecast;
+use super::schedule::{Schedule, Status};
+use super::times::Times;
 use super::{Failure, Ports, Progress, Report};
-use crate::action::{Action, ActionId, Change, Kind};
-use crate::builds_on::builds_on;
+use crate::action::{Action, Change, Kind};
 use crate::journal::{Ending, Event, Journal, Skip};
 use crate::project;
 use crate::target::Target;
@@ -16,83 +19,6 @@ use crate::target::Target;
 const BATCH_ACTIONS: usize = 4096;
 const BATCH_BYTES: u64 = 256 << 20;
 
-/// Where an action stands in this run.
-#[derive(Clone, Debug, PartialEq)]
-pub(super) enum Status {
-    Pending,
-    /// Done before this run, or left out in a way that holds nothing else back.
-    Settled,
-    Done,
-    Skipped(Skip),
-}
-
-/// Actions, what they build on, and where each stands.
-pub(super) struct Schedule {
-    pub actions: Vec<Arc<Action>>,
-    pub status: Vec<Status>,
-    bases: Vec<Vec<usize>>,
-    /// The skipped action that each one is, or builds on.
-    held_back_by: Vec<Option<ActionId>>,
-}
-
-impl Schedule {
-    /// Starts each action as `status` says, and skips what builds on a skipped one.
-    pub fn new(actions: Vec<Arc<Action>>, status: Vec<Status>) -> Self {
-        let mut schedule = Self {
-            status,
-            bases: builds_on(&actions),
-            held_back_by: vec![None; actions.len()],
-            actions,
-        };
-        (0..schedule.actions.len()).for_each(|at| _ = schedule.is_due(at));
-        schedule
-    }
-
-    /// The actions that are still to get a turn.
-    pub fn pending(&self) -> impl Iterator<Item = &Arc<Action>> {
-        self.actions.iter().zip(&self.status).filter(|it| *it.1 == Status::Pending).map(|it| it.0)
-    }
-
-    pub fn skipped(&self) -> impl Iterator<Item = (&Arc<Action>, &Skip)> {
-        self.actions.iter().zip(&self.status).filter_map(|(action, status)| match status {
-            Status::Skipped(why) => Some((action, why)),
-            _ => None,
-        })
-    }
-
-    /// Whether the action at `at` is to be carried out, given how those before it went.
-    fn is_due(&mut self, at: usize) -> bool {
-        let cause = self.bases[at].iter().find_map(|base| self.held_back_by[*base]);
-        match (&self.status[at], cause) {
-            (Status::Pending, Some(id)) => self.status[at] = Status::Skipped(Skip::BuildsOn(id)),
-            (Status::Skipped(Skip::BuildsOn(_)), _) => {}
-            (Status::Skipped(_), _) => self.held_back_by[at] = Some(self.actions[at].id),
-            _ => {}
-        }
-        self.held_back_by[at] = self.held_back_by[at].or(cause);
-        self.status[at] == Status::Pending
-    }
-
-    /// Groups of actions in the order to take them. No action builds on another of its group, and
-    /// none crosses a command.
-    fn waves(&self) -> Vec<Vec<usize>> {
-        let mut waves: Vec<Vec<usize>> = Vec::new();
-        let mut wave_of = Vec::with_capacity(self.actions.len());
-        let mut earliest = 0;
-        for (at, action) in self.actions.iter().enumerate() {
-            let after_bases = self.bases[at].iter().map(|base| wave_of[*base] + 1);
-            let mut wave = after_bases.fold(earliest, usize::max);
-            if !action.change.is_file_action() {
-                (wave, earliest) = (waves.len(), waves.len() + 1);
-            }
-            waves.resize_with(waves.len().max(wave + 1), Vec::new);
-            waves[wave].push(at);
-            wave_of.push(wave);
-        }
-        waves
-    }
-}
-
 /// One run at work.
 pub(super) struct Executor<'a> {
     pub ports: Ports<'a>,
@@ -100,11 +26,27 @@ pub(super) struct Executor<'a> {
     pub journal: Journal,
     pub checker: Checker<'a>,
     pub schedule: Schedule,
-    /// Held files that an undo gives up once they are back in place.
+    /// Files and trees in the state folder that are given up once they are in place.
     pub single_use: HashSet<Target>,
+    pub times: Times,
     /// What the tools have said so far.
     pub answers: Vec<(Arc<Action>, String)>,
     pub progress: &'a mut dyn FnMut(Progress),
+}
+
+/// What just one of `actions` copies, and is in `store`.
+pub(super) fn single_use(actions: &[Arc<Action>], root: &Path, store: &Path) -> HashSet<Target> {
+    let mut uses = HashMap::<&Target, usize>::new();
+    for source in actions.iter().filter_map(|action| action.change.copied()) {
+        *uses.entry(source).or_default() += 1;
+    }
+    // A rehearsal names it without links.
+    let stores = [store.to_owned(), store.canonicalize().unwrap_or_else(|_| store.to_owned())];
+    let is_stored = |source: &Target| stores.iter().any(|it| source.under(root).starts_with(it));
+    uses.into_iter()
+        .filter(|(it, uses)| *uses == 1 && is_stored(it))
+        .map(|it| it.0.clone())
+        .collect()
 }
 
 impl Executor<'_> {
@@ -161,55 +103,85 @@ impl Executor<'_> {
         }
     }
 
-    /// Records how the action at `at` went.
-    pub fn conclude(&mut self, at: usize, event: impl FnOnce(Arc<Action>) -> Event) {
-        let event = event(self.schedule.actions[at].clone());
-        self.schedule.status[at] = match &event {
-            Event::Skipped { why, .. } => Status::Skipped(why.clone()),
-            _ => Status::Done,
-        };
-        self.schedule.is_due(at);
-        self.journal.events.push(event);
+    /// Records that the action at `at` needs no more doing.
+    pub fn conclude(&mut self, at: usize, event: fn(Arc<Action>) -> Event) {
+        self.schedule.status[at] = Status::Done;
+        self.journal.events.push(event(self.schedule.actions[at].clone()));
     }
 
+    /// Skips the action at `at`, and all that builds on it.
     pub fn skip(&mut self, at: usize, why: Skip) {
-        self.conclude(at, |action| Event::Skipped { action, why });
+        self.schedule.status[at] = Status::Skipped(why);
+        for at in [at].into_iter().chain(self.schedule.hold_back_dependants(at)) {
+            if let Status::Skipped(why) = self.schedule.status[at].clone() {
+                self.journal
+                    .events
+                    .push(Event::Skipped { action: self.schedule.actions[at].clone(), why });
+            }
+        }
     }
 
     fn take_turns(&mut self) -> Result<(), Failure> {
+        let was_pending =
+            Vec::from_iter(self.schedule.status.iter().map(|it| *it == Status::Pending));
         let (mut done, total) = (0, self.schedule.pending().count());
         (self.progress)(Progress::Advanced { done, total });
-        for wave in self.schedule.waves() {
-            let mut due = Vec::new();
-            for at in wave {
-                let was_pending = self.schedule.status[at] == Status::Pending;
-                match (self.schedule.is_due(at), self.schedule.status[at].clone()) {
-                    (true, _) => due.push(at),
-                    (false, Status::Skipped(why)) if was_pending => {
-                        self.skip(at, why);
-                        done += 1;
-                    }
-                    _ => {}
+        let needs_forecast = self.schedule.needs_forecast();
+        for stretch in self.schedule.stretches() {
+            if needs_forecast {
+                self.skip_what_will_be_stale(stretch.clone())?;
+            }
+            self.place_times(stretch.clone());
+            for wave in self.schedule.waves(stretch.clone()) {
+                let mut rest = &wave[..];
+                while !rest.is_empty() {
+                    let batch = rest.split_off(..self.batch_length(rest)).unwrap_or_default();
+                    self.take_batch(batch)?;
+                    done += batch.iter().filter(|at| was_pending[**at]).count();
+                    (self.progress)(Progress::Advanced { done, total });
                 }
             }
-            let mut rest = &due[..];
-            while let Some(&first) = rest.first() {
-                let batch = rest.split_off(..self.batch_length(rest)).unwrap_or_default();
-                let branch = project::branch(self.ports.tree, self.root);
-                let outcome = match &self.schedule.actions[first].clone().change {
-                    Change::Command(command) => self.run_command(first, command),
-                    Change::Git(git) => self.change_repository(first, git),
-                    Change::Tool { mcp: Some(tool), input, .. } => {
-                        self.call_tool(first, tool, input)
-                    }
-                    _ => self.change_files(batch),
-                };
-                self.note_switch(branch);
-                outcome?;
-                self.journal.flush(self.ports.tree)?;
-                done += batch.len();
-                (self.progress)(Progress::Advanced { done, total });
+            self.touch_unchanged(stretch);
+        }
+        Ok(())
+    }
+
+    fn take_batch(&mut self, batch: &[usize]) -> Result<(), Failure> {
+        let is_due = |at: &usize| self.schedule.status[*at] == Status::Pending;
+        let due = Vec::from_iter(batch.iter().copied().filter(is_due));
+        let Some(&first) = due.first() else { return Ok(()) };
+        let branch = project::branch(self.ports.tree, self.root);
+        let outcome = match &self.schedule.actions[first].clone().change {
+            Change::Command(command) => self.run_command(first, command),
+            Change::Git(git) => self.change_repository(first, git),
+            Change::Tool { mcp: Some(tool), input, .. } => self.call_tool(first, tool, input),
+            _ => self.change_files(&due),
+        };
+        self.note_switch(branch);
+        outcome?;
+        Ok(self.journal.flush(self.ports.tree)?)
+    }
+
+    /// Checks a whole stretch before any of it is carried out, so that no half of something goes.
+    fn skip_what_will_be_stale(&mut self, stretch: Range<usize>) -> Result<(), Failure> {
+        let (mut forecast, mut stale) = (Forecast::new(self.ports, &self.checker), Vec::new());
+        for at in self.schedule.pending_in(stretch) {
+            let action = &self.schedule.actions[at];
+            let readiness = match forecast.check(action, Trees::ByHash) {
+                Ok(Readiness::Ready) => forecast.check_source(action),
+                other => other,
+            };
+            if let Readiness::Skip(why) = readiness.map_err(Failure::of(action))? {
+                stale.push((at, why));
             }
+            forecast.pass(action);
+        }
+        // Each is reported for its own reason, also if it builds on another.
+        for (at, why) in &stale {
+            self.schedule.status[*at] = Status::Skipped(why.clone());
+        }
+        for (at, why) in stale {
+            self.skip(at, why);
         }
         Ok(())
     }

@@ -6,7 +6,8 @@
 //! 3. Each target is checked once more, and replaced by one rename. Sync.
 //! 4. What was moved loses its old name. Sync.
 //!
-//! So each target is wholly old or wholly new, and an old one is held before it goes.
+//! So each target is wholly old or wholly new, and an old one is held before it goes. A tree has no
+//! step 2: see `trees`.
 
 use std::collections::BTreeSet;
 use std::io;
@@ -14,14 +15,16 @@ use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
 use super::Failure;
-use super::check::Readiness;
+use super::check::{Readiness, Trees};
 use super::executor::Executor;
+use super::schedule::Status;
+use super::trees::hold_tree;
 use crate::action::{Action, Change, Move, Put};
 use crate::content::{Content, spliced};
 use crate::fingerprint::{Fingerprint, Mode};
 use crate::journal::{Event, Journal, Skip};
 use crate::target::Target;
-use crate::tree::{FileType, TreeMut};
+use crate::tree::{FileType, TreeMut, remove_all};
 
 /// The paths that one file action works with.
 pub(super) struct Places {
@@ -29,7 +32,7 @@ pub(super) struct Places {
     pub target: PathBuf,
     /// Where the new thing waits, in the target's own folder so that a rename reaches it.
     pub waiting: PathBuf,
-    /// Where the old file is held, if a file is replaced or deleted.
+    /// Where the old file is held, if a file or a tree is replaced or deleted.
     pub held: Option<PathBuf>,
 }
 
@@ -45,7 +48,7 @@ impl Places {
                 started.as_millis(),
                 action.id
             )),
-            held: (effect.before.is_file() && !is_in_place)
+            held: ((effect.before.is_file() || effect.before.is_tree()) && !is_in_place)
                 .then(|| journal.folder.held(action.id, effect.target)),
             target,
         }
@@ -83,22 +86,26 @@ impl Executor<'_> {
         let (mut ready, mut folders) = (Vec::new(), BTreeSet::new());
         for &at in batch {
             let action = self.schedule.actions[at].clone();
-            match self.checker.file_action(&action.change).map_err(Failure::of(&action))? {
+            let readiness = match self.checker.targets(&action, Trees::ByType, &|_| false) {
+                Ok(Readiness::Ready) => self.checker.source(&action.change, Trees::ByType),
+                other => other,
+            };
+            match readiness.map_err(Failure::of(&action))? {
                 Readiness::Skip(why) => self.skip(at, why),
                 Readiness::AlreadySo => self.conclude(at, Event::Found),
                 Readiness::Ready => {
                     let places = Places::of(&action, self.root, &self.journal);
-                    if places.held.is_none() {
-                        folders.extend(
-                            tree.missing_parents(&places.target).map_err(Failure::of(&action))?,
-                        );
-                    }
                     ready.push((at, action, places));
                 }
             }
         }
+        // One may have fallen with another of its group.
+        ready.retain(|(at, ..)| self.schedule.status[*at] == Status::Pending);
         if ready.is_empty() {
             return Ok(());
+        }
+        for (_, action, places) in ready.iter().filter(|(.., places)| places.held.is_none()) {
+            folders.extend(tree.missing_parents(&places.target).map_err(Failure::of(action))?);
         }
         let events = &mut self.journal.events;
         events.extend(folders.iter().map(|folder| Event::Folder(Target::new(self.root, folder))));
@@ -114,12 +121,19 @@ impl Executor<'_> {
 
         let mut switched = Vec::new();
         for (at, action, places) in ready {
-            match self.switch(&action, &places, &mut unsynced).map_err(Failure::of(&action))? {
-                None => switched.push((at, action)),
-                Some(why) => {
-                    self.journal.events.push(Event::Dropped(action.id));
-                    self.skip(at, why);
-                }
+            unsynced.add_folder_of(&places.target);
+            let why_not = self.look_again(&action).map_err(Failure::of(&action))?;
+            if why_not.is_none() && self.schedule.status[at] == Status::Pending {
+                self.switch(&action, &places, &mut unsynced).map_err(Failure::of(&action))?;
+                switched.push((at, action));
+                continue;
+            }
+            for path in [&places.waiting].into_iter().chain(&places.held) {
+                tree.remove_if_there(path).map_err(Failure::of(&action))?;
+            }
+            self.journal.events.push(Event::Dropped(action.id));
+            if let Some(why) = why_not {
+                self.skip(at, why);
             }
         }
         unsynced.sync(tree)?;
@@ -131,9 +145,9 @@ impl Executor<'_> {
         unsynced.sync(tree)?;
         for (at, action) in switched {
             self.conclude(at, Event::Done);
-            // A restored file is a hard link to its held self, and should have one name again.
-            for held in action.change.sources().filter(|held| self.single_use.contains(held)) {
-                tree.remove_file(&held.under(self.root))?;
+            // The file is a hard link to its stored self, and should have one name again.
+            if let Some(stored) = action.change.copied().filter(|it| self.single_use.contains(it)) {
+                remove_all(tree, &stored.under(self.root))?;
             }
         }
         Ok(())
@@ -154,6 +168,9 @@ impl Executor<'_> {
             tree.make_folder(folder, Mode(0o777))?;
             unsynced.add(folder);
         }
+        if action.change.effects().any(|it| it.before.is_tree() || it.after.is_tree()) {
+            return Ok(());
+        }
         if let Some(held) = &places.held {
             tree.remove_if_there(held)?;
             duplicate(tree, &places.target, held)?;
@@ -161,7 +178,12 @@ impl Executor<'_> {
         }
         match &action.change {
             Change::Put(put) if put.keeps_content() => return Ok(()),
-            Change::Put(put) => self.write_waiting(put, places)?,
+            Change::Put(put) => {
+                self.write_waiting(put, places)?;
+                if let Some(mtime) = put.mtime {
+                    tree.set_mtime(&places.waiting, Some(self.times.of(action, mtime)))?;
+                }
+            }
             Change::Move(Move { from, .. }) => {
                 duplicate(tree, &from.under(self.root), &places.waiting)?
             }
@@ -175,9 +197,7 @@ impl Executor<'_> {
         let tree = self.ports.tree;
         let differs =
             || io::Error::other("the new content does not have the hash that the plan gives");
-        let write_checked = |content: &[u8]| match Fingerprint::of_content(content, Mode(0))
-            .same_content(&put.after)
-        {
+        let write_checked = |content: &[u8]| match put.after.is_of(content) {
             true => tree.write_new(waiting, content),
             false => Err(differs()),
         };
@@ -188,9 +208,7 @@ impl Executor<'_> {
             (_, Some(Content::Splices(splices))) => {
                 write_checked(&spliced(&tree.read(target)?, splices).ok_or_else(differs)?)?;
             }
-            (_, Some(Content::Copy(from))) => {
-                self.copy_checked(put, &from.under(self.root), waiting)?
-            }
+            (_, Some(Content::Copy(from))) => self.copy_checked(put, from, waiting)?,
             (_, None) => return Err(differs()),
         }
         if put.before.is_file() && !self.checker.is_undo {
@@ -199,9 +217,9 @@ impl Executor<'_> {
         put.after.mode().map_or(Ok(()), |mode| tree.set_mode(waiting, mode))
     }
 
-    fn copy_checked(&self, put: &Put, source: &Path, waiting: &Path) -> io::Result<()> {
-        let tree = self.ports.tree;
-        match self.checker.is_undo {
+    fn copy_checked(&self, put: &Put, from: &Target, waiting: &Path) -> io::Result<()> {
+        let (tree, source) = (self.ports.tree, &from.under(self.root));
+        match self.checker.is_undo || self.single_use.contains(from) {
             true => duplicate(tree, source, waiting)?,
             false => tree.copy_new(source, waiting)?,
         }
@@ -211,39 +229,44 @@ impl Executor<'_> {
             _ if self.checker.is_undo && put.before.is_file() => tree.set_mtime(waiting, None)?,
             _ => {}
         }
-        match Fingerprint::take(tree, waiting)? {
+        match Fingerprint::take_like(tree, waiting, &put.after)? {
             Fingerprint::LargeFile { size, .. } if size == put.after.size() => Ok(()),
             copy if copy.same_content(&put.after) => Ok(()),
             _ => Err(io::Error::other(format!("{} changed while it was copied", source.display()))),
         }
     }
 
-    /// Step 3. Returns why not, if the target has changed since the first look.
-    fn switch(
-        &self,
-        action: &Action,
-        places: &Places,
-        unsynced: &mut Unsynced,
-    ) -> io::Result<Option<Skip>> {
-        let (tree, Places { target, waiting, held }) = (self.ports.tree, places);
-        unsynced.add_folder_of(target);
-        let why_not = match self.checker.file_action(&action.change)? {
+    /// Why `action` cannot be carried out after all, if its target has changed since the first look.
+    fn look_again(&self, action: &Action) -> io::Result<Option<Skip>> {
+        Ok(match self.checker.targets(action, Trees::ByHash, &|_| false)? {
             Readiness::Ready => None,
             Readiness::Skip(why) => Some(why),
             Readiness::AlreadySo => {
                 Some(Skip::Stale("something else has just done the same".into()))
             }
-        };
-        if why_not.is_some() {
-            [waiting].into_iter().chain(held).try_for_each(|path| tree.remove_if_there(path))?;
-            return Ok(why_not);
-        }
+        })
+    }
+
+    /// Step 3.
+    fn switch(&self, action: &Action, places: &Places, unsynced: &mut Unsynced) -> io::Result<()> {
+        let (tree, Places { target, waiting, .. }) = (self.ports.tree, places);
         match &action.change {
-            Change::Delete { before, .. } if before.is_folder() => tree.remove_folder(target)?,
+            Change::Delete { before, .. }
+                if before.is_folder() && tree.list(target)?.is_empty() =>
+            {
+                tree.remove_folder(target)?
+            }
+            // A folder takes the caches in it along.
+            Change::Delete { before, target } if before.is_folder() || before.is_tree() => {
+                hold_tree(tree, places, &self.journal.folder.held(action.id, target), unsynced)?
+            }
+            Change::Put(put) if put.after.is_tree() => self.bring_tree(action, places, unsynced)?,
             Change::Delete { .. } => tree.remove_file(target)?,
             Change::Put(put) if put.keeps_content() => {
                 match put.after.mode().filter(|_| put.after != put.before) {
                     Some(mode) => tree.set_mode(target, mode)?,
+                    // It only pins the state of a database's file.
+                    None if action.group.is_some() => {}
                     None => tree.set_mtime(target, None)?,
                 }
                 unsynced.add(target);
@@ -254,7 +277,7 @@ impl Executor<'_> {
             }
             _ => tree.rename_over(waiting, target)?,
         }
-        Ok(None)
+        Ok(())
     }
 }
 

@@ -7,8 +7,10 @@ use std::sync::Arc;
 
 use super::admission::{Admission, ensure_same_tree};
 use super::check::Checker;
-use super::executor::{Executor, Schedule};
+use super::executor::{Executor, single_use};
+use super::schedule::Schedule;
 use super::settle::settle;
+use super::times::Times;
 use super::{Past, Ports, Progress, Refusal, Report, runs};
 use crate::action::{Action, ActionId, Change};
 use crate::export::Export;
@@ -127,8 +129,8 @@ impl<'a> Apply<'a> {
         if past.done.is_empty() && resumed.is_none() {
             ensure_same_tree(tree, plan, &project.root)?;
         }
-        let mut checker = Checker::new(tree, &project.root, options.allow_outside);
-        checker.carried = plan.carried().into_iter().cloned().collect();
+        let mut checker = Checker::of_plan(tree, &project.root, plan);
+        checker.allow_outside = options.allow_outside;
         let admission =
             Admission { ports, root: &project.root, plan, options: &options, checker: &checker };
         let (schedule, left_out) = admission.schedule(&mut past);
@@ -181,13 +183,17 @@ impl<'a> Apply<'a> {
         self.options.review.as_ref().map(|_| self.left_out)
     }
 
-    /// What the limit counts: each path once, a move or a command as one, and a folder only if
-    /// nothing inside it is counted.
+    /// What the limit counts: each path once, a move, a command or a group as one, and a folder
+    /// only if nothing inside it is counted.
     pub fn targets(&self) -> usize {
         let (mut paths, mut folders, mut others) = (HashSet::new(), HashSet::<Target>::new(), 0);
-        for change in self.pending().map(|action| &action.change) {
-            others += usize::from(!change.is_file_action());
-            paths.extend(change.effects().last().map(|effect| effect.target));
+        let mut groups = HashSet::new();
+        for Action { change, group, .. } in self.pending().map(Arc::as_ref) {
+            match (group, change.effects().last()) {
+                (_, None) => others += 1,
+                (Some(group), _) => _ = groups.insert(group),
+                (None, Some(effect)) => _ = paths.insert(effect.target),
+            }
             for effect in change.effects() {
                 effect
                     .target
@@ -196,7 +202,7 @@ impl<'a> Apply<'a> {
                     .count();
             }
         }
-        others + paths.iter().filter(|path| !folders.contains(path)).count()
+        others + groups.len() + paths.iter().filter(|path| !folders.contains(path)).count()
     }
 
     /// The pending commands that may delete any number of files, while that is not agreed to.
@@ -254,10 +260,21 @@ impl<'a> Apply<'a> {
         if let Some(export) = self.options.plan_file.and_then(|it| Export::find(ports.tree, &it)) {
             journal.copy_to(ports.tree, export.journal_of(&journal.header))?;
         }
-        let (checker, schedule, single_use) = (self.checker, self.schedule, HashSet::new());
-        let answers = Vec::new();
-        Ok(Executor { ports, root, journal, checker, schedule, single_use, answers, progress }
-            .run())
+        let (checker, schedule, answers) = (self.checker, self.schedule, Vec::new());
+        let single_use = single_use(&schedule.actions, root, &self.project.store);
+        let times = Times::new(self.plan.header.created.nanoseconds(), self.plan.touched.clone());
+        Ok(Executor {
+            ports,
+            root,
+            journal,
+            checker,
+            schedule,
+            single_use,
+            times,
+            answers,
+            progress,
+        }
+        .run())
     }
 }
 

@@ -6,6 +6,7 @@ use std::path::Path;
 use super::{Ports, Refusal, runs};
 use crate::journal::{Event, Header, Journal, RunFolder};
 use crate::time::Timestamp;
+use crate::tree::remove_all;
 
 /// What was cleared.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -52,7 +53,7 @@ pub fn clear_holdings(
             }
         }
         for (path, size) in folder.holdings(tree)? {
-            tree.remove_file(&path)?;
+            remove_all(tree, &path)?;
             cleared.bytes += size;
         }
         // On a full disk there was no room to say so before.

@@ -7,17 +7,22 @@
 mod admission;
 mod check;
 mod command;
+mod database;
 mod executor;
 mod files;
 mod foresee;
 mod forward;
 mod gc;
+mod inverse;
 mod past;
 mod ports;
 mod repository;
 mod runs;
+mod schedule;
 mod settle;
+mod times;
 mod tool;
+mod trees;
 mod undo;
 mod watch;
 
@@ -29,7 +34,7 @@ pub use foresee::stale_already;
 pub use forward::{Apply, Options};
 pub use gc::{Cleared, clear_holdings};
 pub use past::Past;
-pub use ports::{Bash, CallError, NoTools, Ports, Shell, Tools, uncommitted};
+pub use ports::{Bash, CallError, NoTools, Ports, Shell, Tools, committed, uncommitted};
 pub use runs::{journals, unfinished};
 pub use undo::Undo;
 

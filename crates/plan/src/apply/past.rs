@@ -1,16 +1,18 @@
 //! What the runs so far have made of one plan.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::action::{Action, ActionId};
+use crate::action::{Action, ActionId, Change, Effect};
+use crate::content::Content;
 use crate::export::Export;
 use crate::fingerprint::Fingerprint;
 use crate::format::ReadError;
 use crate::journal::{Event, Journal, RunFolder, RunId};
 use crate::net::{Contents, Net};
 use crate::state::Project;
+use crate::target::Target;
 use crate::tree::Tree;
 
 /// The applies and undos of one plan: the project's own, and those that travelled with the plan.
@@ -67,13 +69,42 @@ impl Past {
         self.done.keys().copied().collect()
     }
 
-    /// Lets `contents` find what the applies replaced, in their holding areas.
+    /// Lets `contents` find what the runs replaced, in their holding areas.
     pub fn lend_holdings(&self, contents: &mut Contents) {
-        for journal in self.runs.iter().filter(|journal| journal.header.undoes.is_none()) {
+        for journal in &self.runs {
             for action in journal.events.iter().filter_map(Event::concluded) {
                 if let Some(lost) = action.change.destroyed() {
                     contents.look_at(journal.folder.held(action.id, lost.target), lost.before);
                 }
+            }
+        }
+    }
+
+    /// Points each action whose stored content an apply has used up to where an undo has put it.
+    pub(super) fn find_undone_content(
+        &self,
+        actions: &mut [Arc<Action>],
+        tree: &dyn Tree,
+        root: &Path,
+    ) {
+        let is_there = |path: &Path| matches!(tree.metadata(path), Ok(Some(_)));
+        let mut held = HashMap::<_, Vec<_>>::new();
+        for undo in self.runs.iter().filter(|journal| journal.header.undoes.is_some()) {
+            for step in undo.events.iter().filter_map(Event::concluded) {
+                for Effect { target, before, .. } in step.change.effects().take(1) {
+                    let place = undo.folder.held(step.id, target);
+                    held.entry((step.call, before)).or_default().push(place);
+                }
+            }
+        }
+        for action in actions.iter_mut().filter(|_| !held.is_empty()) {
+            let is_used_up = action.change.copied().is_some_and(|it| !is_there(&it.under(root)));
+            let after = action.change.effects().next().filter(|_| is_used_up).map(|it| it.after);
+            let places = after.and_then(|after| held.get(&(action.id, after)));
+            if let Some(place) = places.into_iter().flatten().rfind(|it| is_there(it)).cloned()
+                && let Change::Put(put) = &mut Arc::make_mut(action).change
+            {
+                put.content = Some(Content::Copy(Target::new(root, &place)));
             }
         }
     }

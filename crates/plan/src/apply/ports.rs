@@ -1,5 +1,6 @@
 //! All that a run needs from the world.
 
+use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::ffi::OsStrExt;
@@ -102,6 +103,16 @@ impl Shell for Bash {
         git.current_dir(folder);
         crate::git::run(git, arguments, input)
     }
+}
+
+/// The files under `folder` that git could bring back as they are, those of submodules included.
+pub fn committed(shell: &dyn Shell, folder: &Path) -> io::Result<HashSet<PathBuf>> {
+    let listed = shell.git(folder, &["ls-files", "-z", "-v", "--recurse-submodules"], b"")?;
+    // Any other letter is a file that git was told not to look at.
+    let watched = listed.split(|byte| *byte == 0).filter_map(|line| line.strip_prefix(b"H "));
+    let changed: HashSet<_> = uncommitted(shell, folder)?.into_iter().collect();
+    let paths = watched.map(|name| folder.join(OsStr::from_bytes(name)));
+    Ok(paths.filter(|path| !path.ancestors().any(|it| changed.contains(it))).collect())
 }
 
 /// The paths under `folder` that git could not bring back as they are, ignored ones aside.

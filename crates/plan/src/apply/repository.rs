@@ -6,17 +6,29 @@ use crate::git::{Git, Repository};
 use crate::journal::{Event, Skip};
 use crate::project;
 
+pub(super) const NO_REPOSITORY: &str = "the project is no longer in a repository";
+
 impl Executor<'_> {
     /// Each part is either done or not, so an action that was cut off is simply taken again.
     pub fn change_repository(&mut self, at: usize, change: &Git) -> Result<(), Failure> {
         let (action, shell, root) =
             (self.schedule.actions[at].clone(), self.ports.shell, self.root);
+        // Another repository's changes have arrived as files.
+        if change.other.as_ref().is_some_and(|other| !other.shares_objects) {
+            self.conclude(at, Event::Done);
+            return Ok(());
+        }
         // From a subfolder, `index-pack` would put the pack in the wrong place.
         let Some(top) = project::work_tree(self.ports.tree, root) else {
-            self.skip(at, Skip::Stale("the project is no longer in a repository".into()));
+            self.skip(at, Skip::Stale(NO_REPOSITORY.into()));
             return Ok(());
         };
         let git = |arguments: &[&str], input: &[u8]| shell.git(&top, arguments, input);
+        if change.other.is_some() {
+            change.add_objects(&git).map_err(Failure::of(&action))?;
+            self.conclude(at, Event::Done);
+            return Ok(());
+        }
         let now = Repository::read(&git).map_err(Failure::of(&action))?;
         let was_begun = self
             .journal

@@ -6,9 +6,8 @@ use std::sync::Arc;
 
 use super::files::{Places, Unsynced, leave_old_name};
 use crate::action::{Action, Change};
-use crate::fingerprint::Fingerprint;
 use crate::journal::{Event, Journal};
-use crate::tree::TreeMut;
+use crate::tree::{TreeMut, remove_all};
 
 /// Gives each file action in doubt its `done` or its `dropped`, and tidies up after it.
 ///
@@ -30,8 +29,8 @@ pub(super) fn settle(tree: &dyn TreeMut, root: &Path, journal: &mut Journal) -> 
     let mut events = Vec::new();
     for action in in_doubt {
         let places = Places::of(&action, root, journal);
-        let event = outcome(tree, root, action, &places)?;
-        tree.remove_if_there(&places.waiting)?;
+        let event = outcome(tree, root, action, &places, journal)?;
+        remove_all(tree, &places.waiting)?;
         unsynced.add_folder_of(&places.waiting);
         if let Event::Done(action) = &event {
             leave_old_name(tree, root, &action.change, &mut unsynced)?;
@@ -49,10 +48,11 @@ fn outcome(
     root: &Path,
     action: Arc<Action>,
     places: &Places,
+    journal: &Journal,
 ) -> io::Result<Event> {
     let exists = |path: &Path| tree.metadata(path).map(|found| found.is_some());
     let effect = action.change.effects().next().expect("a file action has a target");
-    let now = Fingerprint::take(tree, &places.target)?;
+    let now = effect.now(tree, root)?;
     let is_held = places.held.as_deref().map_or(Ok(true), exists)?;
     if now != *effect.before {
         return Ok(match is_held {
@@ -69,6 +69,8 @@ fn outcome(
     {
         return Ok(Event::Done(action));
     }
-    places.held.as_ref().map_or(Ok(()), |held| tree.remove_if_there(held))?;
+    // A folder with caches in it is held too.
+    let folder = effect.before.is_folder().then(|| journal.folder.held(action.id, effect.target));
+    places.held.as_ref().or(folder.as_ref()).map_or(Ok(()), |held| remove_all(tree, held))?;
     Ok(Event::Dropped(action.id))
 }

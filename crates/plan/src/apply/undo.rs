@@ -1,22 +1,22 @@
 //! Taking an apply back.
 
 use std::any::Any;
-use std::collections::{BTreeSet, HashMap, HashSet};
-use std::path::{Path, PathBuf};
+use std::collections::{BTreeSet, HashSet};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::check::Checker;
-use super::executor::{Executor, Schedule, Status};
+use super::executor::{Executor, single_use};
+use super::inverse::steps;
+use super::schedule::{Schedule, Status};
 use super::settle::settle;
+use super::times::Times;
 use super::{Ports, Progress, Refusal, Report, runs};
-use crate::action::{Action, ActionId, Change, Kind, Move, Put};
-use crate::content::Content;
+use crate::action::{Action, ActionId};
+use crate::dependants::Dependants;
 use crate::export::Export;
-use crate::fingerprint::{Fingerprint, Mode};
-use crate::journal::{Changed, Ending, Event, Header, Journal, RunFolder, RunId, Skip};
+use crate::journal::{Ending, Event, Header, Journal, RunId, Skip};
 use crate::state::Project;
-use crate::target::Target;
-use crate::tree::Tree;
 
 /// An undo that knows its steps and holds the project's lock.
 ///
@@ -86,7 +86,7 @@ impl<'a> Undo<'a> {
             }
         });
         let status = status.collect();
-        let schedule = Schedule::new(steps, status);
+        let schedule = Schedule::new(steps, status, Dependants::of_undo);
         Ok(Self { ports, project, apply, resumed, schedule, _lock: lock })
     }
 
@@ -136,16 +136,22 @@ impl<'a> Undo<'a> {
             // A copy that cannot be written is no reason to keep anyone from going back.
             let _ = journal.copy_to(ports.tree, export.journal_of(&journal.header));
         }
-        let mut checker = Checker::new(ports.tree, root, journal.header.allow_outside);
-        checker.is_undo = true;
-        let mut uses = HashMap::<&Target, usize>::new();
-        for held in self.schedule.actions.iter().flat_map(|step| step.change.sources()) {
-            *uses.entry(held).or_default() += 1;
+        let (schedule, times, answers) = (self.schedule, Times::default(), Vec::new());
+        let mut checker = Checker::new(ports.tree, root, &schedule.actions);
+        (checker.allow_outside, checker.is_undo) = (journal.header.allow_outside, true);
+        let single_use = single_use(&schedule.actions, root, &self.project.store);
+        Ok(Executor {
+            ports,
+            root,
+            journal,
+            checker,
+            schedule,
+            single_use,
+            times,
+            answers,
+            progress,
         }
-        let single_use = uses.into_iter().filter(|it| it.1 == 1).map(|it| it.0.clone()).collect();
-        let (schedule, answers) = (self.schedule, Vec::new());
-        Ok(Executor { ports, root, journal, checker, schedule, single_use, answers, progress }
-            .run())
+        .run())
     }
 }
 
@@ -172,124 +178,4 @@ fn find_apply(
         }
     }
     Err(Refusal::NothingToUndo)
-}
-
-/// The inverse of all that `apply` did, last first. The same journal always gives the same steps.
-fn steps(tree: &dyn Tree, apply: &Journal, root: &Path) -> Vec<Arc<Action>> {
-    let inverse = Inverse { tree, folder: &apply.folder, root };
-    let mut changes: Vec<(ActionId, Change)> = Vec::new();
-    let mut begun = HashSet::new();
-    let by_one_command = |a: &Event, b: &Event| matches!((a, b), (Event::Changed(a), Event::Changed(b)) if a.by == b.by);
-    for events in apply.events.chunk_by(by_one_command).rev() {
-        match &events[0] {
-            Event::Done(action) | Event::Unsure(action) if action.change.is_file_action() => {
-                changes.extend(inverse.of_action(action).map(|it| (action.id, it)))
-            }
-            // Whatever part of it was carried out, its inverse takes that back.
-            Event::Begin(action)
-                if action.change.kind() == Kind::Git && begun.insert(action.id) =>
-            {
-                changes.extend(inverse.of_action(action).map(|it| (action.id, it)));
-            }
-            Event::Folder(target) => {
-                let before = Fingerprint::Folder { mode: Mode(0o777) };
-                changes.push((0, Change::Delete { target: target.clone(), before }));
-            }
-            Event::Changed(first) => {
-                changes.extend(inverse.of_command(events).into_iter().map(|it| (first.by, it)))
-            }
-            _ => {}
-        }
-    }
-    let step = |((call, change), id)| {
-        let reason = match call {
-            0 => "Take back a folder made on the way".into(),
-            _ => format!("Take back action {call}").into(),
-        };
-        Arc::new(Action::new(id, call, reason, change))
-    };
-    changes.into_iter().zip(1..).map(step).collect()
-}
-
-struct Inverse<'a> {
-    tree: &'a dyn Tree,
-    folder: &'a RunFolder,
-    root: &'a Path,
-}
-
-impl Inverse<'_> {
-    fn of_action(&self, action: &Action) -> impl Iterator<Item = Change> {
-        let restore = |target: &Target, now: &Fingerprint, then: &Fingerprint| {
-            let held = self.folder.held(action.id, target);
-            // A program that had the file open, such as a logger, has gone on writing to it.
-            let has_grown = self
-                .tree
-                .metadata(&held)
-                .is_ok_and(|it| it.is_some_and(|it| it.size > then.size()));
-            let grown = has_grown.then(|| Fingerprint::take(self.tree, &held).ok()).flatten();
-            self.restore(target, now, grown.as_ref().unwrap_or(then), held)
-        };
-        let changes = match &action.change {
-            Change::Put(put) => [restore(&put.target, &put.after, &put.before), None],
-            Change::Delete { target, before } => {
-                [restore(target, &Fingerprint::Absent, before), None]
-            }
-            Change::Move(Move { from, to, moved, replaces }) => {
-                let back = Move {
-                    from: to.clone(),
-                    to: from.clone(),
-                    moved: moved.clone(),
-                    replaces: Fingerprint::Absent,
-                };
-                [Some(Change::Move(back)), restore(to, &Fingerprint::Absent, replaces)]
-            }
-            Change::Git(git) => [Some(Change::Git(git.inverse())), None],
-            Change::Command(_) | Change::Tool { .. } => [None, None],
-        };
-        changes.into_iter().flatten()
-    }
-
-    /// First what is in the way goes, innermost first. Then the rest comes back, outermost first.
-    /// Read-only folders are opened before all that, and closed after it.
-    fn of_command(&self, events: &[Event]) -> Vec<Change> {
-        let opened = |state: &Fingerprint| match state {
-            Fingerprint::Folder { mode } => Fingerprint::Folder { mode: Mode(mode.0 | 0o700) },
-            other => other.clone(),
-        };
-        let [mut opens, mut removals, mut restores, mut closes] = Default::default();
-        for event in events {
-            let Event::Changed(Changed { target, before, after, .. }) = event else { continue };
-            let (mut now, then) = (after.clone(), opened(before));
-            let mut step = |steps: &mut Vec<Change>, next: &Fingerprint| {
-                let saved = self.folder.saved(target, before);
-                steps.extend(self.restore(target, &now, next, saved).filter(|_| now != *next));
-                now = next.clone();
-            };
-            step(&mut opens, &opened(after));
-            if *before == Fingerprint::Absent || before.is_folder() != after.is_folder() {
-                step(&mut removals, &Fingerprint::Absent);
-            }
-            step(&mut restores, &then);
-            step(&mut closes, before);
-        }
-        let (removals, closes) = (removals.into_iter().rev(), closes.into_iter().rev());
-        opens.into_iter().chain(removals).chain(restores).chain(closes).collect()
-    }
-
-    /// The change of `target` from what it is `now` to what it was `then`.
-    fn restore(
-        &self,
-        target: &Target,
-        now: &Fingerprint,
-        then: &Fingerprint,
-        held: PathBuf,
-    ) -> Option<Change> {
-        let (target, before) = (target.clone(), now.clone());
-        if *then == Fingerprint::Absent {
-            return (*now != Fingerprint::Absent).then_some(Change::Delete { target, before });
-        }
-        let content = (then.is_file() && !then.same_content(now))
-            .then(|| Content::Copy(Target::new(self.root, &held)));
-        Some(Change::Put(Put::new(target, before, then.clone(), content)))
-    }
 }

@@ -88,6 +88,11 @@ pub fn changed_lines(old: &[&str], new: &[&str]) -> Vec<(Range<usize>, Range<usi
 }
 
 impl Hunk {
+    /// A hunk that has nothing but a heading.
+    pub fn remark(heading: String) -> Self {
+        Self { heading, ..Self::over(0..0, 0..0) }
+    }
+
     pub(crate) fn over(old: Range<usize>, new: Range<usize>) -> Self {
         Self { old, new, heading: String::new(), lines: Vec::new() }
     }

@@ -103,7 +103,7 @@ impl<R: BufRead> Lines<R> {
                 .map_or_else(|error| error.is_eof(), |_| written.len() < self.text().len())
     }
 
-    /// Reads the first line, which must give `version` under the key `format`.
+    /// Reads the first line, which must give `version` or an earlier one under the key `format`.
     pub fn header<T: DeserializeOwned>(
         &mut self,
         format: &str,
@@ -113,7 +113,7 @@ impl<R: BufRead> Lines<R> {
             return Err(ReadError::Empty(self.path.clone()));
         }
         match self.parse::<serde_json::Value>()?[format].as_u64() {
-            Some(found) if found == version => self.parse(),
+            Some(found) if (1..=version).contains(&found) => self.parse(),
             Some(version) => Err(ReadError::UnknownVersion { path: self.path.clone(), version }),
             None => Err(self.damaged(format!("expected a header that starts {{\"{format}\":"))),
         }

@@ -3,6 +3,7 @@
 mod lines;
 mod wire;
 
+use std::collections::BTreeMap;
 use std::io::{self, BufRead, Write};
 use std::path::Path;
 use std::sync::Arc;
@@ -17,9 +18,10 @@ pub(crate) use wire::journalled;
 
 use crate::action::{Action, ActionId, Change, HeldCall};
 use crate::plan::Header;
+use crate::target::Target;
 use crate::time::Timestamp;
 
-const VERSION: u64 = 1;
+const VERSION: u64 = 2;
 
 /// Well inside the nesting that the JSON parser reads back.
 const MAX_INPUT_DEPTH: usize = 100;
@@ -29,6 +31,7 @@ pub(crate) enum Entry {
     Call(Arc<HeldCall>),
     Action(Arc<Action>),
     Note(String),
+    Touched(BTreeMap<Target, i64>),
     Seal(Timestamp),
 }
 
@@ -75,12 +78,14 @@ impl<R: BufRead> Reader<R> {
         struct Keys {
             tool: Option<IgnoredAny>,
             note: Option<String>,
+            touched: Option<BTreeMap<Target, i64>>,
             sealed: Option<Timestamp>,
         }
 
         Ok(match self.lines.parse()? {
             Keys { sealed: Some(time), .. } => Entry::Seal(time),
             Keys { note: Some(note), .. } => Entry::Note(note),
+            Keys { touched: Some(files), .. } => Entry::Touched(files),
             Keys { tool: Some(_), .. } => Entry::Call(self.read_call()?),
             Keys { .. } => Entry::Action(self.read_action()?),
         })
@@ -140,6 +145,10 @@ pub(crate) fn write_action(
 
 pub(crate) fn write_note(out: &mut impl Write, note: &str) -> io::Result<()> {
     write_line(out, &serde_json::json!({ "note": note }))
+}
+
+pub(crate) fn write_touched(out: &mut impl Write, files: &BTreeMap<Target, i64>) -> io::Result<()> {
+    write_line(out, &serde_json::json!({ "touched": files }))
 }
 
 pub(crate) fn write_seal(out: &mut impl Write, time: Timestamp) -> io::Result<()> {

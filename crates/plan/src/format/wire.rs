@@ -13,6 +13,7 @@ use crate::action::{
 use crate::content::{Content, Splice};
 use crate::fingerprint::Fingerprint;
 use crate::git::Git;
+use crate::group::Group;
 use crate::target::Target;
 
 /// The fields of an action under the names that plans, journals and `--json` share.
@@ -56,6 +57,16 @@ pub struct ActionLine {
     mcp: Option<McpTool>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     stale: Option<Arc<str>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    mtime: Option<i64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    group: Option<Group>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_ignored: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    by_command: Option<CallId>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_loss: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -94,6 +105,11 @@ impl ActionLine {
             git: None,
             mcp: None,
             stale: action.stale.clone(),
+            mtime: None,
+            group: action.group.clone(),
+            is_ignored: action.is_ignored,
+            by_command: action.by_command,
+            is_loss: action.is_loss,
         };
         match &action.change {
             Change::Put(put) => Self {
@@ -101,6 +117,7 @@ impl ActionLine {
                 after: Some(put.after.clone()),
                 parents: put.parents.clone(),
                 sources: put.sources.clone(),
+                mtime: put.mtime,
                 ..line
             },
             Change::Delete { before, .. } => Self { before: Some(before.clone()), ..line },
@@ -143,16 +160,16 @@ impl ActionLine {
     pub(crate) fn into_planned(self, call: &HeldCall) -> Result<Action, String> {
         let action = self.into_action(&call.input)?;
         if let Change::Put(put) = &action.change {
-            match (&put.content, put.after.mode()) {
+            match (&put.content, put.after.is_tree()) {
+                (Some(Content::Copy(_)), true) => {}
+                (_, true) => return Err("a tree's `content` must be a `copy`".into()),
                 (None, _) if put.after.is_file() && !put.keeps_content() => {
                     return Err("the file's `content` is missing".into());
                 }
                 (Some(_), _) if !put.after.is_file() => {
                     return Err("only a file has `content`".into());
                 }
-                (Some(Content::Whole(bytes)), Some(mode))
-                    if Fingerprint::of_content(bytes, mode) != put.after =>
-                {
+                (Some(Content::Whole(bytes)), _) if !put.after.is_of(bytes) => {
                     return Err("the content does not have the size and hash in `after`".into());
                 }
                 (Some(Content::Splices(splices)), _) if !add_up(put, splices) => {
@@ -177,6 +194,7 @@ impl ActionLine {
                 content: self.content.map(|content| content.resolve(input)).transpose()?,
                 parents: self.parents,
                 sources: self.sources,
+                mtime: self.mtime,
             }),
             Kind::Delete => Change::Delete {
                 target: target()?,
@@ -206,10 +224,14 @@ impl ActionLine {
             }),
             Kind::Tool => Change::Tool { name: self.target, input: input.clone(), mcp: self.mcp },
         };
-        if change.kind() != kind || !is_possible(&change) {
+        if change.kind() != kind
+            || (self.stale.is_none() && !is_possible(&change))
+            || !is_well_formed(&change)
+        {
             return Err(format!("its paths and fingerprints do not fit a `{kind}` action"));
         }
-        Ok(Action { id: self.id, call: self.call, reason: self.reason, change, stale: self.stale })
+        let Self { id, call, reason, stale, group, is_ignored, by_command, is_loss, .. } = self;
+        Ok(Action { id, call, reason, change, stale, group, is_ignored, by_command, is_loss })
     }
 }
 
@@ -224,22 +246,29 @@ fn add_up(put: &Put, splices: &[Splice]) -> bool {
 /// Whether one step on a file system can do this. Apply relies on it.
 fn is_possible(change: &Change) -> bool {
     use Fingerprint::{Absent, Special};
+    let is_nested = |it: &Fingerprint| it.is_folder() || it.is_tree();
     let shape_fits = match change {
+        Change::Put(Put { before: Absent, after, .. }) => *after != Absent,
         Change::Put(Put { before, after, .. }) => {
-            *after != Absent && (*before == Absent || before.is_folder() == after.is_folder())
+            *after != Absent
+                && before.is_folder() == after.is_folder()
+                && !(before.is_tree() || after.is_tree())
         }
         Change::Delete { before, .. } => *before != Absent,
         Change::Move(Move { from, to, moved, replaces }) => {
-            from != to && *moved != Absent && !moved.is_folder() && !replaces.is_folder()
+            from != to && *moved != Absent && !is_nested(moved) && !is_nested(replaces)
         }
-        Change::Git(git) => git.is_well_formed(),
-        Change::Command(_) | Change::Tool { .. } => true,
+        Change::Git(_) | Change::Command(_) | Change::Tool { .. } => true,
     };
-    shape_fits
-        && change.effects().all(|effect| {
-            let is_named = effect.target.as_path().file_name().is_some();
-            is_named && *effect.before != Special && *effect.after != Special
-        })
+    shape_fits && change.effects().all(|it| *it.before != Special && *it.after != Special)
+}
+
+/// Whether its names are safe to use, which those of a stale action must be too.
+fn is_well_formed(change: &Change) -> bool {
+    match change {
+        Change::Git(git) => git.is_well_formed(),
+        _ => change.effects().all(|it| it.target.as_path().file_name().is_some()),
+    }
 }
 
 impl ContentField {

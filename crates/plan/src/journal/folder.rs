@@ -8,7 +8,7 @@ use super::RunId;
 use crate::action::ActionId;
 use crate::fingerprint::{Fingerprint, Hash, Mode};
 use crate::target::Target;
-use crate::tree::{Tree, TreeMut};
+use crate::tree::{Listing, Tree, TreeMut};
 
 /// Leaves room, within the 255 bytes of a name, for what goes in front.
 const MAX_NAME_BYTES: usize = 200;
@@ -69,14 +69,14 @@ impl RunFolder {
         self.in_holding(format!("saved-{}", Hash::of(&key).short(16)), target)
     }
 
-    /// The files in the holding area, with their sizes.
+    /// The files and trees in the holding area, with their sizes.
     pub fn holdings(&self, tree: &dyn Tree) -> io::Result<Vec<(PathBuf, u64)>> {
         let holding = self.holding();
         let names =
             if tree.metadata(&holding)?.is_some() { tree.list(&holding)? } else { Vec::new() };
         let with_size = |name: OsString| {
             let path = holding.join(name);
-            let size = tree.metadata(&path)?.map_or(0, |file| file.size);
+            let size = Listing::of(tree, &path).map_or(0, |held| held.size());
             Ok((path, size))
         };
         names.into_iter().map(with_size).collect()

@@ -22,7 +22,7 @@ use crate::target::{Target, escaped};
 use crate::time::Timestamp;
 use crate::tree::{Tree, TreeMut};
 
-const VERSION: u64 = 1;
+const VERSION: u64 = 2;
 
 /// A run's number in its project. Applies and undos are counted together, from 1.
 pub type RunId = u32;

@@ -162,7 +162,9 @@ impl<'a> Contents<'a> {
         after: &Fingerprint,
         edits: &[Arc<Action>],
     ) -> Option<Difference> {
-        if before.same_content(after) || before.size().max(after.size()) == 0 {
+        let has_no_bytes =
+            before.size().max(after.size()) == 0 || before.is_tree() || after.is_tree();
+        if before.same_content(after) || has_no_bytes {
             return None;
         }
         let found = |form, hunks| Some(Difference { form, hunks });

@@ -1,6 +1,7 @@
 //! What a plan comes to: one change for each file, however many actions make it.
 
 mod contents;
+mod folded;
 mod trails;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -8,9 +9,11 @@ use std::slice;
 use std::sync::Arc;
 
 pub use contents::{Contents, Difference, Form};
+pub use folded::Folded;
 
 use crate::action::{Action, ActionId, Kind};
 use crate::fingerprint::Fingerprint;
+use crate::group::GroupKind;
 use crate::plan::Counts;
 use crate::target::Target;
 
@@ -46,6 +49,9 @@ pub struct PathChange {
     pub replaces: Fingerprint,
     /// The actions that bring it about, in order.
     pub actions: Arc<[Arc<Action>]>,
+    /// What they come to, if they are a group. `before` and `after` then only say whether its
+    /// folder is there.
+    pub folded: Option<Folded>,
     /// Whether those also bring about another entry, so that the two stand and fall together.
     pub is_shared: bool,
     /// Whether it is a folder with other changes inside.
@@ -57,6 +63,11 @@ pub struct PathChange {
 impl Net {
     /// Sums up `actions`, which are in a plan's order.
     pub fn of(actions: &[Arc<Action>]) -> Self {
+        Self::with(actions, folded::follow(actions))
+    }
+
+    /// The same with an entry for each path, also in a group.
+    pub fn unfolded(actions: &[Arc<Action>]) -> Self {
         Self::with(actions, trails::follow(actions))
     }
 
@@ -78,7 +89,7 @@ impl Net {
             parts.entry((key, round)).or_default().push(action.clone());
         }
         let changes = parts.into_iter().flat_map(|((key, _), part)| {
-            let mut changes = trails::follow(&part);
+            let mut changes = folded::follow(&part);
             if is_group(key) {
                 let (is_shared, part) = (changes.len() > 1, Arc::<[_]>::from(part));
                 changes
@@ -99,7 +110,7 @@ impl Net {
             }
         }
         for change in &mut changes {
-            change.holds_changes = holders.contains(&change.to);
+            change.holds_changes = change.folded.is_none() && holders.contains(&change.to);
             let between = |pair: &[Arc<Action>]| {
                 let next = others.get(others.partition_point(|it| it.id < pair[0].id));
                 next.map(|it| it.id).filter(|id| *id < pair[1].id)
@@ -116,7 +127,9 @@ impl Net {
 
     /// An entry for each action, with nothing summed up.
     pub fn of_each(actions: &[Arc<Action>]) -> Self {
-        Self { entries: actions.chunks(1).flat_map(|action| Self::of(action).entries).collect() }
+        Self {
+            entries: actions.chunks(1).flat_map(|action| Self::unfolded(action).entries).collect(),
+        }
     }
 
     /// The entries that are about paths.
@@ -200,7 +213,8 @@ impl Entry {
     pub fn subject(&self) -> String {
         match self {
             Self::Path(it) if it.from != it.to => format!("{} -> {}", name(&it.from), name(&it.to)),
-            Self::Path(it) if it.after.is_folder() || it.is_folder_delete() => {
+            Self::Path(it) if it.is_loose() => format!("ignored files in {}/", name(&it.to)),
+            Self::Path(it) if it.is_folder() => {
                 format!("{}/", name(&it.to))
             }
             Self::Path(it) => name(&it.to),
@@ -224,7 +238,9 @@ impl PathChange {
     pub fn kind(&self) -> Option<Kind> {
         match (&self.before, &self.after) {
             _ if self.from != self.to => Some(Kind::Move),
-            (before, after) if before == after => None,
+            (before, after) if before == after => {
+                self.folded.as_ref().filter(|_| *after != Fingerprint::Absent).map(|_| Kind::Modify)
+            }
             (Fingerprint::Absent, _) => Some(Kind::Create),
             (_, Fingerprint::Absent) => Some(Kind::Delete),
             _ => Some(Kind::Modify),
@@ -238,6 +254,17 @@ impl PathChange {
             && !self.is_shared
             && self.after.is_folder()
             && (self.before == self.after || (self.before == Fingerprint::Absent && is_ordinary))
+    }
+
+    /// Whether it ends up as a folder or a tree, or deletes one.
+    pub fn is_folder(&self) -> bool {
+        let state = if self.after == Fingerprint::Absent { &self.before } else { &self.after };
+        state.is_folder() || state.is_tree()
+    }
+
+    /// Whether it stands for many ignored files that lie among others in its folder.
+    pub fn is_loose(&self) -> bool {
+        self.folded.as_ref().is_some_and(|it| it.group.kind == GroupKind::IgnoredFiles)
     }
 
     /// Whether a folder goes, and nothing takes its place.

@@ -62,6 +62,7 @@ pub(super) fn follow(actions: &[Arc<Action>]) -> Vec<PathChange> {
             after: after.clone(),
             replaces: replaces.clone(),
             actions: members[&groups.leader(action)].clone(),
+            folded: None,
             is_shared: entries[groups.leader(action)] > 1,
             holds_changes: false,
             seen_midway_by: Vec::new(),

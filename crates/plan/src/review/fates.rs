@@ -4,8 +4,9 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use super::{Choice, Review};
-use crate::action::{Action, ActionId, Change, Kind};
+use crate::action::{Action, ActionId, Change};
 use crate::builds_on::builds_on;
+use crate::dependants::{Dependants, Search};
 use crate::net::{Entry, Net};
 use crate::target::Target;
 
@@ -23,7 +24,7 @@ pub enum Fate {
 /// A plan's actions with what builds on each, worked out once for many decisions.
 pub(crate) struct Graph<'a> {
     actions: &'a [Arc<Action>],
-    dependants: Vec<Vec<usize>>,
+    dependants: Dependants,
     /// The folder that each action only makes or deletes for the sake of the changes inside it.
     implied: HashMap<ActionId, Target>,
 }
@@ -38,17 +39,7 @@ pub(crate) struct Fates {
 
 impl<'a> Graph<'a> {
     pub fn new(actions: &'a [Arc<Action>], net: &Net) -> Self {
-        let mut dependants = vec![Vec::new(); actions.len()];
-        for (at, bases) in builds_on(actions).into_iter().enumerate() {
-            bases.into_iter().for_each(|base| dependants[base].push(at));
-        }
-        // A commit may contain what its call goes on to change.
-        let mut git = None;
-        for (at, action) in actions.iter().enumerate() {
-            git = git.filter(|git: &usize| actions[*git].call == action.call);
-            dependants[at].extend(git);
-            git = git.or((action.change.kind() == Kind::Git).then_some(at));
-        }
+        let dependants = Dependants::of_plan(actions, &builds_on(actions));
         let folders = net.entries.iter().filter(|it| it.is_implied()).filter_map(Entry::path);
         let implied =
             folders.flat_map(|it| it.actions.iter().map(|action| (action.id, it.to.clone())));
@@ -108,7 +99,7 @@ impl<'a> Graph<'a> {
                 _ => Fate::Goes,
             };
             if (fate != Fate::Goes || is_part(at)) && (is_git || action.change.is_file_action()) {
-                missing.get_or_insert(action.id);
+                missing = missing.or((!action.is_ignored).then_some(action.id));
                 for path in paths().filter(|_| has_keeps) {
                     astray.entry(path).or_insert(action.id);
                 }
@@ -139,12 +130,15 @@ impl<'a> Graph<'a> {
         let mut causes = vec![None; self.actions.len()];
         let mut queue =
             Vec::from_iter(sources.into_iter().rev().map(|at| (at, self.actions[at].id)));
+        let mut search = Search::default();
         while let Some((base, cause)) = queue.pop() {
-            for &at in &self.dependants[base] {
+            let visitor = entry(base).map_or(self.actions[base].id, |(_, together)| together[0]);
+            for at in self.dependants.of(base, visitor as usize, &mut search) {
                 let together = entry(at).filter(|(decision, _)| decision.choice == Choice::Accept);
                 let is_own =
                     entry(at).zip(entry(base)).is_some_and(|(a, b)| std::ptr::eq(a.1, b.1));
-                if causes[at].is_some() || (is_own && self.actions[base].id == cause) {
+                if causes[at].is_some() || at == base || (is_own && self.actions[base].id == cause)
+                {
                     continue;
                 }
                 let others = together.into_iter().flat_map(|(_, ids)| ids);

@@ -49,7 +49,7 @@ impl Review {
 fn standing_alone(action: &Arc<Action>, contents: &Contents) -> Arc<Action> {
     match &action.change {
         Change::Put(put @ Put { content: Some(Content::Copy(_)), .. })
-            if let Some(bytes) = contents.of(&put.after) =>
+            if let Some(bytes) = put.after.hash().and_then(|_| contents.of(&put.after)) =>
         {
             let change = Change::Put(Put { content: Some(Content::Whole(bytes)), ..put.clone() });
             Arc::new(Action { change, ..Action::clone(action) })

@@ -5,12 +5,13 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::thread;
 
 use once_cell::sync::Lazy;
 use rustix::fs::OFlags;
 
-use super::{FileType, Metadata, Tree};
-use crate::fingerprint::Mode;
+use super::{FileType, Metadata, Tree, hash_in_turn};
+use crate::fingerprint::{Hash, Mode};
 
 /// The real file system. Its errors name the path and what was tried.
 #[derive(Clone, Copy, Debug, Default)]
@@ -18,27 +19,46 @@ pub struct Disk;
 
 impl Tree for Disk {
     fn metadata(&self, path: &Path) -> io::Result<Option<Metadata>> {
-        let found = match fs::symlink_metadata(path) {
+        match fs::symlink_metadata(path) {
             Err(e) if matches!(e.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
-                return Ok(None);
+                Ok(None)
             }
-            found => found.map_err(failed_to("look at", path))?,
+            found => Ok(Some(found.map_err(failed_to("look at", path))?.into())),
+        }
+    }
+
+    fn entries(&self, folder: &Path) -> io::Result<Vec<(OsString, Metadata)>> {
+        let list = || {
+            let mut entries = Vec::new();
+            for entry in fs::read_dir(folder)? {
+                let entry = entry?;
+                match entry.metadata() {
+                    Err(error) if error.kind() == ErrorKind::NotFound => {}
+                    found => entries.push((entry.file_name(), found?.into())),
+                }
+            }
+            Ok(entries)
         };
-        let file_type = match found.file_type() {
-            kind if kind.is_file() => FileType::File,
-            kind if kind.is_dir() => FileType::Folder,
-            kind if kind.is_symlink() => FileType::Link,
-            _ => FileType::Special,
-        };
-        Ok(Some(Metadata {
-            file_type,
-            mode: Mode(found.mode() & 0o7777),
-            size: found.len(),
-            mtime: found.mtime().saturating_mul(1_000_000_000).saturating_add(found.mtime_nsec()),
-            names: found.nlink(),
-            owner: (found.uid(), found.gid()),
-            identity: (found.dev(), found.ino()),
-        }))
+        list().map_err(failed_to("list", folder))
+    }
+
+    fn hash_files(&self, paths: &[&Path]) -> io::Result<Vec<Hash>> {
+        /// Fewer files than this are not worth a thread.
+        const SMALLEST_SHARE: usize = 256;
+        if paths.len() <= SMALLEST_SHARE {
+            return hash_in_turn(self, paths);
+        }
+        let threads = thread::available_parallelism().map_or(1, usize::from);
+        thread::scope(|scope| {
+            let shares = paths.chunks(paths.len().div_ceil(threads).max(SMALLEST_SHARE));
+            let workers = Vec::from_iter(shares.map(|it| scope.spawn(|| hash_in_turn(self, it))));
+            let hashes = workers.into_iter().map(|it| it.join().expect("hashing does not panic"));
+            Ok(hashes.collect::<io::Result<Vec<_>>>()?.concat())
+        })
+    }
+
+    fn is_in_use(&self, path: &Path) -> bool {
+        super::open_files::is_in_use(path)
     }
 
     fn open(&self, path: &Path) -> io::Result<Box<dyn Read + '_>> {
@@ -67,6 +87,28 @@ impl Tree for Disk {
 
     fn user(&self) -> u32 {
         rustix::process::geteuid().as_raw()
+    }
+}
+
+impl From<fs::Metadata> for Metadata {
+    fn from(found: fs::Metadata) -> Self {
+        let nanoseconds =
+            |seconds: i64, rest| seconds.saturating_mul(1_000_000_000).saturating_add(rest);
+        Self {
+            file_type: match found.file_type() {
+                kind if kind.is_file() => FileType::File,
+                kind if kind.is_dir() => FileType::Folder,
+                kind if kind.is_symlink() => FileType::Link,
+                _ => FileType::Special,
+            },
+            mode: Mode(found.mode() & 0o7777),
+            size: found.len(),
+            mtime: nanoseconds(found.mtime(), found.mtime_nsec()),
+            ctime: nanoseconds(found.ctime(), found.ctime_nsec()),
+            names: found.nlink(),
+            owner: (found.uid(), found.gid()),
+            identity: (found.dev(), found.ino()),
+        }
     }
 }
 

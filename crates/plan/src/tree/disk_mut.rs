@@ -144,6 +144,18 @@ impl TreeMut for Disk {
     }
 }
 
+impl Disk {
+    /// Makes durable all that is in `folder`.
+    pub fn sync_all_in(&self, folder: &Path) -> io::Result<()> {
+        #[cfg(target_os = "linux")]
+        return sync_file_systems(&[folder.to_owned()]);
+        #[cfg(not(target_os = "linux"))]
+        self.sync(&Vec::from_iter(
+            super::Listing::of(self, folder)?.entries.into_iter().map(|it| it.0),
+        ))
+    }
+}
+
 fn private() -> OpenOptions {
     let mut options = File::options();
     options.write(true).mode(0o600);

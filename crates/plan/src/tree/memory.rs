@@ -7,7 +7,7 @@ use std::io::{self, Cursor, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use super::{FileType, Metadata, Tree, TreeMut, failed_to};
+use super::{FileType, Metadata, Tree, TreeMut, failed_to, rebase};
 use crate::fingerprint::Mode;
 
 /// A file system in memory, with one user, no times and no hard links. It starts as an empty `/`.
@@ -109,7 +109,7 @@ impl Tree for Memory {
         // Without hard links, a path is as good as an inode.
         let identity = (0, crate::history::hash_of(path));
         let owner = (self.user(), self.user());
-        Ok(Some(Metadata { file_type, mode, size, mtime: 0, names: 1, owner, identity }))
+        Ok(Some(Metadata { file_type, mode, size, mtime: 0, ctime: 0, names: 1, owner, identity }))
     }
 
     fn open(&self, path: &Path) -> io::Result<Box<dyn Read + '_>> {
@@ -186,12 +186,13 @@ impl TreeMut for Memory {
     }
 
     fn rename_new(&self, from: &Path, to: &Path) -> io::Result<()> {
-        let node = self.existing("move", from)?;
-        // No action moves a folder with its entries.
-        if at_and_below(&self.nodes(), from).nth(1).is_some() {
-            return Err(failed("move", from, ErrorKind::DirectoryNotEmpty));
+        self.existing("move", from)?;
+        let paths = Vec::from_iter(at_and_below(&self.nodes(), from).cloned());
+        for path in paths {
+            self.create(&rebase(&path, from, to), self.existing("move", &path)?)?;
         }
-        self.create(to, node).map(|()| self.set(from, None))
+        self.set(from, None);
+        Ok(())
     }
 
     fn remove_file(&self, path: &Path) -> io::Result<()> {

@@ -2,7 +2,9 @@
 
 mod disk;
 mod disk_mut;
+mod listing;
 mod memory;
+mod open_files;
 
 use std::any::Any;
 use std::ffi::OsString;
@@ -11,9 +13,10 @@ use std::path::{Path, PathBuf};
 
 pub use disk::Disk;
 pub use disk::failed_to;
+pub use listing::{Listing, rebase, remove_all};
 pub use memory::{Memory, Node};
 
-use crate::fingerprint::Mode;
+use crate::fingerprint::{Hash, Mode};
 
 /// Files that can be read. Paths are absolute, and no method follows a final link.
 pub trait Tree {
@@ -42,10 +45,41 @@ pub trait Tree {
         Ok(content)
     }
 
+    /// What is in a folder, in no particular order.
+    fn entries(&self, folder: &Path) -> io::Result<Vec<(OsString, Metadata)>> {
+        let mut entries = Vec::new();
+        for name in self.list(folder)? {
+            entries.extend(self.metadata(&folder.join(&name))?.map(|found| (name, found)));
+        }
+        Ok(entries)
+    }
+
+    /// The hash of each of these regular files.
+    fn hash_files(&self, paths: &[&Path]) -> io::Result<Vec<Hash>> {
+        hash_in_turn(self, paths)
+    }
+
+    /// Whether a program has the file at `path` open, or any file below it.
+    fn is_in_use(&self, _path: &Path) -> bool {
+        false
+    }
+
     /// The type of what is at `path`, if anything.
     fn file_type(&self, path: &Path) -> io::Result<Option<FileType>> {
         Ok(self.metadata(path)?.map(|metadata| metadata.file_type))
     }
+}
+
+fn hash_in_turn(tree: &(impl Tree + ?Sized), paths: &[&Path]) -> io::Result<Vec<Hash>> {
+    let mut buffer = vec![0; 1 << 16];
+    let hash = |path: &&Path| {
+        let (mut file, mut hasher) = (tree.open(path)?, blake3::Hasher::new());
+        while let length @ 1.. = file.read(&mut buffer).map_err(failed_to("read", path))? {
+            hasher.update(&buffer[..length]);
+        }
+        Ok(hasher.finalize().into())
+    };
+    paths.iter().map(hash).collect()
 }
 
 /// Files that can be changed. Nothing is sure to survive a power cut until it is synced.
@@ -130,6 +164,8 @@ pub struct Metadata {
     pub size: u64,
     /// The last write, in nanoseconds since 1970.
     pub mtime: i64,
+    /// The last change of any sort, likewise. No program can set it.
+    pub ctime: i64,
     /// How many names the file has.
     pub names: u64,
     /// The owning user and group.

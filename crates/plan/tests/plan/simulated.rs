@@ -171,6 +171,7 @@ impl Tree for Simulated {
             mode: Mode(mode),
             size,
             mtime: 0,
+            ctime: 0,
             names,
             owner: (0, 0),
             identity: (0, at as u64),

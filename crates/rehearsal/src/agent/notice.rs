@@ -2,15 +2,16 @@
 
 use std::sync::Arc;
 
-use dryrun_plan::Action;
+use dryrun_plan::net::Net;
+use dryrun_plan::{Action, GroupKind};
 
 use crate::changes::list;
 
 pub const SESSION_START: &str = "This session is a rehearsal. You work on a copy-on-write view of \
     the project: files, builds, tests and git all work as usual and you see your own changes, which \
     become a plan that the user will review and apply. Commands run offline, but for plain reads \
-    and downloads, so give those a call of their own. What you write in the home folder or a \
-    temporary one is thrown away. A change to the outside (a push, a POST, a writing MCP tool, a \
+    and downloads, so give those a call of their own. What you write in a temporary folder is \
+    thrown away. A change to the outside (a push, a POST, a writing MCP tool, a \
     file outside the project) is held: it comes back as an error that starts with [DRY-RUN] and is \
     recorded for later. Do not retry it, work around it or invent its result. When you finish, say \
     that the changes are planned, not made.";
@@ -35,8 +36,13 @@ pub fn unrecorded(why: &dyn std::fmt::Display) -> String {
 }
 
 pub fn changed(actions: &[Arc<Action>]) -> Option<String> {
-    let changes: Vec<_> =
-        actions.iter().map(|it| format!("{} {}", it.change.kind(), it.change.subject())).collect();
+    let entries = Net::of(actions).entries.into_iter().filter(|it| {
+        !it.path().is_some_and(|it| {
+            it.folded.as_ref().is_some_and(|it| it.group.kind == GroupKind::Repository)
+        })
+    });
+    let changes =
+        Vec::from_iter(entries.filter_map(|it| Some(format!("{} {}", it.kind()?, it.subject()))));
     let skipped = actions.iter().find_map(|action| {
         let (subject, why) = (action.change.subject(), action.stale.as_ref()?);
         Some(format!(" The change to {subject} will not be applied: {why}. Tell the user."))

@@ -12,14 +12,13 @@ use agent_dryrun::{
     Call, Client, Decision, DryRunHooks, Environment, Mode, Policy, PolicyError, Route,
 };
 use dryrun_plan::Target;
-use dryrun_shell::{Declared, Verdict, judge};
 use dryrun_view::View;
 
 use super::inside::{FROM_HOOK, FROM_SHELL};
 use super::notice;
 use super::own_server::{self, Aim};
 use crate::Options;
-use crate::ledger::{Cause, Ledger, Wanted};
+use crate::plan_sync::{Cause, PlanSync};
 
 const MESSAGE_TIME: Duration = Duration::from_secs(10);
 
@@ -30,19 +29,19 @@ const REMEMBERED: usize = 256;
 pub(crate) fn supervise(
     client: Client,
     view: &View,
-    ledger: &mut Ledger,
+    sync: &mut PlanSync,
     environment: &Environment,
     policy: Policy,
     options: &Options,
     on_call: &dyn Fn(&Call),
 ) -> io::Result<(ExitStatus, Option<String>)> {
-    let (listener, plan) = (ledger.listener.clone(), ledger.plan_path().to_owned());
+    let (listener, plan) = (sync.listener.clone(), sync.plan_path().to_owned());
     let hooks = DryRunHooks::builder()
         .mode(Mode::DryRun)
         .environment(environment.clone())
         .policy(policy)
-        .project(ledger.layout().root())
-        .recorder(ledger.recorder.clone())
+        .project(sync.layout().root())
+        .recorder(sync.recorder.clone())
         .receives_skill_commands()
         .on_dry_run(move |tool, input, preview| {
             listener.iter().for_each(|it| it.report(Report::new(tool, input, preview), &plan));
@@ -51,7 +50,7 @@ pub(crate) fn supervise(
     let mut supervisor = Supervisor {
         client,
         view,
-        ledger,
+        sync,
         hooks,
         on_call,
         is_all_online: options.network,
@@ -83,7 +82,7 @@ impl Drop for StopOnPanic<'_> {
 struct Supervisor<'a, 'l> {
     client: Client,
     view: &'a View,
-    ledger: &'a mut Ledger<'l>,
+    sync: &'a mut PlanSync<'l>,
     hooks: DryRunHooks,
     on_call: &'a dyn Fn(&Call),
     is_all_online: bool,
@@ -142,7 +141,7 @@ impl Supervisor<'_, '_> {
     fn answer(&mut self, request: &Request) -> Option<Answer> {
         Some(match &request.event {
             Event::Start(call) => {
-                self.ledger.listener.iter().for_each(|it| it.start(&call.conversation));
+                self.sync.listener.iter().for_each(|it| it.start(&call.conversation));
                 request.tell(Some(notice::SESSION_START.into()))
             }
             Event::Before(call) => request.answer(match self.hear(request, call)? {
@@ -156,7 +155,7 @@ impl Supervisor<'_, '_> {
     }
 
     fn hear(&self, request: &Request, call: &Call) -> Option<Said> {
-        match (&self.ledger.listener, &call.id, request.name()) {
+        match (&self.sync.listener, &call.id, request.name()) {
             (Some(listener), Some(id), "PreToolUse") => listener.said_of(id),
             _ => Some(Said::Nothing),
         }
@@ -190,7 +189,7 @@ impl Supervisor<'_, '_> {
 
     /// What is sent to the view's own server changes nothing outside, so it runs there, offline.
     fn route(&self, call: &Call) -> Result<Route, PolicyError> {
-        let route = self.hooks.route_on(call, &self.ledger.staged())?;
+        let route = self.hooks.route_on(call, &self.sync.staged())?;
         Ok(match (route, call.input["command"].as_str()) {
             (Route::Hold | Route::Mixed, Some(command))
                 if !self.is_all_online
@@ -213,38 +212,28 @@ impl Supervisor<'_, '_> {
     }
 
     fn keeps_writes(&self, path: &std::path::Path) -> bool {
-        let layout = self.ledger.layout();
-        self.ledger
+        let layout = self.sync.layout();
+        self.sync
             .staged()
             .resolve(path)
             .is_ok_and(|path| path.starts_with(layout.root()) || layout.is_temporary(&path))
     }
 
     fn hold(&mut self, call: &Call) -> Decision {
-        let staged = self.ledger.staged();
+        let staged = self.sync.staged();
         let named = self
             .hooks
             .named_paths(call, &staged)
             .into_iter()
             .filter_map(|path| staged.resolve(&path).ok());
-        // Git and gh send commits and the files that they are given, never build products.
-        let reads_any_file = |command: &str| {
-            let mut forges = Declared::default();
-            ["git", "gh", "glab"].iter().for_each(|it| _ = forges.add_read(it));
-            judge(command, &forges).verdict != Verdict::Read
-        };
-        let wanted = Wanted {
-            paths: named.collect(),
-            all_ignored: call.input["command"].as_str().is_some_and(reads_any_file),
-        };
-        match self.ledger.before_held(self.view, &wanted) {
+        match self.sync.before_held(self.view, named.collect()) {
             Ok(()) => self.hooks.decide(call),
             Err(why) => Decision::TurnDown { message: notice::unrecorded(&why) },
         }
     }
 
     fn follow_up(&mut self, call: &Call, output: &str) -> Option<String> {
-        let root = self.ledger.layout().root();
+        let root = self.sync.layout().root();
         let mut cause = Cause {
             tool: call.tool.clone(),
             input: call.input.clone(),
@@ -252,7 +241,7 @@ impl Supervisor<'_, '_> {
             folder: call.folder.clone().unwrap_or_else(|| root.to_owned()),
             what: String::new(),
             why: None,
-            was_online: false,
+            is_command: false,
             files: Vec::new(),
             preview: None,
         };
@@ -263,9 +252,9 @@ impl Supervisor<'_, '_> {
                     paths.iter().map(|path| format!(" {}", Target::new(root, path).escaped()));
                 cause.what = call.tool.clone() + &names.collect::<String>();
                 cause.files = paths;
-                let preview = || self.hooks.preview_on(call, &self.ledger.staged()).to_string();
-                cause.preview = self.ledger.listener.is_some().then(preview);
-                let actions = self.ledger.after_call(self.view, &cause).ok()?;
+                let preview = || self.hooks.preview_on(call, &self.sync.staged()).to_string();
+                cause.preview = self.sync.listener.is_some().then(preview);
+                let actions = self.sync.after_call(self.view, &cause).ok()?;
                 return notice::changed(&actions)
                     .filter(|_| actions.iter().any(|it| it.stale.is_some()));
             }
@@ -287,8 +276,8 @@ impl Supervisor<'_, '_> {
             self.view.stopper().stop();
         }
         let remedy = notice::remedy(output, permitted.is_online || self.is_all_online);
-        (cause.what, cause.why, cause.was_online) = (command, description, permitted.is_online);
-        let changed = (!is_read).then(|| self.ledger.after_call(self.view, &cause).ok()).flatten();
+        (cause.what, cause.why, cause.is_command) = (command, description, true);
+        let changed = (!is_read).then(|| self.sync.after_call(self.view, &cause).ok()).flatten();
         let notes: Vec<_> = changed
             .and_then(|it| notice::changed(&it))
             .into_iter()

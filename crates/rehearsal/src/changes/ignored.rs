@@ -3,65 +3,66 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
+use dryrun_plan::project;
+use dryrun_plan::tree::Disk;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
-use super::upper::Upper;
-use crate::layout::GitFolders;
+use super::ViewFiles;
 
-pub(crate) struct Ignored {
-    /// Without git, nothing is ignored.
-    git: Option<GitFolders>,
-    by_folder: HashMap<PathBuf, Gitignore>,
+#[derive(Default)]
+pub(super) struct Ignored {
+    by_folder: HashMap<PathBuf, Rules>,
+}
+
+/// What one folder says.
+struct Rules {
+    own: Gitignore,
+    /// The rules of its repository and the user's, if it is the top of a work tree.
     general: Option<[Gitignore; 2]>,
 }
 
 impl Ignored {
-    pub fn new(git: Option<GitFolders>) -> Self {
-        Self { git, by_folder: HashMap::new(), general: None }
-    }
-
-    /// Drops the rules that were read, after a `.gitignore` has changed.
+    /// Drops the rules that were read, after one of their files has changed.
     pub fn forget(&mut self) {
         self.by_folder.clear();
     }
 
-    /// Whether a rule matches `path` itself. What is in an ignored folder is ignored anyway.
-    pub fn matches(&mut self, upper: &Upper, path: &Path, is_folder: bool) -> bool {
-        let Some(git) = &self.git else { return false };
-        for folder in path.ancestors().skip(1).take_while(|folder| folder.starts_with(&git.top)) {
-            let read = || {
-                let file = folder.join(".gitignore");
-                rules(
-                    folder,
-                    if file.starts_with(&upper.root) { upper.source_of(&file) } else { Some(file) },
-                )
-            };
-            let verdict = self
-                .by_folder
-                .entry(folder.to_owned())
-                .or_insert_with(read)
-                .matched(path, is_folder);
-            if !verdict.is_none() {
-                return verdict.is_ignore();
+    /// Whether a rule of its own repository matches `path` itself. Without one, none does.
+    pub fn matches(&mut self, view: &dyn ViewFiles, path: &Path, is_folder: bool) -> bool {
+        let mut verdict = None;
+        for folder in path.ancestors().skip(1) {
+            if !self.by_folder.contains_key(folder) {
+                self.by_folder.insert(folder.to_owned(), Rules::of(view, folder));
+            }
+            let Rules { own, general } = &self.by_folder[folder];
+            let mut verdicts = [own]
+                .into_iter()
+                .chain(general.iter().flatten())
+                .map(|it| it.matched(path, is_folder));
+            verdict =
+                verdict.or_else(|| verdicts.find(|it| !it.is_none()).map(|it| it.is_ignore()));
+            if general.is_some() {
+                return verdict == Some(true);
             }
         }
-        let general = self.general.get_or_insert_with(|| {
-            [
-                rules(&git.top, Some(git.common.join("info/exclude"))),
-                GitignoreBuilder::new(&git.top).build_global().0,
-            ]
-        });
-        general
-            .iter()
-            .map(|rules| rules.matched(path, is_folder))
-            .find(|it| !it.is_none())
-            .is_some_and(|it| it.is_ignore())
+        false
     }
 }
 
-/// A line that cannot be read ignores nothing, which errs on the side of the plan.
-fn rules(folder: &Path, file: Option<PathBuf>) -> Gitignore {
-    let mut builder = GitignoreBuilder::new(folder);
-    file.filter(|file| file.is_file()).and_then(|file| builder.add(file));
-    builder.build().unwrap_or_else(|_| Gitignore::empty())
+impl Rules {
+    fn of(view: &dyn ViewFiles, folder: &Path) -> Self {
+        // A line that cannot be read ignores nothing.
+        let read = |file: PathBuf| {
+            let mut builder = GitignoreBuilder::new(folder);
+            view.source_of(&file).filter(|file| file.is_file()).and_then(|file| builder.add(file));
+            builder.build().unwrap_or_else(|_| Gitignore::empty())
+        };
+        let general = view.source_of(&folder.join(".git")).map(|_| {
+            let real = project::git_folder(&Disk, folder)
+                .and_then(|it| project::common_folder(&Disk, &it));
+            let exclude = real.unwrap_or_else(|| folder.join(".git")).join("info/exclude");
+            [read(exclude), GitignoreBuilder::new(folder).build_global().0]
+        });
+        Self { own: read(folder.join(".gitignore")), general }
+    }
 }

@@ -1,155 +1,111 @@
 //! What the view holds at the end that is not in the plan.
 
-use std::collections::BTreeMap;
-use std::fs::Metadata;
+use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
-use dryrun_plan::Target;
-use dryrun_plan::text::count;
-use dryrun_view::Layer;
+use dryrun_plan::cache::is_cache;
+use dryrun_plan::project::temporary_folders;
+use dryrun_plan::tree::{Disk, FileType};
+use dryrun_plan::{Fingerprint, Mode, Staged};
 
-use super::scan::{Found, Reason};
-use super::upper::{Upper, ctime, is_whiteout};
-use crate::layout::Layout;
-
-/// Caches and the like, by the start of their path in HOME or in a temporary folder.
-const CACHES: &str = ".cache .cargo/registry .cargo/git .cargo/.global-cache .cargo/.package-cache .rustup .npm .node-gyp \
-    .yarn .pnpm-store .bun .local/share/pnpm .local/share/uv .local/share/claude .local/state .config/go go/pkg .m2 .gradle \
-    .nuget .claude claude- cc-socks node-compile-cache v8-compile-cache hsperfdata_ pytest-of- go-build";
+use super::classify::{Classifier, Zone};
+use super::names::is_tool_state;
+use super::view_files::Own;
 
 /// How many paths a note names.
 const NAMED: usize = 8;
 
-/// A file that is left out or thrown away.
-pub(crate) struct Leftover {
-    /// Its path in the view.
-    pub path: PathBuf,
-    /// Where its content is.
-    pub place: PathBuf,
-    pub found: Metadata,
-    /// The path that it is reported under, and why it is left out. Nothing, if it is thrown away.
-    pub under: Option<(PathBuf, Reason)>,
-    /// Whether it lies deep in a build folder or a cache.
-    pub is_machine_made: bool,
+/// What was written in hidden and temporary folders, and is thrown away.
+pub(crate) struct Leftovers<'a> {
+    classifier: &'a Classifier<'a>,
+    /// Files, links and deletions.
+    files: Vec<(PathBuf, Own)>,
+    /// Caches, which were not looked into.
+    caches: Vec<PathBuf>,
 }
 
-pub(crate) struct Leftovers(pub Vec<Leftover>);
-
-impl Leftovers {
-    pub fn new(layout: &Layout, found: &Found) -> Self {
-        let project = Upper::new(&layout.project);
-        let mut all = Vec::new();
-        let own_repository = layout.root().join(".git");
-        for (top, reason) in found.left_out.iter().filter(|(top, _)| **top != own_repository) {
-            all.extend(files(&project, top).map(|mut file| {
-                file.is_machine_made = *reason == Reason::Repository
-                    || (*reason == Reason::Built && file.path.parent() != Some(top));
-                Leftover { under: Some((top.clone(), *reason)), ..file }
-            }));
-        }
-        let places: Vec<_> =
-            layout.home.iter().chain(dryrun_plan::project::temporary_folders()).collect();
-        let is_cache = |path: &Path| {
-            let mut rests =
-                places.iter().filter_map(|place| path.strip_prefix(place).ok()?.to_str());
-            rests.any(|rest| CACHES.split(' ').any(|cache| rest.starts_with(cache)))
+impl<'a> Leftovers<'a> {
+    /// `caches` are those that a scan has come across.
+    pub fn find(classifier: &'a Classifier<'a>, staged: &Staged, caches: &[PathBuf]) -> Self {
+        let (layout, view) = (classifier.layout, classifier.layout.files());
+        let is_noise = |path: &Path| {
+            let places = layout.home.iter().chain(temporary_folders());
+            let is_tagged = || is_cache(path, |mark| view.own(&path.join(mark)).is_some());
+            places.filter_map(|place| path.strip_prefix(place).ok()).any(is_tool_state)
+                || is_tagged()
         };
-        for layer in layout.scratch.iter().flat_map(Layer::parts) {
-            let upper = Upper::new(&layer);
-            all.extend(
-                files(&upper, &layer.path)
-                    .map(|file| Leftover { is_machine_made: is_cache(&file.path), ..file }),
-            );
-        }
-        Self(all)
-    }
-
-    /// The notes on them. `made_by` names the command that was running at a time.
-    pub fn notes(&self, layout: &Layout, made_by: impl Fn(i64) -> String) -> Vec<String> {
-        let mut groups = BTreeMap::<_, Vec<&Leftover>>::new();
-        let mut thrown_away = Vec::new();
-        for file in &self.0 {
-            match &file.under {
-                // `git status` rewrites a repository's index.
-                Some((_, Reason::Repository)) if file.path.ends_with("index") => {}
-                Some((top, reason)) => groups.entry((*reason, top)).or_default().push(file),
-                None if file.is_machine_made
-                    || !(file.found.is_file()
-                        || file.found.is_symlink()
-                        || is_whiteout(&file.found)) => {}
-                None => thrown_away.push(
-                    in_home(layout, &file.path)
-                        + if is_whiteout(&file.found) { " (deleted)" } else { "" },
-                ),
+        let is_planned =
+            |path: &Path| staged.planned(path).is_ok_and(|it| it.is_some_and(|it| !it.is_folder()));
+        let mut leftovers = Self { classifier, files: Vec::new(), caches: caches.to_vec() };
+        let is_repository = |top: &Path| layout.git.as_ref().is_some_and(|git| git.common == top);
+        for top in view.tops().iter().filter(|it| *it != layout.root() && !is_repository(it)) {
+            for (path, own) in view.walk(top, |it| !is_noise(it) && !is_planned(it)) {
+                let is_left = || {
+                    !is_planned(&path)
+                        && classifier.of(&path, own.is_folder()).zone == Zone::Scratch
+                };
+                match own.file_type() {
+                    Some(FileType::Special) => {}
+                    Some(FileType::Folder) => {
+                        leftovers.caches.extend(is_noise(&path).then_some(path))
+                    }
+                    _ if is_left() && !is_noise(&path) => leftovers.files.push((path, own)),
+                    _ => {}
+                }
             }
         }
-        let name = |path: &Path| Target::new(layout.root(), path).escaped().into_owned();
-        let tops = |wanted| {
-            groups
-                .keys()
-                .filter(move |(reason, _)| *reason == wanted)
-                .map(|(_, top)| name(top))
-                .collect::<Vec<_>>()
-        };
-        let mut notes = Vec::new();
-        let ignored: usize =
-            groups.iter().filter(|it| it.0.0 == Reason::Ignored).map(|it| it.1.len()).sum();
-        if ignored > 0 {
-            notes.push(format!(
-                "Left out: {} that git ignores, in {}.",
-                count(ignored, "new file"),
-                list(&tops(Reason::Ignored))
-            ));
-        }
-        let mut built = BTreeMap::<String, (Vec<String>, usize)>::new();
-        for ((_, top), files) in groups.iter().filter(|it| it.0.0 == Reason::Built) {
-            let last = files.iter().map(|file| ctime(&file.found)).max().unwrap_or_default();
-            let (folders, changes) = built.entry(made_by(last)).or_default();
-            folders.push(name(top));
-            *changes += files.len();
-        }
-        for (command, (folders, changes)) in built {
-            notes.push(format!(
-                "Left out whole: {} in {}, by `{command}`. Run that again after apply.",
-                count(changes, "change"),
-                list(&folders)
-            ));
-        }
-        for (reason, what) in [
-            (Reason::Repository, "changes to another repository"),
-            (Reason::Special, "what is no file, link or folder"),
-        ] {
-            notes.extend(
-                Some(tops(reason))
-                    .filter(|it| !it.is_empty())
-                    .map(|paths| format!("Left out, as {what}: {}.", list(&paths))),
-            );
-        }
-        thrown_away.sort();
-        notes.extend(
-            (!thrown_away.is_empty())
-                .then(|| format!("Thrown away, outside the project: {}.", list(&thrown_away))),
+        leftovers
+    }
+
+    /// The files that were written until `time`.
+    pub fn written_until(&self, time: i64) -> impl Iterator<Item = &PathBuf> {
+        let files = self
+            .files
+            .iter()
+            .filter(move |(_, own)| own.file_type().is_some() && own.ctime() <= time);
+        files.map(|(path, _)| path)
+    }
+
+    /// The files, in caches too, that have the very content of one of the `lost`.
+    pub fn copies_of<'f>(&self, lost: impl Iterator<Item = &'f Fingerprint>) -> Vec<PathBuf> {
+        let lost = HashSet::<Fingerprint>::from_iter(
+            lost.filter(|it| it.size() > 0).map(|it| it.clone().with_mode(Mode(0))),
         );
-        notes
+        let (view, sizes) = (
+            self.classifier.layout.files(),
+            BTreeSet::from_iter(lost.iter().map(Fingerprint::size)),
+        );
+        let cached = self
+            .caches
+            .iter()
+            .filter(|_| !lost.is_empty())
+            .flat_map(|top| view.walk(top, |_| true));
+        let is_copy = |(path, own): &(PathBuf, Own)| {
+            matches!(own, Own::Present(it) if it.file_type == FileType::File && sizes.contains(&it.size))
+                && Fingerprint::take(&Disk, &view.place_of(path))
+                    .is_ok_and(|it| lost.contains(&it.with_mode(Mode(0))))
+        };
+        self.files.iter().cloned().chain(cached).filter(is_copy).map(|(path, _)| path).collect()
+    }
+
+    /// The note on them, if there are any.
+    pub fn note(&self) -> Option<String> {
+        let home = self.classifier.layout.home.as_ref();
+        let names = self.files.iter().map(|(path, own)| {
+            let name = match home.and_then(|home| path.strip_prefix(home).ok()) {
+                Some(rest) => format!("~/{}", rest.display()),
+                None => path.display().to_string(),
+            };
+            name + if own.file_type().is_none() { " (deleted)" } else { "" }
+        });
+        note("Thrown away, outside the project", names)
     }
 }
 
-pub(super) fn files<'a>(upper: &'a Upper, top: &Path) -> impl Iterator<Item = Leftover> + use<'a> {
-    let files: Vec<_> = upper.walk(top).filter(|(_, found)| !found.is_dir()).collect();
-    files.into_iter().map(|(path, found)| Leftover {
-        place: upper.place_of(&path),
-        path,
-        found,
-        under: None,
-        is_machine_made: false,
-    })
-}
-
-fn in_home(layout: &Layout, path: &Path) -> String {
-    match layout.home.as_ref().and_then(|home| path.strip_prefix(home).ok()) {
-        Some(rest) => format!("~/{}", rest.display()),
-        None => path.display().to_string(),
-    }
+/// `What: a, b and 3 more.`, unless there are no items.
+pub(crate) fn note(what: &str, items: impl IntoIterator<Item = String>) -> Option<String> {
+    let items = Vec::from_iter(BTreeSet::from_iter(items));
+    (!items.is_empty()).then(|| format!("{what}: {}.", list(&items)))
 }
 
 /// `a, b and 3 more`.

@@ -1,25 +1,33 @@
-//! From what overlayfs leaves in an upper folder to actions.
+//! From what a view has of its own to actions.
+//!
+//! `scan` finds the paths that may differ, `classify` says what each is to the plan, `record` makes
+//! changes of them and `annotate` says what those are part of.
 
-mod adopt;
-mod census;
-mod contest;
-pub(crate) mod halves;
-mod history;
+mod annotate;
+mod classify;
+mod concurrent_edits;
+mod git;
+mod hold_back;
 mod ignored;
+mod initial_listing;
 mod leftovers;
+pub(crate) mod losses;
+mod moves;
+mod names;
 mod prune;
 mod record;
-mod repository;
-mod rescue;
 mod scan;
-mod upper;
+mod store;
+mod view_files;
 
-pub(crate) use adopt::Wanted;
-pub(crate) use contest::{CONTESTED, Contest};
-pub(crate) use leftovers::{Leftovers, list};
+pub(crate) use annotate::Annotation;
+pub(crate) use classify::Classifier;
+pub(crate) use concurrent_edits::ConcurrentEdits;
+pub(crate) use git::{GitChange, OtherRepositories, RepositoryWatch};
+pub(crate) use hold_back::{hold_back, put_after_git};
+pub(crate) use leftovers::{Leftovers, list, note};
 pub(crate) use prune::drop_round_trips;
-pub(crate) use record::Recording;
-pub(crate) use repository::RepositoryWatch;
-pub(crate) use rescue::Rescue;
-pub(crate) use scan::{Depth, Found, Scanner};
-pub(crate) use upper::{Upper, is_whiteout};
+pub(crate) use record::{Recorded, Recording};
+pub(crate) use scan::{Depth, Found, Scan, Scanner, Wanted};
+pub(crate) use store::{Store, Transfer, transfer};
+pub(crate) use view_files::{Own, ViewFiles};

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use dryrun_plan::{Action, Fingerprint, Target};
+use dryrun_plan::{Action, Fingerprint, Group, GroupKind, Target};
 
 /// Leaves out the actions on each path that ends as it began, between two opaque actions.
 pub(crate) fn drop_round_trips(actions: &[Arc<Action>]) -> Vec<Arc<Action>> {
@@ -27,6 +27,11 @@ fn needed_paths(actions: &[Arc<Action>]) -> HashSet<&Target> {
             ends.entry(effect.target).or_insert((effect.before, effect.after)).1 = effect.after;
             let others = action.change.effects().map(|it| it.target).chain(action.change.sources());
             needs.entry(effect.target).or_default().extend(others);
+            // A database is whole, with the actions that only pin the state of its other files.
+            if let Some(Group { kind: GroupKind::Database, target: main }) = &action.group {
+                needs.entry(effect.target).or_default().push(main);
+                needs.entry(main).or_default().push(effect.target);
+            }
         }
     }
     for (&path, (first, last)) in &ends {

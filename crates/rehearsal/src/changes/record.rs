@@ -1,70 +1,64 @@
-//! Turning a scan's findings into actions, with moves recognised and no-ops dropped.
+//! Turning a scan's findings into changes, with moves recognised and no-ops dropped.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
-use std::ffi::OsString;
-use std::fs;
-use std::io;
 use std::path::{Path, PathBuf};
 
-use dryrun_plan::diff::Originals;
-use dryrun_plan::tree::{Disk, FileType, Tree, TreeMut};
-use dryrun_plan::{Draft, Fingerprint, Header, MAX_CONTENT_BYTES, Mode, StageError};
+use dryrun_plan::group::{DATABASE_SUFFIXES, SMALLEST_PAGE, beside_database, database_beside};
+use dryrun_plan::tree::{Disk, FileType, Listing, Metadata, Tree};
+use dryrun_plan::{
+    Content, Draft, Fingerprint, GroupKind, Key, MAX_CONTENT_BYTES, Mode, StageError, Timestamp,
+};
 
-use super::contest::Contest;
+use super::classify::{Classifier, Zone};
+use super::concurrent_edits::ConcurrentEdits;
+use super::moves::pair_up;
 use super::scan::Found;
-use super::upper::Upper;
+use super::store::Store;
 
-/// Past these, a file that is moved and edited in one call stays a delete and a create.
-const MAX_COMPARED_BYTES: u64 = 1 << 20;
-const MAX_COMPARED_FILES: usize = 1000;
+/// An ignored file, or one of a repository, that is larger than this is kept beside the plan.
+const MAX_UNREAD_BYTES: u64 = 1 << 20;
 
 /// One set of findings on its way into a draft.
 pub(crate) struct Recording<'a, 'd> {
     pub draft: &'a mut Draft<'d>,
-    /// Where files that are too large for the plan are kept.
-    pub blobs: PathBuf,
+    pub found: &'a Found,
+    pub classifier: &'a Classifier<'a>,
+    pub edits: &'a ConcurrentEdits,
+    pub store: &'a mut Store,
+    /// What file tools wrote, which stays in the plan itself.
+    pub by_hand: &'a [PathBuf],
+    pub outcome: Recorded,
+}
+
+/// What there is to say beyond the changes.
+#[derive(Default)]
+pub(crate) struct Recorded {
     /// Real paths that a person has changed meanwhile.
     pub contested: HashSet<PathBuf>,
     /// What could not be recorded, and why.
-    pub problems: Vec<String>,
+    pub problems: Vec<(PathBuf, String)>,
+    /// When each file or tree that arrives was last written.
+    pub mtimes: HashMap<PathBuf, i64>,
+    /// The same for the files that are as the plan has them.
+    pub unchanged: Vec<(PathBuf, i64)>,
 }
 
 /// Paths with their fingerprints.
 type States = BTreeMap<PathBuf, Fingerprint>;
 
-impl<'a, 'd> Recording<'a, 'd> {
-    pub fn new(draft: &'a mut Draft<'d>, blobs: PathBuf) -> Self {
-        Self { draft, blobs, contested: HashSet::new(), problems: Vec::new() }
-    }
-
+impl Recording<'_, '_> {
     /// Each step makes way for the next, so that any change of types works out.
-    pub fn record(&mut self, found: &Found, upper: &Upper, contest: &Contest) {
-        let (mut leaving, mut arriving) = (States::new(), States::new());
-        found.gone.iter().for_each(|path| self.note_leaving(path, contest, &mut leaving));
-        for path in &found.present {
-            self.attempt(path, |this| {
-                let (now, was) = (
-                    Fingerprint::take(&Disk, &upper.place_of(path))?,
-                    this.state_of(path, contest)?,
-                );
-                if was.file_type() != now.file_type() && now != Fingerprint::Absent {
-                    this.note_leaving(path, contest, &mut leaving);
-                }
-                arriving.extend(
-                    (now != was && now != Fingerprint::Absent).then(|| (path.clone(), now)),
-                );
-                Ok(())
-            });
-        }
-        let mut moves = self.pair_up(&leaving, &mut arriving, found, upper);
-        moves.extend(self.pair_edited(&leaving, &arriving, &moves, upper));
+    pub fn record(mut self) -> Recorded {
+        let (mut leaving, mut arriving) = self.differences();
+        let pinned = self.complete_databases(&mut leaving, &mut arriving);
+        let moves = self.moves(&leaving, &arriving);
         self.open_folders(&leaving, &mut arriving);
         let is_moved: HashSet<_> = moves.iter().map(|(from, _)| from).collect();
 
-        for (path, _) in
+        for (path, was) in
             leaving.iter().filter(|(path, was)| !was.is_folder() && !is_moved.contains(path))
         {
-            self.attempt(path, |this| this.draft.delete(path));
+            self.attempt(path, |this| this.draft.delete_known(path, was.clone()));
         }
         self.make_folders(&arriving);
         for (from, to) in &moves {
@@ -74,157 +68,264 @@ impl<'a, 'd> Recording<'a, 'd> {
             }
         }
         for (path, _) in leaving.iter().rev().filter(|(_, was)| was.is_folder()) {
-            self.attempt(path, |this| this.draft.delete(path));
+            self.attempt(path, |this| {
+                this.draft.delete_known(path, this.draft.staged().fingerprint(path)?)
+            });
         }
         self.make_folders(&arriving);
         for (path, now) in arriving.iter().filter(|(_, now)| !now.is_folder()) {
-            self.attempt(path, |this| this.put(path, &upper.place_of(path), now));
+            self.attempt(path, |this| this.put(path, now));
+        }
+        for (path, state) in pinned {
+            self.attempt(&path, |this| this.draft.put(&path, state.clone(), state, None));
         }
         for (path, now) in arriving.iter().rev().filter(|(_, now)| now.is_folder()) {
-            self.attempt(path, |this| this.put(path, &upper.place_of(path), now));
+            self.attempt(path, |this| this.put(path, now));
         }
+        self.outcome
     }
 
-    /// Makes `path` what `source` is, whose fingerprint is `now`.
-    pub fn put(&mut self, path: &Path, source: &Path, now: &Fingerprint) -> Result<(), StageError> {
-        let was = self.draft.staged().fingerprint(path)?;
-        match (now, now.mode()) {
-            _ if was == *now => Ok(()),
-            (Fingerprint::Link { to }, _) => self.draft.make_link(path, to),
-            (_, None) => Ok(()),
-            (_, Some(mode)) if was.same_content(now) => self.draft.set_mode(path, mode),
-            (_, Some(mode)) if now.size() > MAX_CONTENT_BYTES => {
-                self.draft.copy(&self.keep(source)?, path, mode)
-            }
-            (_, mode) => self.draft.write_with_mode(path, &Disk.read(source)?, mode),
+    /// What the plan has and the view has not, and the reverse.
+    fn differences(&mut self) -> (States, States) {
+        let (mut leaving, mut arriving, found) = (States::new(), States::new(), self.found);
+        self.outcome.problems.clone_from(&found.unreadable);
+        for path in found.gone.keys() {
+            self.note_leaving(path, &mut leaving);
         }
+        for (path, metadata) in &found.present {
+            self.attempt(path, |this| {
+                let now = this.in_view(path, metadata)?;
+                let was = this.in_plan(path, now.is_tree())?;
+                if now == was || now == Fingerprint::Absent {
+                    this.outcome
+                        .unchanged
+                        .extend(now.hash().map(|_| (path.clone(), metadata.mtime)));
+                    return Ok(());
+                }
+                if was.is_tree() {
+                    leaving.insert(path.clone(), was);
+                } else if was.file_type() != now.file_type() {
+                    this.note_leaving(path, &mut leaving);
+                }
+                arriving.insert(path.clone(), now);
+                Ok(())
+            });
+        }
+        self.drop_empty_git_folders(&mut arriving);
+        (leaving, arriving)
     }
 
-    /// A failure at one path must not cost the others.
-    pub fn attempt(&mut self, path: &Path, step: impl FnOnce(&mut Self) -> Result<(), StageError>) {
-        if let Err(why) = step(self) {
-            self.problems.push(format!("{} ({why})", self.draft.staged().target(path).escaped()));
+    fn in_view(&mut self, path: &Path, metadata: &Metadata) -> Result<Fingerprint, StageError> {
+        if let Some(listing) = self.found.trees.get(path) {
+            let now = Timestamp::now().nanoseconds();
+            let newest =
+                listing.entries.iter().map(|(_, it)| it.mtime).filter(|it| *it <= now).max();
+            self.outcome.mtimes.extend(newest.map(|it| (path.to_owned(), it)));
+            return Ok(Fingerprint::of_listing(&Disk, listing)?);
         }
+        if metadata.file_type == FileType::File {
+            self.outcome.mtimes.insert(path.to_owned(), metadata.mtime);
+        }
+        self.fingerprint(path, &self.classifier.layout.files().place_of(path))
     }
 
-    fn state_of(&mut self, path: &Path, contest: &Contest) -> Result<Fingerprint, StageError> {
+    /// What the plan so far has at `path`.
+    fn in_plan(&mut self, path: &Path, as_tree: bool) -> Result<Fingerprint, StageError> {
         if let Some(planned) = self.draft.staged().planned(path)? {
             return Ok(planned);
         }
         // In this order, an edit that the fingerprint has seen cannot go unnoticed.
-        let real = Fingerprint::take(&Disk, path)?;
-        self.contested.extend(contest.covers(path).then(|| path.to_owned()));
+        let (real, is_contested) = match self.fingerprint(path, path)? {
+            Fingerprint::Folder { .. } if as_tree => {
+                let real = Fingerprint::of_tree(&Disk, path)?;
+                (real, self.edits.covers_any_of(&Listing::without_caches(&Disk, path)?))
+            }
+            real => (real, self.edits.covers(path)),
+        };
+        self.outcome.contested.extend(is_contested.then(|| path.to_owned()));
         Ok(real)
     }
 
-    /// One whiteout stands for a whole tree.
-    fn note_leaving(&mut self, top: &Path, contest: &Contest, leaving: &mut States) {
+    /// The fingerprint of the version of `path` that is at `place`.
+    fn fingerprint(&self, path: &Path, place: &Path) -> Result<Fingerprint, StageError> {
+        Ok(match Fingerprint::take(&Disk, place)? {
+            file @ Fingerprint::File { mode, .. }
+                if path.ends_with("index")
+                    && self.classifier.of(path, false).is_in(GroupKind::Repository) =>
+            {
+                Fingerprint::of_index(&Disk.read(place)?, mode).unwrap_or(file)
+            }
+            other => other,
+        })
+    }
+
+    /// A view marks only the top of what it has deleted. Caches go with their folder.
+    fn note_leaving(&mut self, top: &Path, leaving: &mut States) {
         let mut pending = vec![top.to_owned()];
         while let Some(path) = pending.pop() {
             self.attempt(&path, |this| {
-                let was = this.state_of(&path, contest)?;
+                let staged = this.draft.staged();
+                let is_folder = staged.file_type(&path)? == Some(FileType::Folder);
+                let is_untouched = staged.find(Key::Below(&staged.target(&path))).next().is_none();
+                let class = this.classifier.of(&path, is_folder);
+                if class.zone == Zone::Cache
+                    && is_folder
+                    && is_untouched
+                    && this.classifier.is_cache(&path)
+                {
+                    return Ok(());
+                }
+                let was = this.in_plan(&path, is_untouched && class.is_in(GroupKind::Build))?;
                 if was.is_folder() {
                     pending.extend(
                         this.draft.staged().list(&path)?.iter().map(|name| path.join(name)),
                     );
                 }
-                leaving.extend((was != Fingerprint::Absent).then(|| (path.clone(), was)));
+                match was {
+                    Fingerprint::Absent => {}
+                    Fingerprint::Special => {
+                        return Err(StageError::NotAFile(this.draft.staged().target(&path)));
+                    }
+                    _ => _ = leaving.insert(path.clone(), was),
+                }
                 Ok(())
             });
         }
     }
 
-    /// Pairs what leaves with what arrives with the same content, ignored or not.
-    fn pair_up(
-        &self,
-        leaving: &States,
-        arriving: &mut States,
-        found: &Found,
-        upper: &Upper,
-    ) -> Vec<(PathBuf, PathBuf)> {
-        type Sources<'p> = HashMap<(Fingerprint, Option<OsString>), Vec<&'p PathBuf>>;
-        let movable = || {
-            leaving.iter().filter(|(path, was)| !was.is_folder() && !self.contested.contains(*path))
+    /// Git and its extensions make folders in the project's repository as they read.
+    fn drop_empty_git_folders(&self, arriving: &mut States) {
+        let Some(repository) = self.classifier.repository else { return };
+        let is_own = |path: &Path| {
+            let class = self.classifier.of(path, true);
+            class
+                .group()
+                .is_some_and(|it| repository.is_at(&it.target.under(self.classifier.layout.root())))
         };
-        let sizes: HashSet<_> = movable().map(|(_, was)| was.size()).collect();
-        if sizes.is_empty() {
-            return Vec::new();
-        }
-        let left_out = found.fresh.iter().flat_map(|path| upper.walk(path));
-        let left_out = left_out
-            .filter(|(_, it)| it.is_symlink() || (it.is_file() && sizes.contains(&it.len())));
-        let left_out = left_out.filter_map(|(path, _)| {
-            Some((path.clone(), Fingerprint::take(&Disk, &upper.place_of(&path)).ok()?))
-        });
-        let mut candidates: States =
-            left_out.chain(arriving.clone()).filter(|(_, now)| !now.is_folder()).collect();
-
-        // First by name too, so that a moved folder's files pair off. Empty files pair only so.
-        let (mut moves, mut used) = (Vec::new(), HashSet::new());
-        for by_name in [true, false] {
-            let key = |path: &Path, state: &Fingerprint| {
-                (
-                    state.clone().with_mode(Mode(0)),
-                    path.file_name().filter(|_| by_name).map(Into::into),
-                )
-            };
-            let mut sources = Sources::new();
-            for (path, was) in movable().rev().filter(|(path, was)| {
-                !used.contains(path) && (by_name || !was.is_file() || was.size() > 0)
-            }) {
-                sources.entry(key(path, was)).or_default().push(path);
-            }
-            candidates.retain(|to, now| {
-                let Some(from) = sources.get_mut(&key(to, now)).and_then(Vec::pop) else {
-                    return true;
-                };
-                used.insert(from);
-                moves.push((from.clone(), to.clone(), now.clone()));
-                false
-            });
-        }
-        for (_, to, now) in &moves {
-            arriving.insert(to.clone(), now.clone());
-            for folder in to.ancestors().skip(1).take_while(|folder| !self.is_folder(folder)) {
-                arriving.extend(
-                    Fingerprint::take(&Disk, &upper.place_of(folder))
-                        .map(|now| (folder.to_owned(), now)),
-                );
+        let folders = Vec::from_iter(
+            arriving
+                .iter()
+                .filter(|(path, now)| now.is_folder() && is_own(path))
+                .map(|it| it.0.clone()),
+        );
+        for folder in folders.into_iter().rev() {
+            if arriving
+                .range(folder.clone()..)
+                .nth(1)
+                .is_none_or(|(next, _)| !next.starts_with(&folder))
+            {
+                arriving.remove(&folder);
             }
         }
-        moves.into_iter().map(|(from, to, _)| (from, to)).collect()
     }
 
-    /// Pairs each new file that is left with the one that it is most like, of those that leave.
-    fn pair_edited(
-        &self,
-        leaving: &States,
-        arriving: &States,
-        moves: &[(PathBuf, PathBuf)],
-        upper: &Upper,
-    ) -> Vec<(PathBuf, PathBuf)> {
-        let mut paired =
-            HashSet::<&PathBuf>::from_iter(moves.iter().flat_map(|(from, to)| [from, to]));
-        let is_open = |(path, state): &(&PathBuf, &Fingerprint)| {
-            state.is_file()
-                && state.size() <= MAX_COMPARED_BYTES
-                && !paired.contains(path)
-                && !self.contested.contains(*path)
-        };
-        let staged = self.draft.staged();
-        let is_new = |path: &&PathBuf| staged.file_type(path).is_ok_and(|it| it.is_none());
-        let old = Vec::from_iter(leaving.iter().filter(is_open).map(|it| it.0));
-        let new = Vec::from_iter(arriving.iter().filter(is_open).map(|it| it.0).filter(is_new));
-        if ![old.len(), new.len()].iter().all(|it| (1..=MAX_COMPARED_FILES).contains(it)) {
-            return Vec::new();
+    /// Returns the unchanged files of each database that changes, since it is one target with them.
+    /// One whose shared memory alone differs has only been read.
+    fn complete_databases(&mut self, leaving: &mut States, arriving: &mut States) -> States {
+        let changed = leaving.iter().chain(&*arriving).filter(|(_, state)| state.is_file());
+        let mains = changed.filter_map(|(path, state)| {
+            database_beside(path).or(state.size().is_multiple_of(SMALLEST_PAGE).then_some(path))
+        });
+        let mut pinned = States::new();
+        for main in BTreeSet::from_iter(mains.map(Path::to_owned)) {
+            let [wal, shm, journal] =
+                DATABASE_SUFFIXES.map(|suffix| beside_database(&main, suffix));
+            let is_changed =
+                |path: &PathBuf| leaving.contains_key(path) || arriving.contains_key(path);
+            let (changed, mut unchanged): (Vec<_>, Vec<_>) =
+                [main.clone(), wal, journal].into_iter().partition(is_changed);
+            unchanged.retain(|path| {
+                self.draft.staged().file_type(path).is_ok_and(|it| it == Some(FileType::File))
+            });
+            let states = States::from_iter(
+                unchanged
+                    .into_iter()
+                    .filter_map(|path| Some((path.clone(), self.in_plan(&path, false).ok()?))),
+            );
+            let state_of_main = arriving.get(&main).or(leaving.get(&main)).or(states.get(&main));
+            if !state_of_main
+                .is_some_and(|it| it.is_file() && it.size().is_multiple_of(SMALLEST_PAGE))
+            {
+                continue;
+            }
+            if changed.is_empty() {
+                leaving.remove(&shm);
+                arriving.remove(&shm);
+            } else {
+                pinned.extend(states);
+            }
         }
-        let originals: Originals<_> =
-            old.into_iter().filter_map(|it| Some((it, staged.read(it).ok()?))).collect();
-        let pair = |to: &PathBuf| {
-            let from = *originals.of(&Disk.read(&upper.place_of(to)).ok()?)?;
-            paired.insert(from).then(|| (from.clone(), to.clone()))
+        pinned
+    }
+
+    /// A group's row could not show where something moves, so nothing in one does.
+    fn moves(&self, leaving: &States, arriving: &States) -> Vec<(PathBuf, PathBuf)> {
+        let can_move = |(path, state): &(&PathBuf, &Fingerprint)| {
+            state.file_type() != Some(FileType::Folder)
+                && !self.outcome.contested.contains(*path)
+                && self.classifier.of(path, false).group().is_none()
         };
-        new.into_iter().filter_map(pair).collect()
+        let leaving = Vec::from_iter(leaving.iter().filter(can_move));
+        let arriving = arriving.iter().filter(|it| !leaving.is_empty() && can_move(it)).collect();
+        pair_up(leaving, arriving, self.draft.staged(), self.classifier.layout.files())
+    }
+
+    /// Makes `path` what the view has there, whose fingerprint is `now`.
+    fn put(&mut self, path: &Path, now: &Fingerprint) -> Result<(), StageError> {
+        let view = self.classifier.layout.files();
+        let was = match self.draft.staged().planned(path)? {
+            Some(planned) => planned,
+            None => self.fingerprint(path, path)?,
+        };
+        let content = match now {
+            _ if was == *now => return Ok(()),
+            Fingerprint::Link { to } => return self.draft.make_link(path, to),
+            _ if was.same_content(now) => None,
+            _ if self.is_stored(path, now) => {
+                let stored = self.store.keep(view, path)?;
+                Some(Content::Copy(self.draft.staged().target(&stored)))
+            }
+            Fingerprint::File { mode, .. } => {
+                return self.draft.write_with_mode(
+                    path,
+                    &Disk.read(&view.place_of(path))?,
+                    Some(*mode),
+                );
+            }
+            Fingerprint::GitIndex { mode, .. } => {
+                // It may have changed again since its fingerprint was taken.
+                let content = Disk.read(&view.place_of(path))?;
+                let now = Fingerprint::of_index(&content, *mode)
+                    .unwrap_or(Fingerprint::of_content(&content, *mode));
+                return self.draft.put(path, was, now, Some(Content::Whole(content.into())));
+            }
+            _ => return Err(StageError::NotAFile(self.draft.staged().target(path))),
+        };
+        if was.file_type().is_some_and(|it| Some(it) != now.file_type()) {
+            return Err(StageError::Inexact("what it takes the place of could not be recorded"));
+        }
+        self.draft.put(path, was, now.clone(), content)
+    }
+
+    fn is_stored(&self, path: &Path, now: &Fingerprint) -> bool {
+        let class = self.classifier.of(path, now.is_tree());
+        let limit = match class.zone {
+            _ if self.by_hand.iter().any(|it| it == path) => MAX_CONTENT_BYTES,
+            _ if class.is_folded() => 0,
+            Zone::Plain if !class.is_ignored => MAX_CONTENT_BYTES,
+            _ => MAX_UNREAD_BYTES,
+        };
+        now.is_tree() || now.size() > limit
+    }
+
+    /// A failure at one path must not cost the others.
+    fn attempt(&mut self, path: &Path, step: impl FnOnce(&mut Self) -> Result<(), StageError>) {
+        let why = match step(self) {
+            Ok(()) => return,
+            Err(StageError::Io(error)) => error.kind().to_string(),
+            Err(error) => error.to_string(),
+        };
+        self.outcome.problems.push((path.to_owned(), why));
     }
 
     /// Makes each read-only folder writable in which something changes, and has it closed again.
@@ -258,16 +359,5 @@ impl<'a, 'd> Recording<'a, 'd> {
 
     fn is_folder(&self, path: &Path) -> bool {
         self.draft.staged().file_type(path).is_ok_and(|it| it == Some(FileType::Folder))
-    }
-
-    /// Copies a large file out of the view, which may go on writing to it.
-    fn keep(&self, source: &Path) -> io::Result<PathBuf> {
-        let blob = self.blobs.join(Header::random_id());
-        fs::create_dir_all(&self.blobs)?;
-        let mtime = Disk.metadata(source)?.map(|file| file.mtime);
-        Disk.copy_new(source, &blob)?;
-        Disk.set_mtime(&blob, mtime)?;
-        Disk.sync(&[blob.clone(), self.blobs.clone()])?;
-        Ok(blob)
     }
 }

@@ -18,7 +18,11 @@ const FAR: usize = 3;
 pub(super) fn patterns(sheet: &Sheet) -> Vec<String> {
     let mut found = Vec::new();
     for actions in sheet.plan.actions.chunk_by(|a, b| a.call == b.call) {
-        let files: BTreeSet<_> = actions.iter().flat_map(|action| files_of(action)).collect();
+        let files: BTreeSet<_> = actions
+            .iter()
+            .filter(|it| it.group.is_none())
+            .flat_map(|action| files_of(action))
+            .collect();
         let call = sheet.plan.call(actions[0].call).filter(|_| files.len() >= MANY);
         let Some((call, command)) = call.and_then(|it| Some((it, it.input["command"].as_str()?)))
         else {

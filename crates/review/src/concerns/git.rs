@@ -2,14 +2,11 @@
 
 use std::cell::OnceCell;
 use std::collections::HashSet;
-use std::ffi::OsStr;
-use std::io;
-use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
-use dryrun_plan::apply::uncommitted;
+use dryrun_plan::apply::committed;
 use dryrun_plan::net::PathChange;
-use dryrun_plan::{Fingerprint, Kind};
+use dryrun_plan::{Fingerprint, GroupKind, Kind};
 
 use crate::sheet::Sheet;
 
@@ -26,25 +23,27 @@ impl<'a> Recoverable<'a> {
 
     /// Whether `change` does away with a file that is not committed as it is.
     pub fn is_lost(&self, change: &PathChange) -> bool {
+        if change.folded.is_some() {
+            return change.actions.iter().any(|it| it.is_loss && it.change.kind() == Kind::Delete);
+        }
+        // Build products are no loss, and nor is the log that a database has taken in.
+        let is_log = change.actions.iter().all(|it| {
+            it.is_in(GroupKind::Database)
+                && it.group.as_ref().is_some_and(|it| it.target != change.to)
+        });
+        if is_log || change.actions.iter().all(|it| it.is_ignored && !it.is_loss) {
+            return false;
+        }
         let lost = match change.kind() {
             Some(Kind::Delete) => &change.before,
             _ if change.before.is_file() && !change.after.is_file() => &change.before,
             _ => &change.replaces,
         };
         // Without git, or without a repository, nothing is committed.
-        let committed = || self.committed.get_or_init(|| self.ask().unwrap_or_default());
+        let ask = || committed(self.sheet.ports.shell, self.sheet.root).unwrap_or_default();
+        let committed = || self.committed.get_or_init(ask);
         *lost != Fingerprint::Absent
             && !lost.is_folder()
             && !committed().contains(&change.to.under(self.sheet.root))
-    }
-
-    fn ask(&self) -> io::Result<HashSet<PathBuf>> {
-        let (shell, root) = (self.sheet.ports.shell, self.sheet.root);
-        let listed = shell.git(root, &["ls-files", "-z", "-v", "--recurse-submodules"], b"")?;
-        // Any other letter is a file that git was told not to look at.
-        let watched = listed.split(|byte| *byte == 0).filter_map(|line| line.strip_prefix(b"H "));
-        let changed: HashSet<_> = uncommitted(shell, root)?.into_iter().collect();
-        let paths = watched.map(|name| root.join(OsStr::from_bytes(name)));
-        Ok(paths.filter(|path| !path.ancestors().any(|it| changed.contains(it))).collect())
     }
 }

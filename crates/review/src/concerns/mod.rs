@@ -4,15 +4,16 @@ mod bulk;
 mod git;
 mod places;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use dryrun_plan::apply::stale_already;
 use dryrun_plan::net::Entry;
 use dryrun_plan::text::Visible;
-use dryrun_plan::{ActionId, Change, Fingerprint, Project, Selector, Target};
+use dryrun_plan::{ActionId, Change, Fingerprint, Group, GroupKind, Project, Selector, Target};
 use dryrun_shell::{Declared, survey};
 use serde::Serialize;
 
+use crate::forms::first_few;
 use crate::sheet::{Rules, Sheet};
 
 /// A sort of thing that deserves a look, the gravest first.
@@ -25,6 +26,8 @@ pub enum Topic {
     Unexpected,
     /// A file is deleted that git could not bring back.
     NotInGit,
+    /// A commit holds a file that no action changes, such as a person's own unfinished work.
+    Committed,
     /// A command may delete any number of files.
     UncountedDeletes,
     /// One call changes many files.
@@ -89,6 +92,7 @@ impl Topic {
                 ("Outside the folders that dryrun.toml expects", "not in an expected folder")
             }
             Self::NotInGit => ("Deletes that git could not bring back", "not in git"),
+            Self::Committed => ("In a commit, and in no other row", "also commits"),
             Self::UncountedDeletes => {
                 ("May delete any number of files", "may delete any number of files")
             }
@@ -148,13 +152,33 @@ impl Inspector<'_> {
             return Vec::new();
         }
         let changes = || entry.actions().iter().map(|action| &action.change);
-        let paths = Vec::from_iter(changes().flat_map(|change| match change {
-            Change::Command(_) => Vec::from_iter(change.touched()),
-            Change::Git(git) => {
-                git.committed.iter().filter(|it| it.is_put_away).map(|it| &it.path).collect()
+        let commits = &self.sheet.commits;
+        let (mut put_away, mut unseen) = (Vec::new(), BTreeSet::new());
+        if let Some(Change::Git(git)) = changes().next() {
+            for (file, path) in git.committed.iter().map(|it| (it, commits.target(git, it))) {
+                if file.is_put_away {
+                    put_away.push(path);
+                } else if !commits.has_row(&path) {
+                    unseen.insert(path);
+                }
             }
-            _ => change.effects().map(|effect| effect.target).collect(),
-        }));
+        }
+        let paths =
+            Vec::from_iter(entry.actions().iter().flat_map(|action| {
+                match (&action.change, action.folded_into()) {
+                    (Change::Command(_), _) => Vec::from_iter(action.change.touched()),
+                    (Change::Git(_), _) => put_away.iter().chain(&unseen).collect(),
+                    // What is in a package, or among a repository's objects, makes nothing else run.
+                    (_, Some(Group { kind: GroupKind::Build | GroupKind::Repository, target })) => {
+                        Vec::from_iter(
+                            action.change.touched().take(1).map(|it| {
+                                if self.sheet.carried.contains(it) { it } else { target }
+                            }),
+                        )
+                    }
+                    (change, _) => change.effects().map(|effect| effect.target).collect(),
+                }
+            }));
         let paths =
             Vec::from_iter(paths.into_iter().filter(|path| !self.sheet.carried.contains(path)));
         let is_unexpected = |path: &&Target| {
@@ -164,8 +188,12 @@ impl Inspector<'_> {
         };
         let is_applied = entry.actions().iter().any(|action| self.sheet.done.contains(&action.id));
         let is_secret = |path: &&Target| self.sheet.secrets.is_file(path);
-        let is_folder =
-            entry.path().is_some_and(|it| it.before.is_folder() || it.after.is_folder());
+        let is_folder = entry.path().is_some_and(|it| {
+            it.folded.is_none() && (it.before.is_folder() || it.after.is_folder())
+        });
+        let is_folded = entry.path().is_some_and(|it| it.folded.is_some());
+        let is_git_setting =
+            !is_folded && entry.actions().iter().any(|it| it.is_in(GroupKind::Repository));
 
         let mut found = BTreeMap::new();
         let plain = [
@@ -177,8 +205,12 @@ impl Inspector<'_> {
                     .chain(changes().flat_map(Change::folders))
                     .any(Target::is_outside),
             ),
+            (Topic::GitHook, is_git_setting),
             // A command's words are only a guess at its targets.
-            (Topic::Unexpected, entry.path().is_some() && paths.iter().any(is_unexpected)),
+            (
+                Topic::Unexpected,
+                entry.path().is_some() && !is_folded && paths.iter().any(is_unexpected),
+            ),
             (
                 Topic::NotInGit,
                 !is_applied && entry.path().is_some_and(|it| self.recoverable.is_lost(it)),
@@ -196,6 +228,13 @@ impl Inspector<'_> {
         let topics = plain.into_iter().filter(|(_, holds)| *holds).map(|(topic, _)| topic);
         found.extend(topics.chain(sensitive).map(|topic| (topic, String::new())));
 
+        let unseen = Vec::from_iter(unseen.iter().map(Target::to_string));
+        let (first, more) = first_few(&unseen);
+        found.extend(
+            (!first.is_empty()).then(|| {
+                (Topic::Committed, Vec::from_iter(first.into_iter().chain(more)).join(", "))
+            }),
+        );
         let stale = entry.actions().iter().find_map(|action| self.stale.get(&action.id));
         found.extend(
             stale.filter(|_| !is_applied).map(|why| (Topic::Stale, Visible::line(why).to_string())),

@@ -72,15 +72,12 @@ fn section(number: usize, item: &Item, out: &mut impl Write) -> io::Result<()> {
     heading.extend(item.reasons.iter().map(|reason| format!("<q>{}</q>", escape(reason))));
     write!(out, r#"<section id="c{number}">"#)?;
     let open = if item.is_body_optional { "" } else { " open" };
+    let block =
+        |text: &String| format!("<pre>\n{}</pre>", escape(&Visible::block(text).to_string()));
+    let commits = item.commits.as_ref().map(block).unwrap_or_default();
     match &item.body {
-        Body::None => write!(out, "<h3>{heading}</h3>")?,
-        Body::Text(text) => {
-            write!(
-                out,
-                "<h3>{heading}</h3><pre>\n{}</pre>",
-                escape(&Visible::block(text).to_string())
-            )?;
-        }
+        Body::None => write!(out, "<h3>{heading}</h3>{commits}")?,
+        Body::Text(text) => write!(out, "<h3>{heading}</h3>{}", block(text))?,
         Body::Hunks(hunks) => {
             // With nothing on one side, the other gets the whole width.
             let has = |sign| hunks.iter().flat_map(|hunk| &hunk.lines).any(|line| line.0 != sign);
@@ -88,7 +85,10 @@ fn section(number: usize, item: &Item, out: &mut impl Write) -> io::Result<()> {
             let sides = if sides == [false; 2] { [true; 2] } else { sides };
             let columns =
                 r#"<col class="number"><col>"#.repeat(sides.iter().filter(|it| **it).count());
-            writeln!(out, "<details{open}><summary><h3>{heading}</h3></summary><table>{columns}")?;
+            writeln!(
+                out,
+                "<details{open}><summary><h3>{heading}</h3></summary>{commits}<table>{columns}"
+            )?;
             hunks.iter().try_for_each(|hunk| table_rows(hunk, sides, out))?;
             write!(out, "</table></details>")?;
         }

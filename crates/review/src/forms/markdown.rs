@@ -43,7 +43,10 @@ pub fn markdown(sheet: &Sheet, secrets: Secrets) -> String {
         (0..rows.len()).partition(|at| sheet.net.entries[rows[*at].entry].path().is_none());
     let (mut lines, mut diffs) = (vec![None; rows.len()], Vec::new());
     for at in commands.into_iter().chain(files) {
-        let item = sheet.item(&rows[at], secrets);
+        let mut item = sheet.item(&rows[at], secrets);
+        if let Some(commits) = &mut item.commits {
+            cut_to(commits, room.bytes / 2);
+        }
         lines[at] = room.take(list_item(&item));
         if lines[at].is_some() && matches!(item.body, Body::Hunks(_)) && !item.is_body_optional {
             diffs.push(Some(diff(&item)).filter(|diff| diff.len() <= room.bytes));
@@ -80,6 +83,15 @@ impl Room {
     }
 }
 
+/// Keeps the first lines of `text` that fit into `bytes`, and says how many do not.
+fn cut_to(text: &mut String, bytes: usize) {
+    if text.len() > bytes {
+        let end = text[..text.floor_char_boundary(bytes)].rfind('\n').unwrap_or(0);
+        let rest = count(text[end..].trim_start().lines().count(), "more line");
+        text.replace_range(end.., &format!("\n… and {rest}, which `dryrun show` has"));
+    }
+}
+
 fn list_item(item: &Item) -> String {
     let mut line = format!("- **{}** {} ({})", item.verb().0, code(&item.subject), item.ids);
     let parts = [("", &item.remarks), ("⚠ ", &item.warnings), ("why: ", &item.reasons)];
@@ -87,7 +99,8 @@ fn list_item(item: &Item) -> String {
         line += &format!(" · {label}{}", code(&words.join(", ")));
     }
     line.extend(item.standing.as_ref().map(|standing| format!(" · _{standing}_")));
-    if let Body::Text(text) = &item.body {
+    let body = if let Body::Text(text) = &item.body { Some(text) } else { None };
+    if let Some(text) = item.commits.as_ref().or(body) {
         let block = fenced("text", &Visible::block(text).to_string());
         line.extend(block.lines().map(|it| format!("\n  {it}")));
     }

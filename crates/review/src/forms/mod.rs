@@ -18,7 +18,7 @@ const NAMED_INSTANCES: usize = 5;
 const MAX_INSTANCE_CHARS: usize = 200;
 
 /// The first few of `instances`, and words for the others.
-fn first_few(instances: &[String]) -> (Vec<String>, Option<String>) {
+pub(crate) fn first_few(instances: &[String]) -> (Vec<String>, Option<String>) {
     let named =
         if instances.len() == NAMED_INSTANCES + 1 { instances.len() } else { NAMED_INSTANCES };
     let first = instances.iter().take(named).map(|it| shorten(it, MAX_INSTANCE_CHARS).into());

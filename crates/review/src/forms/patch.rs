@@ -6,13 +6,15 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use dryrun_plan::diff::unified;
+use dryrun_plan::diff::{Hunk, unified};
 use dryrun_plan::git::blob_name;
 use dryrun_plan::net::{Contents, Net, PathChange};
 use dryrun_plan::review::Fate;
-use dryrun_plan::{Fingerprint, Target, project};
+use dryrun_plan::{Action, Fingerprint, Group, GroupKind, Kind, Target, project, unpack};
 
 use super::first_few;
+use crate::line::{Line, Tone};
+use crate::remarks::whole_text;
 use crate::sheet::Sheet;
 
 const BASE85: &[u8; 85] =
@@ -25,6 +27,7 @@ const LINK: u32 = 0o120_000;
 pub struct Omissions(BTreeMap<&'static str, Vec<String>>);
 
 const NOT_AT_HAND: &str = "The patch lacks these files, whose content is stale or too large";
+const INTO_GIT: &str = "A patch cannot reach outside the project, or into .git";
 
 impl Omissions {
     /// One line for each sort, safe to print.
@@ -58,15 +61,45 @@ pub fn patch(sheet: &Sheet, out: &mut impl Write) -> io::Result<Omissions> {
     if actions.iter().any(|it| it.change.is_file_action() && !sheet.done.contains(&it.id)) {
         actions.retain(|action| !sheet.done.contains(&action.id));
     }
+    let mut omissions = Omissions::default();
+    let actions = files_for_git(actions, sheet, &mut omissions);
     let mut contents = Contents::new(&sheet.plan.actions, sheet.root, sheet.ports.tree);
     contents.add(&actions);
     sheet.past.lend_holdings(&mut contents);
     // Git reads a patch's paths from the top of the work tree, wherever it is run.
     let top = project::work_tree(sheet.ports.tree, sheet.root).unwrap_or(sheet.root.into());
-    let mut writer =
-        Writer { sheet, contents, top, out, omissions: Omissions::default(), uses_sha256: None };
-    writer.write(&Net::of(&actions))?;
+    let mut writer = Writer { sheet, contents, top, out, omissions, uses_sha256: None };
+    writer.write_commits(&actions)?;
+    writer.write(&Net::unfolded(&actions))?;
     Ok(writer.omissions)
+}
+
+/// `actions` without build folders and repositories, and with each other tree file by file.
+fn files_for_git(
+    actions: Vec<Arc<Action>>,
+    sheet: &Sheet,
+    omissions: &mut Omissions,
+) -> Vec<Arc<Action>> {
+    let (mut kept, mut left_out) = (Vec::new(), BTreeSet::new());
+    for action in actions {
+        match &action.group {
+            Some(Group { kind: GroupKind::Build, target }) => {
+                left_out
+                    .insert(("A patch leaves out build and dependency folders", target.clone()));
+            }
+            Some(Group { kind: GroupKind::Repository, target }) => {
+                _ = left_out.insert((INTO_GIT, target.clone()))
+            }
+            _ => match unpack(&action, sheet.ports.tree, sheet.root) {
+                Ok(parts) => kept.extend(parts),
+                Err(_) => omissions.add(NOT_AT_HAND, action.change.subject()),
+            },
+        }
+    }
+    for (what, target) in left_out {
+        omissions.add(what, target);
+    }
+    kept
 }
 
 struct Writer<'a, W> {
@@ -86,6 +119,21 @@ struct Blob<'a> {
 }
 
 impl<W: Write> Writer<'_, W> {
+    /// Says what the commits hold, in comments ahead of the patch. Git passes over those.
+    fn write_commits(&mut self, actions: &[Arc<Action>]) -> io::Result<()> {
+        for action in actions.iter().filter(|it| it.change.kind() == Kind::Git) {
+            let diffs = self.sheet.commit_diffs(action);
+            if self.sheet.secrets.are_in(action) {
+                self.omissions.add("The patch holds what may be secrets", action.change.subject());
+            }
+            let text = whole_text(action).into_iter().chain(diffs.iter().map(Hunk::to_string));
+            for line in Vec::from_iter(text).iter().flat_map(|it| it.split_terminator('\n')) {
+                writeln!(self.out, "# {}", Line::new(Tone::Plain, line))?;
+            }
+        }
+        Ok(())
+    }
+
     fn write(&mut self, net: &Net) -> io::Result<()> {
         for entry in net.entries.iter().filter(|entry| entry.path().is_none()) {
             self.omissions
@@ -118,7 +166,7 @@ impl<W: Write> Writer<'_, W> {
     fn can_carry(&mut self, change: &PathChange) -> bool {
         let PathChange { to, before, after, .. } = change;
         if to.is_outside() || to.as_path().iter().any(|name| name.eq_ignore_ascii_case(".git")) {
-            self.omissions.add("A patch cannot reach outside the project, or into .git", to);
+            self.omissions.add(INTO_GIT, to);
             return false;
         }
         let is_usual = |mode: u32| [0o664, 0o775].contains(&(mode | 0o020));

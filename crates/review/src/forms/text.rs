@@ -53,7 +53,10 @@ pub fn plan(
     for row in sheet.rows() {
         let item = sheet.item(&row, Secrets::Shown);
         let is_full = detail == Detail::Full;
-        let lines = if is_full && !item.is_body_optional { body(&item.body) } else { Vec::new() };
+        let mut lines = commits(&item);
+        if is_full && !item.is_body_optional {
+            lines.extend(body(&item.body));
+        }
         if needs_room || (is_full && item.reasons != last_reasons) {
             put(Paragraph::default())?;
         }
@@ -121,11 +124,18 @@ pub fn body(body: &Body) -> Vec<Paragraph> {
     match body {
         Body::None => Vec::new(),
         Body::Hunks(hunks) => hunks.iter().flat_map(hunk).collect(),
-        Body::Text(text) => {
-            let lines = text.split_terminator('\n').map(|line| Line::new(Tone::Plain, line));
-            lines.map(|line| Paragraph { hanging: wrapped(), ..line.into() }).collect()
-        }
+        Body::Text(text) => block(text),
     }
+}
+
+/// The commits of a `git` action, which stand under its row before its body.
+pub fn commits(item: &Item) -> Vec<Paragraph> {
+    item.commits.as_deref().map(block).unwrap_or_default()
+}
+
+fn block(text: &str) -> Vec<Paragraph> {
+    let lines = text.split_terminator('\n').map(|line| Line::new(Tone::Plain, line));
+    lines.map(|line| Paragraph { hanging: wrapped(), ..line.into() }).collect()
 }
 
 /// A hunk's title and its lines.

@@ -7,9 +7,11 @@ use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
 use std::sync::Arc;
 
+use dryrun_plan::diff::Hunk;
+use dryrun_plan::net::Contents;
 use dryrun_plan::text::{Visible, shorten};
 use dryrun_plan::tree::Tree;
-use dryrun_plan::{Action, ActionId, CallId, Change, Hash, HeldCall, Target};
+use dryrun_plan::{Action, ActionId, CallId, Change, GroupKind, Hash, HeldCall, Target};
 use dryrun_shell::{Declared, survey};
 use serde_json::Value;
 
@@ -44,6 +46,13 @@ struct Trace<'a> {
 impl SecretParts {
     /// Follows each secrets file back to what it is made from, and on into what is made from it.
     pub fn of(actions: &[Arc<Action>], root: &Path, tree: &dyn Tree, declared: &[String]) -> Self {
+        // Packages are full of sample keys, and no form shows them.
+        let actions = &Vec::from_iter(
+            actions
+                .iter()
+                .filter(|it| !(it.is_in(GroupKind::Build) && it.change.is_file_action()))
+                .cloned(),
+        );
         let top = tree.list(root).unwrap_or_default();
         let top = Vec::from_iter(top.iter().map(|name| Target::new(root, &root.join(name))));
         let names = Names::new(declared, actions, &top);
@@ -85,10 +94,11 @@ impl SecretParts {
     }
 
     /// Adds the `git` actions that have one in a version that no file action shows.
-    pub fn add_commits(&mut self, actions: &[Arc<Action>], commits: &Commits) {
+    pub fn add_commits(&mut self, actions: &[Arc<Action>], commits: &Commits, contents: &Contents) {
         for action in actions.iter().filter(|_| !self.known.is_empty()) {
             if let Change::Git(git) = &action.change
-                && self.known.are_in(commits.put_away(git).as_bytes())
+                && (git.log.iter().any(|it| self.are_in_text(it))
+                    || self.are_in_hunks(&commits.diffs(action.id, git, contents)))
             {
                 self.actions.insert(action.id);
             }
@@ -100,11 +110,17 @@ impl SecretParts {
         match body {
             _ if self.known.is_empty() => false,
             Body::None => false,
-            Body::Text(text) => self.known.are_in(text.as_bytes()),
-            Body::Hunks(hunks) => {
-                hunks.iter().any(|it| self.known.are_in(it.to_string().as_bytes()))
-            }
+            Body::Text(text) => self.are_in_text(text),
+            Body::Hunks(hunks) => self.are_in_hunks(hunks),
         }
+    }
+
+    pub fn are_in_text(&self, text: &str) -> bool {
+        self.known.are_in(text.as_bytes())
+    }
+
+    fn are_in_hunks(&self, hunks: &[Hunk]) -> bool {
+        hunks.iter().any(|it| self.are_in_text(&it.to_string()))
     }
 
     /// Whether the content, the text or the input of `action` may hold a secret.

@@ -9,6 +9,7 @@ mod rename;
 mod seccomp;
 mod signals;
 mod streams;
+mod upper;
 
 use std::ffi::OsString;
 use std::fs;
@@ -18,7 +19,7 @@ use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::OsStringExt;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus};
 use std::sync::{Mutex, PoisonError};
 
@@ -27,6 +28,7 @@ use rustix::process::{Pid, Signal};
 
 pub use confinement::Confinement;
 pub use helper::serve_if_helper;
+pub use upper::{hide, is_opaque, make_opaque, make_plain};
 
 use crate::{Spec, Unavailable};
 
@@ -141,18 +143,6 @@ fn spawn_helper(set_up: impl FnOnce(&mut Command)) -> io::Result<(Child, UnixStr
         });
     }
     Ok((command.spawn()?, ours))
-}
-
-/// Whether this folder of an upper layer hides what the real one holds.
-pub fn is_opaque(folder: &Path) -> bool {
-    let mut value = [0];
-    rustix::fs::lgetxattr(folder, "user.overlay.opaque", &mut value[..]).is_ok() && value == *b"y"
-}
-
-/// Marks this missing name of an upper layer as deleted.
-pub fn hide(place: &Path) -> io::Result<()> {
-    use rustix::fs::{CWD, FileType, Mode, mknodat};
-    Ok(mknodat(CWD, place, FileType::CharacterDevice, Mode::empty(), 0)?)
 }
 
 /// Differs after each start of the machine. An upper layer is never synced, so a power cut can

@@ -198,6 +198,7 @@ impl Saver<'_> {
         let is_alone = |held: &Action| texts[held.change.target_text().trim()] == 1;
         for (at, entry) in reviewer.net().entries.iter().enumerate() {
             let name = match entry {
+                _ if !states::is_saved(&entry.actions()[0]) => continue,
                 Entry::Path(it) if it.holds_changes || it.kind().is_none() => continue,
                 // With the `./`, a name such as `3` or `delete` is a path.
                 Entry::Path(it) => format!("./{}", it.to.as_path().display()).replace(".//", "/"),

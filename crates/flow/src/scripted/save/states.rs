@@ -8,7 +8,9 @@ use dryrun_plan::apply::{Bash, Shell};
 use dryrun_plan::net::Contents;
 use dryrun_plan::project::POLICY_FILE;
 use dryrun_plan::tree::{Disk, Tree};
-use dryrun_plan::{Action, Change, Fingerprint, Hash, MAX_CONTENT_BYTES, Mode, Plan, Target};
+use dryrun_plan::{
+    Action, Change, Fingerprint, GroupKind, Hash, MAX_CONTENT_BYTES, Mode, Plan, Target,
+};
 
 use super::SaveError;
 use crate::scripted::files::{Files, State};
@@ -22,7 +24,7 @@ pub(super) struct States<'a> {
 impl States<'_> {
     /// As much of the tree as `plan` was worked out from.
     pub fn before(&self, plan: &Plan, looked_at: &[Target]) -> Result<Files, SaveError> {
-        let changes = || plan.actions.iter().map(|action| &action.change);
+        let changes = || plan.actions.iter().filter(|it| is_saved(it)).map(|action| &action.change);
         let mut first = BTreeMap::new();
         for change in changes() {
             let made = if let Change::Put(put) = change { &put.parents[..] } else { &[] };
@@ -68,7 +70,9 @@ impl States<'_> {
     /// What `actions` leave at each of their paths.
     pub fn after(&self, actions: &[Arc<Action>]) -> Result<Files, SaveError> {
         let mut ends = BTreeMap::new();
-        for effect in actions.iter().flat_map(|action| action.change.effects()) {
+        for effect in
+            actions.iter().filter(|it| is_saved(it)).flat_map(|action| action.change.effects())
+        {
             ends.entry(effect.target).or_insert((effect.before, effect.after)).1 = effect.after;
         }
         let file = |(target, (before, after)): (&Target, (&Fingerprint, _))| {
@@ -103,8 +107,12 @@ impl States<'_> {
         Ok(match state {
             Fingerprint::Absent | Fingerprint::Special => State::Absent,
             Fingerprint::Link { to } => State::Link(to.clone()),
-            Fingerprint::Folder { mode } => State::Folder(said(*mode, 0o777)),
-            Fingerprint::File { mode, .. } | Fingerprint::LargeFile { mode, .. } => {
+            Fingerprint::Folder { mode } | Fingerprint::Tree { mode, .. } => {
+                State::Folder(said(*mode, 0o777))
+            }
+            Fingerprint::File { mode, .. }
+            | Fingerprint::LargeFile { mode, .. }
+            | Fingerprint::GitIndex { mode, .. } => {
                 let content = self.contents.of(state).or_else(|| self.committed(target, state));
                 State::File(
                     content.ok_or_else(|| SaveError::Lost(target.clone()))?,
@@ -124,4 +132,9 @@ impl States<'_> {
         let content = Bash.git(self.root, &["cat-file", "blob", &object], b"").ok()?;
         (state.hash() == Some(Hash::of(&content))).then(|| content.into())
     }
+}
+
+/// Answers have no build folders, and nothing of git.
+pub(super) fn is_saved(action: &Action) -> bool {
+    !action.is_in(GroupKind::Build) && !action.is_in(GroupKind::Repository)
 }

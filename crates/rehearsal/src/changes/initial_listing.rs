@@ -6,15 +6,15 @@
 use std::collections::HashMap;
 use std::fs;
 use std::hash::{BuildHasher, RandomState};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use std::thread;
 
-use super::scan::ALWAYS_BUILT;
-use super::upper::ctime;
+use dryrun_plan::tree::{Disk, Tree};
 
-pub(super) struct Census {
+use super::names;
+
+pub(super) struct InitialListing {
     hasher: RandomState,
     /// By the hash of each path, to stay small.
     entries: Arc<OnceLock<HashMap<u64, Entry>>>,
@@ -26,19 +26,26 @@ enum Entry {
     Folder { inode: u64 },
 }
 
-impl Census {
+impl InitialListing {
     /// A folder that has changed `since` is left out, for it may not be the one that was there.
     pub fn start(root: &Path, since: i64) -> Self {
-        let census = Self { hasher: RandomState::new(), entries: Arc::default() };
+        let listing = Self { hasher: RandomState::new(), entries: Arc::default() };
         let (root, hasher, result) =
-            (root.to_owned(), census.hasher.clone(), census.entries.clone());
+            (root.to_owned(), listing.hasher.clone(), listing.entries.clone());
         thread::spawn(move || {
             let (mut entries, mut folders) = (HashMap::new(), vec![root]);
             // It is given up once nobody can ask any more.
             while let Some(folder) = folders.pop().filter(|_| Arc::strong_count(&result) > 1) {
-                if let Some(found) = folder.symlink_metadata().ok().filter(|it| ctime(it) <= since)
+                if let Some(found) =
+                    Disk.metadata(&folder).ok().flatten().filter(|it| it.ctime <= since)
                 {
-                    entries.insert(hasher.hash_one(&folder), Entry::Folder { inode: found.ino() });
+                    entries.insert(
+                        hasher.hash_one(&folder),
+                        Entry::Folder { inode: found.identity.1 },
+                    );
+                }
+                if is_passed_over(&folder) {
+                    continue;
                 }
                 let (below, files): (Vec<_>, Vec<_>) =
                     list(&folder).partition(|(_, is_folder)| *is_folder);
@@ -47,7 +54,7 @@ impl Census {
             }
             result.set(entries)
         });
-        census
+        listing
     }
 
     pub fn had_file(&self, path: &Path) -> bool {
@@ -55,7 +62,8 @@ impl Census {
     }
 
     pub fn had_folder(&self, path: &Path, inode: u64) -> bool {
-        self.entry(path) == Some(Entry::Folder { inode })
+        path.ancestors().skip(1).any(is_passed_over)
+            || self.entry(path) == Some(Entry::Folder { inode })
     }
 
     fn entry(&self, path: &Path) -> Option<Entry> {
@@ -63,13 +71,18 @@ impl Census {
     }
 }
 
-/// Each entry that a plan may be about, and whether it is a folder.
+/// These are large, and nobody moves a folder in them by hand.
+fn is_passed_over(folder: &Path) -> bool {
+    names::is_dependency_folder(folder, false)
+        || names::is_build_folder(folder, false)
+        || folder.ends_with(".git")
+}
+
+/// Each entry, and whether it is a folder.
 fn list(folder: &Path) -> impl Iterator<Item = (PathBuf, bool)> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
     entries.filter_map(|entry| {
         let is_folder = entry.file_type().ok()?.is_dir();
-        let is_passed_over =
-            || ALWAYS_BUILT.split(' ').chain([".git"]).any(|it| entry.file_name() == it);
-        (!is_folder || !is_passed_over()).then(|| (entry.path(), is_folder))
+        Some((entry.path(), is_folder))
     })
 }

@@ -1,4 +1,9 @@
-//! Changes to a repository: refs, `HEAD`, the index and the stash. `.git` is never applied as files.
+//! Changes to the project's repository: refs, `HEAD`, the index and the stash. These are never
+//! applied as files, which would hide a person's own commits.
+
+mod index_file;
+mod marks;
+mod process;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
@@ -10,6 +15,10 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use sha1::{Digest, Sha1};
 use sha2::Sha256;
+
+pub(crate) use index_file::hash_index;
+pub use marks::{Mark, Marks};
+pub use process::run;
 
 use crate::target::Target;
 
@@ -25,6 +34,9 @@ pub const IN_PROGRESS: [(&str, &str); 5] = [
     ("rebase-apply", "rebase"),
 ];
 
+/// How much of a commit's id is given to people.
+pub const SHOWN_DIGITS: usize = 7;
+
 const STASH: &str = "refs/stash";
 const SYMBOLIC: &str = "ref: ";
 
@@ -32,15 +44,22 @@ const SYMBOLIC: &str = "ref: ";
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Git {
+    /// The repository that it is about, if that is not the project's. Its changes then arrive as
+    /// files, and this action only says what they are.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub other: Option<OtherRepository>,
     /// Each ref's object, or `ref: ` and the ref that it stands for. `HEAD` is always among them.
     pub refs: BTreeMap<String, Update<Option<String>>>,
     /// Each path's index entries, as mode, object and stage. Paths start at the work tree's top.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub index: BTreeMap<Target, Update<Vec<String>>>,
+    /// The marks of those paths that have any, before or after.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub marks: BTreeMap<Target, Update<Marks>>,
     /// The stash, oldest first, each as its commit and its message.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stash: Option<Update<Vec<String>>>,
-    /// The new commits, for people.
+    /// The new commits, newest first, each as the start of its id and its message. For people.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub log: Vec<String>,
     /// What they write, oldest first, unless a remote has them. For people too.
@@ -55,6 +74,17 @@ pub struct Git {
     pub pack: Option<Arc<[u8]>>,
 }
 
+/// A submodule, another work tree, or any other repository whose files a plan changes.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct OtherRepository {
+    /// The top of its work tree.
+    pub top: Target,
+    /// Whether its objects are the project's, as another work tree's are. Only then is the pack
+    /// applied. Otherwise it is there for the diffs.
+    pub shares_objects: bool,
+}
+
 /// One commit's change to one file, or the index's.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -67,7 +97,7 @@ pub struct Committed {
     pub before: Option<String>,
     /// Its object in this commit, if it has one.
     pub after: Option<String>,
-    /// Whether the work tree did not have it so, and hence no file action shows it.
+    /// Whether the work tree did not have it so when the call ended.
     pub is_put_away: bool,
 }
 
@@ -88,6 +118,8 @@ pub struct Repository {
     pub refs: BTreeMap<String, String>,
     /// The index.
     pub index: BTreeMap<Target, Vec<String>>,
+    /// The marks of the paths in it that have any.
+    pub marks: BTreeMap<Target, Marks>,
     /// The stash.
     pub stash: Vec<String>,
 }
@@ -113,16 +145,25 @@ impl Repository {
                 text(&["log", "-g", "--no-show-signature", "--format=%H %gs", STASH, "--"])?;
             repository.stash = entries.lines().rev().map(Into::into).collect();
         }
-        for line in
-            git(&["ls-files", "-z", "--stage", "--full-name", ":/"], b"")?.split(|byte| *byte == 0)
+        let listed = git(&["ls-files", "-z", "-v", "--stage", "--full-name", ":/"], b"")?;
+        for line in listed.split(|byte| *byte == 0) {
+            if let [tag, b' ', line @ ..] = line
+                && let Some(tab) = line.iter().position(|byte| *byte == b'\t')
+            {
+                let (entry, path) =
+                    (String::from_utf8_lossy(&line[..tab]), path_in(&line[tab + 1..]));
+                for mark in Mark::of_tag(*tag) {
+                    repository.marks.entry(path.clone()).or_default().insert(mark);
+                }
+                repository.index.entry(path).or_default().push(entry.into());
+            }
+        }
+        // An announced file is staged as empty, so most repositories need not be asked.
+        let empty = [false, true].map(|uses_sha256| blob_name(b"", uses_sha256));
+        if repository.index.values().flatten().any(|it| empty.iter().any(|name| it.contains(name)))
         {
-            if let Some(tab) = line.iter().position(|byte| *byte == b'\t') {
-                let path = Target::new("".as_ref(), Path::new(OsStr::from_bytes(&line[tab + 1..])));
-                repository
-                    .index
-                    .entry(path)
-                    .or_default()
-                    .push(String::from_utf8_lossy(&line[..tab]).into());
+            for path in marks::intended(git)? {
+                repository.marks.entry(path).or_default().insert(Mark::IntentToAdd);
             }
         }
         Ok(repository)
@@ -139,7 +180,12 @@ impl Repository {
             );
         }
         for path in self.index.keys().chain(later.index.keys()) {
-            if self.index.get(path) != later.index.get(path) {
+            let [before, after] =
+                [self, later].map(|it| it.marks.get(path).cloned().unwrap_or_default());
+            if self.index.get(path) != later.index.get(path) || before != after {
+                if !before.is_empty() || !after.is_empty() {
+                    git.marks.insert(path.clone(), Update { before, after });
+                }
                 let [before, after] =
                     [self, later].map(|it| it.index.get(path).cloned().unwrap_or_default());
                 git.index.insert(path.clone(), Update { before, after });
@@ -160,7 +206,17 @@ impl Repository {
             self.index.remove(path);
             self.index.extend((!after.is_empty()).then(|| (path.clone(), after.clone())));
         }
+        for (path, Update { after, .. }) in &git.marks {
+            self.marks.remove(path);
+            self.marks.extend((!after.is_empty()).then(|| (path.clone(), after.clone())));
+        }
         self.stash = git.stash.as_ref().map_or(&self.stash, |stash| &stash.after).clone();
+    }
+
+    /// The commit that is checked out, unless there is none yet.
+    pub fn head(&self) -> Option<&String> {
+        let head = self.refs.get("HEAD")?;
+        head.strip_prefix(SYMBOLIC).map_or(Some(head), |branch| self.refs.get(branch))
     }
 
     /// The objects that its refs and its stash name.
@@ -170,7 +226,17 @@ impl Repository {
 }
 
 impl Git {
-    /// What changes: `refs/heads/main, index`.
+    /// What changes, in words: `refs/heads/main, index`.
+    pub fn summary(&self) -> String {
+        let subjects = Some(self.subjects().join(", ")).filter(|it| !it.is_empty());
+        let subjects = subjects.unwrap_or_else(|| "objects".into());
+        match &self.other {
+            Some(other) => format!("{subjects} in {}", other.top.escaped()),
+            None => subjects,
+        }
+    }
+
+    /// The refs that move, and the words `index` and `stash` if those change.
     pub fn subjects(&self) -> Vec<&str> {
         let refs =
             self.refs.iter().filter(|(_, it)| it.before != it.after).map(|(name, _)| name.as_str());
@@ -197,7 +263,9 @@ impl Git {
         Self {
             refs: self.refs.iter().map(|(name, update)| (name.clone(), flip(update))).collect(),
             index: self.index.iter().map(|(path, update)| (path.clone(), flip(update))).collect(),
+            marks: self.marks.iter().map(|(path, update)| (path.clone(), flip(update))).collect(),
             stash: self.stash.as_ref().map(flip),
+            other: self.other.clone(),
             ..Self::default()
         }
     }
@@ -225,9 +293,7 @@ impl Git {
     /// Gets from `now`, which [`Self::moved_in`] has passed, to the state after. It can be cut
     /// off and run again.
     pub fn carry_out(&self, now: &Repository, git: RunGit, message: &str) -> io::Result<()> {
-        if let Some(pack) = &self.pack {
-            git(&["index-pack", "--stdin"], pack)?;
-        }
+        self.add_objects(git)?;
         // Deletes go first, since `a` can make way for `a/b`. Git checks each old value again.
         // It refuses to move `HEAD` and its branch in one go.
         let [mut deletes, mut updates, mut head] = [const { String::new() }; 3];
@@ -254,8 +320,24 @@ impl Git {
         }
         if !self.index.is_empty() {
             git(&["update-index", "-z", "--index-info"], &self.index_script())?;
+            // An entry keeps the marks that it has, unless the action gives others.
+            let entries = self.index.iter().filter(|(_, it)| !it.after.is_empty());
+            let wanted = entries.filter_map(|(path, _)| {
+                Some((path, self.marks.get(path).map(|it| &it.after).or(now.marks.get(path))?))
+            });
+            marks::set(&wanted.collect(), git)?;
         }
         self.stash.as_ref().map_or(Ok(()), |stash| restack(&now.stash, &stash.after, git))
+    }
+
+    /// Adds the new objects to the project's repository, if they belong there.
+    pub fn add_objects(&self, git: RunGit) -> io::Result<()> {
+        match &self.pack {
+            Some(pack) if self.other.as_ref().is_none_or(|it| it.shares_objects) => {
+                git(&["index-pack", "--stdin"], pack).map(drop)
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Mode 0 removes a path's entries, of all stages.
@@ -314,39 +396,14 @@ pub fn blob_name(content: &[u8], uses_sha256: bool) -> String {
     }
 }
 
+/// A path as git gives it, from the top of its work tree.
+pub fn path_in(output: &[u8]) -> Target {
+    Target::new("".as_ref(), Path::new(OsStr::from_bytes(output)))
+}
+
 fn object_in(value: &str) -> Option<&str> {
     value
         .split(' ')
         .next()
         .filter(|word| word.len() >= 40 && word.bytes().all(|byte| byte.is_ascii_hexdigit()))
-}
-
-/// Runs the prepared `git` to its end, without hooks or helpers that could do more than is asked.
-pub fn run(
-    mut git: std::process::Command,
-    arguments: &[&str],
-    input: &[u8],
-) -> io::Result<Vec<u8>> {
-    use std::io::Write;
-    use std::process::Stdio;
-    let settings = ["core.hooksPath=/dev/null", "core.fsmonitor=false", "core.fsync=all"];
-    git.arg("--no-optional-locks").args(settings.iter().flat_map(|it| ["-c", it])).args(arguments);
-    let mut child =
-        git.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
-    let output = std::thread::scope(|scope| {
-        child
-            .stdin
-            .take()
-            .filter(|_| !input.is_empty())
-            .map(|mut stdin| scope.spawn(move || stdin.write_all(input)));
-        child.wait_with_output()
-    })?;
-    match output.status.success() {
-        true => Ok(output.stdout),
-        false => Err(io::Error::other(format!(
-            "git {}: {}",
-            arguments[0],
-            String::from_utf8_lossy(&output.stderr).trim()
-        ))),
-    }
 }

@@ -1,7 +1,11 @@
 //! A plan that travels to another machine, with its review and the journal of its applies.
 
+mod portable;
+
 use std::io;
 use std::path::{Path, PathBuf};
+
+pub use portable::{Portable, unpack};
 
 use crate::fingerprint::Mode;
 use crate::format::ReadError;

@@ -1,0 +1,28 @@
+//! Running git.
+
+use std::io::{self, Write};
+use std::process::{Command, Stdio};
+
+/// Runs the prepared `git` to its end, without hooks or helpers that could do more than is asked.
+pub fn run(mut git: Command, arguments: &[&str], input: &[u8]) -> io::Result<Vec<u8>> {
+    let settings = ["core.hooksPath=/dev/null", "core.fsmonitor=false", "core.fsync=all"];
+    git.arg("--no-optional-locks").args(settings.iter().flat_map(|it| ["-c", it])).args(arguments);
+    let mut child =
+        git.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+    let output = std::thread::scope(|scope| {
+        child
+            .stdin
+            .take()
+            .filter(|_| !input.is_empty())
+            .map(|mut stdin| scope.spawn(move || stdin.write_all(input)));
+        child.wait_with_output()
+    })?;
+    match output.status.success() {
+        true => Ok(output.stdout),
+        false => Err(io::Error::other(format!(
+            "git {}: {}",
+            arguments[0],
+            String::from_utf8_lossy(&output.stderr).trim()
+        ))),
+    }
+}

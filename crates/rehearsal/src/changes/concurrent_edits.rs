@@ -1,0 +1,77 @@
+//! Noticing what a person changed in the real project during a rehearsal.
+//!
+//! A view does not record what a file was when it first changed that. Taking its
+//! fingerprint afterwards would bless an edit made meanwhile. Its ctime gives that edit away, and
+//! cannot be set back.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use dryrun_plan::tree::{Disk, FileType, Listing, Metadata, Tree};
+
+use super::initial_listing::InitialListing;
+use crate::session::Record;
+
+/// Why an action on such a path is stale.
+pub(crate) const CHANGED_MEANWHILE: &str = "it was changed outside the rehearsal meanwhile";
+
+pub(crate) struct ConcurrentEdits {
+    root: PathBuf,
+    first_started: i64,
+    started: i64,
+    inherited: HashSet<PathBuf>,
+    listing: InitialListing,
+}
+
+impl ConcurrentEdits {
+    pub fn new(root: &Path, record: &Record) -> Self {
+        Self {
+            root: root.to_owned(),
+            first_started: record.first_started,
+            started: record.started,
+            inherited: record.inherited.iter().map(|path| path.under(root)).collect(),
+            listing: InitialListing::start(root, record.started),
+        }
+    }
+
+    /// Whether what is really at `path` may be other than what the view's version was made from.
+    pub fn covers(&self, path: &Path) -> bool {
+        let since = self.since(path);
+        let look = |path: &Path| Disk.metadata(path).ok().flatten();
+        let has_news_above = |path: &Path| {
+            path.ancestors().skip(1).find_map(look).is_some_and(|it| it.mtime > since)
+        };
+        let Some(real) = look(path) else {
+            return has_news_above(path) && self.listing.had_file(path);
+        };
+        let was_moved_here = |folder: &Path| {
+            look(folder).is_some_and(|it| {
+                it.ctime > since
+                    && has_news_above(folder)
+                    && (is_changed(&it, since) || !self.listing.had_folder(folder, it.identity.1))
+            })
+        };
+        let mut folders = path
+            .ancestors()
+            .skip(1)
+            .take_while(|it| it.starts_with(&self.root) && *it != self.root);
+        is_changed(&real, since) || folders.any(was_moved_here)
+    }
+
+    /// The same for a real folder with all that is in it.
+    pub fn covers_any_of(&self, tree: &Listing) -> bool {
+        let since = self.since(tree.top());
+        self.covers(tree.top()) || tree.entries.iter().any(|(_, found)| is_changed(found, since))
+    }
+
+    fn since(&self, path: &Path) -> i64 {
+        let is_inherited = !path.starts_with(&self.root)
+            || path.ancestors().any(|above| self.inherited.contains(above));
+        if is_inherited { self.first_started } else { self.started }
+    }
+}
+
+/// A new entry changes both of a folder's times. A move or a chmod changes just the one.
+fn is_changed(found: &Metadata, since: i64) -> bool {
+    found.ctime > since && (found.file_type != FileType::Folder || found.ctime != found.mtime)
+}

@@ -1,0 +1,113 @@
+//! A view's files as overlayfs keeps them. Nothing else here knows that form.
+
+use std::ffi::OsString;
+use std::fs;
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+
+use dryrun_plan::tree::{Disk, Listing, Metadata, rebase, remove_all};
+use dryrun_view::Layer;
+
+use crate::changes::{Own, ViewFiles};
+
+/// The upper folders of a view's layers.
+pub(crate) struct Overlay {
+    layers: Vec<Layer>,
+    /// Each folder that takes writes and its upper folder, outermost first.
+    uppers: Mutex<Vec<(PathBuf, PathBuf)>>,
+}
+
+impl Overlay {
+    pub fn new(layers: Vec<Layer>) -> Self {
+        let overlay = Self { layers, uppers: Mutex::default() };
+        overlay.find_parts();
+        overlay
+    }
+
+    /// A folder with mounts below it falls into parts when it is first mounted.
+    pub fn find_parts(&self) {
+        let parts = self.layers.iter().flat_map(Layer::parts);
+        let mut uppers = Vec::from_iter(parts.map(|part| (part.path.clone(), part.upper())));
+        uppers.sort_by_key(|(path, _)| path.components().count());
+        *self.uppers.lock().unwrap_or_else(PoisonError::into_inner) = uppers;
+    }
+
+    fn upper_of(&self, path: &Path) -> Option<PathBuf> {
+        let uppers = self.uppers.lock().unwrap_or_else(PoisonError::into_inner);
+        let (top, upper) = uppers.iter().rfind(|(top, _)| path.starts_with(top))?;
+        Some(rebase(path, top, upper))
+    }
+}
+
+impl ViewFiles for Overlay {
+    fn tops(&self) -> Vec<PathBuf> {
+        let uppers = self.uppers.lock().unwrap_or_else(PoisonError::into_inner);
+        uppers.iter().map(|(top, _)| top.clone()).collect()
+    }
+
+    fn own(&self, path: &Path) -> Option<Own> {
+        self.upper_of(path)?.symlink_metadata().ok().map(own)
+    }
+
+    fn own_entries(&self, folder: &Path) -> io::Result<Vec<(OsString, Own)>> {
+        let entries = match self.upper_of(folder).map(fs::read_dir) {
+            None => return Ok(Vec::new()),
+            Some(Err(error)) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
+            Some(entries) => entries?,
+        };
+        let mut found = Vec::new();
+        for entry in entries {
+            let entry = entry?;
+            match entry.metadata() {
+                Err(error) if error.kind() == ErrorKind::NotFound => {}
+                metadata => found.push((entry.file_name(), own(metadata?))),
+            }
+        }
+        Ok(found)
+    }
+
+    fn hides_real(&self, folder: &Path) -> bool {
+        self.upper_of(folder).is_some_and(|upper| dryrun_view::is_opaque(&upper))
+    }
+
+    /// What takes no writes has a place where nothing can be.
+    fn place_of(&self, path: &Path) -> PathBuf {
+        self.upper_of(path).unwrap_or_else(|| "/dev/null/nothing".into())
+    }
+
+    fn delete(&self, path: &Path) -> io::Result<()> {
+        dryrun_view::hide(&self.place_of(path))
+    }
+
+    fn hide_real(&self, folder: &Path) -> io::Result<()> {
+        dryrun_view::make_opaque(&self.place_of(folder))
+    }
+
+    fn revert(&self, path: &Path) -> io::Result<()> {
+        remove_all(&Disk, &self.place_of(path))
+    }
+
+    fn take_out(&self, path: &Path, to: &Path) -> io::Result<()> {
+        let place = self.place_of(path);
+        match fs::rename(&place, to) {
+            Ok(()) => dryrun_view::make_plain(to),
+            // It is read-only, or its folder is.
+            Err(_) => {
+                let partial = to.with_added_extension("partial");
+                remove_all(&Disk, &partial)?;
+                Listing::of(&Disk, &place)?.copy_to(&Disk, &partial)?;
+                fs::rename(partial, to)
+            }
+        }
+    }
+}
+
+/// A deleted name is marked by a device with the number 0.
+fn own(found: fs::Metadata) -> Own {
+    match found.file_type().is_char_device() && found.rdev() == 0 {
+        true => Own::Deleted(Metadata::from(found).ctime),
+        false => Own::Present(found.into()),
+    }
+}

@@ -1,0 +1,549 @@
+//! Keeping the plan in step with the view.
+
+mod finish;
+mod folded;
+mod timeline;
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use agent_dryrun::Preview;
+use agent_dryrun::sdk::Report;
+use dryrun_plan::project::temporary_folders;
+use dryrun_plan::record::{PlanFile, Recorder};
+use dryrun_plan::text::shorten;
+use dryrun_plan::tree::Disk;
+use dryrun_plan::{
+    Action, ActionId, ActionMap, CallId, Change, Counts, Draft, Fingerprint, GroupKind, Header,
+    HeldCall, Kind, Plan, Put, ReadError, StageError, Staged, Target, Timestamp,
+};
+use dryrun_view::View;
+use serde_json::json;
+pub(crate) use timeline::Cause;
+use timeline::{Ran, Timeline};
+
+use crate::changes::{
+    Annotation, Classifier, ConcurrentEdits, Depth, Found, GitChange, OtherRepositories, Recorded,
+    Recording, RepositoryWatch, Scan, Scanner, Store, Transfer, Wanted, list, put_after_git,
+};
+use crate::layout::Layout;
+use crate::session::{BLOBS, Session};
+use crate::{Error, Listener, Options};
+
+pub(crate) struct PlanSync<'a> {
+    layout: &'a Layout,
+    session: &'a mut Session,
+    pub recorder: Arc<PlanFile>,
+    pub listener: Option<Arc<dyn Listener>>,
+    /// The plan's actions that are [in the view](is_in_view).
+    files: ActionMap,
+    scanner: Scanner,
+    edits: ConcurrentEdits,
+    repository: Option<RepositoryWatch<'a>>,
+    others: OtherRepositories,
+    timeline: Timeline,
+    /// For each folded folder that is still to be recorded, the first call that wrote in it.
+    first_written: HashMap<PathBuf, CallId>,
+    /// The commands that are in the plan in the place of a folder.
+    installs: HashSet<String>,
+    /// The paths in temporary folders that are carried, since a loss may need them.
+    temporary: Vec<PathBuf>,
+    /// What the last look could not record, and why.
+    problems: Vec<String>,
+    /// The files that it found as the plan has them, each with its mtime.
+    unchanged: Vec<(PathBuf, i64)>,
+}
+
+/// When the view is looked at.
+#[derive(Clone, Copy, PartialEq)]
+enum Stage {
+    AfterCall,
+    BeforeHeld,
+    /// It has ended. What cannot be recorded now becomes a stale action.
+    End,
+}
+
+/// The actions of one call, on their way into the plan.
+struct Batch {
+    /// The ids of the plan's last call and its last action.
+    after: (CallId, ActionId),
+    actions: Vec<Arc<Action>>,
+    recorded: Recorded,
+    transfers: Vec<Transfer>,
+    install: Option<String>,
+}
+
+impl Batch {
+    fn push(&mut self, change: Change) -> &mut Action {
+        let id = self.after.1 + 1 + self.actions.len() as ActionId;
+        Arc::make_mut(self.actions.push_mut(Arc::new(Action::new(
+            id,
+            self.after.0 + 1,
+            "".into(),
+            change,
+        ))))
+    }
+}
+
+impl<'a> PlanSync<'a> {
+    /// Starts a run, on top of the earlier ones if there were any.
+    pub fn begin(
+        layout: &'a Layout,
+        session: &'a mut Session,
+        options: &Options,
+    ) -> Result<Self, Error> {
+        let (view, now) = (layout.files(), session.now()?);
+        // An agent's flags can hold its servers' tokens.
+        let shown = if options.agent.is_some() { 1 } else { usize::MAX };
+        let words = options.command.iter().take(shown).map(|word| word.to_string_lossy());
+        let was_trustworthy = session.is_trustworthy();
+        let plan = load(session, layout)?;
+        let own = view.walk(layout.root(), |it| !view.hides_real(it) && it.is_dir());
+        let own = own
+            .into_iter()
+            .filter(|(path, own)| !own.is_folder() || view.hides_real(path) || !path.is_dir());
+        let record = &mut session.record;
+        record.inherited = own.map(|(path, _)| Target::new(layout.root(), &path)).collect();
+        record.earlier_actions = plan.actions.last().map_or(0, |action| action.id);
+        (record.first_started, record.started) = (record.first_started.min(now), now);
+        (record.command, record.network) = (shell_words::join(words), options.network);
+        (record.folder, record.is_agent) =
+            (Some(Target::new(layout.root(), &options.folder)), options.agent.is_some());
+        (record.include_ignored, record.finished) = (options.include_ignored, None);
+        record.boot = dryrun_view::boot_id();
+
+        let sync = Self::with_plan(layout, session, &plan);
+        if !was_trustworthy && sync.differs_from_view()? {
+            let why = "its view was damaged when the machine went down";
+            return Err(Error::CannotContinue(plan.header.id, why));
+        }
+        sync.repository.as_ref().map_or(Ok(()), RepositoryWatch::take_baseline)?;
+        Ok(sync)
+    }
+
+    /// Takes up a run that was cut off.
+    pub fn resume(layout: &'a Layout, session: &'a mut Session) -> Result<Self, Error> {
+        let plan = load(session, layout)?;
+        Ok(Self::with_plan(layout, session, &plan))
+    }
+
+    fn with_plan(layout: &'a Layout, session: &'a mut Session, plan: &Plan) -> Self {
+        let (mut others, mut installs) = (OtherRepositories::default(), HashSet::new());
+        for action in &plan.actions {
+            match &action.change {
+                Change::Git(git) => others.note_recorded(git),
+                Change::Command(it) if action.group.is_some() => {
+                    _ = installs.insert(it.text.clone())
+                }
+                _ => {}
+            }
+        }
+        Self {
+            recorder: Arc::new(PlanFile::with_id(
+                session.record.plan.as_path().into(),
+                session.id.clone(),
+            )),
+            listener: None,
+            files: plan.actions.iter().filter(|it| is_in_view(it)).cloned().collect(),
+            scanner: Scanner::default(),
+            edits: ConcurrentEdits::new(layout.root(), &session.record),
+            repository: RepositoryWatch::new(layout, &session.folder, session.record.started, plan),
+            others,
+            timeline: Timeline::default(),
+            first_written: HashMap::new(),
+            installs,
+            temporary: Vec::new(),
+            problems: Vec::new(),
+            unchanged: Vec::new(),
+            layout,
+            session,
+        }
+    }
+
+    /// From here on, a run that is cut off can be recovered.
+    pub fn note_start(&mut self) -> io::Result<()> {
+        self.session.keep()
+    }
+
+    pub fn plan_path(&self) -> &Path {
+        self.session.record.plan.as_path()
+    }
+
+    pub fn layout(&self) -> &Layout {
+        self.layout
+    }
+
+    /// The project as the plan has it so far.
+    pub fn staged(&self) -> Staged<'_> {
+        Staged::new(self.layout.root(), &Disk, &self.files)
+    }
+
+    /// Records what a call has just changed. What fails now is tried again at the next look.
+    pub fn after_call(&mut self, view: &View, cause: &Cause) -> Result<Vec<Arc<Action>>, Error> {
+        Ok(self.look_after(view, cause, Stage::AfterCall)?.0)
+    }
+
+    /// Brings the plan fully up to date, since a held call comes next, which names these paths.
+    pub fn before_held(&mut self, view: &View, named: Vec<PathBuf>) -> Result<(), Error> {
+        let wanted = Wanted { by_hand: Vec::new(), named: self.only_written(named) };
+        let (_, found) = self.look(view, &self.the_run(), Stage::BeforeHeld, &wanted)?;
+        self.record_folded(&found.folded, Stage::BeforeHeld)?;
+        if self.problems.is_empty() {
+            return Ok(());
+        }
+        let why = format!("earlier changes could not be recorded: {}", list(&self.problems));
+        Err(io::Error::other(why).into())
+    }
+
+    /// Records what `cause` has changed, and adds it to the timeline.
+    fn look_after(
+        &mut self,
+        view: &View,
+        cause: &Cause,
+        stage: Stage,
+    ) -> Result<(Vec<Arc<Action>>, Found), Error> {
+        let (ended, call) = (Timestamp::now().nanoseconds(), self.last_ids()?.0 + 1);
+        let (root, home) = (self.layout.root(), self.layout.home.as_deref());
+        let resolved = |paths: &[PathBuf]| {
+            Vec::from_iter(paths.iter().filter_map(|it| self.staged().resolve(it).ok()))
+        };
+        let mut by_hand = resolved(&cause.files);
+        by_hand.retain(|path| path.starts_with(root));
+        let mut named = resolved(&home.map(|home| cause.named_in(home)).unwrap_or_default());
+        named.retain(|it| !it.starts_with(root) && !self.layout.is_temporary(it));
+        let wanted = Wanted { by_hand, named: self.only_written(named) };
+
+        let look = self.look(view, cause, stage, &wanted);
+        let actions = look.as_ref().map(|(actions, _)| &actions[..]).ok();
+        let any = |test: fn(&Arc<Action>) -> bool| actions.is_none_or(|it| it.iter().any(test));
+        self.timeline.0.push(Ran {
+            cause: cause.clone(),
+            ended,
+            call,
+            changed_files: any(|it| !it.is_ignored),
+            deleted_files: any(|it| it.change.kind() == Kind::Delete && it.group.is_none()),
+        });
+        let (mut actions, found) = look?;
+        // What is left for the end would come after a listener's last chance to hear.
+        if self.listener.is_some() && stage == Stage::AfterCall {
+            let classifier = self.classifier();
+            let is_minor = |top: &&PathBuf| classifier.of(top, true).is_in(GroupKind::Build);
+            let tops = Vec::from_iter(found.folded.iter().filter(|it| !is_minor(it)).cloned());
+            actions.extend(self.record_folded(&tops, stage)?);
+        }
+        Ok((actions, found))
+    }
+
+    /// Those of `paths` that the view has written, but for the folders that hold everything.
+    fn only_written(&self, mut paths: Vec<PathBuf>) -> Vec<PathBuf> {
+        let (view, layout) = (self.layout.files(), self.layout);
+        let tops =
+            Vec::from_iter([layout.root().to_owned()].into_iter().chain(layout.home.clone()));
+        let holds_all = |path: &PathBuf| {
+            tops.iter().chain(temporary_folders()).any(|top| top.starts_with(path))
+        };
+        paths.retain(|path| view.own(path).is_some() && !holds_all(path));
+        paths
+    }
+
+    /// The cause of what no single call is known to have done.
+    fn the_run(&self) -> Cause {
+        let (record, root) = (&self.session.record, self.layout.root());
+        Cause {
+            tool: "dryrun run".into(),
+            input: Arc::new(json!({ "command": record.command })),
+            client_id: None,
+            folder: record.folder.as_ref().map_or(root.to_owned(), |it| it.under(root)),
+            what: record.command.clone(),
+            why: None,
+            is_command: !record.is_agent,
+            files: Vec::new(),
+            preview: None,
+        }
+    }
+
+    fn differs_from_view(&self) -> Result<bool, Error> {
+        let (classifier, wanted) = (self.classifier(), Wanted::default());
+        let found = self.scan(&classifier, Depth::Full, &wanted, |scan| scan.all())?;
+        let folded = found
+            .folded
+            .iter()
+            .map(|top| self.scan(&classifier, Depth::Full, &wanted, |scan| scan.folded(top)));
+        let folded = folded.collect::<Result<Vec<_>, _>>()?;
+        self.scanner.forget();
+        for found in folded.iter().chain([&found]) {
+            let batch = self.draft_files(&classifier, found, &[], 0, Stage::End)?;
+            if batch.actions.iter().any(|it| {
+                it.stale.is_none()
+                    && it.group.as_ref().is_none_or(|it| it.kind != GroupKind::Repository)
+            }) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Records all that has changed, folded folders aside.
+    fn look(
+        &mut self,
+        view: &View,
+        cause: &Cause,
+        stage: Stage,
+        wanted: &Wanted,
+    ) -> Result<(Vec<Arc<Action>>, Found), Error> {
+        self.problems.clear();
+        self.unchanged.clear();
+        let look = self.try_to_look(view, cause, stage, wanted);
+        if look.is_err() {
+            self.scanner.forget();
+        }
+        look
+    }
+
+    fn try_to_look(
+        &mut self,
+        view: &View,
+        cause: &Cause,
+        stage: Stage,
+        wanted: &Wanted,
+    ) -> Result<(Vec<Arc<Action>>, Found), Error> {
+        let is_quick = stage == Stage::AfterCall && self.listener.is_none();
+        let mut depth = if is_quick { Depth::Quick } else { Depth::Full };
+        let staged = Staged::new(self.layout.root(), &Disk, &self.files);
+        let repository = self.repository.as_mut().filter(|it| it.is_intact());
+        let own =
+            or_stale(repository.map_or(Ok(None), |it| it.changes(view, &staged, depth)), stage)?;
+        // A commit must find every file that it holds in the plan ahead of it.
+        depth = if own.is_some() { Depth::Full } else { depth };
+        let mut classifier = self.classifier();
+        classifier.newly_tracked = own.as_ref().map(|it| &it.git);
+        let found = self.scan(&classifier, depth, wanted, |scan| scan.all())?;
+
+        let call = self.last_ids()?.0 + 1;
+        let mut batch = self.draft_files(&classifier, &found, &wanted.by_hand, call, stage)?;
+        let mut changes = Vec::new();
+        for folder in self.other_repositories(&batch.actions) {
+            changes.extend(or_stale(self.others.changes(self.layout, view, &folder), stage)?);
+        }
+        changes.extend(own);
+        self.add_git_actions(&mut batch, changes);
+        let actions = self.append(cause, batch)?;
+        self.repository.as_mut().map(RepositoryWatch::confirm);
+        for top in &found.folded {
+            self.first_written.entry(top.clone()).or_insert(call);
+        }
+        Ok((actions, found))
+    }
+
+    fn classifier(&self) -> Classifier<'_> {
+        let repository = self.repository.as_ref().filter(|it| it.is_intact());
+        let mut classifier =
+            self.scanner.classifier(self.layout, repository, self.session.record.include_ignored);
+        classifier.temporary = &self.temporary;
+        classifier
+    }
+
+    fn scan(
+        &self,
+        classifier: &Classifier,
+        depth: Depth,
+        wanted: &Wanted,
+        run: impl FnOnce(&Scan) -> Result<Found, StageError>,
+    ) -> Result<Found, StageError> {
+        run(&Scan {
+            scanner: &self.scanner,
+            classifier,
+            staged: &self.staged(),
+            edits: &self.edits,
+            depth,
+            wanted,
+        })
+    }
+
+    fn last_ids(&self) -> Result<(CallId, ActionId), ReadError> {
+        Ok(self.recorder.peek(self.layout.root(), "")?.map_or((0, 0), |plan| plan.last_ids()))
+    }
+
+    /// The file actions that `found` comes to. Commands wrote them from `first_call` on.
+    fn draft_files(
+        &self,
+        classifier: &Classifier,
+        found: &Found,
+        by_hand: &[PathBuf],
+        first_call: CallId,
+        stage: Stage,
+    ) -> Result<Batch, Error> {
+        let (after, staged) = (self.last_ids()?, self.staged());
+        let mut draft = Draft::new(self.staged(), after.0 + 1, after.1 + 1).unbounded();
+        let mut store = Store::new(self.session.folder.join(BLOBS), stage == Stage::End);
+        let (edits, outcome) = (&self.edits, Recorded::default());
+        let recorded = Recording {
+            draft: &mut draft,
+            found,
+            classifier,
+            edits,
+            store: &mut store,
+            by_hand,
+            outcome,
+        }
+        .record();
+        let mut actions = draft.finish("");
+        Annotation { classifier, recorded: &recorded, staged: &staged, by_hand, first_call }
+            .add_to(&mut actions);
+        let mut batch =
+            Batch { after, actions, recorded, transfers: store.close()?, install: None };
+        // Nothing else would keep what builds on it from going ahead, or give the exit code.
+        for (path, why) in
+            batch.recorded.problems.clone().into_iter().filter(|_| stage == Stage::End)
+        {
+            let class = classifier.of(&path, true);
+            let put =
+                Put::new(staged.target(&path), Fingerprint::Absent, Fingerprint::Special, None);
+            let action = batch.push(Change::Put(put));
+            action.stale = Some(format!("it could not be recorded ({why})").into());
+            (action.group, action.is_ignored, action.by_command) =
+                (class.group().cloned(), class.is_ignored, Some(0));
+        }
+        Ok(batch)
+    }
+
+    /// The folders of the repositories whose files `actions` change, but for the project's own.
+    fn other_repositories(&self, actions: &[Arc<Action>]) -> BTreeSet<PathBuf> {
+        let groups =
+            actions.iter().filter(|it| it.is_in(GroupKind::Repository)).flat_map(|it| &it.group);
+        let is_own = |folder: &PathBuf| {
+            self.repository.as_ref().is_some_and(|it| it.is_intact() && it.is_own(folder))
+        };
+        groups
+            .map(|group| group.target.under(self.layout.root()))
+            .filter(|it| !is_own(it))
+            .collect()
+    }
+
+    fn add_git_actions(&self, batch: &mut Batch, changes: Vec<GitChange>) {
+        let (mut put_away, mut checked_out) = (BTreeSet::new(), BTreeSet::new());
+        let (call, root) = (batch.after.0 + 1, self.layout.root());
+        for change in changes {
+            // Its commits may hold the only copy of what this call loses, and surely of what the next does.
+            let holds_more =
+                change.git.refs.is_empty() || change.git.committed.iter().any(|it| it.is_put_away);
+            let action = batch.push(Change::Git(change.git));
+            (action.stale, action.by_command) =
+                (change.stale.map(Into::into), Some(call + u32::from(!holds_more)));
+            put_away.extend(change.put_away);
+            checked_out.extend(change.checked_out);
+        }
+        if !put_away.is_empty() || !checked_out.is_empty() {
+            put_after_git(&mut batch.actions, |change| {
+                change.destroyed().is_some_and(|it| put_away.contains(&it.target.under(root)))
+                    || change.effects().any(|it| checked_out.contains(&it.target.under(root)))
+            });
+        }
+    }
+
+    /// Adds `batch` to the plan as one call of `cause`.
+    fn append(&mut self, cause: &Cause, batch: Batch) -> Result<Vec<Arc<Action>>, Error> {
+        let Batch { after, mut actions, recorded, transfers, install } = batch;
+        let root = self.layout.root();
+        if !recorded.problems.is_empty() {
+            self.scanner.forget();
+        }
+        self.problems.extend(
+            recorded
+                .problems
+                .iter()
+                .map(|(path, why)| format!("{} ({why})", Target::new(root, path).escaped())),
+        );
+        self.unchanged.extend(recorded.unchanged);
+        if actions.is_empty() {
+            return Ok(actions);
+        }
+        if !transfers.is_empty() {
+            // The plan must never expect content that nobody knows to move.
+            self.session.record.transfers.extend(transfers);
+            self.session.keep()?;
+        }
+        let reason = Arc::<str>::from(shorten(cause.why.as_deref().unwrap_or(&cause.what), 600));
+        for action in &mut actions {
+            Arc::make_mut(action).reason = reason.clone();
+        }
+        let summary = format!("Would do what `{}` did", shorten(&cause.what, 200));
+        let call = HeldCall {
+            id: after.0 + 1,
+            tool: cause.tool.clone(),
+            client_id: cause.client_id.clone(),
+            agent: None,
+            actions: actions.len(),
+            retry_of: None,
+            summary: summary.clone(),
+            folder: Target::new(root, &cause.folder),
+            input: cause.input.clone(),
+            install,
+        };
+        let plan = self.recorder.open(root, "")?;
+        if plan.last_ids() != after {
+            return Err(io::Error::other("something else is adding to the plan").into());
+        }
+        plan.append(call, actions.clone())?;
+        self.report(cause, &summary, &actions);
+        self.files.extend(actions.iter().filter(|it| is_in_view(it)).cloned());
+        for action in &actions {
+            match &action.change {
+                Change::Git(git) => {
+                    self.others.note_recorded(git);
+                    self.repository.iter_mut().for_each(|it| it.note_recorded(git));
+                }
+                Change::Command(command) => _ = self.installs.insert(command.text.clone()),
+                _ => {}
+            }
+        }
+        Ok(actions)
+    }
+
+    /// Call this before the staged tree has `actions`.
+    fn report(&self, cause: &Cause, summary: &str, actions: &[Arc<Action>]) {
+        let Some(listener) = &self.listener else { return };
+        let counts: Counts = actions.iter().map(|action| action.change.kind()).collect();
+        let summary = cause.preview.clone().unwrap_or_else(|| format!("{summary}; {counts}"));
+        let preview = Preview::of_actions(&summary, self.staged(), actions);
+        listener.report(Report::new(&cause.tool, &cause.input, &preview), self.plan_path());
+    }
+}
+
+/// Git work that cannot be read is tried again later. At the end it is a stale action, with which
+/// all falls that it may have saved.
+fn or_stale(change: io::Result<Option<GitChange>>, stage: Stage) -> io::Result<Option<GitChange>> {
+    change.or_else(|why| match stage {
+        Stage::End => Ok(Some(GitChange::unrecorded(&why))),
+        _ => {
+            Err(io::Error::new(why.kind(), format!("the repository could not be recorded: {why}")))
+        }
+    })
+}
+
+/// Whether the view shows what `action` does. A held command has not run, and a held change to the
+/// outside has not been made.
+pub(crate) fn is_in_view(action: &Action) -> bool {
+    let is_outside = action.change.effects().any(|it| it.target.is_outside());
+    let is_unrecorded = action.change.effects().any(|it| *it.after == Fingerprint::Special);
+    action.change.is_file_action() && !is_unrecorded && (!is_outside || action.by_command.is_some())
+}
+
+/// The plan so far, which has no file until it has an action.
+pub(crate) fn load(session: &Session, layout: &Layout) -> Result<Plan, ReadError> {
+    let path = session.record.plan.as_path();
+    match path.exists().then(|| Plan::load(path)) {
+        None | Some(Err(ReadError::Empty(_))) => {
+            let (id, project) = (session.id.clone(), layout.root().to_owned());
+            Ok(Plan::new(Header {
+                id,
+                project,
+                created: Timestamp::now(),
+                landmarks: Default::default(),
+            }))
+        }
+        Some(loaded) => loaded,
+    }
+}
