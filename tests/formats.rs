@@ -72,8 +72,8 @@ fn a_damaged_plan_is_refused_with_its_line() {
         scratch.run("apply ../plan.jsonl --yes").exits(1).says(&format!("line {line}: ")).says(why);
         assert_eq!(scratch.snapshot(), before);
     }
-    let newer = checkout(&PLAN.replace(r#""dryrun_plan":1"#, r#""dryrun_plan":2"#));
-    newer.run("show ../plan.jsonl").exits(1).says("format version 2");
+    let newer = checkout(&PLAN.replace(r#""dryrun_plan":1"#, r#""dryrun_plan":3"#));
+    newer.run("show ../plan.jsonl").exits(1).says("format version 3");
 }
 
 #[test]

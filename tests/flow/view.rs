@@ -55,7 +55,7 @@ fn held_and_rehearsed_turns_and_checks_all_see_the_one_plan() {
     run(&scratch).exits(0);
     assert_eq!(
         scratch.shell("cat a; git show --name-status --format=; git status --short; ls"),
-        "a\n1\n2\n3\n4\nM\ta\nA\td/link\nD\told/deep/b\nA\told/new\na\nb\nd\nold\n"
+        "a\n1\n2\n3\n4\nM\ta\nA\td/link\nD\told/deep/b\nA\told/new\na\nb\nd\nnode_modules\nold\n"
     );
     assert!(!snapshot(&scratch.top.join("home")).keys().any(|path| path.ends_with("upper")));
     scratch.save_and_replay();

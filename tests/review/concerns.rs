@@ -123,7 +123,7 @@ fn what_is_stale_or_unguarded() {
     assert_eq!(
         concerns(&scratch),
         [
-            "Stale already, so apply will skip it: a has changed; old/: old has new files; sh script: script has changed",
+            "Stale already, so apply will skip it: a has changed; old/: old is not empty; sh script: script has changed",
             "Cannot be undone: sh script; x=1; deploy $x \"$TOKEN\"",
             "No fingerprint, so never found stale: x=1; deploy $x \"$TOKEN\"",
             "Depends on the environment at apply: $TOKEN in x=1; deploy $x \"$TOKEN\"",
@@ -176,7 +176,7 @@ fn what_only_a_commit_has_is_shown() {
         git commit -qm x; echo final > a; rm -r .circleci";
     scratch.run(&format!("run -- bash -c '{script}'")).exits(0);
     let shown = scratch.run("show").exits(0).says("! CI files").says("+final");
-    shown.says(": a\n     │   @@ -1 +1 @@\n     │   -old\n     │   +draft").says("+run");
+    shown.says(": a\n     │ -old\n     │ +draft").says("+run");
 }
 
 #[test]

@@ -41,12 +41,15 @@ fn the_rest_of_the_machine_reads_as_it_is_and_cannot_be_changed() {
 
 #[test]
 #[ignore = "needs user namespaces"]
-fn home_and_temporary_folders_take_writes_that_are_thrown_away() {
-    let scratch = Scratch::new().with("../home/.profile", "real");
+fn home_and_temporary_folders_take_writes_that_stay_in_the_view() {
+    let scratch =
+        Scratch::new().with("../home/.profile", "real").with("../home/.config/tool/rc", "");
+    scratch
+        .put("tool", "echo x >> ~/.config/tool/rc; mkdir -p ~/.cache/tool; touch ~/.cache/tool/f");
     let before = snapshot(&scratch.top.join("home"));
-    let outcome = scratch.rehearse("cat ~/.profile; echo x >> ~/.profile; mkdir -p ~/.cache/tool; touch ~/.cache/tool/f ../scratch");
-    outcome.says("real").says(&format!(
-        "Thrown away, outside the project: {}/scratch, ~/.profile.",
+    let outcome = scratch.rehearse("cat ~/.profile; bash tool; touch ../scratch");
+    outcome.says("real").says("nothing to apply").says(&format!(
+        "Thrown away, outside the project: {}/scratch, ~/.config/tool/rc.",
         scratch.top.display()
     ));
     assert_eq!((snapshot(&scratch.top.join("home")), scratch.read("../scratch")), (before, None));
@@ -128,12 +131,10 @@ fn awkward_layouts_work_or_are_refused_with_the_way_out() {
         scratch.shell("mount -t tmpfs none ~/deep/mounted; echo there > ~/deep/mounted/f");
         scratch
             .rehearse("cat ~/notes ~/deep/mounted/f; touch ~/new ~/sub/new made")
-            .says("realthere")
-            .says("~/new, ~/sub/new");
-        assert_eq!(
-            (scratch.actions(), scratch.read("../home/sub/new")),
-            (vec!["create made".into()], None)
-        );
+            .says("realthere");
+        let actions = scratch.actions().join(", ").replace(scratch.top.to_str().unwrap(), "");
+        assert_eq!(actions, "create /home/new, create /home/sub/new, create made");
+        assert_eq!(scratch.read("../home/sub/new"), None);
 
         scratch.shell("umount ~/deep/mounted; mkdir inner; mount -t tmpfs none inner");
         scratch

@@ -120,80 +120,6 @@ fn a_persons_other_work_meanwhile_costs_nothing() {
     scratch.run("apply --yes").exits(0);
 }
 
-fn with_ignore_rules() -> Scratch {
-    let scratch =
-        Scratch::new().with(".gitignore", "*.o\n.env\n/dist\n/target\n/backups\nnode_modules\n");
-    let scratch = scratch
-        .with("src/target/mod.rs", "")
-        .with("data/a.csv", "1,2,3\n")
-        .with("data/b.csv", "4,5,6\n")
-        .in_git();
-    scratch
-        .with(".env", "A=1")
-        .with("stale.o", "")
-        .with("node_modules/x/index.js", "1")
-        .with("dist/app.js", "1")
-}
-
-#[test]
-#[ignore = "needs user namespaces"]
-fn build_products_are_counted_and_left_out() {
-    let script = "mkdir -p target/debug; touch target/debug/app a.o b.o; echo 2 > node_modules/x/index.js; echo B=2 >> .env; rm stale.o; echo x > src/target/mod.rs";
-    let scratch = with_ignore_rules();
-    scratch
-        .rehearse(script)
-        .says("2 new files that git ignores, in a.o, b.o")
-        .says("2 changes in node_modules, target, by `bash -c");
-    assert_eq!(scratch.actions(), ["delete stale.o", "modify .env", "modify src/target/mod.rs"]);
-    scratch.run("show").says("Note: Left out whole");
-
-    let scratch = with_ignore_rules();
-    scratch.rehearse_as(User::Own, "--include-ignored", script).exits(0);
-    scratch.run("apply --yes").exits(0);
-    assert_eq!(
-        ["target/debug/app", "a.o", "node_modules/x/index.js"].map(|it| scratch.read(it).unwrap()),
-        ["", "", "2\n"]
-    );
-}
-
-#[test]
-#[ignore = "needs user namespaces"]
-fn an_ignored_folder_is_never_half_upgraded() {
-    let scratch = with_ignore_rules();
-    scratch.rehearse("echo 2 > dist/app.js; touch dist/chunk.js");
-    assert_eq!(scratch.actions(), ["modify dist/app.js", "create dist/chunk.js"]);
-}
-
-#[test]
-#[ignore = "needs user namespaces"]
-fn a_delete_never_goes_without_what_saved_the_content() {
-    for (script, saved) in [
-        ("mv data/a.csv ~/", "../home/a.csv"),
-        ("mkdir backups; tar czf backups/data.tgz data; rm -r data", "backups/data.tgz"),
-        ("cat data/* > ~/all.txt; rm data/*", "../home/all.txt"),
-        ("mv data/a.csv node_modules/x/", "node_modules/x/a.csv"),
-        ("mv data backups", "backups/a.csv"),
-        ("sed -i s/1/9/ data/a.csv; mv data/a.csv ~/", "../home/a.csv"),
-        ("mkdir backups; tr , ' ' < data/a.csv > backups/a.tsv; rm data/a.csv", "backups/a.tsv"),
-        (
-            "mkdir -p ~/.cache/old; tar czf ~/.cache/old/x.tgz data; rm -r data",
-            "../home/.cache/old/x.tgz",
-        ),
-    ] {
-        let scratch = with_ignore_rules();
-        scratch.rehearse(script);
-        let again = format!("apply {} --yes --allow-outside", scratch.plan_id());
-        if scratch.run("apply --yes").code == Some(3) {
-            assert!(scratch.read("data/a.csv").is_some(), "{script}");
-            scratch.run(&again).exits(0);
-        }
-        assert!(
-            scratch.root.join(saved).exists() && scratch.read("data/a.csv").is_none(),
-            "{script}"
-        );
-    }
-}
-
 #[test]
 #[ignore = "needs user namespaces"]
 fn any_file_comes_through() {
@@ -204,26 +130,6 @@ fn any_file_comes_through() {
     let direct = Scratch::new().with("a,b:c/f", "");
     direct.shell(&format!("{script}; rm pipe"));
     assert_eq!(scratch.snapshot(), direct.snapshot());
-}
-
-#[test]
-#[ignore = "needs user namespaces"]
-fn gutting_a_file_never_goes_without_its_backup() {
-    for (script, actions) in [
-        ("mv .env env.o; echo B= > .env", &["create env.o", "modify .env"][..]),
-        ("gzip -c .env > env.o; : > .env", &["create env.o", "modify .env"]),
-        ("cp .env env.o; printf '\\nB=2' >> .env", &["modify .env"]),
-        ("cp .env /tmp/before; : > .env", &["modify .env"]),
-        ("cp data/a.csv ~/before; : > data/a.csv", &["modify data/a.csv"]),
-    ] {
-        let scratch = with_ignore_rules();
-        scratch.rehearse(script);
-        assert_eq!(scratch.actions(), actions, "{script}");
-    }
-    let scratch = with_ignore_rules();
-    scratch.rehearse("cp .env ~/env.bak; : > .env");
-    scratch.run("apply --yes").exits(3).says("builds on");
-    assert_eq!(scratch.read(".env").unwrap(), "A=1");
 }
 
 #[test]
@@ -267,10 +173,54 @@ fn a_read_only_folder_is_opened_for_what_changes_in_it() {
 
 #[test]
 #[ignore = "needs user namespaces"]
-fn a_delete_is_held_back_if_what_saved_the_content_cannot_be_recorded() {
-    let scratch = Scratch::new().with(".gitignore", "*.ig\n").in_git();
-    let scratch = scratch.with("a", "the only copy\n").with("b", "");
-    scratch.rehearse_as(User::Own, "", "rm b; mkdir b; mv a b/k.ig; echo more >> b/k.ig");
-    scratch.run("apply --yes").exits(3);
-    assert!(scratch.read("a").is_some());
+fn a_file_in_home_is_an_outside_action() {
+    let scratch =
+        Scratch::new().with("../home/.zshrc", "old\n").with("../home/.config/app/rc", "old\n");
+    scratch.put("tool", "mkdir -p ~/docs ~/.local/app ~/go/pkg; touch ~/docs/a ~/.local/app/b ~/go/pkg/c ~/.node_repl_history; echo new >> ~/.zshrc");
+    scratch.rehearse(
+        "bash tool; echo new >> ~/.config/app/rc; mkdir $HOME/.app; cp tool ~/.app/; touch inside",
+    );
+    let id = scratch.plan_id();
+    scratch.run("show").says("! Outside the project");
+    scratch.run("apply --yes").exits(3).says("--allow-outside");
+    let listing = "cd; find . -type f | sort | xargs grep -c ^ || true";
+    assert_eq!(scratch.shell(listing), "./.config/app/rc:1\n./.zshrc:1\n");
+    scratch.run(&format!("apply {id} --yes --allow-outside")).exits(0);
+    assert_eq!(
+        scratch.shell(listing),
+        "./.app/tool:1\n./.config/app/rc:2\n./.zshrc:2\n./docs/a:0\n"
+    );
+}
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn a_file_of_any_size_can_be_applied_again_after_an_undo() {
+    let scratch = Scratch::new().with("old", "small");
+    scratch.rehearse("truncate -s 65M large old; truncate -s 257M huge");
+    let id = scratch.plan_id();
+    for _ in 0..2 {
+        scratch.run(&format!("apply {id} --yes")).exits(0);
+        assert_eq!(
+            scratch.shell("stat -c '%s %h' large old huge"),
+            "68157440 1\n68157440 1\n269484032 1\n"
+        );
+        scratch.run("undo --yes").exits(0);
+        assert_eq!(scratch.shell("ls; cat old"), "old\nsmall");
+    }
+}
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn what_cannot_be_recorded_is_stale_with_all_that_may_need_it() {
+    for script in ["cp only closed; chmod 0 closed", "mkdir closed; cp only closed; chmod 0 closed"]
+    {
+        let scratch = Scratch::new().with("only", "copy\n");
+        let outcome =
+            scratch.rehearse_as(User::Ordinary, "", &format!("{script}; rm only; touch other"));
+        outcome
+            .exits(0)
+            .says("Apply will skip closed: it could not be recorded (permission denied)");
+        scratch.run("apply --yes").exits(3);
+        assert_eq!(scratch.shell("cat only other"), "copy\n");
+    }
 }

@@ -1,9 +1,14 @@
 //! `dryrun run` with plain commands. Every test here needs user namespaces.
 
 mod confinement;
+mod databases;
 mod files;
+mod folded;
 mod life;
+mod losses;
+mod random_work;
 mod repository;
+mod times;
 
 use std::process::Command;
 
@@ -24,6 +29,11 @@ impl Scratch {
         let mut command = self.command("unshare");
         command.args(["--map-user=1000", "--map-group=1000", program]);
         command
+    }
+
+    fn run_as(&self, user: User, arguments: &str) -> Outcome {
+        let mut command = self.command_as(user, DRYRUN);
+        self.finish(command.args(arguments.split_whitespace()).spawn().unwrap(), b"")
     }
 
     fn rehearse_as(&self, user: User, flags: &str, script: &str) -> Outcome {

@@ -92,12 +92,20 @@ fn no_commit_follows_a_change_that_was_left_out() {
 
 #[test]
 #[ignore = "needs user namespaces"]
-fn hooks_and_config_are_flagged_and_not_applied() {
+fn hooks_and_config_are_carried_and_deserve_a_look() {
     let scratch = repository();
-    scratch
-        .rehearse("echo x > .git/hooks/pre-commit; git config a.b c; touch new")
-        .says("Changed in .git, and not in the plan: config, hooks/pre-commit.");
-    assert_eq!(scratch.actions(), ["create new"]);
+    scratch.rehearse("echo evil > .git/hooks/pre-push; git config a.b c; git commit -qam Both");
+    let shown =
+        scratch.run("show").says("! Git hooks and settings: .git/config; .git/hooks/pre-push");
+    shown.says("+evil").says("+[a]");
+    let id = scratch.plan_id();
+    scratch.run("apply --yes --except .git/hooks").exits(3).says("builds on");
+    assert_eq!(scratch.shell("git log --format=%s; git config a.b || true"), "first\n");
+    scratch.run(&format!("apply {id} --yes")).exits(0);
+    assert_eq!(
+        scratch.shell("cat .git/hooks/pre-push; git config a.b; git log -1 --format=%s"),
+        "evil\nc\nBoth\n"
+    );
 }
 
 #[test]
@@ -163,28 +171,227 @@ fn head_does_not_leave_a_branch_that_has_moved() {
     scratch.run("apply --yes").exits(3).says("refs/heads/main has moved");
 }
 
+const LIBRARY: &str = "git config --global protocol.file.allow always; git init -qb main ../lib; cd ../lib; \
+    for n in 1 2 3; do echo $n > f; git add f; git commit -qm Lib$n; done; git branch side HEAD~; cd ../project";
+const ADD: &str = "git submodule -q add ../lib lib; git commit -qm Add";
+const DIVERGE: &str = "git commit -qam Clean; echo ours > a; git commit -qam Ours; git switch -q old; echo theirs > a; git commit -qam Theirs";
+const SPARSE: &str = "git commit -qam Clean; git switch -qc other; echo 2 | tee a dir/b dir/c; git add .; git commit -qm Other; \
+    git switch -q main; git sparse-checkout set nothing";
+const SHALLOW: &str = "rm -rf .git .gitignore *; git clone -q --depth 1 file://$PWD/../lib .";
+const LFS: &str = "git lfs install --local; git lfs track '*.bin'; git add .; git commit -qm Lfs";
+
+/// Each is what the person has done before, and what is rehearsed.
+const GIT_WORK: [(&str, &str); 29] = [
+    ("git clone -q ../lib v; echo work > v/w; echo 2 > v/f", "git -C v stash -qu"),
+    (
+        "git clone -q ../lib v",
+        "cd v; git switch -q side; echo 4 > g; git add g; git commit -qm More; git gc -q",
+    ),
+    ("git clone -q ../lib v", "mv v w"),
+    ("git clone -q ../lib v", "rm -rf v"),
+    ("true", "git clone -q ../lib v"),
+    ("true", "rm -rf .git; git init -qb new; git add .; git commit -qm Anew"),
+    ("true", ADD),
+    (ADD, "git mv lib moved"),
+    (ADD, "git rm -q lib; git commit -qm Gone"),
+    (ADD, "git -C lib commit -q --allow-empty -m More; git commit -qm Bump lib"),
+    (ADD, "echo 4 > lib/f; git -C lib stash -q; git -C lib checkout -q HEAD~2"),
+    (
+        "true",
+        "git worktree add -q tree old; cd tree; git checkout -q --detach; touch t; git add t; git commit -qm Detached; touch u; git add u",
+    ),
+    ("git worktree add -q tree old", "cd tree; echo more >> a; git commit -qam Theirs"),
+    ("git worktree add -q tree old", "git worktree remove tree"),
+    (DIVERGE, "git rebase -q main || true"),
+    (DIVERGE, "echo mine >> dir/b; git rebase -q --autostash main || true"),
+    (DIVERGE, "git merge -q main || true"),
+    ("DIVERGE; git merge -q main || true", "echo both > a; git commit -qam Merged"),
+    ("git remote add origin ../lib; git fetch -q; git stash -q", "git switch -q side"),
+    ("true", "git remote add up ../lib; git fetch -q up; git branch -q --track lib up/main"),
+    (SHALLOW, "git fetch -q --depth 1 origin side:side"),
+    (SHALLOW, "git fetch -q --unshallow"),
+    (SHALLOW, "git fetch -q --deepen 1"),
+    (SPARSE, "git merge -q other"),
+    (SPARSE, "git sparse-checkout disable"),
+    ("git commit -qam Clean", "git sparse-checkout set nothing"),
+    (
+        "git update-index --assume-unchanged a",
+        "touch new; git add -N new; git update-index --skip-worktree dir/b; git update-index --chmod=+x a",
+    ),
+    (
+        LFS,
+        "git switch -qc art; echo picture > logo.bin; git add .; git commit -qm Logo; git switch -q main",
+    ),
+    ("git annex init -q here", "echo large > big; git annex add -q big; git commit -qm Big"),
+];
+
+/// What git says of each repository and work tree in the project.
+fn report_of_all(scratch: &Scratch) -> String {
+    let report = "git status --porcelain=v2 --branch; git ls-files -sv; git stash list; git config --local -l; \
+        git for-each-ref | grep -v git-annex; git log --graph --format='%H %s' --exclude='*git-annex' --all; git fsck --no-dangling; \
+        git status | sed 1d; git cat-file --filters art:logo.bin; cat big; git cat-file -t $(cat .git/rebase-merge/autostash)";
+    let all = format!(
+        "for it in $(find . -name .git -prune | sort); do (cd $it/.. 2>/dev/null || cd ${{it%.git}}; set +e; {report}) 2>&1; done; true"
+    );
+    scratch.shell(&all).replace(scratch.top.to_str().unwrap(), "")
+}
+
+fn before_git_work(setup: &str) -> Scratch {
+    let scratch = repository();
+    scratch.shell(&format!("{LIBRARY}; {}", setup.replace("DIVERGE", DIVERGE)));
+    scratch
+}
+
+#[test]
+#[ignore = "needs user namespaces, Git LFS and git-annex"]
+fn all_git_work_arrives_as_in_a_direct_run_and_undo_takes_it_back() {
+    let without_ids = |report: String| {
+        report.lines().filter(|it| !it.starts_with("annex.uuid")).collect::<Vec<_>>().join("\n")
+    };
+    for (setup, script) in GIT_WORK {
+        let (scratch, direct) = (before_git_work(setup), before_git_work(setup));
+        let original = report_of_all(&scratch);
+        direct.shell(script);
+        scratch.rehearse(script);
+        let apply = format!("apply {} --yes", scratch.plan_id());
+        // This refreshes each index, as an editor does all the time.
+        scratch.shell("find . -name .git -prune -o -type f -exec touch -c {} +");
+        report_of_all(&scratch);
+        for _ in 0..2 {
+            scratch.run(&apply).exits(0);
+            assert_eq!(
+                without_ids(report_of_all(&scratch)),
+                without_ids(report_of_all(&direct)),
+                "{script}"
+            );
+            scratch.run("undo --yes").exits(0);
+            assert_eq!(report_of_all(&scratch), original, "{script}");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs user namespaces, Git LFS and git-annex"]
+fn no_part_of_git_work_arrives_without_the_rest() {
+    for (setup, script) in GIT_WORK {
+        for kind in ["git", ".git", "*/.git"] {
+            let scratch = before_git_work(setup);
+            scratch.rehearse(script);
+            let history =
+                "find . -path '*.git/*' -type f ! -path '*/logs/*' | sort | xargs -r cksum";
+            let before = scratch.shell(history);
+            if !scratch
+                .run(&format!("apply --yes --except {kind}"))
+                .stderr
+                .contains("no action of the plan matches")
+            {
+                assert_eq!(scratch.shell(history), before, "{kind}: {script}");
+            }
+        }
+    }
+}
+
 #[test]
 #[ignore = "needs user namespaces"]
-fn git_work_that_a_plan_cannot_hold_is_not_half_applied() {
-    const LIBRARY: &str =
-        "git init -q ../lib; echo 1 > ../lib/f; git -C ../lib add f; git -C ../lib commit -qm Lib";
-    const ADD: &str =
-        "git -c protocol.file.allow=always submodule -q add ../lib lib; git commit -qm Add";
-    const DIVERGE: &str = "git commit -qam Clean; echo ours > a; git commit -qam Ours; git switch -q old; echo theirs > a; git commit -qam Theirs";
-    for (setup, script) in [
-        ("git clone -q ../lib v; echo work > v/w; echo 2 > v/f", "git -C v stash -qu"),
-        ("true", ADD),
-        (ADD, "git mv lib moved"),
-        (ADD, "git -C lib commit -q --allow-empty -m More; git commit -qm Bump lib"),
-        (&format!("{ADD}; echo 2 > lib/f"), "git -C lib stash -q"),
-        (DIVERGE, "git rebase -q main || true"),
-        (DIVERGE, "git merge -q main || true"),
+fn no_file_of_a_checkout_arrives_without_it() {
+    let scratch = before_git_work(DIVERGE);
+    scratch.rehearse("git switch -q main");
+    scratch.shell("git commit -q --allow-empty -m Mine");
+    scratch.run("apply --yes").exits(3);
+    assert_eq!(scratch.shell("git status -s"), "");
+
+    let scratch = before_git_work(DIVERGE);
+    scratch.rehearse("git switch -q main");
+    scratch.run("apply --yes").exits(0);
+    scratch.shell("echo mine >> a");
+    scratch.run("undo --yes").exits(3);
+    assert_eq!(scratch.shell("git status -s; git branch --show-current"), " M a\nmain\n");
+}
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn a_run_that_starts_in_a_submodule_keeps_its_commits() {
+    let scratch = before_git_work(ADD);
+    scratch.run("-C lib run -- bash -ec 'echo 1 > g; git add g; git commit -qm Second'").exits(0);
+    scratch.run("-C lib show").says(" Second").says("adds g");
+    scratch.run("-C lib apply --yes").exits(0);
+    assert_eq!(scratch.shell("cd lib; git log -1 --format=%s; git status -s"), "Second\n");
+    scratch.shell("git -C lib branch mine");
+    scratch.run("undo --yes").exits(0);
+    assert_eq!(
+        scratch.shell(
+            "cd lib; git fsck --no-dangling; git log -1 --format=%s mine; git log -1 --format=%s"
+        ),
+        "Second\nLib3\n"
+    );
+}
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn a_linked_work_tree_carries_what_it_changes_in_the_shared_repository() {
+    let scratch = repository();
+    scratch.shell("git worktree add -q ../linked");
+    scratch.run("-C ../linked run -- bash -ec 'git branch -q --track new old; git commit -q --allow-empty -m More'").exits(0);
+    assert!(
+        !scratch.run("-C ../linked show").says("Git hooks and settings").stdout.contains("Outside")
+    );
+    scratch.run("-C ../linked apply --yes").exits(0);
+    assert_eq!(scratch.shell("git rev-parse --abbrev-ref new@{upstream}"), "old\n");
+}
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn a_commit_from_the_views_older_files_never_undoes_a_persons_work() {
+    const FEATURE: &str = "git commit -qam Clean; git switch -qc feature; echo week > dir/b; git commit -qam Week; git switch -q main";
+    for (script, meanwhile) in [
+        ("PAUSE; git commit -qam Agent", "git switch -q feature"),
+        ("PAUSE; git commit -qam Agent", "git merge -q feature"),
+        ("PAUSE; git switch -qc agent; git commit -qam Agent", "git merge -q feature"),
+        ("git status; PAUSE; git commit -qam Agent", "git switch -q feature"),
+        ("PAUSE; git commit -qam Agent", "git switch -q feature; git switch -q main"),
+        ("PAUSE; git add -A", "git switch -q feature"),
     ] {
         let scratch = repository();
-        scratch.shell(&format!("{LIBRARY}; {setup}"));
-        let original = state(&scratch);
-        scratch.rehearse(script).says("Apply will skip");
-        scratch.run("apply --yes").exits(3);
-        assert_eq!(state(&scratch), original, "{script}");
+        scratch.shell(FEATURE);
+        let script = format!(
+            "cat dir/b >&2; echo new >> a; {}",
+            script.replace("git status", "git status >&2")
+        );
+        scratch
+            .rehearse_around(&script, || _ = scratch.shell(&format!("sleep .02; {meanwhile}")))
+            .exits(0);
+        let history = "git for-each-ref; git ls-files -s; git branch --show-current";
+        let before = scratch.shell(history);
+        scratch.run("apply --yes").exits(3).says("has moved during the rehearsal");
+        assert_eq!(scratch.shell(history), before, "{script} / {meanwhile}");
+    }
+}
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn every_form_has_each_commits_message_and_paths_and_the_diffs_that_no_row_has() {
+    for (setup, folder) in [("true", "."), (ADD, "lib"), ("rm -rf .git", ".")] {
+        let scratch = before_git_work(setup)
+            .with(format!("{folder}/salaries.csv"), "ann,120000\n")
+            .with(format!("{folder}/f"), "half-done\n");
+        scratch.rehearse(&format!("cd {folder}; git init -q; echo tidy >> f; echo new > own; git add -A; git commit -qm Tidy -m 'The body'"));
+        for form in ["", "--stat", "--steps", "--markdown", "--html", "--json", "--patch"] {
+            let shown = scratch.run(&format!("show {form}")).exits(0).stdout;
+            for words in ["Tidy", "The body", "salaries.csv", "own"] {
+                assert!(shown.contains(words), "{form} lacks {words}: {shown}");
+            }
+            for words in ["ann,120000", "+half-done"].iter().filter(|_| form != "--stat") {
+                assert!(
+                    shown.contains(words) || form == "--html" && shown.contains(&words[1..]),
+                    "{form} lacks {words}: {shown}"
+                );
+            }
+        }
+        let shown = scratch.run("show").says("! In a commit, and in no other row: ").stdout;
+        assert_eq!(shown.matches("│ +new").count(), 1, "{shown}");
+        let mut screen = scratch.on_terminal("review");
+        screen.shows("in no other row");
+        screen.press("G");
+        screen.shows("The body").shows("adds salaries.csv");
     }
 }
