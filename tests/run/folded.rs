@@ -149,7 +149,7 @@ fn only_a_folder_that_declares_itself_a_cache_is_left_out() {
     scratch.rehearse(script).says("Left out, as caches: target.");
     assert_eq!(
         scratch.actions(),
-        ["create .cache", "create .cache/f", "create .tox", "create data/CACHEDIR.TAG"]
+        ["create .cache", "create .cache/f", "create data/CACHEDIR.TAG", "create .tox"]
     );
 
     let (scratch, direct) = (project(), project());
@@ -245,8 +245,9 @@ fn with_a_package() -> (Scratch, Scratch) {
 fn an_export_has_the_installing_command_in_the_place_of_a_dependency_folder() {
     let (scratch, other) = with_a_package();
     let script = "echo 1 >> a; npm install --silent --offline ./pad-1.0.0.tgz 2>&1 | cat; mkdir -p out/many; \
-        node -p 'require(\"pad\")' > out/result; touch rejected; cd out/many; seq 1001 | xargs touch";
+        node -p 'require(\"pad\")' > out/result; cd out/many; seq 1001 | xargs touch";
     scratch.rehearse(script);
+    scratch.rehearse_as(User::Own, "--continue", "touch rejected").exits(0);
     let patch = scratch
         .run("show --patch")
         .exits(0)

@@ -114,7 +114,7 @@ fn state(scratch: &Scratch) -> (Snapshot, Snapshot, String) {
             && !path.iter().any(|it| it == "__pycache__")
     });
     let report = format!(
-        "git status -s; git for-each-ref; git stash list; git config --local -l; git fsck --no-dangling; git lfs fsck --objects; {DATABASE}"
+        "git status -s; git for-each-ref; git stash list; git config --local -l | sort; git fsck --no-dangling; git lfs fsck --objects; {DATABASE}"
     );
     (files, crate::scratch::snapshot(&scratch.top.join("home")), scratch.shell(&report))
 }

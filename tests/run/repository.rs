@@ -231,7 +231,7 @@ fn report_of_all(scratch: &Scratch) -> String {
         git for-each-ref | grep -v git-annex; git log --graph --format='%H %s' --exclude='*git-annex' --all; git fsck --no-dangling; \
         git status | sed 1d; git cat-file --filters art:logo.bin; cat big; git cat-file -t $(cat .git/rebase-merge/autostash)";
     let all = format!(
-        "for it in $(find . -name .git -prune | sort); do (cd $it/.. 2>/dev/null || cd ${{it%.git}}; set +e; {report}) 2>&1; done; true"
+        "for it in $(find . -name .git -prune | sort); do (cd $it/.. 2>/dev/null || cd ${{it%.git}}; set +e; {report}) 2>&1 || true; done"
     );
     scratch.shell(&all).replace(scratch.top.to_str().unwrap(), "")
 }

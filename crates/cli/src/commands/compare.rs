@@ -1,5 +1,6 @@
 //! `dryrun compare`.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -8,7 +9,7 @@ use dryrun_plan::compare::Effects;
 use dryrun_plan::journal::Journal;
 use dryrun_plan::text::count;
 use dryrun_plan::tree::Disk;
-use dryrun_plan::{Plan, Project};
+use dryrun_plan::{GroupKind, Plan, Project, unpack};
 use dryrun_review::forms::{self, text::Detail};
 use dryrun_review::{Line, Tone};
 
@@ -41,7 +42,11 @@ enum Side {
 }
 
 pub fn run(context: &Context, arguments: Arguments) -> Result<ExitCode> {
-    let (old, new, project) = sides(context, &arguments)?;
+    let (mut old, mut new, project) = sides(context, &arguments)?;
+    if let (Side::Plan(old), Side::Plan(new)) = (&mut old, &mut new) {
+        unpack_unmatched(old, new, &project.root);
+        unpack_unmatched(new, old, &project.root);
+    }
     let policy = context.policy(&project.root)?;
     let detail = if arguments.stat { Detail::Stat } else { Detail::Full };
     let effects = [old.effects(), new.effects()];
@@ -106,6 +111,20 @@ fn sides(context: &Context, arguments: &Arguments) -> Result<(Side, Side, Projec
             Ok((Side::Plan(old), Side::Plan(plan), project))
         }
     }
+}
+
+/// Lists the files of each ignored folder that is one action in `plan` and not in `other`, as when
+/// that is its export. One whose content is gone stays one action.
+fn unpack_unmatched(plan: &mut Plan, other: &Plan, root: &Path) {
+    let trees = other.actions.iter().flat_map(|it| it.change.effects());
+    let trees = HashSet::<_>::from_iter(trees.filter(|it| it.after.is_tree()).map(|it| it.target));
+    let parts = plan.actions.iter().flat_map(|action| {
+        let is_unmatched = !action.is_in(GroupKind::Build)
+            && !action.change.touched().any(|it| trees.contains(it));
+        let parts = is_unmatched.then(|| unpack(action, &Disk, root).ok()).flatten();
+        parts.unwrap_or_else(|| vec![action.clone()])
+    });
+    plan.actions = parts.collect();
 }
 
 /// The newest plan, also if it is sealed.

@@ -128,7 +128,9 @@ pub fn uncommitted(shell: &dyn Shell, folder: &Path) -> io::Result<Vec<PathBuf>>
             output => output?,
         };
         let names = output.split(|byte| *byte == 0).filter(|name| !name.is_empty());
-        paths.extend(names.map(|name| folder.join(OsStr::from_bytes(name)).components().collect()));
+        let named = names.map(|name| folder.join(OsStr::from_bytes(name)).components().collect());
+        // `diff-files` also names each file that was only touched.
+        paths.extend(named.filter(|it: &PathBuf| arguments != submodules || it.is_dir()));
     }
     Ok(paths)
 }

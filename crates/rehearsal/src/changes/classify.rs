@@ -134,7 +134,8 @@ impl Classifier<'_> {
                 return Class::of(Zone::Scratch);
             }
         }
-        if is_folder && path.ends_with(".git") {
+        // As a file it ties a submodule or a linked work tree to its repository.
+        if path.ends_with(".git") {
             return Class::of(self.group(GroupKind::Repository, path));
         }
         let matches = is_in_ignored

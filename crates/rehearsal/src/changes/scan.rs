@@ -160,7 +160,7 @@ impl Scan<'_> {
         let entries = match self.classifier.layout.files().own_entries(folder) {
             Ok(entries) => entries,
             Err(why) => {
-                found.unreadable.push((folder.clone(), why.to_string()));
+                found.unreadable.push((folder.clone(), why.kind().to_string()));
                 return Ok(Vec::new());
             }
         };

@@ -12,32 +12,29 @@ pub(super) fn take(GitFolders { own, common, .. }: &GitFolders, baseline: &Path)
     remove_all(&Disk, baseline)?;
     fs::create_dir_all(baseline.join("logs/refs"))?;
     std::os::unix::fs::symlink(common.join("objects"), baseline.join("objects"))?;
-    let shared = ["config", "packed-refs", "refs", "reftable"].map(|name| (common, name));
+    let shared =
+        ["config", "packed-refs", "refs", "reftable", "logs/refs/stash"].map(|name| (common, name));
     for (folder, name) in shared.into_iter().chain([(own, "HEAD"), (own, "index")]) {
-        link_all(&folder.join(name), &baseline.join(name))?;
+        copy_all(&folder.join(name), &baseline.join(name))?;
     }
-    // Unlike the others, this file is written in place.
-    let _ = fs::copy(common.join("logs/refs/stash"), baseline.join("logs/refs/stash"));
     for entry in fs::read_dir(own)?.flatten() {
         if entry.file_name().as_encoded_bytes().starts_with(b"sharedindex.") {
-            link_all(&entry.path(), &baseline.join(entry.file_name()))?;
+            copy_all(&entry.path(), &baseline.join(entry.file_name()))?;
         }
     }
     Ok(())
 }
 
-/// Git replaces these files and never writes into them, so a hard link is as good as a copy.
-fn link_all(from: &Path, to: &Path) -> io::Result<()> {
+/// A hard link would change the ctime by which a person's own change is noticed.
+fn copy_all(from: &Path, to: &Path) -> io::Result<()> {
     match from.metadata() {
         Err(_) => Ok(()),
         Ok(found) if found.is_dir() => {
             fs::create_dir(to)?;
             fs::read_dir(from)?
                 .flatten()
-                .try_for_each(|entry| link_all(&entry.path(), &to.join(entry.file_name())))
+                .try_for_each(|entry| copy_all(&entry.path(), &to.join(entry.file_name())))
         }
-        // A link would change the ctime by which a person's own change to it is noticed.
-        Ok(_) if from.ends_with("config") => fs::copy(from, to).map(drop),
-        Ok(_) => fs::hard_link(from, to).or_else(|_| fs::copy(from, to).map(drop)),
+        Ok(_) => fs::copy(from, to).map(drop),
     }
 }
