@@ -11,6 +11,7 @@ mod protocol;
 mod rehearsal;
 mod rehearsal_of_others;
 mod sdk;
+mod whole_job;
 
 use std::ffi::OsStr;
 use std::fs;

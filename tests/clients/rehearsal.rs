@@ -13,11 +13,11 @@ use crate::scratch::{Outcome, Scratch};
 
 const CLAUDE: [&str; 5] = ["claude", "-p", "MAIN", "--permission-mode", "bypassPermissions"];
 
-fn rehearse(scratch: &Scratch, model: &Model, flags: &[&str]) -> Outcome {
+pub fn rehearse(scratch: &Scratch, model: &Model, flags: &[&str]) -> Outcome {
     play(scratch, model, true, "dryrun", &[&["run"], flags, &["--"], &CLAUDE].concat())
 }
 
-fn bash(id: &'static str, command: &str) -> Step {
+pub fn bash(id: &'static str, command: &str) -> Step {
     (id, "Bash", json!({"command": command, "description": format!("Step {id}")}))
 }
 
@@ -166,7 +166,7 @@ fn the_agent_keeps_its_state_its_servers_and_the_network_for_reads() {
         }
         let actions = scratch.actions().join("\n").replace(scratch.top.to_str().unwrap(), "");
         let expected = "modify dryrun.toml\ncreate other.sh\ntool mcp__memory__search_nodes\ncreate /home/notes\ncreate /tmp/body.md\n\
-            command gh pr create --body-file /tmp/body.md\ncreate dist\ncreate dist/app.js\ncommand npm publish";
+            command gh pr create --body-file /tmp/body.md\ncreate dist\ncommand npm publish";
         assert_eq!(actions, expected);
         assert!(!outcome.stderr.contains("Thrown away"), "{outcome}");
         assert_eq!(

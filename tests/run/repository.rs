@@ -213,7 +213,7 @@ const GIT_WORK: [(&str, &str); 29] = [
     (SHALLOW, "git fetch -q --deepen 1"),
     (SPARSE, "git merge -q other"),
     (SPARSE, "git sparse-checkout disable"),
-    ("git commit -qam Clean", "git sparse-checkout set nothing"),
+    ("git commit -qam Clean", "git status -s; git sparse-checkout set nothing"),
     (
         "git update-index --assume-unchanged a",
         "touch new; git add -N new; git update-index --skip-worktree dir/b; git update-index --chmod=+x a",
@@ -227,8 +227,8 @@ const GIT_WORK: [(&str, &str); 29] = [
 
 /// What git says of each repository and work tree in the project.
 fn report_of_all(scratch: &Scratch) -> String {
-    let report = "git status --porcelain=v2 --branch; git ls-files -sv; git stash list; git config --local -l; \
-        git for-each-ref | grep -v git-annex; git log --graph --format='%H %s' --exclude='*git-annex' --all; git fsck --no-dangling; \
+    let report = "git status --porcelain=v2 --branch; git ls-files -sv; git stash list; git config --local -l | sort; \
+        git for-each-ref | grep -v annex; git log --graph --format='%H %s' --exclude='*git-annex' --all; git fsck --no-dangling; \
         git status | sed 1d; git cat-file --filters art:logo.bin; cat big; git cat-file -t $(cat .git/rebase-merge/autostash)";
     let all = format!(
         "for it in $(find . -name .git -prune | sort); do (cd $it/.. 2>/dev/null || cd ${{it%.git}}; set +e; {report}) 2>&1 || true; done"

@@ -46,12 +46,21 @@ impl Route {
                     let rest = dryrun_shell::judge_at(command, &policy.networked, site);
                     !rest.has_opaque_part && rest != judgement
                 };
+                // Any install runs code from the project, so one in its environment risks no more.
+                let is_install = || {
+                    dryrun_shell::without_environments(command).is_some_and(|plain| {
+                        let plain = dryrun_shell::judge_at(&plain, &policy.networked, site);
+                        plain.landing == Some(Landing::Download) && !plain.has_opaque_part
+                    })
+                };
                 let has_need = judgement.needs.network || judgement.needs.service;
                 Self::Shell {
                     command: (*command).into(),
                     description: description.map(Into::into),
                     is_read: judgement.verdict == Verdict::Read,
-                    is_online: (has_need && !judgement.has_opaque_part) || is_allowed(),
+                    is_online: (has_need && !judgement.has_opaque_part)
+                        || is_allowed()
+                        || is_install(),
                 }
             }
             _ if judgement.verdict == Verdict::Read => Self::Read,

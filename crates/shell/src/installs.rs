@@ -1,4 +1,6 @@
-//! The part of a command that installs packages.
+//! The parts of a command that install packages.
+
+use std::iter;
 
 use crate::syntax::{self, AssignedValue, Command, CommandKind, Connector, List, Part, Word};
 use crate::{Declared, Landing, judge};
@@ -12,6 +14,36 @@ const PREPARATIONS: [&str; 4] = ["cd", "pushd", "popd", "export"];
 
 pub(crate) fn installing_part(source: &str, _: &Declared) -> Option<String> {
     of_list(source, &syntax::parse(source).ok()?).filter(|text| !text.is_empty())
+}
+
+pub(crate) fn without_environments(source: &str, _: &Declared) -> Option<String> {
+    let (list, mut text) = (syntax::parse(source).ok()?, source.to_owned());
+    let pipelines =
+        list.iter().flat_map(|it| iter::once(&it.first).chain(it.rest.iter().map(|it| &it.1)));
+    for command in pipelines.flat_map(|it| &it.commands).rev() {
+        let CommandKind::Simple { words, .. } = &command.kind else { continue };
+        let literals = Vec::from_iter(words.iter().map(literal));
+        match Vec::from_iter(literals.iter().map(String::as_str))[..] {
+            ["source" | ".", script] if in_environment(script) == Some("activate") => {
+                text.replace_range(words[0].span.range().start..words[1].span.range().end, "true");
+            }
+            [program, ..] => {
+                if let Some(name @ ("pip" | "pip3" | "python" | "python3")) =
+                    in_environment(program)
+                {
+                    text.replace_range(words[0].span.range(), name);
+                }
+            }
+            [] => {}
+        }
+    }
+    (text != source).then_some(text)
+}
+
+/// The name of a program in a virtual environment, such as `.venv/bin/pip`.
+fn in_environment(path: &str) -> Option<&str> {
+    let (folder, name) = path.rsplit_once("/bin/")?;
+    (folder.ends_with("env") && !path.contains('$')).then_some(name)
 }
 
 /// The installs in `list` and what prepares them, or `None` if those cannot be told from the rest.

@@ -141,6 +141,17 @@ pub fn installing_part(command: &str) -> Option<String> {
     guarded(command, &Declared::default(), installs::installing_part).ok().flatten()
 }
 
+/// A bash command as it would read if Python's virtual environment were active already. `None` if
+/// it names none.
+///
+/// ```
+/// let plain = dryrun_shell::without_environments(".venv/bin/pip install six");
+/// assert_eq!(plain.as_deref(), Some("pip install six"));
+/// ```
+pub fn without_environments(command: &str) -> Option<String> {
+    guarded(command, &Declared::default(), installs::without_environments).ok().flatten()
+}
+
 /// Does `work` on `text` within the limits of size, stack and time. A panic becomes a refusal.
 fn guarded<T: Send + 'static>(
     text: &str,

@@ -140,6 +140,8 @@ impl Repository {
         repository
             .refs
             .insert("HEAD".into(), head.or_else(|_| text(&["rev-parse", "HEAD"]))?.trim().into());
+        // Git-annex moves this note to itself on any `git status`.
+        repository.refs.remove("refs/annex/last-index");
         if repository.refs.remove(STASH).is_some() {
             let entries =
                 text(&["log", "-g", "--no-show-signature", "--format=%H %gs", STASH, "--"])?;

@@ -6,6 +6,7 @@ mod corpus;
 mod execution;
 mod explanations;
 mod generate;
+mod installs;
 mod limits;
 #[cfg(unix)]
 mod network;

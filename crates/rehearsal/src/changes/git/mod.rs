@@ -28,7 +28,8 @@ use crate::layout::{GIT_LOOKS_ABOVE, GitFolders, Layout};
 
 /// What a `git` action stands for, and git's scratch: among the files that all work trees share,
 /// and among those of the project's own.
-const SHARED: &str = "refs packed-refs reftable logs gc.pid gc.log info/refs lfs/tmp lfs/logs annex/tmp annex/othertmp";
+const SHARED: &str = "refs packed-refs reftable logs gc.pid gc.log info/refs lfs/tmp lfs/logs \
+    annex/tmp annex/othertmp annex/keysdb annex/keysdb.cache";
 const OWN: &str = "HEAD index refs reftable logs ORIG_HEAD FETCH_HEAD COMMIT_EDITMSG AUTO_MERGE";
 
 /// Folders that say how far a merge or the like has got. Files at the top do too.
