@@ -1,10 +1,10 @@
-//! What a rehearsal costs: to start, on a build, and on each of an agent's commands.
+//! What a rehearsal costs: to start, on a build, on an install, and on each of an agent's commands.
 
 #[allow(dead_code, reason = "only the other benchmarks hold calls")]
 mod bench;
 
 use std::fs;
-use std::io::Write;
+use std::io::{Read, Write};
 use std::os::unix::fs::symlink;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
@@ -48,6 +48,10 @@ fn main() {
         bench.command(DRYRUN).args(["run", "--"]).args(build),
     );
 
+    println!("50,000 new files in node_modules, against `cp -a` and `sync`, median of 5:");
+    install("a new folder", "true");
+    install("an old folder", "mkdir node_modules; touch node_modules/old");
+
     println!("Added to an agent's command by both hooks and the shell, median of 200:");
     let bench = project(1000);
     let claude = bench.top.join("claude");
@@ -69,6 +73,38 @@ fn project(files: usize) -> Bench {
     time(bench.command("sh").args(["-c", "git init -q && git add -A"]));
     rustix::fs::sync();
     bench
+}
+
+/// Times the end of a run that installs 1,000 packages, and its apply, after `setup`.
+fn install(name: &str, setup: &str) {
+    let packages = Bench::new();
+    for number in 0..50_000 {
+        let folder = packages.root.join(format!("{}/{}", number / 50, number / 10 % 5));
+        fs::create_dir_all(&folder).unwrap();
+        fs::write(folder.join(number.to_string()), format!("{number:0$}", number % 8000)).unwrap();
+    }
+    let copy = format!("cp -a '{}/.' node_modules", packages.root.display());
+    // A file system is slow to make files right after many were removed, so all stay until the end.
+    let benches = [(); 5].map(|()| (project(0), project(0)));
+    let rounds = benches.each_ref().map(|(direct, bench)| {
+        time(bench.command("sh").args(["-c", &format!("{setup}; sync")]));
+        let native = time(direct.command("sh").args(["-c", &format!("{copy}; sync")]));
+        let mut run = bench.command(DRYRUN);
+        run.args(["run", "--", "sh", "-c", &format!("{copy}; echo")]);
+        let mut run = run.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        run.stdout.take().unwrap().read_exact(&mut [0]).unwrap();
+        let copied = Instant::now();
+        assert!(run.wait().unwrap().success());
+        let end = copied.elapsed();
+        let [show, apply] = [&["show"][..], &["apply", "--yes"]]
+            .map(|words| time(bench.command(DRYRUN).args(words).stdout(Stdio::null())));
+        [native, end + apply, show]
+    });
+    let [native, rehearsed, show] = [0, 1, 2].map(|at| median(rounds.map(|it| it[at]).into()));
+    println!(
+        "  {name:13} native {native:>7.1?}, end and apply {rehearsed:>7.1?} {:5.2}x, show {show:.1?}",
+        rehearsed.div_duration_f64(native)
+    );
 }
 
 fn compare(name: &str, rounds: usize, native: &mut Command, rehearsed: &mut Command) {
