@@ -1,4 +1,4 @@
-//! Stored plans and journals: as version 1 wrote them, as editors leave them, and damaged.
+//! Stored plans and journals: as each version wrote them, as editors leave them, and damaged.
 
 use std::fs;
 use std::path::Path;
@@ -94,4 +94,34 @@ fn a_version_1_review_is_followed() {
     let scratch = checkout(PLAN).with("../plan.jsonl.review", review);
     scratch.run("apply ../plan.jsonl --yes").exits(0);
     assert!(scratch.read("old/x").is_some() && scratch.read("docs/new.md").is_some());
+}
+
+/// What the files and the repositories of the version 2 fixtures are like.
+const REPORT: &str = "git status -s --ignored; git log --format=%H; git ls-files -sv; git -C lib ls-files; \
+    grep -r '' --exclude-dir=.git . | sort";
+
+fn second_checkout(work: &str) -> Scratch {
+    let scratch = Scratch::new();
+    scratch.shell(&format!("{}\n{work}", include_str!("../fixtures/formats/v2/before.sh")));
+    scratch
+}
+
+#[test]
+fn a_version_2_plan_applies_and_its_journal_can_be_undone() {
+    let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../fixtures/formats/v2");
+    let direct = second_checkout(include_str!("../fixtures/formats/v2/work.sh"));
+    let scratch = second_checkout(&format!(
+        "cp -R '{}'/* ..; chmod -R u=rwX,go=rX ../stored",
+        fixtures.display()
+    ));
+    let before = scratch.shell(REPORT);
+    let digest = include_str!("../fixtures/formats/v2/digest").trim();
+    scratch.run(&format!("apply ../plan.jsonl --yes --expect {digest}")).exits(0);
+    assert_eq!(scratch.shell(REPORT), direct.shell(REPORT));
+
+    scratch.shell(
+        "cd ../state/projects/*/runs; rm -r 1; cp -R ../../../../run 1; chmod 644 1/holding/*",
+    );
+    scratch.run("undo --yes").exits(0);
+    assert_eq!(scratch.shell(REPORT), before);
 }

@@ -181,7 +181,15 @@ const SHALLOW: &str = "rm -rf .git .gitignore *; git clone -q --depth 1 file://$
 const LFS: &str = "git lfs install --local; git lfs track '*.bin'; git add .; git commit -qm Lfs";
 
 /// Each is what the person has done before, and what is rehearsed.
-const GIT_WORK: [(&str, &str); 29] = [
+const GIT_WORK: [(&str, &str); 31] = [
+    (
+        "git -c index.version=4 clone -q ../lib v",
+        "cd v; touch ff fg; git add .; git commit -qm Two",
+    ),
+    (
+        "git init -qb main --object-format=sha256 v; touch v/f; git -C v add f",
+        "cd v; touch g; git add g; git commit -qm One",
+    ),
     ("git clone -q ../lib v; echo work > v/w; echo 2 > v/f", "git -C v stash -qu"),
     (
         "git clone -q ../lib v",
@@ -289,6 +297,16 @@ fn no_part_of_git_work_arrives_without_the_rest() {
             }
         }
     }
+}
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn a_commit_in_an_ignored_repository_is_shown_too() {
+    let scratch = before_git_work("echo /v >> .gitignore; git clone -q ../lib v");
+    scratch.rehearse("cd v; echo 4 > f; git commit -qam Fourth");
+    scratch.run("show").says("Fourth").says("changes f");
+    scratch.run("apply --yes").exits(0);
+    assert_eq!(scratch.shell("cd v; git status -s; git log -1 --format=%s"), "Fourth\n");
 }
 
 #[test]

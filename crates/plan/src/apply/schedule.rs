@@ -36,7 +36,7 @@ impl Schedule {
     pub fn new(
         actions: Vec<Arc<Action>>,
         status: Vec<Status>,
-        graph: fn(&[Arc<Action>], &[Vec<usize>]) -> Dependants,
+        graph: impl FnOnce(&[Arc<Action>], &[Vec<usize>]) -> Dependants,
     ) -> Self {
         let bases = builds_on(&actions);
         // A review has settled already what falls with an action that falls.

@@ -9,7 +9,8 @@ use std::process::ExitStatus;
 use dryrun_plan::apply::{Apply, Options, Ports, Refusal, Report, Shell, Undo};
 use dryrun_plan::journal::Skip;
 use dryrun_plan::{
-    ActionMap, Draft, Header, HeldCommand, Mode, Plan, Project, StageError, Staged, State,
+    ActionMap, Content, Draft, Fingerprint, Header, HeldCommand, Mode, Plan, Project, StageError,
+    Staged, State, Target,
 };
 
 use crate::simulated::{Fault, Node, Simulated};
@@ -75,8 +76,11 @@ impl Shell for World {
 
 impl World {
     fn new(has_hard_links: bool, script: fn(&mut Draft) -> Result<(), StageError>) -> Self {
-        let (disk, root, nothing) =
-            (Simulated::new(original(), has_hard_links), Path::new("/p"), ActionMap::default());
+        Self::on(Simulated::new(original(), has_hard_links), script)
+    }
+
+    fn on(disk: Simulated, script: impl FnOnce(&mut Draft) -> Result<(), StageError>) -> Self {
+        let (root, nothing) = (Path::new("/p"), ActionMap::default());
         let mut draft = Draft::new(Staged::new(root, &disk, &nothing), 1, 1);
         script(&mut draft).unwrap();
         let plan = Plan {
@@ -204,6 +208,47 @@ fn undo_fails_anywhere() {
                 case
             )) > 500
         );
+    }
+}
+
+/// A plan that replaces one tree by another, which a rehearsal has stored.
+fn with_trees(has_hard_links: bool) -> World {
+    let (root, target) = (Path::new("/p"), Path::new("/p/modules"));
+    let stored = State::new("/state").project(root).store.join("blobs/1");
+    let mut entries = Snapshot::new();
+    for (top, text) in [(target, "old"), (&stored, "new")] {
+        entries.extend(top.join("lib").ancestors().map(|it| (it.into(), Node::Folder(0o755))));
+        entries.insert(top.join("lib").join(text), Node::File(0o644, text.into()));
+        entries.insert(top.join("link"), Node::Link(text.into()));
+    }
+    let disk = Simulated::new(entries, has_hard_links);
+    let [old, new] = [target, &stored].map(|top| Fingerprint::of_tree(&disk, top).unwrap());
+    World::on(disk, |draft| {
+        draft.delete_known(target, old)?;
+        let content = Content::Copy(Target::new(root, &stored));
+        draft.put(target, Fingerprint::Absent, new, Some(content))
+    })
+}
+
+#[test]
+fn a_tree_comes_and_goes_whole_wherever_it_fails() {
+    for has_hard_links in [true, false] {
+        let fresh = with_trees(has_hard_links);
+        let applied = fresh.fork();
+        assert_eq!(applied.resume().unwrap().done.len(), 2);
+        let (original, planned) = (fresh.disk.snapshot("/p"), applied.disk.snapshot("/p"));
+        assert!(planned.contains_key(Path::new("/p/modules/lib/new")));
+        let ends = [&fresh, &applied].map(|it| it.disk.snapshot("/p/modules"));
+        let check = |world: &World, case: &str| {
+            let now = world.disk.snapshot("/p/modules");
+            assert!(now.is_empty() || ends.contains(&now), "{case}");
+            world.fork().recovers(World::undo, &original, case);
+        };
+        let states = fresh.crash(World::resume, 1, |world, case| {
+            check(world, case);
+            world.recovers(World::resume, &planned, case);
+        });
+        assert!(states + applied.crash(World::undo, 1, check) > 200);
     }
 }
 

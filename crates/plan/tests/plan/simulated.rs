@@ -8,7 +8,7 @@ use std::io::{self, Cursor, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
 use dryrun_plan::Mode;
-use dryrun_plan::tree::{FileType, Metadata, Tree, TreeMut};
+use dryrun_plan::tree::{FileType, Metadata, Tree, TreeMut, rebase};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Node {
@@ -37,7 +37,7 @@ pub enum Fault {
 pub struct Simulated {
     live: RefCell<Image>,
     durable: RefCell<Image>,
-    /// Whether hard links work, as they do within one file system.
+    /// Whether hard links and renames work between `/p` and the rest, as within one file system.
     pub has_hard_links: bool,
     fault: Cell<Option<(usize, Fault)>>,
     operations: Cell<usize>,
@@ -267,8 +267,20 @@ impl TreeMut for Simulated {
 
     fn rename_new(&self, from: &Path, to: &Path) -> io::Result<()> {
         self.operate(true)?;
+        if !self.has_hard_links && from.starts_with("/p") != to.starts_with("/p") {
+            return Err(ErrorKind::CrossesDevices.into());
+        }
         self.name(to, self.find(from)?)?;
-        self.unname(from)
+        if self.list(from)?.is_empty() {
+            return self.unname(from);
+        }
+        // A full folder moves in one step, and at once. What was not synced in it still is not.
+        for image in [&self.live, &self.durable] {
+            let names = &mut image.borrow_mut().names;
+            let moved = Vec::from_iter(names.extract_if(.., |path, _| path.starts_with(from)));
+            names.extend(moved.into_iter().map(|(path, at)| (rebase(&path, from, to), at)));
+        }
+        Ok(())
     }
 
     fn remove_file(&self, path: &Path) -> io::Result<()> {

@@ -24,7 +24,7 @@ impl PlanSync<'_> {
         let mut found = None;
         if let Some(view) = view {
             let (_, last) = self.look_after(view, &self.the_run(), Stage::End)?;
-            self.record_folded(&last.folded, Stage::End)?;
+            self.record_folded(view, &last.folded, Stage::End)?;
             found = Some(last);
         }
         let mut plan = load(self.session, self.layout)?;
@@ -119,7 +119,7 @@ impl PlanSync<'_> {
         }
         let mut carried =
             self.look(view, &self.the_run(), Stage::End, &Wanted { by_hand: Vec::new(), named })?.0;
-        carried.extend(self.record_folded(&self.temporary.clone(), Stage::End)?);
+        carried.extend(self.record_folded(view, &self.temporary.clone(), Stage::End)?);
         // The last look has put in those already that could not be recorded.
         carried.retain(|it| {
             it.change.is_file_action()
@@ -207,7 +207,7 @@ impl PlanSync<'_> {
             note("Left out, as caches", caches.map(name)),
             note("Left out, as what is no file, link or folder", found.special.iter().map(name)),
             (touched > 0)
-                .then(|| format!("Only the time changes of {}.", count(touched, "more file"))),
+                .then(|| format!("New modification time only: {}.", count(touched, "more file"))),
             Leftovers::find(&classifier, &staged, &[]).note(),
         ];
         stale.chain(notes.into_iter().flatten()).collect()

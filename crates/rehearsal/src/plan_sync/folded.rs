@@ -9,6 +9,7 @@ use std::sync::Arc;
 use dryrun_plan::tree::{Disk, FileType, Metadata, rebase};
 use dryrun_plan::{Action, Change, Command, GroupKind, Target};
 use dryrun_shell::installing_part;
+use dryrun_view::View;
 
 use super::timeline::Ran;
 use super::{Batch, PlanSync, Stage};
@@ -22,6 +23,7 @@ impl PlanSync<'_> {
     /// Records the folded folders at `tops`, each under the call that wrote most of it.
     pub(super) fn record_folded(
         &mut self,
+        view: &View,
         tops: &[PathBuf],
         stage: Stage,
     ) -> Result<Vec<Arc<Action>>, Error> {
@@ -40,6 +42,7 @@ impl PlanSync<'_> {
                     self.replace_by_install(&mut batch);
                 }
             }
+            self.add_git_actions(view, &mut batch, None, stage)?;
             let busiest =
                 calls.iter().max_by_key(|(_, files)| **files).map(|(at, _)| &self.timeline.0[*at]);
             let mut cause = busiest.map_or_else(|| self.the_run(), |ran| ran.cause.clone());

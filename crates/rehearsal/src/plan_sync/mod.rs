@@ -2,9 +2,10 @@
 
 mod finish;
 mod folded;
+mod git;
 mod timeline;
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -25,8 +26,8 @@ pub(crate) use timeline::Cause;
 use timeline::{Ran, Timeline};
 
 use crate::changes::{
-    Annotation, Classifier, ConcurrentEdits, Depth, Found, GitChange, OtherRepositories, Recorded,
-    Recording, RepositoryWatch, Scan, Scanner, Store, Transfer, Wanted, list, put_after_git,
+    Annotation, Classifier, ConcurrentEdits, Depth, Found, OtherRepositories, Recorded, Recording,
+    RepositoryWatch, Scan, Scanner, Store, Transfer, Wanted, list,
 };
 use crate::layout::Layout;
 use crate::session::{BLOBS, Session};
@@ -189,7 +190,7 @@ impl<'a> PlanSync<'a> {
     pub fn before_held(&mut self, view: &View, named: Vec<PathBuf>) -> Result<(), Error> {
         let wanted = Wanted { by_hand: Vec::new(), named: self.only_written(named) };
         let (_, found) = self.look(view, &self.the_run(), Stage::BeforeHeld, &wanted)?;
-        self.record_folded(&found.folded, Stage::BeforeHeld)?;
+        self.record_folded(view, &found.folded, Stage::BeforeHeld)?;
         if self.problems.is_empty() {
             return Ok(());
         }
@@ -231,7 +232,7 @@ impl<'a> PlanSync<'a> {
             let classifier = self.classifier();
             let is_minor = |top: &&PathBuf| classifier.of(top, true).is_in(GroupKind::Build);
             let tops = Vec::from_iter(found.folded.iter().filter(|it| !is_minor(it)).cloned());
-            actions.extend(self.record_folded(&tops, stage)?);
+            actions.extend(self.record_folded(view, &tops, stage)?);
         }
         Ok((actions, found))
     }
@@ -313,8 +314,10 @@ impl<'a> PlanSync<'a> {
         let mut depth = if is_quick { Depth::Quick } else { Depth::Full };
         let staged = Staged::new(self.layout.root(), &Disk, &self.files);
         let repository = self.repository.as_mut().filter(|it| it.is_intact());
-        let own =
-            or_stale(repository.map_or(Ok(None), |it| it.changes(view, &staged, depth)), stage)?;
+        let own = git::or_stale(
+            repository.map_or(Ok(None), |it| it.changes(view, &staged, depth)),
+            stage,
+        )?;
         // A commit must find every file that it holds in the plan ahead of it.
         depth = if own.is_some() { Depth::Full } else { depth };
         let mut classifier = self.classifier();
@@ -323,12 +326,7 @@ impl<'a> PlanSync<'a> {
 
         let call = self.last_ids()?.0 + 1;
         let mut batch = self.draft_files(&classifier, &found, &wanted.by_hand, call, stage)?;
-        let mut changes = Vec::new();
-        for folder in self.other_repositories(&batch.actions) {
-            changes.extend(or_stale(self.others.changes(self.layout, view, &folder), stage)?);
-        }
-        changes.extend(own);
-        self.add_git_actions(&mut batch, changes);
+        self.add_git_actions(view, &mut batch, own, stage)?;
         let actions = self.append(cause, batch)?;
         self.repository.as_mut().map(RepositoryWatch::confirm);
         for top in &found.folded {
@@ -409,40 +407,6 @@ impl<'a> PlanSync<'a> {
         Ok(batch)
     }
 
-    /// The folders of the repositories whose files `actions` change, but for the project's own.
-    fn other_repositories(&self, actions: &[Arc<Action>]) -> BTreeSet<PathBuf> {
-        let groups =
-            actions.iter().filter(|it| it.is_in(GroupKind::Repository)).flat_map(|it| &it.group);
-        let is_own = |folder: &PathBuf| {
-            self.repository.as_ref().is_some_and(|it| it.is_intact() && it.is_own(folder))
-        };
-        groups
-            .map(|group| group.target.under(self.layout.root()))
-            .filter(|it| !is_own(it))
-            .collect()
-    }
-
-    fn add_git_actions(&self, batch: &mut Batch, changes: Vec<GitChange>) {
-        let (mut put_away, mut checked_out) = (BTreeSet::new(), BTreeSet::new());
-        let (call, root) = (batch.after.0 + 1, self.layout.root());
-        for change in changes {
-            // Its commits may hold the only copy of what this call loses, and surely of what the next does.
-            let holds_more =
-                change.git.refs.is_empty() || change.git.committed.iter().any(|it| it.is_put_away);
-            let action = batch.push(Change::Git(change.git));
-            (action.stale, action.by_command) =
-                (change.stale.map(Into::into), Some(call + u32::from(!holds_more)));
-            put_away.extend(change.put_away);
-            checked_out.extend(change.checked_out);
-        }
-        if !put_away.is_empty() || !checked_out.is_empty() {
-            put_after_git(&mut batch.actions, |change| {
-                change.destroyed().is_some_and(|it| put_away.contains(&it.target.under(root)))
-                    || change.effects().any(|it| checked_out.contains(&it.target.under(root)))
-            });
-        }
-    }
-
     /// Adds `batch` to the plan as one call of `cause`.
     fn append(&mut self, cause: &Cause, batch: Batch) -> Result<Vec<Arc<Action>>, Error> {
         let Batch { after, mut actions, recorded, transfers, install } = batch;
@@ -510,17 +474,6 @@ impl<'a> PlanSync<'a> {
         let preview = Preview::of_actions(&summary, self.staged(), actions);
         listener.report(Report::new(&cause.tool, &cause.input, &preview), self.plan_path());
     }
-}
-
-/// Git work that cannot be read is tried again later. At the end it is a stale action, with which
-/// all falls that it may have saved.
-fn or_stale(change: io::Result<Option<GitChange>>, stage: Stage) -> io::Result<Option<GitChange>> {
-    change.or_else(|why| match stage {
-        Stage::End => Ok(Some(GitChange::unrecorded(&why))),
-        _ => {
-            Err(io::Error::new(why.kind(), format!("the repository could not be recorded: {why}")))
-        }
-    })
 }
 
 /// Whether the view shows what `action` does. A held command has not run, and a held change to the

@@ -53,5 +53,10 @@ fn remove_attributes(path: &Path) -> bool {
     let mut names = [0; 1024];
     let length = rustix::fs::llistxattr(path, &mut names[..]).unwrap_or(0);
     let own = names[..length].split(|byte| *byte == 0).filter(|name| name.starts_with(ATTRIBUTES));
-    own.map(|name| rustix::fs::lremovexattr(path, name)).count() > 0
+    let mut had_any = false;
+    for name in own {
+        had_any = true;
+        let _ = rustix::fs::lremovexattr(path, name);
+    }
+    had_any
 }
