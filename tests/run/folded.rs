@@ -73,7 +73,7 @@ fn a_folder_is_one_row_and_its_content_stays_beside_the_plan() {
     );
     assert_eq!(rows.len(), 3, "{shown}");
     for row in [
-        "modify  ignored files in src/  (12 files, 0 bytes",
+        "create  ignored files in src/  (12 files, 0 bytes",
         "modify  data/  (ignored, 1 file, 106.3 KiB",
         "modify  node_modules/  (built or installed, 151 files, 492 bytes",
     ] {

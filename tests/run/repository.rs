@@ -95,9 +95,10 @@ fn no_commit_follows_a_change_that_was_left_out() {
 fn hooks_and_config_are_carried_and_deserve_a_look() {
     let scratch = repository();
     scratch.rehearse("echo evil > .git/hooks/pre-push; git config a.b c; git commit -qam Both");
-    let shown =
-        scratch.run("show").says("! Git hooks and settings: .git/config; .git/hooks/pre-push");
-    shown.says("+evil").says("+[a]");
+    let shown = scratch
+        .run("show")
+        .says("! Git hooks and settings: .git/hooks/pre-push; a.b in .git/config");
+    shown.says("+evil").says("a.b: nothing -> c");
     let id = scratch.plan_id();
     scratch.run("apply --yes --except .git/hooks").exits(3).says("builds on");
     assert_eq!(scratch.shell("git log --format=%s; git config a.b || true"), "first\n");
@@ -297,6 +298,59 @@ fn no_part_of_git_work_arrives_without_the_rest() {
             }
         }
     }
+}
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn the_configuration_is_stale_only_in_the_keys_that_change() {
+    let script = "git switch -qc new --track old; git config --add a.b 1; git config --add a.b -2; git config --unset c.d";
+    let (scratch, direct) =
+        (before_git_work("git config c.d e"), before_git_work("git config c.d e"));
+    direct.shell(script);
+    scratch.rehearse(script);
+    let apply = format!("apply {} --yes", scratch.plan_id());
+    scratch.shell("git config a.b mine");
+    scratch.run(&apply).exits(3).says("a.b has changed in .git/config");
+    scratch.shell("git config --unset a.b");
+    scratch.run(&apply).exits(0);
+    assert_eq!(scratch.read(".git/config"), direct.read(".git/config"));
+    assert_eq!(scratch.shell("git rev-parse --abbrev-ref @{-1}"), "main\n");
+
+    let keys = "git config --get-regexp '^(a|c|pull|branch)[.]' | sort";
+    scratch.shell("git config pull.rebase true");
+    scratch.run("undo --yes").exits(0).says(&format!("`dryrun {}` applies it again", &apply[..14]));
+    assert_eq!(scratch.shell(keys), "c.d e\npull.rebase true\n");
+    scratch.run(&apply).exits(0);
+}
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn what_git_work_drops_deserves_a_look_and_outlasts_gits_gc() {
+    let scratch = before_git_work(&format!(
+        "{DIVERGE}; git switch -q main; echo staged > s; git add s; rm s"
+    ));
+    let before = report_of_all(&scratch);
+    scratch.rehearse("git branch -qD old; git stash clear; git reset -q");
+    scratch
+        .run("show")
+        .says("! Commits and stashes that are dropped")
+        .says(" Theirs")
+        .says(" WIP on main");
+    scratch.run("apply --yes").exits(0);
+    scratch.shell("git reflog expire --expire=now --all; git gc -q --prune=now");
+    scratch.run("undo --yes").exits(0);
+    assert_eq!(report_of_all(&scratch), before);
+}
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn undo_leaves_the_files_of_a_commit_that_stays() {
+    let scratch = repository();
+    scratch.rehearse("echo x >> a; touch new; git add -A; git commit -qm Both");
+    scratch.run("apply --yes").exits(0);
+    scratch.shell("git commit -q --allow-empty -m Mine");
+    scratch.run("undo --yes").exits(3);
+    assert_eq!(scratch.shell("git status -s"), "");
 }
 
 #[test]

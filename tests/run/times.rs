@@ -53,3 +53,30 @@ fn a_persons_build_or_edit_since_never_makes_an_old_output_look_fresh() {
     scratch.run("apply --yes").exits(0);
     assert_eq!(scratch.shell("make -s; cat build/y.out"), "2\nmine\n");
 }
+
+#[test]
+#[ignore = "needs user namespaces and make"]
+fn what_was_built_from_a_change_that_is_left_out_is_built_again() {
+    for (meanwhile, flags, expected) in
+        [("echo mine > a.in", "", "mine\n"), ("true", "--except a.in", "a\n")]
+    {
+        let scratch = project();
+        scratch.rehearse("echo 2 > a.in; make -s");
+        scratch.shell(meanwhile);
+        scratch.run(&format!("apply --yes {flags}"));
+        assert_eq!(
+            scratch.shell("head -1 build/y.out; make -s; head -1 build/y.out"),
+            format!("2\n{expected}")
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs user namespaces and make"]
+fn undo_makes_no_old_output_look_fresh() {
+    let scratch = project().with("a.in", "mine\n");
+    scratch.rehearse("make -s");
+    scratch.run("apply --yes").exits(0);
+    scratch.run("undo --yes").exits(0);
+    assert_eq!(scratch.shell("cat z.out; make -s; cat z.out"), "a\nmine\n");
+}

@@ -166,10 +166,15 @@ impl Chosen {
 
     /// How to name this plan in a command to type.
     pub fn name(&self) -> String {
-        match self.project.plan_path(&self.plan.header.id).canonicalize() {
-            Ok(automatic) if automatic == self.path => self.plan.header.id.clone(),
-            _ => shell_words::quote(&self.path.to_string_lossy()).into(),
-        }
+        name_of(&self.project, &self.plan.header.id, &self.path)
+    }
+}
+
+/// How to name the plan `id`, whose file is at `path`, in a command to type.
+pub fn name_of(project: &Project, id: &str, path: &Path) -> String {
+    match project.plan_path(id).canonicalize() {
+        Ok(automatic) if automatic == path => id.into(),
+        _ => shell_words::quote(&path.to_string_lossy()).into(),
     }
 }
 

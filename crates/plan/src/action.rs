@@ -69,10 +69,18 @@ impl Action {
         self.group.as_ref().is_some_and(|group| group.kind == kind)
     }
 
+    /// Whether a rehearsed command wrote it where git does not look, as a build does.
+    pub fn is_product(&self) -> bool {
+        self.is_ignored && self.by_command.is_some()
+    }
+
     /// The group in whose row it is shown, if it has no row of its own.
     pub fn folded_into(&self) -> Option<&Group> {
-        let target = self.change.effects().next()?.target;
-        self.group.as_ref().filter(|group| group.folds(target))
+        let Effect { target, before, after } = self.change.effects().next()?;
+        // A submodule's `.git` is one file.
+        let is_all =
+            |group: &Group| group.target == *target && (before.is_file() || after.is_file());
+        self.group.as_ref().filter(|group| group.folds(target) && !is_all(group))
     }
 
     /// Whether an undo can take all of it back. If not, it must never run twice unasked.

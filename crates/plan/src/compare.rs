@@ -234,5 +234,5 @@ fn git_key(git: &Git) -> String {
     let stashed = git.stash.as_ref().map(|it| it.after.len() as isize - it.before.len() as isize);
     let written = Vec::from_iter(git.committed.iter().map(|it| (&it.path, &it.after)));
     let lists = (Vec::from_iter(refs), Vec::from_iter(messages), Vec::from_iter(staged));
-    format!("git {:?}", (lists, stashed, written, &git.distances, &git.other))
+    format!("git {:?}", (lists, stashed, written, &git.distances, &git.config, &git.other))
 }

@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use crate::action::{Action, CallId, Change, Kind};
+use crate::git::Git;
 use crate::group::{Group, GroupKind};
+use crate::target::Target;
 
 /// For each action, those that cannot go without it. Beyond what [`builds_on`](crate::builds_on)
 /// says, and in either direction of the plan's order:
@@ -32,9 +34,23 @@ impl Dependants {
         Self::new(actions, bases, |action| action.call)
     }
 
-    /// The graph of an undo's steps, in which a group is whole across its calls.
-    pub fn of_undo(steps: &[Arc<Action>], bases: &[Vec<usize>]) -> Self {
-        Self::new(steps, bases, |_| 0)
+    /// The graph of an undo's steps, in which a group is whole across its calls, and a file goes
+    /// back only with the commit that has it. `in_project` gives the target of a path in the index.
+    pub fn of_undo(
+        steps: &[Arc<Action>],
+        bases: &[Vec<usize>],
+        in_project: impl Fn(&Target) -> Target,
+    ) -> Self {
+        let (mut graph, mut staged_by) = (Self::new(steps, bases, |_| 0), HashMap::new());
+        for (at, step) in steps.iter().enumerate() {
+            if let Change::Git(git @ Git { other: None, .. }) = &step.change {
+                staged_by.extend(git.index.keys().map(|path| (in_project(path), at)));
+            }
+            for git in step.change.effects().filter_map(|it| staged_by.get(it.target)) {
+                graph.lists[*git].push(at);
+            }
+        }
+        graph
     }
 
     fn new(actions: &[Arc<Action>], bases: &[Vec<usize>], scope: fn(&Action) -> CallId) -> Self {

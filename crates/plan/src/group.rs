@@ -48,9 +48,18 @@ impl Group {
     pub fn folds(&self, path: &Target) -> bool {
         match self.kind {
             GroupKind::Build | GroupKind::IgnoredFolder | GroupKind::IgnoredFiles => true,
-            GroupKind::Repository => !self.has_setting_at(path),
+            // At the root it is the files of a checkout, in an undo.
+            GroupKind::Repository => !self.target.is_root() && !self.has_setting_at(path),
             GroupKind::Database => false,
             GroupKind::Temporary => *path != self.target,
+        }
+    }
+
+    /// What its row is called.
+    pub fn subject(&self) -> String {
+        match self.kind {
+            GroupKind::IgnoredFiles => format!("ignored files in {}/", self.target),
+            _ => format!("{}/", self.target),
         }
     }
 

@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
+use std::sync::Arc;
 use std::{fs, io};
 
 use dryrun_plan::apply::Ports;
@@ -12,7 +13,9 @@ use dryrun_plan::diff::{Hunk, hunks};
 use dryrun_plan::git::{Committed, Git, blob_name};
 use dryrun_plan::net::{Contents, Net, PathChange};
 use dryrun_plan::text::size;
-use dryrun_plan::{ActionId, Change, Fingerprint, MAX_CONTENT_BYTES, Plan, Target, project};
+use dryrun_plan::{
+    Action, ActionId, Change, Fingerprint, MAX_CONTENT_BYTES, Plan, Target, project,
+};
 use tempfile::TempDir;
 
 /// Reads the objects of a plan, which no repository has before an apply.
@@ -47,7 +50,8 @@ impl<'a> Commits<'a> {
 
     /// Whether a row has a diff of `path`, though perhaps not of each of its versions.
     pub fn has_row(&self, path: &Target) -> bool {
-        self.rows().contains_key(path)
+        let is_submodule = |action: &Arc<Action>| matches!(&action.change, Change::Git(Git { other: Some(other), .. }) if other.top == *path);
+        self.rows().contains_key(path) || self.plan.actions.iter().any(is_submodule)
     }
 
     /// The diff of each version that the action `id` commits or stages, and that no row shows.

@@ -141,7 +141,13 @@ impl Sheet<'_> {
             Instance::Entry(at, detail) => match self.subject(&self.net.entries[*at], secrets) {
                 subject if detail.is_empty() => subject,
                 subject if detail.starts_with(&subject) => detail.clone(),
-                _ if concern.topic == Topic::Committed => detail.clone(),
+                _ if matches!(
+                    concern.topic,
+                    Topic::Committed | Topic::Dropped | Topic::GitHook
+                ) =>
+                {
+                    detail.clone()
+                }
                 subject if concern.topic == Topic::Variables => format!("{detail} in {subject}"),
                 subject => format!("{subject}: {detail}"),
             },

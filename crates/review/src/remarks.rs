@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use dryrun_plan::diff::{Hunk, Sign};
-use dryrun_plan::git::{Git, SHOWN_DIGITS};
+use dryrun_plan::git::{Git, SHOWN_DIGITS, Setting};
 use dryrun_plan::net::{Difference, Folded, Form, PathChange};
 use dryrun_plan::review::{Choice, Standing};
 use dryrun_plan::text::{Visible, count, size};
@@ -41,9 +41,10 @@ pub(crate) fn folded_remarks(
         GroupKind::IgnoredFolder => Some("ignored".into()),
         _ => None,
     });
-    if *written > 0 || *deleted == 0 {
+    if *written > 0 {
         remarks.extend([count(*written as usize, "file"), size(*bytes)]);
     }
+    remarks.extend((written + deleted == 0).then(|| "only folders".into()));
     remarks.extend((*deleted > 0).then(|| format!("{} deleted", count(*deleted as usize, "file"))));
     remarks
 }
@@ -138,6 +139,14 @@ fn git_lines(git: &Git) -> String {
     lines.extend(
         git.stash.iter().map(|it| format!("stash: {} -> {} deep", it.before.len(), it.after.len())),
     );
+    for Setting { key, before, after } in &git.config {
+        let [before, after] = [before, after].map(|values| match &values[..] {
+            [] => "nothing".into(),
+            _ => Visible::line(&values.join(", ")).to_string(),
+        });
+        lines.push(format!("{key}: {before} -> {after}"));
+    }
+    lines.extend(git.dropped.iter().map(|commit| format!("- {commit}")));
     let mut files = HashMap::<_, Vec<_>>::new();
     for file in &git.committed {
         let verb = match (&file.before, &file.after) {

@@ -11,7 +11,7 @@ use dryrun_plan::text::{Visible, size};
 use dryrun_plan::{Action, Counts};
 
 use super::apply::explain;
-use crate::context::Context;
+use crate::context::{Context, name_of};
 use crate::error::{DONE_IN_PART, Error, Result, hint};
 use crate::prompt::confirm;
 use crate::render::{self, BOLD, NOTE, ago, run::Meter};
@@ -37,12 +37,16 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<ExitCode> {
     }
 
     let (apply, commands, holding) = (undo.apply().run, undo.commands(), undo.holding());
+    let plan = undo.apply().plan_path(&project.root).filter(|path| path.is_file());
+    let plan = plan.map(|path| name_of(&project, &undo.apply().plan, &path));
     let mut meter = Meter::new();
     let report = undo.run(&mut |progress| meter.show(progress)).map_err(refused)?;
     drop(meter);
     let _ = conclude(&report, &commands, &holding);
     if !report.is_complete() {
         hint(&format!("`dryrun undo {apply}` tries what is left again"));
+    } else if let Some(plan) = plan.filter(|_| commands.is_empty()) {
+        hint(&format!("`dryrun apply {plan}` applies it again"));
     }
     Ok(match report.is_complete() && !commands.is_empty() {
         true => ExitCode::from(DONE_IN_PART),

@@ -11,14 +11,17 @@ use super::{BAD, DIM, GOOD, NOTE, PLACE};
 
 /// The id, the kind and the target, on one line.
 pub fn line(action: &Action) -> String {
-    let kind = action.change.kind();
+    line_of(action, action.change.kind(), &action.change.subject())
+}
+
+fn line_of(action: &Action, kind: Kind, subject: &str) -> String {
     let style = match kind {
         Kind::Create => GOOD,
         Kind::Modify => NOTE,
         Kind::Delete => BAD,
         Kind::Move | Kind::Command | Kind::Git | Kind::Tool => PLACE,
     };
-    format!("{:>4} {style}{kind:7}{style:#} {}", action.id, action.change.subject())
+    format!("{:>4} {style}{kind:7}{style:#} {subject}", action.id)
 }
 
 /// What to know of a command or a tool call before it runs.
@@ -45,9 +48,14 @@ pub fn write_folded(
     more: usize,
     remarks: &[String],
 ) -> io::Result<()> {
-    let group = action.folded_into().filter(|_| more > 0);
-    let others = group.map(|it| format!("and {} in {}/", count(more, "more action"), it.target));
-    write(out, action, &Vec::from_iter(others.into_iter().chain(remarks.iter().cloned())))
+    let Some(group) = action.folded_into().filter(|_| more > 0) else {
+        return write(out, action, remarks);
+    };
+    let is_new = action.change.effects().any(|it| *it.target == group.target)
+        && action.change.kind() == Kind::Create;
+    let line = line_of(action, if is_new { Kind::Create } else { Kind::Modify }, &group.subject());
+    let remarks = [&[count(more + 1, "action")], remarks].concat();
+    writeln!(out, "{line}  {DIM}({}){DIM:#}", remarks.join(", "))
 }
 
 /// The line with `remarks`, and under it all of a command or of a tool's input.

@@ -22,7 +22,7 @@ use super::trees::hold_tree;
 use crate::action::{Action, Change, Move, Put};
 use crate::content::{Content, spliced};
 use crate::fingerprint::{Fingerprint, Mode};
-use crate::journal::{Event, Journal, Skip};
+use crate::journal::{Event, Journal};
 use crate::target::Target;
 use crate::tree::{FileType, TreeMut, remove_all};
 
@@ -122,8 +122,9 @@ impl Executor<'_> {
         let mut switched = Vec::new();
         for (at, action, places) in ready {
             unsynced.add_folder_of(&places.target);
-            let why_not = self.look_again(&action).map_err(Failure::of(&action))?;
-            if why_not.is_none() && self.schedule.status[at] == Status::Pending {
+            let again = self.checker.targets(&action, Trees::ByHash, &|_| false);
+            let again = again.map_err(Failure::of(&action))?;
+            if matches!(again, Readiness::Ready) && self.schedule.status[at] == Status::Pending {
                 self.switch(&action, &places, &mut unsynced).map_err(Failure::of(&action))?;
                 switched.push((at, action));
                 continue;
@@ -132,8 +133,10 @@ impl Executor<'_> {
                 tree.remove_if_there(path).map_err(Failure::of(&action))?;
             }
             self.journal.events.push(Event::Dropped(action.id));
-            if let Some(why) = why_not {
-                self.skip(at, why);
+            match again {
+                Readiness::Skip(why) => self.skip(at, why),
+                Readiness::AlreadySo => self.conclude(at, Event::Found),
+                Readiness::Ready => {}
             }
         }
         unsynced.sync(tree)?;
@@ -180,6 +183,12 @@ impl Executor<'_> {
             Change::Put(put) if put.keeps_content() => return Ok(()),
             Change::Put(put) => {
                 self.write_waiting(put, places)?;
+                // With its old time back, build tools would take a source for unchanged. A product
+                // with a new one would pass for up to date.
+                let is_source = put.before.is_file() && !action.is_product();
+                if self.checker.is_undo && is_source && put.after.hash().is_some() {
+                    tree.set_mtime(&places.waiting, None)?;
+                }
                 if let Some(mtime) = put.mtime {
                     tree.set_mtime(&places.waiting, Some(self.times.of(action, mtime)))?;
                 }
@@ -223,28 +232,14 @@ impl Executor<'_> {
             true => duplicate(tree, source, waiting)?,
             false => tree.copy_new(source, waiting)?,
         }
-        match put.after {
-            Fingerprint::LargeFile { mtime, .. } => tree.set_mtime(waiting, Some(mtime))?,
-            // With its old time back, build tools would take the file for unchanged.
-            _ if self.checker.is_undo && put.before.is_file() => tree.set_mtime(waiting, None)?,
-            _ => {}
+        if let Fingerprint::LargeFile { mtime, .. } = put.after {
+            tree.set_mtime(waiting, Some(mtime))?;
         }
         match Fingerprint::take_like(tree, waiting, &put.after)? {
             Fingerprint::LargeFile { size, .. } if size == put.after.size() => Ok(()),
             copy if copy.same_content(&put.after) => Ok(()),
             _ => Err(io::Error::other(format!("{} changed while it was copied", source.display()))),
         }
-    }
-
-    /// Why `action` cannot be carried out after all, if its target has changed since the first look.
-    fn look_again(&self, action: &Action) -> io::Result<Option<Skip>> {
-        Ok(match self.checker.targets(action, Trees::ByHash, &|_| false)? {
-            Readiness::Ready => None,
-            Readiness::Skip(why) => Some(why),
-            Readiness::AlreadySo => {
-                Some(Skip::Stale("something else has just done the same".into()))
-            }
-        })
     }
 
     /// Step 3.

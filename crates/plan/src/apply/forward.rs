@@ -262,7 +262,10 @@ impl<'a> Apply<'a> {
         }
         let (checker, schedule, answers) = (self.checker, self.schedule, Vec::new());
         let single_use = single_use(&schedule.actions, root, &self.project.store);
-        let times = Times::new(self.plan.header.created.nanoseconds(), self.plan.touched.clone());
+        let mut times =
+            Times::new(self.plan.header.created.nanoseconds(), self.plan.touched.clone());
+        let mut pairs = schedule.actions.iter().zip(&self.plan.actions);
+        times.has_partial_source = pairs.any(|(a, b)| !a.change.effects().eq(b.change.effects()));
         Ok(Executor {
             ports,
             root,

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use crate::action::{Action, ActionId, Change, Kind, Move, Put};
 use crate::content::Content;
 use crate::fingerprint::{Fingerprint, Mode};
+use crate::git::Git;
 use crate::group::{Group, GroupKind};
 use crate::journal::{Changed, Event, Journal, RunFolder};
 use crate::target::Target;
@@ -47,16 +48,20 @@ pub(super) fn steps(tree: &dyn Tree, apply: &Journal, root: &Path) -> Vec<Arc<Ac
             0 => "Take back a folder made on the way".into(),
             _ => format!("Take back action {call}").into(),
         };
-        let (group, is_ignored) = groups.by_action.get(&call).cloned().unwrap_or_default();
-        Arc::new(Action { group, is_ignored, ..Action::new(id, call, reason, change) })
+        let mut step = Action::new(id, call, reason, change);
+        if let Some((action, group)) = groups.by_action.get(&call) {
+            (step.is_ignored, step.by_command) = (action.is_ignored, action.by_command);
+            step.group.clone_from(group);
+        }
+        Arc::new(step)
     };
     changes.into_iter().zip(1..).map(step).collect()
 }
 
 /// What the file actions of an apply were part of.
 struct Groups<'a> {
-    /// Each one's group, and whether git ignores it.
-    by_action: HashMap<ActionId, (Option<Group>, bool)>,
+    /// Each one, with its group.
+    by_action: HashMap<ActionId, (&'a Action, Option<Group>)>,
     created: HashSet<&'a Target>,
 }
 
@@ -77,9 +82,7 @@ impl<'a> Groups<'a> {
             let follows_git = git.is_some_and(|git| git.call == action.call && git.id < action.id);
             let with_git = follows_git
                 .then(|| Group { kind: GroupKind::Repository, target: Target::new(root, root) });
-            groups
-                .by_action
-                .insert(action.id, (action.group.clone().or(with_git), action.is_ignored));
+            groups.by_action.insert(action.id, (action, action.group.clone().or(with_git)));
             if action.change.kind() == Kind::Create {
                 groups.created.extend(action.change.touched());
             }
@@ -136,7 +139,11 @@ impl Inverse<'_> {
                 };
                 [Some(Change::Move(back)), restore(to, &Fingerprint::Absent, replaces)]
             }
-            Change::Git(git) => [Some(Change::Git(git.inverse())), None],
+            Change::Git(git) => {
+                let pack =
+                    self.tree.read(&self.folder.held_objects(action.id)).ok().map(Into::into);
+                [Some(Change::Git(Git { pack, ..git.inverse() })), None]
+            }
             Change::Command(_) | Change::Tool { .. } => [None, None],
         };
         changes.into_iter().flatten()

@@ -1,8 +1,12 @@
 //! Carrying out a `git` action.
 
+use std::io;
+
 use super::Failure;
 use super::executor::Executor;
-use crate::git::{Git, Repository};
+use crate::action::ActionId;
+use crate::git::objects::{exclusions, existing, pack};
+use crate::git::{Git, Repository, RunGit};
 use crate::journal::{Event, Skip};
 use crate::project;
 
@@ -39,11 +43,35 @@ impl Executor<'_> {
             self.skip(at, Skip::Stale(why));
             return Ok(());
         }
+        if !was_begun && !self.checker.is_undo {
+            change.add_objects(&git).map_err(Failure::of(&action))?;
+            self.hold_objects(action.id, change, &now, &git).map_err(Failure::of(&action))?;
+        }
         self.journal.events.push(Event::Begin(action.clone()));
         self.journal.commit(self.ports.tree)?;
         let message = if self.checker.is_undo { "dryrun undo" } else { "dryrun apply" };
         change.carry_out(&now, &git, message).map_err(Failure::of(&action))?;
         self.conclude(at, Event::Done);
         Ok(self.journal.commit(self.ports.tree)?)
+    }
+
+    /// Git's own gc may take a dropped stash or a deleted branch long before the holding area goes.
+    pub fn hold_objects(
+        &self,
+        id: ActionId,
+        change: &Git,
+        before: &Repository,
+        git: RunGit,
+    ) -> io::Result<()> {
+        let (tree, held) = (self.ports.tree, self.journal.folder.held_objects(id));
+        let mut after = before.clone();
+        after.update(change);
+        let needed = existing(change.inverse().objects().into_iter(), git)?;
+        let Some(pack) = pack(needed.iter().map(String::as_str), &exclusions(&after, git)?, git)?
+        else {
+            return Ok(());
+        };
+        tree.write_tail(&held, 0, &pack)?;
+        tree.sync(&[held, self.journal.folder.holding()])
     }
 }

@@ -89,11 +89,13 @@ impl Schedule {
         skipped
     }
 
-    /// Whether actions must be checked ahead of their turn: one may need a later one, or brings a
-    /// tree, which is not looked into again.
+    /// Whether actions must be checked ahead of their turn: one may need a later one, be built from
+    /// one, or bring a tree, which is not looked into again.
     pub fn needs_forecast(&self) -> bool {
         let mut effects = self.actions.iter().flat_map(|action| action.change.effects());
-        self.dependants.looks_ahead() || effects.any(|it| it.after.is_tree())
+        self.dependants.looks_ahead()
+            || self.actions.iter().any(|it| it.is_product())
+            || effects.any(|it| it.after.is_tree())
     }
 
     /// Each command and tool call on its own, and the actions between two of those together.

@@ -31,8 +31,10 @@ pub(super) struct Times {
     known: Vec<i64>,
     start: i64,
     step: i64,
-    /// Whether the person has saved a file since, which what the rehearsal built knows nothing of.
-    has_newer_source: bool,
+    /// Whether a review takes only some hunks of a file.
+    pub has_partial_source: bool,
+    /// If the sources are not those that the rehearsal built from, the latest time for a product.
+    outdated: Option<i64>,
 }
 
 impl Times {
@@ -42,8 +44,10 @@ impl Times {
 
     /// The time that something which `action` writes gets for its `mtime`.
     pub fn of(&self, action: &Action, mtime: i64) -> i64 {
-        let is_outdated = self.has_newer_source && is_built(action);
-        if is_outdated { mtime } else { self.moved(mtime) }
+        match self.outdated.filter(|_| action.is_product()) {
+            Some(latest) => mtime.min(latest),
+            None => self.moved(mtime),
+        }
     }
 
     /// What lies between two known times, as the files of a tree do, keeps its share of the step.
@@ -55,10 +59,6 @@ impl Times {
             i128::from(self.step) * i128::from(mtime - previous) / i128::from(next - previous);
         self.start + self.step * (rank as i64 - 1) + share as i64
     }
-}
-
-fn is_built(action: &Action) -> bool {
-    action.is_ignored && action.by_command.is_some()
 }
 
 fn mtime_of(action: &Action) -> Option<i64> {
@@ -74,7 +74,7 @@ impl Executor<'_> {
         if actions.is_empty() {
             return;
         }
-        let has_newer_source = actions.iter().any(|it| is_built(it)) && self.has_newer_source();
+        let outdated = actions.iter().any(|it| it.is_product()).then(|| self.outdated()).flatten();
         let (times, now) = (&mut self.times, (self.ports.now)().nanoseconds());
         let all =
             actions.iter().filter_map(|it| mtime_of(it)).chain(times.touched.values().copied());
@@ -83,7 +83,7 @@ impl Executor<'_> {
         times.known.dedup();
         let steps = times.known.len().saturating_sub(1) as i64;
         (times.start, times.step) = (now, (WINDOW / steps.max(1)).clamp(1, STEP));
-        times.has_newer_source = has_newer_source;
+        times.outdated = outdated;
         std::thread::sleep(Duration::from_nanos((times.step * steps) as u64));
     }
 
@@ -92,7 +92,7 @@ impl Executor<'_> {
         let (schedule, times) = (&self.schedule, &self.times);
         let is_last = !schedule.actions[stretch.end..].iter().any(|it| mtime_of(it).is_some());
         let is_whole = schedule.status[..stretch.end].iter().all(|it| *it == Status::Done);
-        if times.known.is_empty() || !is_last || !is_whole || times.has_newer_source {
+        if times.known.is_empty() || !is_last || !is_whole || times.outdated.is_some() {
             return;
         }
         let written = self.written();
@@ -110,6 +110,20 @@ impl Executor<'_> {
                 let _ = self.ports.tree.set_mtime(&path, Some(times.moved(*mtime)));
             }
         }
+    }
+
+    /// A product must look older than a source whose change is left out, or that a person has saved.
+    fn outdated(&self) -> Option<i64> {
+        let schedule = self.schedule.actions.iter().zip(&self.schedule.status);
+        let left_out = schedule.filter(|(action, status)| {
+            !action.is_ignored && !matches!(status, Status::Pending | Status::Done)
+        });
+        let times = left_out.flat_map(|(action, _)| action.change.effects()).map(|it| {
+            let found = self.ports.tree.metadata(&it.target.under(self.root)).ok().flatten();
+            found.map_or(i64::MAX, |it| it.mtime - STEP)
+        });
+        let has_other_source = || self.times.has_partial_source || self.has_newer_source();
+        times.min().or_else(|| has_other_source().then_some(i64::MAX))
     }
 
     fn has_newer_source(&self) -> bool {

@@ -17,6 +17,7 @@ use crate::dependants::Dependants;
 use crate::export::Export;
 use crate::journal::{Ending, Event, Header, Journal, RunId, Skip};
 use crate::state::Project;
+use crate::target::Target;
 
 /// An undo that knows its steps and holds the project's lock.
 ///
@@ -86,7 +87,11 @@ impl<'a> Undo<'a> {
             }
         });
         let status = status.collect();
-        let schedule = Schedule::new(steps, status, Dependants::of_undo);
+        let top = crate::project::work_tree(tree, &project.root).unwrap_or(project.root.clone());
+        let in_project = |path: &Target| Target::new(&project.root, &path.under(&top));
+        let schedule = Schedule::new(steps, status, |steps, bases| {
+            Dependants::of_undo(steps, bases, in_project)
+        });
         Ok(Self { ports, project, apply, resumed, schedule, _lock: lock })
     }
 

@@ -1,8 +1,10 @@
-//! Changes to the project's repository: refs, `HEAD`, the index and the stash. These are never
-//! applied as files, which would hide a person's own commits.
+//! Changes to the project's repository: refs, `HEAD`, the index, the stash and the configuration.
+//! These are never applied as files, which would hide a person's own commits.
 
+mod config;
 mod index_file;
 mod marks;
+pub mod objects;
 mod process;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -16,6 +18,7 @@ use serde::{Deserialize, Serialize};
 use sha1::{Digest, Sha1};
 use sha2::Sha256;
 
+pub use config::{Config, Setting};
 pub(crate) use index_file::hash_index;
 pub use marks::{Mark, Marks};
 pub use process::run;
@@ -36,6 +39,9 @@ pub const IN_PROGRESS: [(&str, &str); 5] = [
 
 /// How much of a commit's id is given to people.
 pub const SHOWN_DIGITS: usize = 7;
+
+/// What the configuration is called among the [subjects](Git::subjects) of an action.
+pub const CONFIG: &str = ".git/config";
 
 const STASH: &str = "refs/stash";
 const SYMBOLIC: &str = "ref: ";
@@ -59,10 +65,16 @@ pub struct Git {
     /// The stash, oldest first, each as its commit and its message.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stash: Option<Update<Vec<String>>>,
+    /// The keys of the configuration that change.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub config: Vec<Setting>,
     /// The new commits, newest first, each as the start of its id and its message. For people.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub log: Vec<String>,
-    /// What they write, oldest first, unless a remote has them. For people too.
+    /// The commits and stashes that nothing leads to afterwards, likewise.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub dropped: Vec<String>,
+    /// What the new commits write, oldest first, unless a remote has them. For people too.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub committed: Vec<Committed>,
     /// For each branch or tag that moves, how many commits of the old `HEAD` it then lacks, and
@@ -122,6 +134,8 @@ pub struct Repository {
     pub marks: BTreeMap<Target, Marks>,
     /// The stash.
     pub stash: Vec<String>,
+    /// The configuration.
+    pub config: Config,
 }
 
 impl Repository {
@@ -129,7 +143,7 @@ impl Repository {
     pub fn read(git: RunGit) -> io::Result<Self> {
         let text =
             |arguments: &[&str]| String::from_utf8(git(arguments, b"")?).map_err(io::Error::other);
-        let mut repository = Self::default();
+        let mut repository = Self { config: Config::read(git)?, ..Self::default() };
         let format =
             "--format=%(refname) %(if)%(symref)%(then)ref: %(symref)%(else)%(objectname)%(end)";
         let refs = text(&["for-each-ref", format])?;
@@ -173,7 +187,7 @@ impl Repository {
 
     /// What it takes to get from this to `later`, without objects.
     pub fn changes_to(&self, later: &Self) -> Git {
-        let mut git = Git::default();
+        let mut git = Git { config: self.config.changes_to(&later.config), ..Git::default() };
         for name in BTreeSet::from_iter(self.refs.keys().chain(later.refs.keys())) {
             let [before, after] = [self, later].map(|it| it.refs.get(name).cloned());
             git.refs.extend(
@@ -212,6 +226,9 @@ impl Repository {
             self.marks.remove(path);
             self.marks.extend((!after.is_empty()).then(|| (path.clone(), after.clone())));
         }
+        for setting in &git.config {
+            self.config.update(setting);
+        }
         self.stash = git.stash.as_ref().map_or(&self.stash, |stash| &stash.after).clone();
     }
 
@@ -238,12 +255,13 @@ impl Git {
         }
     }
 
-    /// The refs that move, and the words `index` and `stash` if those change.
+    /// The refs that move, and the words `index`, `stash` and [`CONFIG`] if those change.
     pub fn subjects(&self) -> Vec<&str> {
         let refs =
             self.refs.iter().filter(|(_, it)| it.before != it.after).map(|(name, _)| name.as_str());
         refs.chain((!self.index.is_empty()).then_some("index"))
             .chain(self.stash.as_ref().map(|_| "stash"))
+            .chain(self.config.first().map(|_| CONFIG))
             .collect()
     }
 
@@ -267,6 +285,7 @@ impl Git {
             index: self.index.iter().map(|(path, update)| (path.clone(), flip(update))).collect(),
             marks: self.marks.iter().map(|(path, update)| (path.clone(), flip(update))).collect(),
             stash: self.stash.as_ref().map(flip),
+            config: self.config.iter().map(Setting::inverse).collect(),
             other: self.other.clone(),
             ..Self::default()
         }
@@ -274,7 +293,7 @@ impl Git {
 
     /// The first thing in `now` that is neither as it must be nor as it becomes.
     ///
-    /// A stash is rebuilt entry by entry, so after a crash it `may_be_partial`.
+    /// A stash or a key is rebuilt entry by entry, so after a crash it `may_be_partial`.
     pub fn moved_in(&self, now: &Repository, may_be_partial: bool) -> Option<String> {
         let moved_ref = self
             .refs
@@ -283,19 +302,23 @@ impl Git {
         let staged = self.index.iter().find(|(path, it)| {
             ![&it.before, &it.after].contains(&&now.index.get(*path).cloned().unwrap_or_default())
         });
-        let fits = |stash: &Vec<String>| {
-            *stash == now.stash || (may_be_partial && stash.starts_with(&now.stash))
+        let fits = |ends: [&Vec<String>; 2], now: &[String]| {
+            ends.iter().any(|it| *it == now || (may_be_partial && it.starts_with(now)))
         };
-        let stashed = self.stash.as_ref().filter(|it| !fits(&it.before) && !fits(&it.after));
+        let stashed = self.stash.as_ref().filter(|it| !fits([&it.before, &it.after], &now.stash));
+        let mut settings = self.config.iter();
+        let set = settings.find(|it| !fits([&it.before, &it.after], &now.config.values(&it.key)));
         (moved_ref.map(|(name, _)| format!("{name} has moved")))
             .or(staged.map(|(path, _)| format!("{} has changed in the index", path.escaped())))
             .or(stashed.map(|_| "the stash has changed".into()))
+            .or(set.map(|it| format!("{} has changed in {CONFIG}", it.key)))
     }
 
     /// Gets from `now`, which [`Self::moved_in`] has passed, to the state after. It can be cut
     /// off and run again.
     pub fn carry_out(&self, now: &Repository, git: RunGit, message: &str) -> io::Result<()> {
         self.add_objects(git)?;
+        self.config.iter().try_for_each(|setting| setting.carry_out(&now.config, git))?;
         // Deletes go first, since `a` can make way for `a/b`. Git checks each old value again.
         // It refuses to move `HEAD` and its branch in one go.
         let [mut deletes, mut updates, mut head] = [const { String::new() }; 3];
@@ -318,7 +341,11 @@ impl Git {
             git(&["update-ref", "--no-deref", "-m", message, "--stdin"], script.as_bytes())?;
         }
         for (name, other) in symbolic {
-            git(&["symbolic-ref", "-m", message, "--", name, other], b"")?;
+            // `git switch -` goes by these words.
+            let [from, to] = [now.refs.get(name).map_or("", |it| it), other]
+                .map(|it| it.trim_start_matches(SYMBOLIC).trim_start_matches("refs/heads/"));
+            let message = format!("checkout: moving from {from} to {to}");
+            git(&["symbolic-ref", "-m", &message, "--", name, other], b"")?;
         }
         if !self.index.is_empty() {
             git(&["update-index", "-z", "--index-info"], &self.index_script())?;

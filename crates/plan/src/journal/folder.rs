@@ -63,6 +63,11 @@ impl RunFolder {
         self.in_holding(action.to_string(), target)
     }
 
+    /// Where the git objects are held to which `action` took the last ref away.
+    pub fn held_objects(&self, action: ActionId) -> PathBuf {
+        self.holding().join(format!("{action}-objects.pack"))
+    }
+
     /// Where a copy of `target`, as it was with this fingerprint, is held for the commands.
     pub fn saved(&self, target: &Target, state: &Fingerprint) -> PathBuf {
         let key = serde_json::to_vec(&(target, state)).expect("both always serialize");

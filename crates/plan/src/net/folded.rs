@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::{PathChange, trails};
 use crate::action::Action;
 use crate::fingerprint::{Fingerprint, Mode};
-use crate::group::Group;
+use crate::group::{Group, GroupKind};
 
 /// What the actions of a group come to.
 #[derive(Clone, Debug)]
@@ -47,7 +47,10 @@ fn fold(group: &Group, actions: Vec<Arc<Action>>) -> PathChange {
         folded.deleted += before.files().saturating_sub(after.files());
     }
     let folder = Fingerprint::Folder { mode: Mode(0o755) };
-    let [before, after] = ends.get(&group.target).map_or([&folder; 2], |it| *it).map(|state| {
+    let are_all_new = group.kind == GroupKind::IgnoredFiles
+        && ends.values().all(|[before, _]| **before == Fingerprint::Absent);
+    let otherwise = [if are_all_new { &Fingerprint::Absent } else { &folder }, &folder];
+    let [before, after] = ends.get(&group.target).map_or(otherwise, |it| *it).map(|state| {
         if *state == Fingerprint::Absent { Fingerprint::Absent } else { folder.clone() }
     });
     PathChange {

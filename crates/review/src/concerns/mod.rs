@@ -7,6 +7,7 @@ mod places;
 use std::collections::{BTreeMap, BTreeSet};
 
 use dryrun_plan::apply::stale_already;
+use dryrun_plan::git::CONFIG;
 use dryrun_plan::net::Entry;
 use dryrun_plan::text::Visible;
 use dryrun_plan::{ActionId, Change, Fingerprint, Group, GroupKind, Project, Selector, Target};
@@ -26,6 +27,8 @@ pub enum Topic {
     Unexpected,
     /// A file is deleted that git could not bring back.
     NotInGit,
+    /// A commit or a stash loses its last ref.
+    Dropped,
     /// A commit holds a file that no action changes, such as a person's own unfinished work.
     Committed,
     /// A command may delete any number of files.
@@ -92,6 +95,7 @@ impl Topic {
                 ("Outside the folders that dryrun.toml expects", "not in an expected folder")
             }
             Self::NotInGit => ("Deletes that git could not bring back", "not in git"),
+            Self::Dropped => ("Commits and stashes that are dropped", "drops"),
             Self::Committed => ("In a commit, and in no other row", "also commits"),
             Self::UncountedDeletes => {
                 ("May delete any number of files", "may delete any number of files")
@@ -192,8 +196,10 @@ impl Inspector<'_> {
             it.folded.is_none() && (it.before.is_folder() || it.after.is_folder())
         });
         let is_folded = entry.path().is_some_and(|it| it.folded.is_some());
-        let is_git_setting =
-            !is_folded && entry.actions().iter().any(|it| it.is_in(GroupKind::Repository));
+        let is_git_setting = entry.actions().iter().any(|action| {
+            let mut paths = action.change.touched();
+            action.group.as_ref().is_some_and(|group| paths.any(|it| group.has_setting_at(it)))
+        });
 
         let mut found = BTreeMap::new();
         let plain = [
@@ -228,13 +234,21 @@ impl Inspector<'_> {
         let topics = plain.into_iter().filter(|(_, holds)| *holds).map(|(topic, _)| topic);
         found.extend(topics.chain(sensitive).map(|topic| (topic, String::new())));
 
-        let unseen = Vec::from_iter(unseen.iter().map(Target::to_string));
-        let (first, more) = first_few(&unseen);
-        found.extend(
-            (!first.is_empty()).then(|| {
-                (Topic::Committed, Vec::from_iter(first.into_iter().chain(more)).join(", "))
-            }),
-        );
+        if let Some(Change::Git(git)) = changes().next() {
+            let keys =
+                git.config.iter().map(|it| format!("{} in {CONFIG}", Visible::line(&it.key)));
+            let dropped = git.dropped.iter().filter_map(|it| it.split(' ').next());
+            for (topic, names) in [
+                (Topic::Committed, Vec::from_iter(unseen.iter().map(Target::to_string))),
+                (Topic::GitHook, keys.collect()),
+                (Topic::Dropped, dropped.map(|id| Visible::line(id).to_string()).collect()),
+            ] {
+                let (first, more) = first_few(&names);
+                if !first.is_empty() {
+                    found.insert(topic, Vec::from_iter(first.into_iter().chain(more)).join(", "));
+                }
+            }
+        }
         let stale = entry.actions().iter().find_map(|action| self.stale.get(&action.id));
         found.extend(
             stale.filter(|_| !is_applied).map(|why| (Topic::Stale, Visible::line(why).to_string())),

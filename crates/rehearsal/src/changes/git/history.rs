@@ -2,40 +2,18 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
-use std::ops::Range;
 use std::sync::Arc;
 
 use dryrun_plan::Target;
+use dryrun_plan::git::objects::{self, exclusions, existing, lines};
 use dryrun_plan::git::{Committed, Git, Repository, RunGit, SHOWN_DIGITS, Update, path_in};
 
 /// A fetch can bring thousands of tags, and of commits.
 const MEASURED_REFS: usize = 20;
-const LOGGED_FETCHED_COMMITS: &str = "--max-count=100";
+const LOGGED_OLD_COMMITS: &str = "--max-count=100";
 
 /// Leaves out the commits that a remote has.
 pub(super) const NOT_FETCHED: [&str; 2] = ["--not", "--remotes"];
-
-/// Those of `objects` that the repository has.
-pub(super) fn existing<'a>(
-    objects: impl Iterator<Item = &'a str>,
-    git: RunGit,
-) -> io::Result<Vec<String>> {
-    let asked = lines(objects);
-    if asked.is_empty() {
-        return Ok(Vec::new());
-    }
-    let found = git(&["cat-file", "--batch-check=%(objectname)"], asked.as_bytes())?;
-    Ok(String::from_utf8_lossy(&found)
-        .lines()
-        .filter(|it| !it.contains(' '))
-        .map(Into::into)
-        .collect())
-}
-
-/// Input for `--stdin` that leaves out all that `known` has. The view may have pruned some of it.
-pub(super) fn exclusions(known: &Repository, git: RunGit) -> io::Result<String> {
-    Ok(existing(known.tips(), git)?.iter().map(|object| format!("^{object}\n")).collect())
-}
 
 /// The new commits that `change` leads to, newest first, as [`Git::log`] has them. One that was
 /// fetched has only its subject. `options` are for `git log`.
@@ -65,11 +43,35 @@ pub(super) fn log(
     let mut commits = list(&[&["--format=%H %B"], options, &NOT_FETCHED].concat())?;
     let own = BTreeSet::from_iter(commits.iter().map(|(id, _)| id.clone()));
     commits.extend(
-        list(&["--format=%H %s", LOGGED_FETCHED_COMMITS])?
+        list(&["--format=%H %s", LOGGED_OLD_COMMITS])?
             .into_iter()
             .filter(|(id, _)| !own.contains(id)),
     );
     Ok(commits.into_iter().map(|(id, message)| format!("{id} {message}")).collect())
+}
+
+/// The commits and stashes that `change` takes the last ref from, as [`Git::dropped`] has them.
+pub(super) fn dropped(change: &Git, now: &Repository, git: RunGit) -> io::Result<Vec<String>> {
+    let own = change.refs.iter().filter(|(name, _)| !name.starts_with("refs/remotes/"));
+    let refs = own.filter(|(_, it)| it.before != it.after).flat_map(|(_, it)| &it.before);
+    let tips = refs.chain(change.stash.iter().flat_map(|it| &it.before));
+    let tips = existing(tips.filter_map(|it| it.split(' ').next()), git)?;
+    if tips.is_empty() {
+        return Ok(Vec::new());
+    }
+    let log = [
+        "log",
+        "--no-show-signature",
+        "--first-parent",
+        "--format=%H %s",
+        LOGGED_OLD_COMMITS,
+        "--stdin",
+    ];
+    let log =
+        git(&log, (lines(tips.iter().map(String::as_str)) + &exclusions(now, git)?).as_bytes())?;
+    let log = String::from_utf8_lossy(&log);
+    let entries = log.lines().filter_map(|entry| entry.split_once(' '));
+    Ok(entries.map(|(id, subject)| format!("{} {subject}", &id[..SHOWN_DIGITS])).collect())
 }
 
 /// What the commits of `now` write, oldest first, but for those that `exclusions` lead to. A merge
@@ -181,25 +183,17 @@ pub(super) fn pin_branches(change: &mut Git, so_far: &Repository) {
     }
 }
 
-/// A pack of `objects` and all that they lead to, but for `exclusions`. `None` if it is empty.
+/// The same as [`objects::pack`], if it is not too large for a plan.
 pub(super) fn pack<'a>(
     objects: impl Iterator<Item = &'a str>,
     exclusions: &str,
     git: RunGit,
 ) -> io::Result<Option<Arc<[u8]>>> {
-    /// Where a pack says how many objects it has.
-    const OBJECT_COUNT: Range<usize> = 8..12;
     const MAX_BYTES: usize = 256 << 20;
-    let pack = git(
-        &["pack-objects", "--revs", "--stdout", "-q"],
-        (lines(objects) + exclusions).as_bytes(),
-    )?;
-    if pack.len() > MAX_BYTES {
-        return Err(io::Error::other("its new objects take more than 256 MiB"));
+    match objects::pack(objects, exclusions, git)? {
+        Some(pack) if pack.len() > MAX_BYTES => {
+            Err(io::Error::other("its new objects take more than 256 MiB"))
+        }
+        pack => Ok(pack.map(Into::into)),
     }
-    Ok((pack.get(OBJECT_COUNT) != Some(&[0; 4])).then(|| pack.into()))
-}
-
-fn lines<'a>(objects: impl Iterator<Item = &'a str>) -> String {
-    objects.map(|object| format!("{object}\n")).collect()
 }

@@ -1,6 +1,6 @@
 //! Turning what was done to the project's repository in the view into `git` actions.
 //!
-//! Those stand for its refs, its index, its stash and its objects. All else in it is carried as files.
+//! Those stand for its refs, index, stash, configuration and objects. All else is carried as files.
 
 mod baseline;
 mod history;
@@ -12,13 +12,14 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{fs, io};
 
-use dryrun_plan::git::{self, Git, Repository, RunGit};
+use dryrun_plan::git::objects::{exclusions, existing};
+use dryrun_plan::git::{self, Git, Repository, RunGit, SHOWN_DIGITS};
 use dryrun_plan::tree::{Disk, FileType, Tree};
 use dryrun_plan::{Change, Plan, Staged, Target};
 use dryrun_view::View;
 use history::{
-    NOT_FETCHED, differing, distances, exclusions, existing, log, only_staged, pack,
-    paths_put_away, pin_branches, written,
+    NOT_FETCHED, differing, distances, dropped, log, only_staged, pack, paths_put_away,
+    pin_branches, written,
 };
 pub(crate) use others::OtherRepositories;
 
@@ -28,7 +29,7 @@ use crate::layout::{GIT_LOOKS_ABOVE, GitFolders, Layout};
 
 /// What a `git` action stands for, and git's scratch: among the files that all work trees share,
 /// and among those of the project's own.
-const SHARED: &str = "refs packed-refs reftable logs gc.pid gc.log info/refs lfs/tmp lfs/logs \
+const SHARED: &str = "refs packed-refs reftable config logs gc.pid gc.log info/refs lfs/tmp lfs/logs \
     annex/tmp annex/othertmp annex/keysdb annex/keysdb.cache";
 const OWN: &str = "HEAD index refs reftable logs ORIG_HEAD FETCH_HEAD COMMIT_EDITMSG AUTO_MERGE";
 
@@ -238,6 +239,10 @@ impl<'a> RepositoryWatch<'a> {
         git: RunGit,
     ) -> io::Result<BTreeSet<PathBuf>> {
         change.log = log(change, now, known, &[], git)?;
+        change.dropped = dropped(change, now, git)?;
+        // To amend its own commit costs a person nothing.
+        let own = Vec::from_iter(self.recorded.iter().flat_map(|it| &it.log));
+        change.dropped.retain(|it| !own.iter().any(|own| own.starts_with(&it[..SHOWN_DIGITS])));
         change.distances = distances(change, so_far, git);
         let unstaged = differing(&[], git)?;
         let written = |known: &str, options| written(now, known, options, &unstaged, git);
@@ -356,6 +361,9 @@ impl<'a> RepositoryWatch<'a> {
                     != marks.get(path).map(|it| &it.after).filter(|it| !it.is_empty())
         });
         change.marks.retain(|path, _| change.index.contains_key(path));
+        change.config.retain(|it| {
+            it.before != baseline.config.values(&it.key) || it.after != real.config.values(&it.key)
+        });
         change.stash.take_if(|it| so_far.stash == baseline.stash && real.stash == it.after);
         Ok(())
     }

@@ -9,10 +9,11 @@ use std::process::Command;
 use std::{fs, io};
 
 use dryrun_plan::Target;
+use dryrun_plan::git::objects::{exclusions, existing};
 use dryrun_plan::git::{self, Git, OtherRepository, Repository, RunGit};
 use dryrun_view::View;
 
-use super::history::{NOT_FETCHED, differing, exclusions, existing, log, pack, written};
+use super::history::{NOT_FETCHED, differing, dropped, log, pack, written};
 use super::{GitChange, is_checkout};
 use crate::layout::Layout;
 
@@ -84,7 +85,7 @@ impl OtherRepositories {
             so_far.refs.extend(now.refs.clone().into_iter().filter(|(name, _)| name != "HEAD"));
             so_far.stash.clone_from(&now.stash);
         }
-        let mut change = Git { other: Some(other), ..so_far.changes_to(&now) };
+        let mut change = Git { other: Some(other), config: Vec::new(), ..so_far.changes_to(&now) };
         if change.subjects().is_empty() {
             return Ok(None);
         }
@@ -106,6 +107,7 @@ fn describe(
     let known = exclusions(so_far, git)?;
     let options = [&[DESCRIBED_COMMITS][..], &NOT_FETCHED].concat();
     change.log = log(change, now, &known, &[DESCRIBED_COMMITS], git)?;
+    change.dropped = dropped(change, now, git)?;
     change.committed = written(now, &known, &options, &differing(&[], git)?, git)?;
     let versions = change.committed.iter().flat_map(|it| it.before.iter().chain(&it.after));
     change.pack = match change.other.as_ref().is_some_and(|it| it.shares_objects) {
