@@ -54,7 +54,7 @@ fn each_side_and_both() {
 fn without_names_it_takes_the_last_two_plans() {
     let scratch = checkout();
     scratch.write("c", "1");
-    scratch.run("compare").exits(1).says("no plan of this project is older");
+    scratch.run("compare").exits(2).says("no plan of this project is older");
     scratch.run("apply --yes").exits(0);
     scratch.run("undo --yes").exits(0);
     scratch.write("c", "1");
@@ -67,7 +67,7 @@ fn without_names_it_takes_the_last_two_plans() {
 fn a_plan_beside_its_journal() {
     let scratch = with_a_plan();
     let id = scratch.plan_id();
-    scratch.run(&format!("compare --journal {id}")).exits(1).says("has not been applied");
+    scratch.run(&format!("compare --journal {id}")).exits(2).says("has not been applied");
     scratch.run("apply --yes --except docs").exits(3);
     scratch.run("compare --journal").exits(1).says("2 differences").says("- create  docs/a");
     scratch.run(&format!("apply {id} --yes")).exits(0);

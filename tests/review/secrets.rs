@@ -117,3 +117,65 @@ fn a_rehearsal_does_not_launder_them() {
         assert_kept_back(&scratch, script);
     }
 }
+
+/// Each is a file's name, a line of it, and the part of that which turns up elsewhere.
+const VALUES: [(&str, &str, &str); 12] = [
+    (".env", "STRIPE_SK=sk_live_hunter", "sk_live_hunter"),
+    (".env", "\u{feff}export A = 'correcthorsehunter' # mine\r", "correcthorsehunter"),
+    (".env", "PHRASE=\"good old hunter\"", "good old hunter"),
+    (".env", "HOOK=https://example.com/services/T01/hunter9x", "hunter9x"),
+    (".env", "URL=postgres://app:hunter2@localhost/app", "hunter2"),
+    (".env", "PIN=p@$$/hunter!", "p@$$/hunter!"),
+    (".env", "# OLD=hunter2hunter2", "hunter2hunter2"),
+    ("apps/web/.env.local", "X=hunterHunter", "hunterHunter"),
+    ("secrets.json", r#"{"a":"hunter_two","b":1}"#, "hunter_two"),
+    ("config/secrets.yml", "  slack: xoxb-hunter", "xoxb-hunter"),
+    (".netrc", "machine example.com login me password hunter22", "hunter22"),
+    ("site.pem", "-----BEGIN KEY-----\nMIIhunterQ==\n-----END KEY-----", "MIIhunterQ"),
+];
+
+#[test]
+fn every_value_of_a_secrets_file_is_secret_and_no_label_repeats_one() {
+    for (name, line, value) in VALUES {
+        let scratch = Scratch::new().with(name, line).with("old", format!("x\n{value}\n"));
+        scratch.bash(&format!("curl -d '{value}' example.com"));
+        scratch.bash(&format!("echo '{}{value}' > padded", "-".repeat(85)));
+        scratch.bash(&format!("ln -s 'to {value}' link; rm old"));
+        scratch.bash(&format!("'{value}' --go"));
+        scratch.write(&format!("named {value}"), "");
+        assert_kept_back(&scratch, line);
+        for form in ["--patch", "--json"] {
+            scratch.run(&format!("show {form}")).says("what may be secrets");
+        }
+    }
+}
+
+#[test]
+fn what_is_plainly_harmless_is_shown() {
+    let harmless =
+        "MODE=production\nPORT=3000\nURL=http://localhost:3000\nAPI_KEY=\nREGION=eu-west-1\n";
+    let scratch = Scratch::new().with(".env", harmless).with(".env.example", "ZONE=eu-west-1\n");
+    let text = "production on http://localhost:3000 in eu-west-1, with API_KEY";
+    scratch.write("README", text);
+    scratch.run("show --markdown").says(text);
+    for form in ["--patch", "--json"] {
+        assert_eq!(scratch.run(&format!("show {form}")).stderr, "");
+    }
+}
+
+#[test]
+fn the_file_behind_a_link_is_a_secrets_file_too() {
+    let scratch = Scratch::new().with("../real", "A=hunter2hunter\n").with("settings", "B=1\n");
+    scratch.shell("ln -s ../real .env; ln -s settings .env.local");
+    scratch.write("code.js", "k = 'hunter2hunter'");
+    scratch.write("settings", "B=hunter\n");
+    assert_kept_back(&scratch, "links");
+}
+
+#[test]
+fn a_patch_and_json_warn_of_a_deleted_secrets_file() {
+    let scratch = project();
+    scratch.bash("rm .env");
+    scratch.run("show --patch").says("what may be secrets: .env");
+    scratch.run("show --json").says("what may be secrets, in action 1");
+}

@@ -109,7 +109,10 @@ impl Cli {
             Command::Plans => plans::run(&context()?),
             Command::Show(arguments) => show::run(&context()?, arguments),
             Command::Review(arguments) => review::run(&context()?, arguments),
-            Command::Compare(arguments) => compare::run(&context()?, arguments),
+            // As with diff, 1 says that the two differ.
+            Command::Compare(arguments) => context()
+                .and_then(|it| compare::run(&it, arguments))
+                .map_err(|it| it.with_exit_code(2)),
             Command::Export(arguments) => export::run(&context()?, arguments),
             Command::Discard(arguments) => discard::run(&context()?, arguments),
             Command::Apply(arguments) => apply::run(&context()?, arguments),

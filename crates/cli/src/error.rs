@@ -17,15 +17,20 @@ pub const DONE_IN_PART: u8 = 3;
 pub struct Error {
     cause: Box<dyn std::error::Error>,
     hint: Option<String>,
+    code: ExitCode,
 }
 
 impl Error {
     pub fn message(text: impl Into<String>) -> Self {
-        Self { cause: text.into().into(), hint: None }
+        Self { cause: text.into().into(), hint: None, code: ExitCode::FAILURE }
     }
 
     pub fn hint(self, hint: impl Into<String>) -> Self {
         Self { hint: Some(hint.into()), ..self }
+    }
+
+    pub fn with_exit_code(self, code: u8) -> Self {
+        Self { code: code.into(), ..self }
     }
 
     pub fn report(self) -> ExitCode {
@@ -39,7 +44,7 @@ impl Error {
             let _ = writeln!(stderr, "Caused by: {}", Visible::line(&cause.to_string()));
         }
         self.hint.inspect(|text| hint(text));
-        ExitCode::FAILURE
+        self.code
     }
 }
 
@@ -51,7 +56,7 @@ impl fmt::Display for Error {
 
 impl<E: std::error::Error + 'static> From<E> for Error {
     fn from(cause: E) -> Self {
-        Self { cause: Box::new(cause), hint: None }
+        Self { cause: Box::new(cause), hint: None, code: ExitCode::FAILURE }
     }
 }
 

@@ -42,6 +42,8 @@ pub struct Environment {
     pub search_path: Option<String>,
     /// `PWD`.
     pub shell_folder: Option<PathBuf>,
+    /// `CLAUDE_CODE_SHELL`, or else `SHELL`.
+    pub shell: Option<PathBuf>,
     /// `GEMINI_PLANS_DIR`, which Gemini gives its hooks.
     pub gemini_plans: Option<PathBuf>,
 }
@@ -94,6 +96,7 @@ impl Environment {
                 .map(|folder| folder.join(POLICY_FILE)),
             search_path: Some(text("PATH")).filter(|it| !it.is_empty()),
             shell_folder: path("PWD"),
+            shell: path("CLAUDE_CODE_SHELL").or_else(|| path("SHELL")),
             gemini_plans: path("GEMINI_PLANS_DIR"),
             home,
         }
@@ -126,6 +129,7 @@ impl Environment {
             home: top.home.or(self.home),
             search_path: top.search_path.or(self.search_path),
             shell_folder: top.shell_folder.or(self.shell_folder),
+            shell: top.shell.or(self.shell),
             gemini_plans: top.gemini_plans.or(self.gemini_plans),
         }
     }

@@ -7,12 +7,13 @@ use dryrun_plan::record::{OpenPlan, Recorder};
 use dryrun_plan::text::shorten;
 use dryrun_plan::tree::Tree;
 use dryrun_plan::{
-    Action, ActionId, ActionMap, Change, Draft, Filtered, HeldCall, Key, ReadError, StageError,
-    Staged, Target,
+    Action, ActionId, ActionMap, Change, Draft, Filtered, HeldCall, Key, ReadError, ShellKind,
+    StageError, Staged, Target,
 };
 use dryrun_shell::{Judgement, Verdict};
 
 use crate::call::Call;
+use crate::client::Client;
 use crate::intent::{Impossible, Intent};
 use crate::notice;
 use crate::policy::Policy;
@@ -32,6 +33,7 @@ pub(crate) struct Holder<'a> {
     intent: Intent<'a>,
     policy: &'a Policy,
     home: Option<&'a Path>,
+    shell: ShellKind,
     tree: &'a (dyn Tree + Sync),
 }
 
@@ -51,7 +53,11 @@ impl<'a> Holder<'a> {
         tree: &'a (dyn Tree + Sync),
     ) -> Self {
         let (call, home) = (site.call, site.environment.home.as_deref());
-        Self { call, judgement: intent.judge(site, policy), intent, policy, home, tree }
+        // Gemini CLI runs bash whatever the user's shell is. The others tell the model of that.
+        let is_zsh = call.client != Client::Gemini
+            && site.environment.shell.as_ref().is_some_and(|it| it.ends_with("zsh"));
+        let shell = if is_zsh { ShellKind::Zsh } else { ShellKind::Bash };
+        Self { call, judgement: intent.judge(site, policy), intent, policy, home, shell, tree }
     }
 
     pub fn record(&self, recorder: &dyn Recorder, root: &Path) -> Outcome {
@@ -153,7 +159,9 @@ impl<'a> Holder<'a> {
                     | Impossible::Stage(StageError::TooLarge(_) | StageError::Inexact(_))),
                 ) => return Ok(self.unrecorded(root, &why)),
                 Err(Impossible::Stage(
-                    why @ (StageError::Unknown(..) | StageError::Drifted(_)),
+                    why @ (StageError::Unknown(..)
+                    | StageError::Rewritten(..)
+                    | StageError::Drifted(_)),
                 )) => {
                     return Ok(Outcome::Impossible {
                         message: notice::unknowable(&why) + new_plan,
@@ -275,6 +283,7 @@ impl<'a> Holder<'a> {
             declared: &self.policy.commands,
             folder: self.call.resolved_folder(),
             home: self.home,
+            kind: self.shell,
         })
     }
 }

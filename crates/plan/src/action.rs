@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::content::Content;
+use crate::context::Context;
 use crate::fingerprint::Fingerprint;
 use crate::git::Git;
 use crate::group::{Group, GroupKind};
@@ -166,7 +167,7 @@ pub struct Move {
 /// A shell command whose effect could not be worked out.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Command {
-    /// The bash text.
+    /// The shell text.
     pub text: String,
     /// The folder that it runs in.
     pub folder: Target,
@@ -180,6 +181,8 @@ pub struct Command {
     pub deletes_uncounted: bool,
     /// Whether it spells out the project's absolute path, which ties it to that checkout.
     pub names_checkout: bool,
+    /// What else it depends on.
+    pub context: Context,
 }
 
 /// A path that a command names.
@@ -303,8 +306,14 @@ impl Change {
 
     /// The folders that a command works in.
     pub fn folders(&self) -> impl Iterator<Item = &Target> {
-        let command = if let Self::Command(command) = self { Some(command) } else { None };
-        command.into_iter().flat_map(|command| command.works_in.iter().chain([&command.folder]))
+        self.command()
+            .into_iter()
+            .flat_map(|command| command.works_in.iter().chain([&command.folder]))
+    }
+
+    /// The shell command, if it is one.
+    pub fn command(&self) -> Option<&Command> {
+        if let Self::Command(command) = self { Some(command) } else { None }
     }
 
     /// Whether it is a shell command.
@@ -329,6 +338,7 @@ impl Command {
             names: Vec::new(),
             deletes_uncounted: false,
             names_checkout: project::is_named_in(root, text),
+            context: Context::default(),
         }
     }
 }

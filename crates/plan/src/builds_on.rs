@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use crate::action::{Action, Change, Kind};
 use crate::fingerprint::{Fingerprint, Hash};
+use crate::spelling;
 use crate::target::Target;
 
 /// For each action, the positions of earlier ones that it builds on. The relation is transitive,
@@ -43,6 +44,8 @@ struct Seen<'a> {
     /// Actions inside each folder since its last change.
     inside: HashMap<Target, Vec<usize>>,
     last_to_write: HashMap<Hash, usize>,
+    /// What has made way for another spelling of its path, by the key of that.
+    removed: HashMap<String, usize>,
     last_opaque: Option<usize>,
     since_opaque: Vec<usize>,
 }
@@ -62,6 +65,13 @@ impl<'a> Seen<'a> {
             bases.extend(self.last_change.get(source));
             self.readers.entry(source).or_default().push(at);
         }
+        if !self.removed.is_empty() {
+            bases.extend(
+                change.touched().filter_map(|it| self.removed.get(&spelling::key(it.as_path()))),
+            );
+        }
+        let removed = change.effects().filter(|it| *it.after == Fingerprint::Absent);
+        self.removed.extend(removed.map(|it| (spelling::key(it.target.as_path()), at)));
         let mut was_emptied = false;
         for effect in change.effects() {
             let inside = self.inside.remove(effect.target).unwrap_or_default();

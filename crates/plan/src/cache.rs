@@ -12,6 +12,12 @@ pub fn is_cache(folder: &Path, has: impl Fn(&str) -> bool) -> bool {
     folder.ends_with("__pycache__") || (has("CACHEDIR.TAG") && !has("pyvenv.cfg"))
 }
 
+/// Whether a package manager fills `folder`, and could fill it again.
+pub fn holds_dependencies(folder: &Path, has: impl Fn(&str) -> bool) -> bool {
+    ["node_modules", ".venv", ".terraform"].iter().any(|name| folder.ends_with(name))
+        || has("pyvenv.cfg")
+}
+
 /// Whether `path` is in the cache of a tool in `node_modules`. Such a folder does not declare
 /// itself, so it is carried, but a change to it makes nothing stale.
 pub(crate) fn is_in_tool_cache(path: &Path) -> bool {

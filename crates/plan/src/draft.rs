@@ -9,13 +9,15 @@ use serde_json::Value;
 
 use crate::action::{Action, ActionId, CallId, Change, Command, McpTool, Move, Named, Put};
 use crate::content::Content;
+use crate::context::{Context, Rewrite, ShellKind, process_start};
 use crate::fingerprint::{Fingerprint, LARGE_FILE_BYTES, Mode};
 use crate::git::Git;
 use crate::group::{Group, GroupKind, database_beside};
-use crate::project;
 use crate::staged::{StageError, Staged};
 use crate::target::Target;
+use crate::time::Timestamp;
 use crate::tree::FileType;
+use crate::{project, spelling};
 
 // A hook that is killed for slowness lets the call run, so the work for one call is bounded.
 const MAX_ACTIONS: usize = 250_000;
@@ -53,6 +55,31 @@ pub struct HeldCommand<'a> {
     pub deletes_uncounted: bool,
     /// Whether one of its paths gets into the project from the top, as `~/project/f` does.
     pub names_checkout: bool,
+    /// The shell that it is for.
+    pub shell: ShellKind,
+    /// The files that it rewrites without naming each.
+    pub rewrites: Vec<Rewrite>,
+    /// The processes that it names by number.
+    pub processes: Vec<u32>,
+}
+
+impl<'a> HeldCommand<'a> {
+    /// Bash text that gives nothing away.
+    pub fn new(text: &'a str, folder: &'a Path) -> Self {
+        let (works_in, names, shell, rewrites, processes) = Default::default();
+        let (deletes_uncounted, names_checkout) = (false, false);
+        Self {
+            text,
+            folder,
+            works_in,
+            names,
+            deletes_uncounted,
+            names_checkout,
+            shell,
+            rewrites,
+            processes,
+        }
+    }
 }
 
 impl<'a> Draft<'a> {
@@ -95,6 +122,7 @@ impl<'a> Draft<'a> {
 
     /// Reads a file whose content may go into the next one written.
     pub fn read_source(&mut self, path: &Path) -> Result<Vec<u8>, StageError> {
+        self.staged.ensure_not_rewritten(path)?;
         let content = self.staged.read(path)?;
         self.spend(content.len() as u64)?;
         self.sources.push(self.staged.target(path));
@@ -115,7 +143,8 @@ impl<'a> Draft<'a> {
     ) -> Result<(), StageError> {
         self.spend(content.len() as u64)?;
         let before = self.file_or_nothing(path)?;
-        let mode = mode.or(before.mode()).unwrap_or(Mode(0o666 & !self.staged.disk().umask()));
+        let mode =
+            mode.or(before.mode()).unwrap_or_else(|| Mode(0o666 & !self.staged.mask_at(path)));
         let after = Fingerprint::of_content(content, mode);
         let is_base = |old: &Vec<u8>| before.same_content(&Fingerprint::of_content(old, mode));
         let content = (!before.same_content(&after)).then(|| {
@@ -198,18 +227,33 @@ impl<'a> Draft<'a> {
 
     /// Moves a file or a link, in the place of one if there is one.
     pub fn rename(&mut self, from: &Path, to: &Path) -> Result<(), StageError> {
+        // A disk that ignores case takes both for one name, so the way leads over a third.
+        if from != to
+            && spelling::key(from) == spelling::key(to)
+            && self.is_free_but_for(to, from)?
+        {
+            let id = self.first_id + self.changes.len() as ActionId;
+            let between = from.with_file_name(format!(".dryrun-rename-{id}"));
+            return self.rename(from, &between).and_then(|()| self.rename(&between, to));
+        }
         let moved = self.anything_but_a_folder(from)?;
         let replaces = self.anything_but_a_folder(to)?;
         if moved == Fingerprint::Absent || from == to {
             return Err(StageError::NotAFile(self.staged.target(from)));
         }
-        // Where letter case does not count, two paths can be one file.
         let identity = |path| self.staged.disk().metadata(path).map(|m| m.map(|m| m.identity));
-        if identity(from)?.is_some() && identity(from)? == identity(to)? {
+        if replaces != Fingerprint::Absent
+            && identity(from)?.is_some()
+            && identity(from)? == identity(to)?
+        {
             return Err(StageError::Inexact("both paths name the same file"));
         }
         let (from, to) = (self.changeable(from)?, self.changeable(to)?);
         self.push(Change::Move(Move { from, to, moved, replaces }))
+    }
+
+    fn is_free_but_for(&self, path: &Path, other: &Path) -> Result<bool, StageError> {
+        Ok(self.staged.file_type(path)?.is_none() || self.staged.resolve(path)? == other)
     }
 
     /// Changes the repository.
@@ -229,12 +273,12 @@ impl<'a> Draft<'a> {
 
     /// Holds a command, with the fingerprints of the paths that it names.
     pub fn run_command(&mut self, command: HeldCommand) -> Result<(), StageError> {
-        let HeldCommand { text, folder, works_in, names: paths, deletes_uncounted, names_checkout } =
+        let HeldCommand { text, folder, works_in, deletes_uncounted, shell, rewrites, .. } =
             command;
         let root = self.staged.root();
         let mut names = Vec::new();
-        for (path, may_change) in paths {
-            let before = match self.fingerprint(&path) {
+        for (path, may_change) in command.names {
+            let before = match self.last_known(&path) {
                 Err(error @ StageError::Plan(_)) => return Err(error),
                 Ok(Fingerprint::Absent) if !may_change => continue,
                 // Its entries are no more the command's business than those of any other folder.
@@ -247,6 +291,12 @@ impl<'a> Draft<'a> {
             }
             names.push(Named { target: self.staged.target(&path), before, may_change });
         }
+        let held_at = rewrites
+            .iter()
+            .any(Rewrite::discards)
+            .then(|| Timestamp::before_any_write().nanoseconds());
+        let numbers = command.processes.iter().map(u32::to_string);
+        let processes = numbers.map(|it| (it.clone(), process_start(&it))).collect();
         self.push(Change::Command(Command {
             text: text.to_owned(),
             folder: self.staged.target(folder),
@@ -254,7 +304,8 @@ impl<'a> Draft<'a> {
             branch: project::branch(self.staged.disk(), root),
             names,
             deletes_uncounted,
-            names_checkout: names_checkout || project::is_named_in(root, text),
+            names_checkout: command.names_checkout || project::is_named_in(root, text),
+            context: Context { shell, rewrites, held_at, processes },
         }))
     }
 
@@ -326,6 +377,16 @@ impl<'a> Draft<'a> {
     }
 
     fn fingerprint(&mut self, path: &Path) -> Result<Fingerprint, StageError> {
+        let found = self.last_known(path)?;
+        // A rehearsal records what has happened, whatever is held.
+        if found.is_file() && self.is_bounded {
+            self.staged.ensure_not_rewritten(path)?;
+        }
+        Ok(found)
+    }
+
+    /// The same, although a held command may rewrite it.
+    fn last_known(&mut self, path: &Path) -> Result<Fingerprint, StageError> {
         self.spend(0)?;
         let found = self.staged.fingerprint(path)?;
         match found {

@@ -4,8 +4,9 @@ use std::collections::{HashMap, HashSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
-use crate::action::Action;
+use crate::action::{Action, Change};
 use crate::format::ReadError;
+use crate::spelling;
 use crate::target::Target;
 
 /// Actions, newest first.
@@ -15,6 +16,23 @@ pub type Found<'a> = Box<dyn Iterator<Item = Result<Arc<Action>, ReadError>> + '
 pub trait History {
     /// The actions that fit `key`, newest first.
     fn find<'a>(&'a self, key: Key<'a>) -> Found<'a>;
+
+    /// Some version of `file` that was [remembered](Self::remember). Nothing vouches for it.
+    fn recall(&self, _file: &Target) -> Option<Version> {
+        None
+    }
+
+    /// Keeps a version of `file`, so that its edits need not all be made again for the next.
+    fn remember(&self, _file: &Target, _version: &Version) {}
+}
+
+/// A file's content after some of a plan's edits.
+#[derive(Clone, Debug)]
+pub struct Version {
+    /// All of it.
+    pub content: Vec<u8>,
+    /// The file on disk that those edits start from, with its hash, unless the plan has all of it.
+    pub base: Option<(Target, crate::fingerprint::Hash)>,
 }
 
 /// A question to the plan so far.
@@ -24,8 +42,12 @@ pub enum Key<'a> {
     At(&'a Target),
     /// Actions that change something below this folder, or may.
     Below(&'a Target),
+    /// File actions on a path that some disk takes for this one, which is given by its key.
+    Alike(&'a str),
     /// Shell commands.
     Commands,
+    /// Those that rewrite files which they do not name.
+    Rewrites,
 }
 
 impl Key<'_> {
@@ -34,7 +56,14 @@ impl Key<'_> {
         match self {
             Self::At(path) => touched.any(|target| target == path),
             Self::Below(folder) => touched.any(|target| target.ancestors().any(|a| a == *folder)),
+            Self::Alike(key) => {
+                action.change.is_file_action()
+                    && touched.any(|it| spelling::key(it.as_path()) == key)
+            }
             Self::Commands => action.change.is_command(),
+            Self::Rewrites => {
+                matches!(&action.change, Change::Command(it) if !it.context.rewrites.is_empty())
+            }
         }
     }
 
@@ -43,9 +72,12 @@ impl Key<'_> {
         let mut hashes = HashSet::new();
         for target in action.change.touched() {
             hashes.insert(hash_of(Key::At(target)));
+            hashes.insert(hash_of(Key::Alike(&spelling::key(target.as_path()))));
             hashes.extend(target.ancestors().map(|folder| hash_of(Key::Below(&folder))));
         }
-        hashes.extend(Key::Commands.fits(action).then(|| hash_of(Key::Commands)));
+        hashes.extend(
+            [Key::Commands, Key::Rewrites].into_iter().filter(|it| it.fits(action)).map(hash_of),
+        );
         hashes
     }
 }

@@ -8,14 +8,18 @@ use std::sync::Arc;
 
 use crate::action::{Action, ActionId, Change, Move, Put};
 use crate::content::{Content, spliced};
-use crate::fingerprint::{Fingerprint, Mode};
+use crate::fingerprint::{Fingerprint, Hash, Mode};
 use crate::format::ReadError;
-use crate::history::{ActionMap, History, Key};
+use crate::history::{ActionMap, History, Key, Version};
+use crate::spelling::{self, Spellings};
 use crate::target::Target;
 use crate::tree::{FileType, Tree, rebase};
 
 /// The most that is read into memory to work out a change.
 pub const MAX_CONTENT_BYTES: u64 = 64 << 20;
+
+/// Once a read has made this many edits again, its result is kept for the next.
+const REMEMBERED_EDITS: usize = 2;
 
 /// As many links as Linux follows in one path.
 const MAX_LINKS: usize = 40;
@@ -29,6 +33,7 @@ pub struct Staged<'a> {
     history: &'a dyn History,
     /// Actions that come after the history's.
     added: ActionMap,
+    spellings: Spellings,
 }
 
 /// Something cannot be worked out from the staged tree.
@@ -43,6 +48,9 @@ pub enum StageError {
     /// A held command may change the path.
     #[error("{0} is named by a held command (action {1}), so what it will hold is not known")]
     Unknown(Target, ActionId),
+    /// A held command is known to rewrite such files.
+    #[error("a held command (action {1}) may rewrite {0}, so what it will hold is not known")]
+    Rewritten(Target, ActionId),
     /// The held changes of a file no longer fit it.
     #[error("{0} has changed on disk since an earlier change to it was held")]
     Drifted(Target),
@@ -76,7 +84,7 @@ enum Origin {
 impl<'a> Staged<'a> {
     /// The checkout at `root` with `history` on top.
     pub fn new(root: &'a Path, disk: &'a dyn Tree, history: &'a dyn History) -> Self {
-        Self { root, disk, history, added: ActionMap::default() }
+        Self { root, disk, history, added: ActionMap::default(), spellings: Spellings::default() }
     }
 
     /// Puts one more action on top.
@@ -99,7 +107,8 @@ impl<'a> Staged<'a> {
         Target::new(self.root, path)
     }
 
-    /// Follows the links in `path`, but not a final one. What is missing is taken as written.
+    /// Follows the links in `path`, but not a final one, and spells each name as its folder has it.
+    /// What is missing is taken as written.
     pub fn resolve(&self, path: &Path) -> Result<PathBuf, StageError> {
         self.follow(path, false)
     }
@@ -122,6 +131,9 @@ impl<'a> Staged<'a> {
                     Component::CurDir => {}
                     _ => resolved.push(part),
                 }
+                if let Some(name) = self.other_spelling(&resolved)? {
+                    resolved.set_file_name(name);
+                }
                 let is_last = parts.as_path().as_os_str().is_empty();
                 if let (true, Some(to)) = (to_the_end || !is_last, self.link_at(&resolved)?) {
                     resolved.pop();
@@ -132,6 +144,54 @@ impl<'a> Staged<'a> {
             return Ok(resolved);
         }
         Err(StageError::LinkLoop(self.target(path)))
+    }
+
+    /// The name of what is at `path`, if that is there under another spelling.
+    pub fn other_spelling(&self, path: &Path) -> Result<Option<OsString>, StageError> {
+        Ok(match self.planned_spelling(&self.target(path))? {
+            Some((spelled, true)) => spelled
+                .as_path()
+                .file_name()
+                .filter(|it| Some(*it) != path.file_name())
+                .map(Into::into),
+            Some((_, false)) => None,
+            None => self.spellings.on_disk(self.disk, path),
+        })
+    }
+
+    /// How the plan last spelled `target`, and whether something is there since.
+    fn planned_spelling(&self, target: &Target) -> Result<Option<(Target, bool)>, ReadError> {
+        let key = spelling::key(target.as_path());
+        let Some(action) = self.last(Key::Alike(&key), |_| true)? else { return Ok(None) };
+        let mut alike = action.change.touched().filter(|it| spelling::key(it.as_path()) == key);
+        let is_it = |it: &&Target| {
+            *it == target
+                || self.spellings.are_one(self.disk, &it.under(self.root), &target.under(self.root))
+        };
+        Ok(alike.find(is_it).map(|spelled| {
+            let is_gone = action
+                .change
+                .effects()
+                .any(|it| it.target == spelled && *it.after == Fingerprint::Absent);
+            (spelled.clone(), !is_gone)
+        }))
+    }
+
+    /// Fails if a held command may rewrite the file at `path` without naming it.
+    pub fn ensure_not_rewritten(&self, path: &Path) -> Result<(), StageError> {
+        let target = self.target(path);
+        let rewrites = |action: &Action| {
+            let Change::Command(command) = &action.change else { return false };
+            // Only git can tell which files are untracked.
+            let mut rewrites =
+                command.context.rewrites.iter().filter(|it| it.discards_tracked || !it.discards());
+            rewrites.any(|it| it.covers(&target))
+        };
+        let Some(command) = self.last(Key::Rewrites, rewrites)? else { return Ok(()) };
+        match self.last(Key::At(&target), |it| it.change.is_file_action())? {
+            Some(later) if later.id > command.id => Ok(()),
+            _ => Err(StageError::Rewritten(target, command.id)),
+        }
     }
 
     /// Where the link at `path` points, if it is one. Held commands are taken to leave it alone.
@@ -233,25 +293,36 @@ impl<'a> Staged<'a> {
         let asked = self.target(path);
         let (mut target, mut below) = (asked.clone(), ActionId::MAX);
         let mut expected = None;
-        let mut edits = Vec::new();
+        let (mut edits, mut recalled) = (Vec::new(), None);
         // Walk back through moves, copies and edits to the nearest whole content.
-        let mut content = loop {
+        let mut version = loop {
             let origin = self.origin(&target, |action| action.id < below)?;
             let Origin::Action(action) = origin else {
-                break self.read_disk(&target, expected.is_some(), &origin)?;
+                let content = self.read_disk(&target, expected.is_some(), &origin)?;
+                let base = (edits.len() >= REMEMBERED_EDITS).then(|| (target, Hash::of(&content)));
+                break Version { content, base };
             };
             let state = self.state_from(&target, Origin::Action(action.clone()))?;
             let state = state.filter(Fingerprint::is_file);
             let state = state.ok_or_else(|| StageError::NotAFile(asked.clone()))?;
-            if expected.get_or_insert(state).size() > MAX_CONTENT_BYTES {
+            if expected.get_or_insert_with(|| state.clone()).size() > MAX_CONTENT_BYTES {
                 return Err(StageError::TooLarge(asked));
             }
             below = action.id;
             match &action.change {
-                Change::Put(Put { content: Some(Content::Whole(all)), .. }) => break all.to_vec(),
+                Change::Put(Put { content: Some(Content::Whole(all)), .. }) => {
+                    break Version { content: all.to_vec(), base: None };
+                }
                 Change::Put(Put { content: Some(Content::Copy(from)), .. })
                 | Change::Move(Move { from, .. }) => target = from.clone(),
-                _ => edits.push(action),
+                _ => match recalled
+                    .get_or_insert_with(|| self.recall(&asked))
+                    .take_if(|it| Some(it.0) == state.hash())
+                {
+                    Some((_, version)) if edits.is_empty() => return Ok(version.content),
+                    Some((_, version)) => break version,
+                    None => edits.push(action),
+                },
             }
         };
         let drifted = || StageError::Drifted(asked.clone());
@@ -259,13 +330,26 @@ impl<'a> Staged<'a> {
             if let Change::Put(Put { content: Some(Content::Splices(splices)), .. }) =
                 &action.change
             {
-                content = spliced(&content, splices).ok_or_else(drifted)?;
+                version.content = spliced(&version.content, splices).ok_or_else(drifted)?;
             }
         }
-        match expected {
-            Some(file) if !file.is_of(&content) => Err(drifted()),
-            _ => Ok(content),
+        if expected.is_some_and(|file| !file.is_of(&version.content)) {
+            return Err(drifted());
         }
+        if edits.len() >= REMEMBERED_EDITS {
+            self.history.remember(&asked, &version);
+        }
+        Ok(version.content)
+    }
+
+    /// A version of `file` with its hash, unless the file that it was made from has changed.
+    fn recall(&self, file: &Target) -> Option<(Hash, Version)> {
+        let version = self.history.recall(file)?;
+        let is_intact = |(base, hash): &(Target, Hash)| {
+            Fingerprint::take(self.disk, &base.under(self.root))
+                .is_ok_and(|it| it.hash() == Some(*hash))
+        };
+        version.base.as_ref().is_none_or(is_intact).then(|| (Hash::of(&version.content), version))
     }
 
     fn read_disk(
@@ -290,9 +374,17 @@ impl<'a> Staged<'a> {
         }
     }
 
-    /// The mode that a folder gets from `mkdir`.
-    pub fn new_folder_mode(&self) -> Mode {
-        Mode(0o777 & !self.disk.umask())
+    /// The permission bits that something new at `path` goes without: by the default ACL that it
+    /// inherits, or else by the umask.
+    pub fn mask_at(&self, path: &Path) -> u32 {
+        let mut folders = path.ancestors().skip(1);
+        let nearest = folders.find(|it| self.disk.file_type(it).is_ok_and(|it| it.is_some()));
+        nearest.and_then(|it| self.disk.acl_mask(it)).unwrap_or_else(|| self.disk.umask())
+    }
+
+    /// The mode that a folder at `path` gets from `mkdir`.
+    pub fn new_folder_mode(&self, path: &Path) -> Mode {
+        Mode(0o777 & !self.mask_at(path))
     }
 
     /// The actions that fit `key`, newest first.
@@ -340,7 +432,10 @@ impl<'a> Staged<'a> {
                 }));
             }
         }
-        Ok(Origin::Disk)
+        Ok(match self.planned_spelling(target)? {
+            Some((spelled, false)) if spelled != *target => Origin::Removed,
+            _ => Origin::Disk,
+        })
     }
 
     fn state_from(
@@ -356,9 +451,9 @@ impl<'a> Staged<'a> {
         };
         match action.change.effects().find(|effect| effect.target == target) {
             Some(effect) => Ok(Some(effect.after.clone())),
-            None if action.change.is_file_action() => {
-                Ok(Some(Fingerprint::Folder { mode: self.new_folder_mode() }))
-            }
+            None if action.change.is_file_action() => Ok(Some(Fingerprint::Folder {
+                mode: self.new_folder_mode(&target.under(self.root)),
+            })),
             None => Err(StageError::Unknown(target.clone(), action.id)),
         }
     }

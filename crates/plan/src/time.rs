@@ -14,6 +14,20 @@ impl Timestamp {
         Self(SystemTime::now())
     }
 
+    /// The present, once the coarser clock that gives files their times has passed it. So a file
+    /// has a later time exactly if it is written later.
+    pub fn before_any_write() -> Self {
+        let now = Self::now();
+        #[cfg(target_os = "linux")]
+        while let time = rustix::time::clock_gettime(rustix::time::ClockId::RealtimeCoarse)
+            && (0..100_000_000)
+                .contains(&(now.nanoseconds() - (time.tv_sec * 1_000_000_000 + time.tv_nsec)))
+        {
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        now
+    }
+
     /// The moment that is so many nanoseconds after 1970, as a file's time is given.
     pub fn from_nanoseconds(nanoseconds: i64) -> Self {
         Self(UNIX_EPOCH + Duration::from_nanos(nanoseconds.max(0) as u64))

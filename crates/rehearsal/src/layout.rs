@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use agent_dryrun::Environment;
+use dryrun_plan::git::RepositoryFolders;
 use dryrun_plan::tree::{Disk, Tree};
 use dryrun_plan::{Hash, Project, project};
 use dryrun_view::{Launch, Layer, Spec, Unavailable, View};
@@ -18,7 +19,7 @@ pub(crate) const GIT_LOOKS_ABOVE: &str = "GIT_DISCOVERY_ACROSS_FILESYSTEM";
 
 pub(crate) struct Layout {
     project: Layer,
-    pub git: Option<GitFolders>,
+    pub git: Option<RepositoryFolders>,
     /// HOME and the temporary folders.
     scratch: Vec<Layer>,
     pub home: Option<PathBuf>,
@@ -26,17 +27,6 @@ pub(crate) struct Layout {
     git_outside: Option<Layer>,
     state: PathBuf,
     overlay: Overlay,
-}
-
-/// Where the project's repository is.
-#[derive(Clone)]
-pub(crate) struct GitFolders {
-    /// The top of the work tree.
-    pub top: PathBuf,
-    /// Holds `HEAD` and the index.
-    pub own: PathBuf,
-    /// Holds the refs and the objects.
-    pub common: PathBuf,
 }
 
 impl Layout {
@@ -51,7 +41,7 @@ impl Layout {
             let name = Hash::of(path.as_os_str().as_encoded_bytes()).short(12);
             Layer { store: session.folder.join("layers").join(name), path }
         };
-        let git = GitFolders::of(root);
+        let git = RepositoryFolders::of(&Disk, root);
         let home = environment.home.as_ref().and_then(|home| home.canonicalize().ok());
         let temporary = project::temporary_folders().iter().cloned();
         let mut folders: Vec<_> = home
@@ -148,14 +138,6 @@ impl Layout {
 
     fn layers(&self) -> impl Iterator<Item = &Layer> {
         self.scratch.iter().chain(&self.git_outside).chain([&self.project])
-    }
-}
-
-impl GitFolders {
-    fn of(root: &Path) -> Option<Self> {
-        let top = project::work_tree(&Disk, root)?;
-        let own = project::git_folder(&Disk, &top)?.canonicalize().ok()?;
-        Some(Self { common: project::common_folder(&Disk, &own)?, own, top })
     }
 }
 

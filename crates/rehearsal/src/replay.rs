@@ -53,7 +53,7 @@ fn replay(plan: &Plan, layout: &Layout, is_wanted: fn(&Action) -> bool) -> Resul
         let (place, real) = (view.place_of(path), Disk.metadata(path)?);
         // What the plan says nothing of is a folder on the way to one of its targets.
         let wanted = staged.planned(path)?.unwrap_or(Fingerprint::Folder {
-            mode: real.map_or(staged.new_folder_mode(), |real| real.mode),
+            mode: real.map_or(staged.new_folder_mode(path), |real| real.mode),
         });
         if !is_shown(view, path, &wanted)? {
             view.revert(path)?;

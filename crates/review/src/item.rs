@@ -131,6 +131,11 @@ impl Sheet<'_> {
         if row.inside.is_empty() {
             item.ids = shorten(&item.ids, MAX_IDS_CHARS).into();
         }
+        if secrets == Secrets::LeftOut {
+            let Item { subject, remarks, warnings, reasons, .. } = &mut item;
+            self.secrets
+                .take_out_of(remarks.iter_mut().chain(warnings).chain(reasons).chain([subject]));
+        }
         item
     }
 
@@ -152,7 +157,21 @@ impl Sheet<'_> {
                 subject => format!("{subject}: {detail}"),
             },
         });
-        lines.collect()
+        let mut lines = Vec::from_iter(lines);
+        if secrets == Secrets::LeftOut {
+            self.secrets.take_out_of(&mut lines);
+        }
+        lines
+    }
+
+    /// Whether the content, the text or the input of `action` may hold a secret.
+    pub fn may_be_secret(&self, action: &Action) -> bool {
+        self.secrets.are_in(action)
+    }
+
+    /// Whether `text` has a value from a secrets file.
+    pub fn has_secret(&self, text: &str) -> bool {
+        self.secrets.are_in_text(text)
     }
 
     /// The plan's notes, each on a line that is safe to print.
@@ -185,7 +204,10 @@ impl Sheet<'_> {
         let calls = calls.filter(|call| self.secrets.are_in_call(call));
         let calls =
             calls.map(|it| format!("the input of call {}, {}", it.id, Visible::line(&it.tool)));
-        entries.map(|entry| self.subject(entry, Secrets::LeftOut)).chain(calls).collect()
+        let mut lines =
+            Vec::from_iter(entries.map(|it| self.subject(it, Secrets::LeftOut)).chain(calls));
+        self.secrets.take_out_of(&mut lines);
+        lines
     }
 
     /// The commands that made a folded row's `actions`.

@@ -69,6 +69,7 @@ impl<'a> Sheet<'a> {
         let commits = Commits::new(plan, &project.root, ports);
         let mut secrets = SecretParts::of(&plan.actions, &project.root, ports.tree, rules.secrets);
         secrets.add_commits(&plan.actions, &commits, &contents);
+        secrets.add_calls(&plan.calls);
         let mut sheet = Self {
             plan,
             net: review.as_ref().unwrap_or(&Review::default()).net(plan, &done),

@@ -34,6 +34,7 @@
 
 mod arg;
 mod declared;
+mod failures;
 mod installs;
 mod judgement;
 mod languages;
@@ -49,9 +50,10 @@ mod wildcard;
 mod word_list;
 
 pub use declared::{BadPattern, Declared};
+pub use failures::FAILURES_VARIABLE;
 pub use judgement::{Judgement, Landing, Needs, Verdict};
 pub use site::{Found, Site};
-pub use survey::{Mention, Survey};
+pub use survey::{Discards, Mention, Rewrite, Survey};
 
 use judgement::Finding;
 use languages::sql::{self, Session};
@@ -150,6 +152,14 @@ pub fn installing_part(command: &str) -> Option<String> {
 /// ```
 pub fn without_environments(command: &str) -> Option<String> {
     guarded(command, &Declared::default(), installs::without_environments).ok().flatten()
+}
+
+/// A bash or zsh command that does the same as `command`, and notes each failure that nothing in it
+/// handles in the file that [`FAILURES_VARIABLE`] names. After one, it starts no program that may
+/// change the outside. Text that cannot be parsed gets `pipefail` instead.
+pub fn reporting_failures(command: &str) -> String {
+    let marked = guarded(command, &Declared::default(), failures::reporting_failures);
+    marked.ok().flatten().unwrap_or_else(|| format!("set -o pipefail; {command}"))
 }
 
 /// Does `work` on `text` within the limits of size, stack and time. A panic becomes a refusal.

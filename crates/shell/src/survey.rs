@@ -27,6 +27,36 @@ pub struct Survey {
     pub variables: BTreeSet<String>,
     /// The programs that it runs, as far as their names are known.
     pub programs: BTreeSet<String>,
+    /// The files that it is known to rewrite without naming each.
+    pub rewrites: Vec<Rewrite>,
+    /// The processes that it names by number.
+    pub processes: BTreeSet<u32>,
+    /// Whether it makes a git commit.
+    pub commits: bool,
+}
+
+/// Files that a command may give other content.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Rewrite {
+    /// A file or a folder, in the form of [`Mention::path`].
+    pub path: String,
+    /// Whether it is all of the work tree that `path` is in.
+    pub is_whole_tree: bool,
+    /// How their paths end, apart by spaces. Empty for any file.
+    pub endings: &'static str,
+    /// The work that is lost by that. A formatter loses none.
+    pub discards: Option<Discards>,
+}
+
+/// A sort of uncommitted work.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Discards {
+    /// Changes to the files that git tracks.
+    Tracked,
+    /// The files that it does not.
+    Untracked,
+    /// Both.
+    All,
 }
 
 /// A word that could be a path.
@@ -70,6 +100,29 @@ impl Surveyor {
             mentions.len() - 1
         });
         mentions[position].may_change |= may_change;
+    }
+
+    /// Takes note of a rewrite at `word`. One that is not known stands for the whole folder, and
+    /// none for the whole work tree.
+    pub fn rewrite(
+        &mut self,
+        word: Option<&Arg<'_>>,
+        endings: &'static str,
+        discards: Option<Discards>,
+    ) {
+        let here = || if self.folder.is_empty() { ".".to_owned() } else { self.folder.clone() };
+        let path = word.and_then(|word| resolve(&self.folder, word)).unwrap_or_else(here);
+        // A pattern may match anything in the folder where it starts.
+        let path = match path.find(['*', '?']) {
+            Some(at) => path[..at].rsplit_once('/').map_or(".", |it| it.0).to_owned(),
+            None => path,
+        };
+        self.survey.rewrites.push(Rewrite {
+            path,
+            is_whole_tree: word.is_none(),
+            endings,
+            discards,
+        });
     }
 
     /// Takes note of a variable whose value is used.

@@ -5,12 +5,13 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use dryrun_mcp::{Servers, Variables};
-use dryrun_plan::apply::{Apply, Options, Past, Ports, Refusal, Report, journals, unfinished};
-use dryrun_plan::journal::{Journal, Skip};
+use dryrun_plan::apply::{
+    Apply, Options, Past, Ports, Refusal, Report, WayOn, journals, unfinished,
+};
 use dryrun_plan::net::Net;
 use dryrun_plan::text::{Visible, count, shorten, size};
 use dryrun_plan::tree::Disk;
-use dryrun_plan::{ActionId, Export, Kind, Plan, Selection, Selector};
+use dryrun_plan::{ActionId, Export, Plan, Selection, Selector};
 use dryrun_review::forms::text::GUTTER;
 
 use crate::context::{AmongSeveral, Chosen, Context};
@@ -75,6 +76,7 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<ExitCode> {
     let Chosen { plan, path, project } = &chosen;
     chosen.ensure_finished()?;
     let Options { holding_days, max_targets, .. } = context.policy(&project.root)?.apply_options();
+    let same_apply = same_apply(&chosen.name(), &arguments);
     let options = Options {
         holding_days,
         plan_file: Some(path.clone()),
@@ -134,7 +136,7 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<ExitCode> {
     drop(meter);
     let _ = conclude(&report, holding_days);
     let _ = dryrun_rehearsal::free_after_apply(project, plan);
-    advise(&report, &chosen.name(), is_reviewed);
+    advise(&report, &chosen.name(), &same_apply, is_reviewed);
     Ok(render::run::exit_code(&report))
 }
 
@@ -196,6 +198,11 @@ fn outline(
     }
     render::notes(&mut out, &plan.notes)?;
     render::run::actions(&mut out, apply.pending())?;
+    render::run::paths(
+        &mut out,
+        "Too much to save, or unreadable, so undo could not take back a command's writes to",
+        &apply.unsaved(),
+    )?;
     if !is_brief {
         render::run::skips(&mut out, "Will be skipped", apply.skipped())?;
     }
@@ -218,60 +225,63 @@ fn conclude(report: &Report, holding_days: u32) -> io::Result<()> {
             "What was replaced or deleted takes {held} in the holding area, for {days}."
         )?;
     }
-    if report.done.len() > report.answers.len() {
-        let but = if report.answers.is_empty() { "" } else { ", but for the tool calls" };
-        writeln!(out, "`dryrun undo` takes it back{but}.")?;
+    render::run::paths(
+        &mut out,
+        "Changed by a command and not saved, so undo cannot restore",
+        &report.unsaved,
+    )?;
+    let undone = match report.is_undoable {
+        true => "takes it back",
+        false if report.unsaved.is_empty() => {
+            "restores the project, caches and dependency folders aside, and nothing beyond it"
+        }
+        false => "restores the rest of the project, and nothing beyond it",
+    };
+    if report.has_changed_project {
+        writeln!(out, "`dryrun undo` {undone}.")?;
     }
     out.flush()
 }
 
-fn advise(report: &Report, plan: &str, is_reviewed: bool) {
-    let first = |wanted: fn(&Skip) -> bool| report.skipped.iter().find(|(_, why)| wanted(why));
-    if let Some(failure) = &report.failure {
-        let again = format!("`dryrun apply {plan} --resume`");
-        hint(&match &failure.action {
-            Some(action)
-                if action.change.kind() == Kind::Tool && is_in_doubt(report, action.id) =>
-            {
-                format!(
-                    "find out whether it was made; `dryrun apply {plan} --rerun {0}` makes it again, and `--without {0}` goes on without it",
-                    action.id
-                )
-            }
-            Some(action) => format!(
-                "{again} tries again; add `--without {}` to go on without that action",
-                action.id
-            ),
-            None => format!("{again} goes on once that is mended, and `dryrun undo` goes back"),
-        });
-        return;
+/// The command that applies `plan` again with the same choices.
+fn same_apply(plan: &str, arguments: &Arguments) -> String {
+    let mut words = vec![format!("dryrun apply {plan}")];
+    let Arguments { only, except, without, .. } = arguments;
+    for (flag, selectors) in [("--only", only), ("--except", except), ("--without", without)] {
+        words.extend(
+            selectors.iter().map(|it| format!("{flag} {}", shell_words::quote(&it.to_string()))),
+        );
     }
-    if first(|why| matches!(why, Skip::Outside(_))).is_some() {
-        hint(&format!("`dryrun apply {plan} --allow-outside` changes what is outside the project"));
-    }
-    if let Some((action, _)) = first(|why| *why == Skip::MayHaveRun) {
-        let id = action.id;
-        hint(&format!(
-            "`dryrun apply {plan} --rerun {id}` runs it again, and `--without {id}` goes on without it"
-        ));
-    } else if let Some((action, _)) =
-        first(|why| matches!(why, Skip::BuildsOn(_))).filter(|_| is_reviewed)
-    {
-        hint(&format!(
-            "`dryrun review {plan} --keep {}` keeps that action without what it builds on",
-            action.id
-        ));
-    } else if let Some((_, Skip::BuildsOn(id))) = first(|why| matches!(why, Skip::BuildsOn(_))) {
-        hint(&format!(
-            "`dryrun apply {plan} --without {id}` goes on with what builds on action {id}"
-        ));
-    }
+    words.extend(arguments.max_actions.map(|limit| format!("--max-actions {limit}")));
+    words.extend(arguments.allow_outside.then(|| "--allow-outside".into()));
+    words.extend(arguments.allow_uncounted_deletes.then(|| "--allow-uncounted-deletes".into()));
+    words.join(" ")
 }
 
-/// Whether the run began this action and recorded no end for it.
-fn is_in_doubt(report: &Report, id: ActionId) -> bool {
-    let journal = Journal::read(&Disk, &report.run).ok().flatten();
-    journal.is_some_and(|journal| journal.standing().in_doubt.contains_key(&id))
+fn advise(report: &Report, plan: &str, apply: &str, is_reviewed: bool) {
+    let resume = if report.failure.is_some() { " --resume" } else { "" };
+    for way in &report.ways_on {
+        hint(&match *way {
+            WayOn::Resume => format!("once the cause is mended, `{apply} --resume` tries again"),
+            WayOn::AllowOutside => {
+                format!("`{apply} --allow-outside` changes what is outside the project")
+            }
+            WayOn::Rerun(id) => format!("`{apply} --rerun {id}` runs action {id} again"),
+            WayOn::FindOut(id) => format!(
+                "find out whether the call was made. If not, `{apply} --rerun {id}` makes it; if so, `{apply} --without {id}` goes on"
+            ),
+            WayOn::Without { base, first } if is_reviewed && !report.has_left(base) => {
+                format!(
+                    "`dryrun review {plan} --keep {first}` keeps that action without what it builds on"
+                )
+            }
+            WayOn::Without { base, .. } => {
+                format!(
+                    "`{apply}{resume} --without {base}` goes on with the files that build on action {base}"
+                )
+            }
+        });
+    }
 }
 
 /// Adds to a refusal what the person can do about it.

@@ -18,7 +18,7 @@ use crate::error::{Error, Result};
 use crate::render::pager::paged;
 
 #[derive(clap::Args)]
-#[command(after_help = "Exits 0 if the two do the same, and 1 if they do not.")]
+#[command(after_help = "Exits 0 if the two do the same, 1 if they do not, and 2 for an error.")]
 pub struct Arguments {
     /// A plan's id, file or exported folder, or a journal's file [default: the plan before NEW]
     old: Option<PathBuf>,

@@ -3,8 +3,11 @@
 use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::Arc;
 
+use dryrun_plan::Action;
 use dryrun_plan::diff::Hunk;
+use dryrun_plan::text::shorten;
 use dryrun_plan::{ActionLine, Change, write_line};
 use dryrun_review::forms::text::{self, Detail};
 use dryrun_review::{Secrets, Sheet, forms};
@@ -112,6 +115,21 @@ fn write_json(
             .collect(),
         input: if let Change::Tool { input, .. } = &action.change { Some(input) } else { None },
     });
+    let actions = Vec::from_iter(actions);
+    let is_secret = |(action, shown): &(&Arc<Action>, &Shown)| {
+        let has_content = !shown.diff.is_empty() || !action.change.is_file_action();
+        (has_content && sheet.may_be_secret(action))
+            || sheet.has_secret(&shown.diff)
+            || sheet.has_secret(&json!(shown.fields).to_string())
+    };
+    let secret = plan.actions.iter().zip(&actions).filter(is_secret);
+    let secret = Vec::from_iter(secret.map(|(action, _)| action.id.to_string()));
+    if !secret.is_empty() {
+        warn(&format!(
+            "The JSON holds what may be secrets, in action {}",
+            shorten(&secret.join(", "), 100)
+        ));
+    }
     let concerns = sheet.concerns().iter().map(|concern| {
         json!({ "topic": concern.topic, "instances": sheet.instances(concern, Secrets::Shown) })
     });
@@ -125,7 +143,7 @@ fn write_json(
         "digest_with_review": sheet.digest(),
         "notes": plan.notes,
         "concerns": Vec::from_iter(concerns),
-        "actions": Vec::from_iter(actions),
+        "actions": actions,
     });
     write_line(out, &shown)
 }

@@ -76,7 +76,7 @@ fn conclude(report: &Report, commands: &[Arc<Action>], holding: &Path) -> io::Re
         };
         writeln!(
             out,
-            "{NOTE}These {what} cannot be taken back; only the files listed above were restored:{NOTE:#}"
+            "{NOTE}What these {what} did beyond the project cannot be taken back:{NOTE:#}"
         )?;
         commands
             .iter()

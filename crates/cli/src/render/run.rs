@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use dryrun_plan::apply::{Progress, Report};
 use dryrun_plan::journal::Skip;
 use dryrun_plan::text::{Visible, count};
-use dryrun_plan::{Action, Change};
+use dryrun_plan::{Action, Change, Target};
 use signal_hook::consts::SIGINT;
 
 use super::{BAD, BOLD, DIM, NOTE, action};
@@ -81,15 +81,21 @@ fn folded<'a, T: PartialEq>(
     lines
 }
 
+/// Names the first few of `paths`, if there are any.
+pub fn paths(out: &mut impl Write, heading: &str, paths: &[Target]) -> io::Result<()> {
+    const NAMED: usize = 10;
+    let mut names = Vec::from_iter(paths.iter().take(NAMED).map(Target::to_string));
+    names.extend((paths.len() > NAMED).then(|| format!("and {} more", paths.len() - NAMED)));
+    if paths.is_empty() {
+        Ok(())
+    } else {
+        writeln!(out, "{NOTE}{heading}:{NOTE:#} {}", names.join(", "))
+    }
+}
+
 /// Says how a run went.
 pub fn report(out: &mut impl Write, did: &str, left: &str, report: &Report) -> io::Result<()> {
     skips(out, left, report.skipped.iter().map(|(action, why)| (action, why)))?;
-    for path in &report.unsaved {
-        writeln!(
-            out,
-            "{NOTE}Not saved whole before its command, being too large or unreadable:{NOTE:#} {path}"
-        )?;
-    }
     if let Some(failure) = &report.failure {
         writeln!(out, "{BAD}Failed:{BAD:#} {}", Visible::line(&failure.why))?;
         failure.action.iter().try_for_each(|action| writeln!(out, "{}", action::line(action)))?;

@@ -9,7 +9,7 @@ use dryrun_mcp::{Servers, Variables};
 use dryrun_plan::apply::{Bash, CallError, Options, Past, Shell, Tools};
 use dryrun_plan::review::{Review, ReviewFile};
 use dryrun_plan::tree::{Disk, TreeMut};
-use dryrun_plan::{Header, McpTool, Plan, Project, ReadError, Target, record};
+use dryrun_plan::{Header, McpTool, Plan, Project, ReadError, ShellKind, Target, record};
 use serde_json::Value;
 
 use super::git::{Outset, Repository};
@@ -251,9 +251,9 @@ struct World<'a> {
 }
 
 impl Outside for World<'_> {
-    fn run(&self, text: &str, folder: &Path) -> Result<Exit, Halt> {
+    fn run(&self, text: &str, shell: ShellKind, folder: &Path) -> Result<Exit, Halt> {
         let folder = Target::new("".as_ref(), folder);
-        self.ports.run_plain(Job::Command { text: text.into(), folder })
+        self.ports.run_plain(Job::Command { text: text.into(), shell, folder })
     }
 
     fn git(&self, folder: &Path, arguments: &[&str], input: &[u8]) -> io::Result<Vec<u8>> {

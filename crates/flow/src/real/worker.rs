@@ -16,7 +16,7 @@ use agent_dryrun::wire::{self, Answer, Request};
 use agent_dryrun::{Call, Client, DryRunHooks, Environment, Mode, Verdict};
 use dryrun_plan::apply::{Bash, Shell};
 use dryrun_plan::tree::Disk;
-use dryrun_plan::{Header, Plan, Project, Target, record, write_line};
+use dryrun_plan::{Header, Plan, Project, ShellKind, Target, record, write_line};
 use dryrun_rehearsal::{self as rehearsal, Options};
 use rustix::process::{Signal, kill_current_process_group};
 use serde::{Deserialize, Serialize};
@@ -40,6 +40,7 @@ pub(super) enum Job {
     Check(Check),
     Command {
         text: String,
+        shell: ShellKind,
         folder: Target,
     },
     /// Completes the plan of a rehearsal whose worker was killed.
@@ -167,9 +168,9 @@ impl Worker<'_> {
                     self.options(&["bash".into(), "-c".into(), command.clone()], *network);
                 rehearsal::try_out(environment, project, self.plan, &options)?
             }
-            Job::Command { text, folder } => {
+            Job::Command { text, shell, folder } => {
                 outlast_sigterm()?;
-                exit_code(Bash.run(text, folder.as_path())?)
+                exit_code(Bash.run(text, *shell, folder.as_path())?)
             }
             Job::Recover => rehearsal::recover(environment, project).map(|_| 0)?,
         })

@@ -128,14 +128,8 @@ fn hold(table: &mut Table, draft: &mut Draft) -> Option<Result<(), StageError>> 
         return Some(draft.call_tool(tool?, input?.into(), None));
     };
     let folder = table.get("folder").and_then(|item| files::path(item.words()?, item));
-    Some(draft.run_command(HeldCommand {
-        text: command.words()?,
-        folder: &folder.map_or(root.into(), |folder| folder.under(root)),
-        works_in: Vec::new(),
-        names: Default::default(),
-        deletes_uncounted: false,
-        names_checkout: false,
-    }))
+    let folder = folder.map_or(root.into(), |folder| folder.under(root));
+    Some(draft.run_command(HeldCommand::new(command.words()?, &folder)))
 }
 
 impl fmt::Display for Mismatch {

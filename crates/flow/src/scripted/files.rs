@@ -83,7 +83,10 @@ impl Files {
                 }
                 State::Folder(mode) => {
                     remove(draft, &path)?;
-                    draft.make_folder(&path, mode.unwrap_or(draft.staged().new_folder_mode()))?;
+                    draft.make_folder(
+                        &path,
+                        mode.unwrap_or(draft.staged().new_folder_mode(&path)),
+                    )?;
                 }
             }
         }

@@ -12,7 +12,7 @@ use dryrun_plan::net::{Contents, Entry};
 use dryrun_plan::review::{Choice, Review, Reviewer};
 use dryrun_plan::text::{Visible, shorten};
 use dryrun_plan::tree::{Memory, TreeMut};
-use dryrun_plan::{Header, McpTool, Plan, Project, State};
+use dryrun_plan::{Header, McpTool, Plan, Project, ShellKind, State};
 use serde_json::{Value, json};
 
 use super::Mismatch;
@@ -292,7 +292,7 @@ impl Results<'_> {
 }
 
 impl Outside for Results<'_> {
-    fn run(&self, text: &str, _: &Path) -> Result<Exit, Halt> {
+    fn run(&self, text: &str, _: ShellKind, _: &Path) -> Result<Exit, Halt> {
         let result = self.of(text.trim())?;
         Ok(Exit { code: result.exit, output: result.output.clone(), ..Exit::default() })
     }

@@ -37,7 +37,9 @@ pub(crate) fn changed_files(applies: &[Journal]) -> BTreeMap<Target, FileChange>
                 }
             }
             // What a person may just as well have done while a command ran is theirs.
-            Event::Changed(it) if !it.is_unsure => {
+            Event::Changed(it)
+                if !(it.is_unsure || it.is_unnamed || it.is_ignored || is_in_git(&it.target)) =>
+            {
                 files.at(&it.target, &it.before).after = tracked(&it.after);
             }
             _ => {}
@@ -46,6 +48,10 @@ pub(crate) fn changed_files(applies: &[Journal]) -> BTreeMap<Target, FileChange>
     let mut files = files.changes;
     files.retain(|path, it| !path.is_outside() && (it.origin != *path || it.before != it.after));
     files
+}
+
+fn is_in_git(path: &Target) -> bool {
+    path.as_path().iter().any(|name| name == ".git")
 }
 
 #[derive(Default)]

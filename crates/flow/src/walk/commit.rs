@@ -11,7 +11,7 @@ use dryrun_plan::apply::{self, Apply, CallError, Options, Past, Refusal, Report,
 use dryrun_plan::journal::Skip;
 use dryrun_plan::review::Review;
 use dryrun_plan::text::count;
-use dryrun_plan::{McpTool, Plan, Timestamp};
+use dryrun_plan::{McpTool, Plan, ShellKind, Timestamp};
 use serde_json::Value;
 use signal_hook::consts::SIGTERM;
 
@@ -134,8 +134,8 @@ impl Held<'_> {
 }
 
 impl Shell for Held<'_> {
-    fn run(&self, text: &str, folder: &Path) -> io::Result<ExitStatus> {
-        let Ok(exit) = self.attempt(|| self.outside.run(text, folder)) else {
+    fn run(&self, text: &str, shell: ShellKind, folder: &Path) -> io::Result<ExitStatus> {
+        let Ok(exit) = self.attempt(|| self.outside.run(text, shell, folder)) else {
             // With a status, and not an error, the apply records what it changed until then.
             return Ok(ExitStatus::from_raw(SIGTERM));
         };

@@ -7,7 +7,7 @@ use std::path::Path;
 use dryrun_plan::apply::{CallError, Options};
 use dryrun_plan::review::Review;
 use dryrun_plan::tree::TreeMut;
-use dryrun_plan::{McpTool, Plan, Project};
+use dryrun_plan::{McpTool, Plan, Project, ShellKind};
 use serde_json::Value;
 
 use crate::flow::{Agent, Check};
@@ -56,7 +56,7 @@ pub(crate) trait Ports {
 /// What an apply reaches besides files.
 pub(crate) trait Outside {
     /// Runs a held command.
-    fn run(&self, text: &str, folder: &Path) -> Result<Exit, Halt>;
+    fn run(&self, text: &str, shell: ShellKind, folder: &Path) -> Result<Exit, Halt>;
 
     /// Runs git for the apply's own ends.
     fn git(&self, folder: &Path, arguments: &[&str], input: &[u8]) -> io::Result<Vec<u8>>;

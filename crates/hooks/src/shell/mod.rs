@@ -3,14 +3,16 @@
 mod site;
 mod staged_files;
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use dryrun_plan::text::shorten;
 use dryrun_plan::tree::{FileType, Tree};
-use dryrun_plan::{ActionMap, Change, Counts, Draft, HeldCommand, Key, Staged};
+use dryrun_plan::{
+    ActionMap, Change, Counts, Draft, HeldCommand, Key, Rewrite, ShellKind, Staged, project,
+};
 use dryrun_shell::plain::{self, Start};
-use dryrun_shell::{Declared, Judgement, MAX_COMMAND_BYTES, Mention, Verdict, survey};
+use dryrun_shell::{Declared, Discards, Judgement, MAX_COMMAND_BYTES, Mention, Verdict, survey};
 
 use crate::intent::Impossible;
 use crate::preview::Preview;
@@ -27,6 +29,7 @@ pub(crate) struct ShellCall<'a> {
     pub declared: &'a Declared,
     pub folder: PathBuf,
     pub home: Option<&'a Path>,
+    pub kind: ShellKind,
 }
 
 impl ShellCall<'_> {
@@ -119,14 +122,14 @@ impl ShellCall<'_> {
         let found = survey(self.command, self.declared);
         let works_in = found.folders.iter().filter(|(_, works_there)| **works_there);
         let mut command = HeldCommand {
-            text: self.command,
-            folder: &self.folder,
             works_in: works_in
                 .filter_map(|(path, _)| draft.staged().resolve_fully(&self.absolute(path)).ok())
                 .collect(),
-            names: BTreeMap::new(),
             deletes_uncounted: found.deletes_uncounted,
-            names_checkout: false,
+            shell: self.kind,
+            rewrites: self.rewrites(&found.rewrites, draft.staged()),
+            processes: found.processes.iter().copied().collect(),
+            ..HeldCommand::new(self.command, &self.folder)
         };
         for mention in &found.mentions {
             let paths = self.paths_of(mention, &mut draft);
@@ -146,6 +149,29 @@ impl ShellCall<'_> {
         }
         draft.run_command(command)?;
         Ok(draft)
+    }
+
+    fn rewrites(&self, found: &[dryrun_shell::Rewrite], staged: &Staged) -> Vec<Rewrite> {
+        let rewrite = |it: &dryrun_shell::Rewrite| {
+            let mut path = staged.resolve_fully(&self.absolute(&it.path)).ok()?;
+            if it.is_whole_tree {
+                path = project::work_tree(staged.disk(), &path).unwrap_or(path);
+            }
+            Some(Rewrite {
+                target: staged.target(if staged.root().starts_with(&path) {
+                    staged.root()
+                } else {
+                    &path
+                }),
+                endings: it.endings.split_whitespace().map(Into::into).collect(),
+                discards_tracked: matches!(it.discards, Some(Discards::Tracked | Discards::All)),
+                discards_untracked: matches!(
+                    it.discards,
+                    Some(Discards::Untracked | Discards::All)
+                ),
+            })
+        };
+        Vec::from_iter(BTreeSet::from_iter(found.iter().take(MAX_NAMES).filter_map(rewrite)))
     }
 
     fn paths_of(&self, mention: &Mention, draft: &mut Draft) -> Vec<PathBuf> {

@@ -1,7 +1,7 @@
 //! The staged tree, as the evaluator of plain commands sees it.
 
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use dryrun_plan::tree::{FileType, Metadata};
 use dryrun_plan::{Draft, Mode, StageError};
@@ -43,6 +43,9 @@ impl<'a, 'd> StagedFiles<'a, 'd> {
         if self.is_exact && !staged.root().starts_with(path) {
             staged.ensure_settled(path).map_err(doubt)?;
         }
+        if self.is_exact && staged.other_spelling(path).map_err(doubt)?.is_some() {
+            return Err(Doubt(format!("{} is spelled otherwise in its folder", path.display())));
+        }
         let planned = match staged.planned(path) {
             Err(StageError::Unknown(..)) => None,
             planned => planned.map_err(doubt)?,
@@ -64,6 +67,13 @@ impl<'a, 'd> StagedFiles<'a, 'd> {
                 is_own: [0, found.owner.0].contains(&disk.user()),
             }),
         })
+    }
+
+    /// The path of the regular file that `path` names in another spelling.
+    fn respelled(&self, path: &Path) -> Result<Option<PathBuf>, Doubt> {
+        let staged = self.draft.staged();
+        let other = staged.other_spelling(path).map_err(doubt)?.map(|it| path.with_file_name(it));
+        Ok(other.filter(|it| staged.file_type(it).is_ok_and(|it| it == Some(FileType::File))))
     }
 
     fn existing(&self, path: &Path) -> Result<Facts, Doubt> {
@@ -110,6 +120,13 @@ impl<'a, 'd> StagedFiles<'a, 'd> {
         self.facts(file)?.map_or(Ok(()), |_| self.ensure_rights(file, WRITE).map(drop))
     }
 
+    fn ensure_umask_decides(&self, new: &Path) -> Result<(), Doubt> {
+        match self.draft.staged().mask_at(new) == self.umask() {
+            true => Ok(()),
+            false => Err(Doubt(format!("a default ACL decides the mode of {}", new.display()))),
+        }
+    }
+
     fn ensure_readable(&self, file: &Path) -> Result<(), Doubt> {
         match super::is_pseudo_file(file) {
             true => Err(Doubt(format!("{} changes by itself", file.display()))),
@@ -120,7 +137,10 @@ impl<'a, 'd> StagedFiles<'a, 'd> {
 
 impl Files for StagedFiles<'_, '_> {
     fn entry(&mut self, path: &Path) -> Result<Option<Entry>, Doubt> {
-        let Some(Facts { file_type, mode, is_own, .. }) = self.facts(path)? else {
+        let respelled = self.respelled(path)?;
+        let Some(Facts { file_type, mode, is_own, .. }) =
+            self.facts(respelled.as_deref().unwrap_or(path))?
+        else {
             return Ok(None);
         };
         Ok(Some(match file_type {
@@ -166,11 +186,15 @@ impl Files for StagedFiles<'_, '_> {
     fn copy(&mut self, from: &Path, to: &Path, mode: u32) -> Result<(), Doubt> {
         self.ensure_readable(from)?;
         self.ensure_writable(to)?;
+        if self.facts(to)?.is_none() {
+            self.ensure_umask_decides(to)?;
+        }
         self.draft.copy(from, to, Mode(mode)).map_err(doubt)
     }
 
     fn make_folder(&mut self, path: &Path, mode: u32) -> Result<(), Doubt> {
         self.ensure_replaceable(path)?;
+        self.ensure_umask_decides(path)?;
         self.draft.make_folder(path, Mode(mode)).map_err(doubt)
     }
 
@@ -199,7 +223,9 @@ impl Files for StagedFiles<'_, '_> {
 
     fn rename(&mut self, from: &Path, to: &Path) -> Result<(), Doubt> {
         self.ensure_sole_and_own(from)?;
-        self.ensure_replaceable(to)?;
+        if self.respelled(to)?.is_none_or(|it| it != from) {
+            self.ensure_replaceable(to)?;
+        }
         self.draft.rename(from, to).map_err(doubt)
     }
 }

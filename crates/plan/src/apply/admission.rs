@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::check::Checker;
 use super::schedule::{Schedule, Status};
-use super::{Options, Past, Ports, Refusal};
+use super::{Options, Past, Ports, Refusal, edited_since};
 use crate::action::{Action, ActionId, CallId, Change};
 use crate::dependants::Dependants;
 use crate::fingerprint::Fingerprint;
@@ -67,7 +67,14 @@ impl Admission<'_> {
         let status = status.collect();
         let mut actions = Vec::from_iter(reviewed.into_iter().map(|(action, _)| action));
         past.find_undone_content(&mut actions, self.ports.tree, self.root);
-        (Schedule::new(actions, status, Dependants::of_plan), left_out)
+        let mut schedule = Schedule::new(actions, status, Dependants::of_plan);
+        // Nothing is pushed or announced without a commit, but by naming that very commit.
+        for at in 0..schedule.actions.len() {
+            if matches!(schedule.status[at], Status::Skipped(_)) && commits(&schedule.actions[at]) {
+                schedule.hold_back_dependants(at);
+            }
+        }
+        (schedule, left_out)
     }
 
     /// To go on without a part of a group is to go on without all of it.
@@ -128,6 +135,17 @@ impl Admission<'_> {
             Change::Command(command) if command.names_checkout && made_in != self.root => {
                 Skip::Stale(format!("it names another checkout, {}", made_in.display()))
             }
+            // The plan's own commands would hide an edit that they go over first.
+            Change::Command(command)
+                if let Some(why) = edited_since::obstacle(
+                    self.ports,
+                    self.checker,
+                    command,
+                    &self.plan.actions,
+                ) =>
+            {
+                Skip::Stale(why)
+            }
             change => Skip::Outside(self.checker.forbidden(change)?.clone()),
         })
     }
@@ -150,6 +168,15 @@ impl Admission<'_> {
         let mut own = later.iter().take_while(|it| it.call == git.call);
         own.find(|it| !self.options.selection.includes(it) && !past.done.contains_key(&it.id))
             .map(|it| it.id)
+    }
+}
+
+fn commits(action: &Action) -> bool {
+    match &action.change {
+        Change::Command(command) => {
+            dryrun_shell::survey(&command.text, &Default::default()).commits
+        }
+        change => matches!(change, Change::Git(_)),
     }
 }
 

@@ -7,7 +7,8 @@ use std::sync::Arc;
 
 use super::database;
 use crate::action::{Action, Change, Command, Effect};
-use crate::cache::{is_cache, is_in_tool_cache};
+use crate::cache::{holds_dependencies, is_cache, is_in_tool_cache};
+use crate::context::process_start;
 use crate::fingerprint::Fingerprint;
 use crate::group::{GroupKind, database_beside};
 use crate::history::ActionMap;
@@ -82,6 +83,11 @@ impl<'a> Checker<'a> {
             Event::Switched { from, to } => self.switches.push((from.clone(), to.clone())),
             _ => {}
         }
+    }
+
+    /// Whether one of the plan's own commands has left `target` with this fingerprint.
+    pub fn was_made_by_a_command(&self, target: &Target, state: &Fingerprint) -> bool {
+        self.changes.get(target).is_some_and(|all| all.iter().any(|it| it.after == *state))
     }
 
     /// A path of `change` that is written as outside the project, and may not be.
@@ -168,7 +174,9 @@ impl<'a> Checker<'a> {
             let stays = |name| {
                 let entry = path.join(name);
                 let has = |mark: &str| matches!(self.tree.metadata(&entry.join(mark)), Ok(Some(_)));
-                !will_change(&Target::new(self.root, &entry)) && !is_cache(&entry, has)
+                let goes_along =
+                    is_cache(&entry, has) || (self.is_undo && holds_dependencies(&entry, has));
+                !will_change(&Target::new(self.root, &entry)) && !goes_along
             };
             let has_more = self.tree.list(&path)?.into_iter().any(stays);
             Ok(has_more.then(|| format!("{} is not empty", target.escaped())))
@@ -216,6 +224,9 @@ impl<'a> Checker<'a> {
             return Ok(Readiness::Skip(Skip::Stale(format!(
                 "the branch is {now}, and was {then}"
             ))));
+        }
+        if let Some(why) = other_process(command) {
+            return Ok(Readiness::Skip(Skip::Stale(why)));
         }
         if let Some(why) =
             self.detour(&Target::new(self.root, &command.folder.under(self.root).join("_")))?
@@ -270,6 +281,13 @@ impl<'a> Checker<'a> {
             None => Some(Skip::Stale(format!("{link} has become a link"))),
         })
     }
+}
+
+/// Why `command` is stale, if a number in it no longer names the process that it did.
+pub(super) fn other_process(command: &Command) -> Option<String> {
+    let mut processes = command.context.processes.iter();
+    let (number, _) = processes.find(|(number, start)| process_start(number) != **start)?;
+    Some(format!("process {number} is no longer the one that it was"))
 }
 
 fn stale(target: &Target, what: &str) -> Readiness {

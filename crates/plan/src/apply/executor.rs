@@ -8,11 +8,14 @@ use std::sync::Arc;
 use super::check::{Checker, Readiness, Trees};
 use super::foresee::Forecast;
 use super::schedule::{Schedule, Status};
+use super::snapshot::Snapshot;
 use super::times::Times;
 use super::{Failure, Ports, Progress, Report};
-use crate::action::{Action, Change, Kind};
+use crate::action::{Action, ActionId, Change, Kind};
+use crate::fingerprint::Fingerprint;
 use crate::journal::{Ending, Event, Journal, Skip};
 use crate::project;
+use crate::state::Project;
 use crate::target::Target;
 
 // A batch costs three syncs whatever its size, and its new files need room beside the old ones.
@@ -29,13 +32,20 @@ pub(super) struct Executor<'a> {
     /// Files and trees in the state folder that are given up once they are in place.
     pub single_use: HashSet<Target>,
     pub times: Times,
+    /// The project before the next command, if there is one.
+    pub snapshot: Option<Snapshot<'a>>,
+    /// For each file that this run has written from the plan, its fingerprint and the first action
+    /// that did. What that replaced is held, and no version since.
+    pub written: HashMap<Target, (Fingerprint, ActionId)>,
+    /// The files that an undo writes into, since a command did and they have other names.
+    pub in_place: HashSet<Target>,
     /// What the tools have said so far.
     pub answers: Vec<(Arc<Action>, String)>,
     pub progress: &'a mut dyn FnMut(Progress),
 }
 
 /// What just one of `actions` copies, and is in `store`.
-pub(super) fn single_use(actions: &[Arc<Action>], root: &Path, store: &Path) -> HashSet<Target> {
+fn single_use(actions: &[Arc<Action>], root: &Path, store: &Path) -> HashSet<Target> {
     let mut uses = HashMap::<&Target, usize>::new();
     for source in actions.iter().filter_map(|action| action.change.copied()) {
         *uses.entry(source).or_default() += 1;
@@ -49,7 +59,35 @@ pub(super) fn single_use(actions: &[Arc<Action>], root: &Path, store: &Path) -> 
         .collect()
 }
 
-impl Executor<'_> {
+impl<'a> Executor<'a> {
+    /// An executor for `schedule`.
+    pub fn new(
+        ports: Ports<'a>,
+        project: &'a Project,
+        journal: Journal,
+        checker: Checker<'a>,
+        schedule: Schedule,
+        progress: &'a mut dyn FnMut(Progress),
+    ) -> Self {
+        let root = &*project.root;
+        let single_use = single_use(&schedule.actions, root, &project.store);
+        let (times, snapshot, written, in_place, answers) = Default::default();
+        Self {
+            ports,
+            root,
+            journal,
+            checker,
+            schedule,
+            single_use,
+            times,
+            snapshot,
+            written,
+            in_place,
+            answers,
+            progress,
+        }
+    }
+
     pub fn run(mut self) -> Report {
         let unselected = |(_, why): &(_, &Skip)| **why == Skip::NotSelected;
         let foreseen = self.schedule.skipped().filter(|it| !unselected(it));
@@ -74,8 +112,28 @@ impl Executor<'_> {
 
         let Schedule { actions, status, .. } = &self.schedule;
         let failed = failure.as_ref().and_then(|failure| failure.action.as_ref()).map(|it| it.id);
+        let failed_at = failed.and_then(|id| actions.binary_search_by_key(&id, |it| it.id).ok());
+        let standing = self.journal.standing();
+        let failed_at = failed_at.map(|at| {
+            (
+                at,
+                actions[at].change.kind() == Kind::Tool
+                    && standing.in_doubt.contains_key(&actions[at].id),
+            )
+        });
+        let is_change = |event: &Event| match event {
+            Event::Done(action) => action.is_undoable(),
+            _ => matches!(event, Event::Changed(_) | Event::Repository { .. }),
+        };
         let holdings = self.journal.folder.holdings(self.ports.tree).unwrap_or_default();
         Report {
+            ways_on: self.schedule.ways_on(failure.as_ref().map(|_| failed_at)),
+            is_undoable: !self
+                .journal
+                .events
+                .iter()
+                .any(|it| matches!(it, Event::Begin(action) if !action.is_undoable())),
+            has_changed_project: self.journal.events.iter().any(is_change),
             done: actions
                 .iter()
                 .zip(status)
@@ -151,6 +209,9 @@ impl Executor<'_> {
         let due = Vec::from_iter(batch.iter().copied().filter(is_due));
         let Some(&first) = due.first() else { return Ok(()) };
         let branch = project::branch(self.ports.tree, self.root);
+        if let Some(snapshot) = &mut self.snapshot {
+            snapshot.is_fresh &= self.schedule.actions[first].change.is_command();
+        }
         let outcome = match &self.schedule.actions[first].clone().change {
             Change::Command(command) => self.run_command(first, command),
             Change::Git(git) => self.change_repository(first, git),
@@ -218,7 +279,7 @@ impl Executor<'_> {
             super::settle::settle(tree, self.root, &mut self.journal)?;
         }
         self.journal.commit(tree)?;
-        super::command::drop_needless_copies(tree, &self.journal)?;
+        self.snapshot.take().map_or(Ok(()), Snapshot::drop_copies)?;
         let how = if failure.is_some() { Ending::Failed } else { Ending::Finished };
         self.journal.events.push(Event::End { time: (self.ports.now)(), how });
         self.journal.commit(tree)

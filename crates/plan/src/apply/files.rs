@@ -3,7 +3,7 @@
 //! 1. The journal says what is about to happen. Sync.
 //! 2. Each new file is written beside its target, and each old one is put in the holding area
 //!    without leaving its place. Sync.
-//! 3. Each target is checked once more, and replaced by one rename. Sync.
+//! 3. Each target is checked once more, and replaced in one step: see `exchange`. Sync.
 //! 4. What was moved loses its old name. Sync.
 //!
 //! So each target is wholly old or wholly new, and an old one is held before it goes. A tree has no
@@ -16,15 +16,17 @@ use std::time::UNIX_EPOCH;
 
 use super::Failure;
 use super::check::{Readiness, Trees};
+use super::exchange::Exchange;
 use super::executor::Executor;
 use super::schedule::Status;
 use super::trees::hold_tree;
-use crate::action::{Action, Change, Move, Put};
+use crate::action::{Action, ActionId, Change, Move, Put};
 use crate::content::{Content, spliced};
 use crate::fingerprint::{Fingerprint, Mode};
-use crate::journal::{Event, Journal};
+use crate::journal::{Event, Journal, Skip};
+use crate::staged::MAX_CONTENT_BYTES;
 use crate::target::Target;
-use crate::tree::{FileType, TreeMut, remove_all};
+use crate::tree::{FileType, Metadata, TreeMut, remove_all};
 
 /// The paths that one file action works with.
 pub(super) struct Places {
@@ -34,10 +36,12 @@ pub(super) struct Places {
     pub waiting: PathBuf,
     /// Where the old file is held, if a file or a tree is replaced or deleted.
     pub held: Option<PathBuf>,
+    overtaken: PathBuf,
 }
 
 impl Places {
-    pub fn of(action: &Action, root: &Path, journal: &Journal) -> Self {
+    /// Nothing is held if the action writes a file `again`.
+    pub fn of(action: &Action, root: &Path, journal: &Journal, again: bool) -> Self {
         let effect = action.change.effects().next().expect("a file action has a target");
         let target = effect.target.under(root);
         let started = journal.header.started.0.duration_since(UNIX_EPOCH).unwrap_or_default();
@@ -48,10 +52,15 @@ impl Places {
                 started.as_millis(),
                 action.id
             )),
-            held: ((effect.before.is_file() || effect.before.is_tree()) && !is_in_place)
+            held: ((effect.before.is_file() || effect.before.is_tree()) && !is_in_place && !again)
                 .then(|| journal.folder.held(action.id, effect.target)),
+            overtaken: journal.folder.overtaken(action.id, effect.target),
             target,
         }
+    }
+
+    pub fn exchange<'a>(&'a self, tree: &'a dyn TreeMut) -> Exchange<'a> {
+        Exchange { tree, target: &self.target, waiting: &self.waiting, overtaken: &self.overtaken }
     }
 }
 
@@ -94,7 +103,8 @@ impl Executor<'_> {
                 Readiness::Skip(why) => self.skip(at, why),
                 Readiness::AlreadySo => self.conclude(at, Event::Found),
                 Readiness::Ready => {
-                    let places = Places::of(&action, self.root, &self.journal);
+                    let again = self.first_writer(&action).is_some();
+                    let places = Places::of(&action, self.root, &self.journal, again);
                     ready.push((at, action, places));
                 }
             }
@@ -107,7 +117,12 @@ impl Executor<'_> {
         for (_, action, places) in ready.iter().filter(|(.., places)| places.held.is_none()) {
             folders.extend(tree.missing_parents(&places.target).map_err(Failure::of(action))?);
         }
+        let again = ready.iter().filter_map(|(_, action, _)| {
+            Some(Event::Again { action: action.id, first: self.first_writer(action)? })
+        });
+        let again = Vec::from_iter(again);
         let events = &mut self.journal.events;
+        events.extend(again);
         events.extend(folders.iter().map(|folder| Event::Folder(Target::new(self.root, folder))));
         events.extend(ready.iter().map(|(_, action, _)| Event::Begin(action.clone())));
         self.journal.commit(tree)?;
@@ -122,15 +137,22 @@ impl Executor<'_> {
         let mut switched = Vec::new();
         for (at, action, places) in ready {
             unsynced.add_folder_of(&places.target);
-            let again = self.checker.targets(&action, Trees::ByHash, &|_| false);
-            let again = again.map_err(Failure::of(&action))?;
+            let failed = Failure::of(&action);
+            let checked = tree.metadata(&places.target).map_err(&failed)?;
+            let mut again =
+                self.checker.targets(&action, Trees::ByHash, &|_| false).map_err(&failed)?;
             if matches!(again, Readiness::Ready) && self.schedule.status[at] == Status::Pending {
-                self.switch(&action, &places, &mut unsynced).map_err(Failure::of(&action))?;
-                switched.push((at, action));
-                continue;
+                if self.switch(&action, &places, checked, &mut unsynced).map_err(&failed)? {
+                    switched.push((at, action.clone(), places));
+                    continue;
+                }
+                let path = Target::new(self.root, &places.target);
+                again =
+                    Readiness::Skip(Skip::Stale(format!("{} has just been saved", path.escaped())));
             }
-            for path in [&places.waiting].into_iter().chain(&places.held) {
-                tree.remove_if_there(path).map_err(Failure::of(&action))?;
+            let held = places.held.iter().flat_map(|held| [held.clone(), twin_of(held)]);
+            for path in held.chain([places.waiting]) {
+                tree.remove_if_there(&path).map_err(&failed)?;
             }
             self.journal.events.push(Event::Dropped(action.id));
             match again {
@@ -141,19 +163,44 @@ impl Executor<'_> {
         }
         unsynced.sync(tree)?;
 
-        for (_, action) in &switched {
-            leave_old_name(tree, self.root, &action.change, &mut unsynced)
+        for (_, action, places) in &switched {
+            leave_old_name(tree, self.root, &action.change, places, &mut unsynced)
                 .map_err(Failure::of(action))?;
         }
         unsynced.sync(tree)?;
-        for (at, action) in switched {
+        for (at, action, _) in switched {
             self.conclude(at, Event::Done);
+            self.note_written(&action);
             // The file is a hard link to its stored self, and should have one name again.
             if let Some(stored) = action.change.copied().filter(|it| self.single_use.contains(it)) {
                 remove_all(tree, &stored.under(self.root))?;
+                if self.checker.is_undo {
+                    tree.remove_if_there(&twin_of(&stored.under(self.root)))?;
+                }
             }
         }
         Ok(())
+    }
+
+    /// The action that first wrote the file of which `action` writes another version, if this run
+    /// did that, and nothing else has touched it since.
+    fn first_writer(&self, action: &Action) -> Option<ActionId> {
+        let Change::Put(put @ Put { content: Some(_), .. }) = &action.change else { return None };
+        let (written, first) = self.written.get(&put.target)?;
+        (*written == put.before && put.after.is_file() && action.group.is_none()).then_some(*first)
+    }
+
+    fn note_written(&mut self, action: &Action) {
+        let first = self.first_writer(action).unwrap_or(action.id);
+        for target in action.change.touched() {
+            self.written.remove(target);
+        }
+        if let Change::Put(put @ Put { content: Some(Content::Whole(_) | Content::Splices(_)), .. }) =
+            &action.change
+            && action.group.is_none()
+        {
+            self.written.insert(put.target.clone(), (put.after.clone(), first));
+        }
     }
 
     /// Step 2. `folders` are those that the journal has announced and that are still missing.
@@ -176,7 +223,11 @@ impl Executor<'_> {
         }
         if let Some(held) = &places.held {
             tree.remove_if_there(held)?;
-            duplicate(tree, &places.target, held)?;
+            if !duplicate(tree, &places.target, held)? {
+                // If it has other names, undo can join it to them again by this one.
+                tree.remove_if_there(&twin_of(held))?;
+                tree.hard_link(&places.target, &twin_of(held))?;
+            }
             unsynced.add(held);
         }
         match &action.change {
@@ -194,7 +245,9 @@ impl Executor<'_> {
                 }
             }
             Change::Move(Move { from, .. }) => {
-                duplicate(tree, &from.under(self.root), &places.waiting)?
+                if !tree.hard_link(&from.under(self.root), &places.waiting)? {
+                    copy_faithfully(tree, &from.under(self.root), &places.waiting)?;
+                }
             }
             _ => return Ok(()),
         }
@@ -228,8 +281,11 @@ impl Executor<'_> {
 
     fn copy_checked(&self, put: &Put, from: &Target, waiting: &Path) -> io::Result<()> {
         let (tree, source) = (self.ports.tree, &from.under(self.root));
+        let twin = twin_of(source);
+        let has_twin = self.checker.is_undo && Fingerprint::take(tree, &twin)? == put.after;
         match self.checker.is_undo || self.single_use.contains(from) {
-            true => duplicate(tree, source, waiting)?,
+            true if has_twin && tree.hard_link(&twin, waiting)? => {}
+            true => _ = duplicate(tree, source, waiting)?,
             false => tree.copy_new(source, waiting)?,
         }
         if let Fingerprint::LargeFile { mtime, .. } = put.after {
@@ -242,22 +298,33 @@ impl Executor<'_> {
         }
     }
 
-    /// Step 3.
-    fn switch(&self, action: &Action, places: &Places, unsynced: &mut Unsynced) -> io::Result<()> {
+    /// Step 3. Returns false if the target is no longer the one that was `checked`.
+    fn switch(
+        &self,
+        action: &Action,
+        places: &Places,
+        checked: Option<Metadata>,
+        unsynced: &mut Unsynced,
+    ) -> io::Result<bool> {
         let (tree, Places { target, waiting, .. }) = (self.ports.tree, places);
-        match &action.change {
-            Change::Delete { before, .. }
+        match (&action.change, checked) {
+            (Change::Delete { before, .. }, _)
                 if before.is_folder() && tree.list(target)?.is_empty() =>
             {
                 tree.remove_folder(target)?
             }
             // A folder takes the caches in it along.
-            Change::Delete { before, target } if before.is_folder() || before.is_tree() => {
+            (Change::Delete { before, target }, _) if before.is_folder() || before.is_tree() => {
                 hold_tree(tree, places, &self.journal.folder.held(action.id, target), unsynced)?
             }
-            Change::Put(put) if put.after.is_tree() => self.bring_tree(action, places, unsynced)?,
-            Change::Delete { .. } => tree.remove_file(target)?,
-            Change::Put(put) if put.keeps_content() => {
+            (Change::Delete { .. }, Some(checked)) => {
+                return places.exchange(tree).remove(&checked);
+            }
+            (Change::Delete { .. }, None) => return Ok(false),
+            (Change::Put(put), _) if put.after.is_tree() => {
+                self.bring_tree(action, places, unsynced)?
+            }
+            (Change::Put(put), _) if put.keeps_content() => {
                 match put.after.mode().filter(|_| put.after != put.before) {
                     Some(mode) => tree.set_mode(target, mode)?,
                     // It only pins the state of a database's file.
@@ -266,40 +333,72 @@ impl Executor<'_> {
                 }
                 unsynced.add(target);
             }
-            Change::Put(Put { before: Fingerprint::Absent, .. })
-            | Change::Move(Move { replaces: Fingerprint::Absent, .. }) => {
-                tree.rename_new(waiting, target)?
+            (Change::Put(put), Some(checked)) if self.is_written_in_place(put, &checked) => {
+                tree.write_tail(target, 0, &tree.read(waiting)?)?;
+                put.after.mode().map_or(Ok(()), |mode| tree.set_mode(target, mode))?;
+                tree.remove_file(waiting)?;
+                unsynced.add(target);
             }
-            _ => tree.rename_over(waiting, target)?,
+            (_, Some(checked)) => return places.exchange(tree).replace(&checked),
+            (_, None) => match tree.rename_new(waiting, target) {
+                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => return Ok(false),
+                renamed => renamed?,
+            },
         }
-        Ok(())
+        Ok(true)
+    }
+
+    /// Only a write into a file reaches all of its names, wherever those are.
+    fn is_written_in_place(&self, put: &Put, found: &Metadata) -> bool {
+        let is_writable = found.mode.0 & 0o200 != 0 && put.after.size() <= MAX_CONTENT_BYTES;
+        self.in_place.contains(&put.target)
+            && put.before.is_file()
+            && put.after.is_file()
+            && is_writable
     }
 }
 
 /// Step 4. If somebody has saved another file under the old name meanwhile, that stays.
+///
+/// It can be cut off and run again.
 pub(super) fn leave_old_name(
     tree: &dyn TreeMut,
     root: &Path,
     change: &Change,
+    places: &Places,
     unsynced: &mut Unsynced,
 ) -> io::Result<()> {
-    if let Change::Move(Move { from, moved, .. }) = change {
-        let from = from.under(root);
-        if Fingerprint::take(tree, &from)? == *moved {
-            tree.remove_file(&from)?;
-        }
-        unsynced.add_folder_of(&from);
+    let Change::Move(Move { from, moved, .. }) = change else { return Ok(()) };
+    let from = from.under(root);
+    let aside = from
+        .with_file_name(places.waiting.with_extension("old.tmp").file_name().unwrap_or_default());
+    let is_alike = |it: Metadata| {
+        Some(it.file_type) == moved.file_type() && (!moved.is_file() || it.size == moved.size())
+    };
+    if tree.metadata(&aside)?.is_none() && tree.metadata(&from)?.is_some_and(is_alike) {
+        tree.rename_new(&from, &aside)?;
     }
+    match Fingerprint::take(tree, &aside)? {
+        Fingerprint::Absent => {}
+        found if found == *moved => tree.remove_file(&aside)?,
+        _ => Exchange { target: &from, waiting: &aside, ..places.exchange(tree) }.put_back()?,
+    }
+    unsynced.add_folder_of(&from);
     Ok(())
 }
 
-/// Puts the file or link at `from` at `to` as well, by a hard link where that is safe.
+/// Where the hard link is kept to the file of which `held` is a copy.
+pub(super) fn twin_of(held: &Path) -> PathBuf {
+    held.with_added_extension("link")
+}
+
+/// Puts the file or link at `from` at `to` as well, and returns whether that is by a hard link.
 ///
 /// `from` is about to lose its name. With any other name, it could still be written in place.
-fn duplicate(tree: &dyn TreeMut, from: &Path, to: &Path) -> io::Result<()> {
+fn duplicate(tree: &dyn TreeMut, from: &Path, to: &Path) -> io::Result<bool> {
     match tree.metadata(from)? {
-        Some(file) if file.names == 1 && tree.hard_link(from, to)? => Ok(()),
-        _ => copy_faithfully(tree, from, to),
+        Some(file) if file.names == 1 && tree.hard_link(from, to)? => Ok(true),
+        _ => copy_faithfully(tree, from, to).map(|()| false),
     }
 }
 

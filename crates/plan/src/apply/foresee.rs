@@ -4,15 +4,15 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::io;
 use std::path::Path;
 
-use super::Ports;
-use super::check::{Checker, Readiness, Trees, difference};
+use super::check::{Checker, Readiness, Trees, difference, other_process};
+use super::{Ports, edited_since};
 use crate::action::{Action, ActionId, Change, Command, Effect};
 use crate::fingerprint::Fingerprint;
 use crate::git::{Git, Repository};
 use crate::journal::Skip;
 use crate::plan::Plan;
-use crate::project;
 use crate::target::Target;
+use crate::{project, spelling};
 
 /// How many files of trees are hashed to show a plan. Apply checks all of them.
 const SHOWN_TREE_FILES: u64 = 5000;
@@ -61,8 +61,8 @@ pub(super) struct Forecast<'a> {
     checker: &'a Checker<'a>,
     /// The paths that earlier actions change.
     touched: HashSet<&'a Target>,
-    /// Those of them below which the disk no longer says anything.
-    replaced: HashSet<&'a Target>,
+    /// Those of them at and below which the disk no longer says anything, in any spelling.
+    replaced: HashSet<String>,
     /// The repository after the `git` actions so far, once there was one.
     repository: Option<Repository>,
 }
@@ -97,11 +97,15 @@ impl<'a> Forecast<'a> {
             it.after.is_tree()
                 || (*it.before != Fingerprint::Absent && !it.before.same_content(it.after))
         };
-        self.replaced.extend(action.change.effects().filter(replaces).map(|it| it.target));
+        self.replaced.extend(
+            action.change.effects().filter(replaces).map(|it| spelling::key(it.target.as_path())),
+        );
     }
 
     fn will_change(&self, path: &Target) -> bool {
-        self.touched.contains(path) || path.ancestors().any(|it| self.replaced.contains(&it))
+        let key = spelling::key(path.as_path());
+        let mut above = key.match_indices('/').map(|(at, _)| &key[..at]).chain([&*key]);
+        self.touched.contains(path) || above.any(|it| self.replaced.contains(it))
     }
 
     fn git(&mut self, git: &Git) -> io::Result<Readiness> {
@@ -129,6 +133,10 @@ impl<'a> Forecast<'a> {
         if is_first && project::branch(tree, root) != command.branch {
             let branch = command.branch.as_deref().unwrap_or("none");
             return Some(format!("the branch is no longer {branch}"));
+        }
+        let edited = || edited_since::obstacle(self.ports, self.checker, command, &plan.actions);
+        if let Some(why) = other_process(command).or_else(|| is_first.then(edited).flatten()) {
+            return Some(why);
         }
         let mut names = command.names.iter().filter(|it| it.may_change || !it.target.is_outside());
         names.find_map(|named| {

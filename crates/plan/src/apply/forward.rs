@@ -7,9 +7,10 @@ use std::sync::Arc;
 
 use super::admission::{Admission, ensure_same_tree};
 use super::check::Checker;
-use super::executor::{Executor, single_use};
+use super::executor::Executor;
 use super::schedule::Schedule;
 use super::settle::settle;
+use super::snapshot::Snapshot;
 use super::times::Times;
 use super::{Past, Ports, Progress, Refusal, Report, runs};
 use crate::action::{Action, ActionId, Change};
@@ -82,6 +83,7 @@ pub struct Apply<'a> {
     options: Options,
     checker: Checker<'a>,
     schedule: Schedule,
+    snapshot: Option<Snapshot<'a>>,
     left_out: usize,
     resumed: Option<Journal>,
     has_consent_to_deletes: bool,
@@ -131,10 +133,14 @@ impl<'a> Apply<'a> {
         }
         let mut checker = Checker::of_plan(tree, &project.root, plan);
         checker.allow_outside = options.allow_outside;
+        past.side_effects().for_each(|event| checker.observe(event));
         let admission =
             Admission { ports, root: &project.root, plan, options: &options, checker: &checker };
         let (schedule, left_out) = admission.schedule(&mut past);
-        past.side_effects().for_each(|event| checker.observe(event));
+        let commands = schedule.pending().filter_map(|action| action.change.command());
+        let commands = Vec::from_iter(commands);
+        let snapshot = || Snapshot::new(&commands, ports, &project.root, &project.store);
+        let snapshot = (!commands.is_empty()).then(snapshot).transpose()?;
 
         let has_consent_to_deletes =
             resumed.as_ref().is_some_and(|it| it.header.allow_uncounted_deletes);
@@ -146,6 +152,7 @@ impl<'a> Apply<'a> {
             options,
             checker,
             schedule,
+            snapshot,
             left_out,
             resumed,
             has_consent_to_deletes,
@@ -176,6 +183,11 @@ impl<'a> Apply<'a> {
     /// The actions that will not, with why.
     pub fn skipped(&self) -> impl Iterator<Item = (&Arc<Action>, &Skip)> {
         self.schedule.skipped()
+    }
+
+    /// What cannot be saved ahead of its commands, so that no undo would bring it back.
+    pub fn unsaved(&self) -> Vec<Target> {
+        self.snapshot.as_ref().map(Snapshot::unsaved).unwrap_or_default()
     }
 
     /// How many actions a review has rejected or not decided, if there is a review.
@@ -260,24 +272,15 @@ impl<'a> Apply<'a> {
         if let Some(export) = self.options.plan_file.and_then(|it| Export::find(ports.tree, &it)) {
             journal.copy_to(ports.tree, export.journal_of(&journal.header))?;
         }
-        let (checker, schedule, answers) = (self.checker, self.schedule, Vec::new());
-        let single_use = single_use(&schedule.actions, root, &self.project.store);
-        let mut times =
+        let mut executor =
+            Executor::new(ports, self.project, journal, self.checker, self.schedule, progress);
+        executor.snapshot = self.snapshot;
+        executor.times =
             Times::new(self.plan.header.created.nanoseconds(), self.plan.touched.clone());
-        let mut pairs = schedule.actions.iter().zip(&self.plan.actions);
-        times.has_partial_source = pairs.any(|(a, b)| !a.change.effects().eq(b.change.effects()));
-        Ok(Executor {
-            ports,
-            root,
-            journal,
-            checker,
-            schedule,
-            single_use,
-            times,
-            answers,
-            progress,
-        }
-        .run())
+        let mut pairs = executor.schedule.actions.iter().zip(&self.plan.actions);
+        executor.times.has_partial_source =
+            pairs.any(|(a, b)| !a.change.effects().eq(b.change.effects()));
+        Ok(executor.run())
     }
 }
 

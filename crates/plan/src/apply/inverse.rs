@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::command_groups::CommandGroups;
 use crate::action::{Action, ActionId, Change, Kind, Move, Put};
 use crate::content::Content;
 use crate::fingerprint::{Fingerprint, Mode};
@@ -15,23 +16,32 @@ use crate::tree::{FileType, Tree};
 
 /// The inverse of all that `apply` did, last first. The same journal always gives the same steps.
 pub(super) fn steps(tree: &dyn Tree, apply: &Journal, root: &Path) -> Vec<Arc<Action>> {
-    let inverse = Inverse { tree, folder: &apply.folder, root };
-    let groups = Groups::of(apply, root);
+    let mut inverse = Inverse { tree, folder: &apply.folder, root, last: HashMap::new() };
+    let (groups, again) = (Groups::of(apply, root), apply.standing().again);
     let mut changes: Vec<(ActionId, Change)> = Vec::new();
-    let mut begun = HashSet::new();
-    let by_one_command = |a: &Event, b: &Event| matches!((a, b), (Event::Changed(a), Event::Changed(b)) if a.by == b.by);
+    let (mut begun, mut of_command) = (HashSet::new(), None);
+    let by_one_command =
+        |a: &Event, b: &Event| a.changed().zip(b.changed()).is_some_and(|(a, b)| a.by == b.by);
     for events in apply.events.chunk_by(by_one_command).rev() {
         match &events[0] {
+            Event::Done(action) | Event::Unsure(action) if again.contains_key(&action.id) => {
+                for effect in action.change.effects() {
+                    inverse
+                        .last
+                        .entry(effect.target.clone())
+                        .or_insert_with(|| effect.after.clone());
+                }
+            }
             Event::Done(action) | Event::Unsure(action)
                 if action.change.is_file_action() && !groups.stays(action) =>
             {
                 changes.extend(inverse.of_action(action).map(|it| (action.id, it)))
             }
             // Whatever part of it was carried out, its inverse takes that back.
-            Event::Begin(action)
-                if action.change.kind() == Kind::Git && begun.insert(action.id) =>
-            {
-                changes.extend(inverse.of_action(action).map(|it| (action.id, it)));
+            Event::Begin(action) if let Change::Git(git) = &action.change => {
+                changes.extend(
+                    begun.insert(action.id).then(|| (action.id, inverse.of_git(action.id, git))),
+                );
             }
             Event::Folder(target) => {
                 let before = Fingerprint::Folder { mode: Mode(0o777) };
@@ -40,18 +50,25 @@ pub(super) fn steps(tree: &dyn Tree, apply: &Journal, root: &Path) -> Vec<Arc<Ac
             Event::Changed(first) => {
                 changes.extend(inverse.of_command(events).into_iter().map(|it| (first.by, it)))
             }
+            // It follows the command's files, of which only some are tied to it.
+            Event::Repository { by, git } => of_command = Some((*by, inverse.of_git(*by, git))),
+            Event::Begin(_) => changes.extend(of_command.take()),
             _ => {}
         }
     }
+    let of_commands = CommandGroups::of(apply, root);
     let step = |((call, change), id)| {
         let reason = match call {
             0 => "Take back a folder made on the way".into(),
             _ => format!("Take back action {call}").into(),
         };
         let mut step = Action::new(id, call, reason, change);
-        if let Some((action, group)) = groups.by_action.get(&call) {
-            (step.is_ignored, step.by_command) = (action.is_ignored, action.by_command);
-            step.group.clone_from(group);
+        match groups.by_action.get(&call) {
+            Some((action, group)) => {
+                (step.is_ignored, step.by_command) = (action.is_ignored, action.by_command);
+                step.group.clone_from(group);
+            }
+            None => of_commands.describe(&mut step),
         }
         Arc::new(step)
     };
@@ -102,10 +119,18 @@ struct Inverse<'a> {
     tree: &'a dyn Tree,
     folder: &'a RunFolder,
     root: &'a Path,
+    /// What became of each file whose later versions were not held. One step takes back all of them.
+    last: HashMap<Target, Fingerprint>,
 }
 
 impl Inverse<'_> {
-    fn of_action(&self, action: &Action) -> impl Iterator<Item = Change> {
+    fn of_git(&self, id: ActionId, git: &Git) -> Change {
+        let pack = self.tree.read(&self.folder.held_objects(id)).ok().map(Into::into);
+        Change::Git(Git { pack, ..git.inverse() })
+    }
+
+    fn of_action(&mut self, action: &Action) -> impl Iterator<Item = Change> + use<> {
+        let last = action.change.effects().next().and_then(|it| self.last.remove(it.target));
         let restore = |target: &Target, now: &Fingerprint, then: &Fingerprint| {
             let held = self.folder.held(action.id, target);
             if then.is_folder()
@@ -126,7 +151,9 @@ impl Inverse<'_> {
             self.restore(target, now, grown.as_ref().unwrap_or(then), held)
         };
         let changes = match &action.change {
-            Change::Put(put) => [restore(&put.target, &put.after, &put.before), None],
+            Change::Put(put) => {
+                [restore(&put.target, last.as_ref().unwrap_or(&put.after), &put.before), None]
+            }
             Change::Delete { target, before } => {
                 [restore(target, &Fingerprint::Absent, before), None]
             }
@@ -139,26 +166,30 @@ impl Inverse<'_> {
                 };
                 [Some(Change::Move(back)), restore(to, &Fingerprint::Absent, replaces)]
             }
-            Change::Git(git) => {
-                let pack =
-                    self.tree.read(&self.folder.held_objects(action.id)).ok().map(Into::into);
-                [Some(Change::Git(Git { pack, ..git.inverse() })), None]
-            }
-            Change::Command(_) | Change::Tool { .. } => [None, None],
+            Change::Git(_) | Change::Command(_) | Change::Tool { .. } => [None, None],
         };
         changes.into_iter().flatten()
     }
 
     /// First what is in the way goes, innermost first. Then the rest comes back, outermost first.
     /// Read-only folders are opened before all that, and closed after it.
-    fn of_command(&self, events: &[Event]) -> Vec<Change> {
+    fn of_command(&mut self, events: &[Event]) -> Vec<Change> {
         let opened = |state: &Fingerprint| match state {
             Fingerprint::Folder { mode } => Fingerprint::Folder { mode: Mode(mode.0 | 0o700) },
             other => other.clone(),
         };
         let [mut opens, mut removals, mut restores, mut closes] = Default::default();
         for event in events {
-            let Event::Changed(Changed { target, before, after, .. }) = event else { continue };
+            let Event::Changed(Changed { target, before, after, is_again, .. }) = event else {
+                continue;
+            };
+            let (mut before, after) =
+                (before, &self.last.remove(target).unwrap_or_else(|| after.clone()));
+            if *is_again {
+                // Anything but a file must make way here, before the folders above it do.
+                before = if after.is_file() { after } else { &Fingerprint::Absent };
+                self.last.insert(target.clone(), before.clone());
+            }
             let (mut now, then) = (after.clone(), opened(before));
             let mut step = |steps: &mut Vec<Change>, next: &Fingerprint| {
                 let saved = self.folder.saved(target, before);

@@ -7,7 +7,10 @@
 mod admission;
 mod check;
 mod command;
+mod command_groups;
 mod database;
+mod edited_since;
+mod exchange;
 mod executor;
 mod files;
 mod foresee;
@@ -20,11 +23,12 @@ mod repository;
 mod runs;
 mod schedule;
 mod settle;
+mod snapshot;
 mod times;
 mod tool;
 mod trees;
 mod undo;
-mod watch;
+mod ways_on;
 
 use std::io;
 use std::path::PathBuf;
@@ -37,6 +41,7 @@ pub use past::Past;
 pub use ports::{Bash, CallError, NoTools, Ports, Shell, Tools, committed, uncommitted};
 pub use runs::{journals, unfinished};
 pub use undo::Undo;
+pub use ways_on::WayOn;
 
 use crate::action::{Action, ActionId};
 use crate::fingerprint::Hash;
@@ -61,13 +66,25 @@ pub struct Report {
     pub unreached: usize,
     /// What each tool that was called said. The journal does not keep it.
     pub answers: Vec<(Arc<Action>, String)>,
-    /// The paths that commands name and that could not be saved whole.
+    /// The paths that commands changed and that were not saved.
     pub unsaved: Vec<Target>,
+    /// Whether an undo would have anything to take back.
+    pub has_changed_project: bool,
+    /// Whether it started no command and made no tool call, so that an undo takes back all of it.
+    pub is_undoable: bool,
+    /// What can be done about the actions that were not carried out. Each is safe, and gets further.
+    pub ways_on: Vec<WayOn>,
     /// The size of what is in the holding area.
     pub held_bytes: u64,
 }
 
 impl Report {
+    /// Whether the action `id` was asked for, and failed or was skipped.
+    pub fn has_left(&self, id: ActionId) -> bool {
+        let failed = self.failure.iter().flat_map(|it| &it.action);
+        self.skipped.iter().map(|it| &it.0).chain(failed).any(|it| it.id == id)
+    }
+
     /// Whether everything that was asked for is done.
     pub fn is_complete(&self) -> bool {
         self.failure.is_none() && self.skipped.iter().all(|(_, why)| *why == Skip::NotSelected)

@@ -30,6 +30,8 @@ pub(super) struct Done {
     /// As it was carried out, which for a file that was accepted in part is not as planned.
     pub action: Arc<Action>,
     run: RunId,
+    /// The action that an undo takes it back with: itself, or the first to write the same file.
+    first: ActionId,
     was_elsewhere: bool,
 }
 
@@ -134,6 +136,7 @@ impl Past {
     }
 
     fn take_in_apply(&mut self, journal: &Journal, was_elsewhere: bool) {
+        let again = journal.standing().again;
         for event in &journal.events {
             match event {
                 Event::Begin(action) if !action.is_undoable() => {
@@ -143,7 +146,8 @@ impl Past {
                 Event::Done(action) | Event::Found(action) => {
                     self.may_have_run.remove(&action.id);
                     let (action, run) = (action.clone(), journal.header.run);
-                    self.done.insert(action.id, Done { action, run, was_elsewhere });
+                    let first = again.get(&action.id).copied().unwrap_or(action.id);
+                    self.done.insert(action.id, Done { action, run, first, was_elsewhere });
                 }
                 _ => {}
             }
@@ -155,9 +159,9 @@ impl Past {
         let taken_back: BTreeSet<_> = steps.map(|step| step.call).collect();
         // An undo may have taken back part of what a command did. Only the user knows whether it
         // should run again.
-        self.done.retain(|id, Done { action, run, .. }| {
+        self.done.retain(|id, Done { action, run, first, .. }| {
             self.may_have_run.extend((*run == apply && !action.is_undoable()).then_some(id));
-            *run != apply || (action.is_undoable() && !taken_back.contains(id))
+            *run != apply || (action.is_undoable() && !taken_back.contains(first))
         });
     }
 }

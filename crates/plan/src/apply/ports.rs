@@ -4,12 +4,16 @@ use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
 
+use dryrun_shell::{FAILURES_VARIABLE, reporting_failures};
 use serde_json::Value;
 
 use crate::action::McpTool;
+use crate::context::ShellKind;
+use crate::text::Visible;
 use crate::time::Timestamp;
 use crate::tree::{Disk, TreeMut};
 
@@ -73,29 +77,48 @@ impl Tools for NoTools {
 
 /// The processes that a run starts.
 pub trait Shell {
-    /// Runs bash text in `folder`, with no input, and waits for it.
-    fn run(&self, text: &str, folder: &Path) -> io::Result<ExitStatus>;
+    /// Runs `text` in `folder`, with no input, and waits for it. A failure that the rest of the
+    /// text hides, as a pipe does, is the status of all of it.
+    fn run(&self, text: &str, shell: ShellKind, folder: &Path) -> io::Result<ExitStatus>;
 
     /// Runs git in `folder`, and returns its output or fails with its words.
     fn git(&self, folder: &Path, arguments: &[&str], input: &[u8]) -> io::Result<Vec<u8>>;
 }
 
-/// The real bash and git. A command's output goes where this process's goes.
+/// The real shells and git. A command's output goes where this process's goes.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Bash;
 
 impl Shell for Bash {
-    fn run(&self, text: &str, folder: &Path) -> io::Result<ExitStatus> {
-        // The text goes through stdin, because one argument holds only 128 KiB.
-        let mut child = Command::new("bash")
-            .args(["-c", r#"eval "$(</dev/stdin)" </dev/null"#])
+    fn run(&self, text: &str, shell: ShellKind, folder: &Path) -> io::Result<ExitStatus> {
+        // One argument holds only 128 KiB, so the text goes through stdin. Its end must arrive.
+        const READ_AND_RUN: &str =
+            r#"IFS= read -r -d '' dryrun_text || exit 126; eval "$dryrun_text" </dev/null"#;
+        let name = shell.name();
+        let failures = tempfile::NamedTempFile::new()?;
+        let mut child = Command::new(name)
+            .args(["-c", READ_AND_RUN])
             .current_dir(folder)
             .env("PWD", folder)
+            .env(FAILURES_VARIABLE, failures.path())
             .stdin(Stdio::piped())
             .spawn()
-            .map_err(|error| io::Error::new(error.kind(), format!("cannot start bash: {error}")))?;
+            .map_err(|error| {
+                io::Error::new(error.kind(), format!("cannot start {name}: {error}"))
+            })?;
+        let text = reporting_failures(text) + "\0";
         let sent = child.stdin.take().map_or(Ok(()), |mut stdin| stdin.write_all(text.as_bytes()));
-        sent.and(child.wait())
+        let status = sent.and(child.wait())?;
+
+        let noted = io::read_to_string(failures).unwrap_or_default();
+        let first = noted.lines().next().and_then(|line| line.split_once(' '));
+        match first.and_then(|(code, program)| Some((code.parse::<u8>().ok()?, program))) {
+            Some((code, program)) if status.code().is_some() => {
+                let _ = writeln!(io::stderr(), "`{}` exited with {code}.", Visible::line(program));
+                Ok(ExitStatus::from_raw(i32::from(code) << 8))
+            }
+            _ => Ok(status),
+        }
     }
 
     fn git(&self, folder: &Path, arguments: &[&str], input: &[u8]) -> io::Result<Vec<u8>> {
@@ -117,20 +140,27 @@ pub fn committed(shell: &dyn Shell, folder: &Path) -> io::Result<HashSet<PathBuf
 
 /// The paths under `folder` that git could not bring back as they are, ignored ones aside.
 pub fn uncommitted(shell: &dyn Shell, folder: &Path) -> io::Result<Vec<PathBuf>> {
-    let untracked = ["ls-files", "-z", "--modified", "--others", "--exclude-standard"];
-    let staged = ["diff", "-z", "--cached", "--name-only", "--relative"];
-    let submodules = ["diff-files", "-z", "--ignore-submodules=none", "--name-only", "--relative"];
-    let mut paths = Vec::new();
-    for arguments in [untracked, staged, submodules] {
-        let output = match shell.git(folder, &arguments, b"") {
-            // Without git, no command can discard work through it.
-            Err(error) if error.kind() == ErrorKind::NotFound => break,
-            output => output?,
-        };
-        let names = output.split(|byte| *byte == 0).filter(|name| !name.is_empty());
-        let named = names.map(|name| folder.join(OsStr::from_bytes(name)).components().collect());
-        // `diff-files` also names each file that was only touched.
-        paths.extend(named.filter(|it: &PathBuf| arguments != submodules || it.is_dir()));
-    }
+    let ask = |arguments: &[&str]| match listed(shell, folder, arguments) {
+        // Without git, no command can discard work through it.
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
+        paths => paths,
+    };
+    let mut paths = ask(&["ls-files", "-z", "--modified", "--others", "--exclude-standard"])?;
+    paths.extend(ask(&["diff", "-z", "--cached", "--name-only", "--relative"])?);
+    // This also names each file that was only touched.
+    let submodules =
+        ask(&["diff-files", "-z", "--ignore-submodules=none", "--name-only", "--relative"])?;
+    paths.extend(submodules.into_iter().filter(|it| it.is_dir()));
     Ok(paths)
+}
+
+/// The paths that git lists, given `-z` among its `arguments`.
+pub(super) fn listed(
+    shell: &dyn Shell,
+    folder: &Path,
+    arguments: &[&str],
+) -> io::Result<Vec<PathBuf>> {
+    let output = shell.git(folder, arguments, b"")?;
+    let names = output.split(|byte| *byte == 0).filter(|name| !name.is_empty());
+    Ok(names.map(|name| folder.join(OsStr::from_bytes(name)).components().collect()).collect())
 }

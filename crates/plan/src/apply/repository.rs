@@ -7,8 +7,9 @@ use super::executor::Executor;
 use crate::action::ActionId;
 use crate::git::objects::{exclusions, existing, pack};
 use crate::git::{Git, Repository, RunGit};
-use crate::journal::{Event, Skip};
+use crate::journal::{Event, RunFolder, Skip};
 use crate::project;
+use crate::tree::TreeMut;
 
 pub(super) const NO_REPOSITORY: &str = "the project is no longer in a repository";
 
@@ -45,7 +46,8 @@ impl Executor<'_> {
         }
         if !was_begun && !self.checker.is_undo {
             change.add_objects(&git).map_err(Failure::of(&action))?;
-            self.hold_objects(action.id, change, &now, &git).map_err(Failure::of(&action))?;
+            hold_objects(self.ports.tree, &self.journal.folder, action.id, change, &now, &git)
+                .map_err(Failure::of(&action))?;
         }
         self.journal.events.push(Event::Begin(action.clone()));
         self.journal.commit(self.ports.tree)?;
@@ -54,24 +56,25 @@ impl Executor<'_> {
         self.conclude(at, Event::Done);
         Ok(self.journal.commit(self.ports.tree)?)
     }
+}
 
-    /// Git's own gc may take a dropped stash or a deleted branch long before the holding area goes.
-    pub fn hold_objects(
-        &self,
-        id: ActionId,
-        change: &Git,
-        before: &Repository,
-        git: RunGit,
-    ) -> io::Result<()> {
-        let (tree, held) = (self.ports.tree, self.journal.folder.held_objects(id));
-        let mut after = before.clone();
-        after.update(change);
-        let needed = existing(change.inverse().objects().into_iter(), git)?;
-        let Some(pack) = pack(needed.iter().map(String::as_str), &exclusions(&after, git)?, git)?
-        else {
-            return Ok(());
-        };
-        tree.write_tail(&held, 0, &pack)?;
-        tree.sync(&[held, self.journal.folder.holding()])
-    }
+/// Holds the objects that an undo of `change`, the work of the action `id`, would need. Git's own gc
+/// may take a dropped stash or a deleted branch long before the holding area goes.
+pub(super) fn hold_objects(
+    tree: &dyn TreeMut,
+    run: &RunFolder,
+    id: ActionId,
+    change: &Git,
+    before: &Repository,
+    git: RunGit,
+) -> io::Result<()> {
+    let mut after = before.clone();
+    after.update(change);
+    let needed = existing(change.inverse().objects().into_iter(), git)?;
+    let Some(pack) = pack(needed.iter().map(String::as_str), &exclusions(&after, git)?, git)?
+    else {
+        return Ok(());
+    };
+    tree.write_tail(&run.held_objects(id), 0, &pack)?;
+    tree.sync(&[run.held_objects(id), run.holding()])
 }

@@ -6,21 +6,25 @@ use std::sync::Arc;
 
 use super::files::{Places, Unsynced, leave_old_name};
 use crate::action::{Action, Change};
-use crate::journal::{Event, Journal};
-use crate::tree::{TreeMut, remove_all};
+use crate::fingerprint::Fingerprint;
+use crate::journal::{Event, Journal, Standing};
+use crate::tree::{FileType, TreeMut, remove_all};
 
 /// Gives each file action in doubt its `done` or its `dropped`, and tidies up after it.
 ///
 /// It can itself be cut off and run again.
 pub(super) fn settle(tree: &dyn TreeMut, root: &Path, journal: &mut Journal) -> io::Result<()> {
-    let mut in_doubt: Vec<_> = journal.standing().in_doubt.into_values().cloned().collect();
+    let Standing { in_doubt, again, .. } = journal.standing();
+    let mut in_doubt = Vec::from_iter(in_doubt.into_values().cloned());
+    let places_of =
+        |action: &Action| Places::of(action, root, journal, again.contains_key(&action.id));
     in_doubt.retain(|action| action.change.is_file_action());
     // After a mere kill, what is seen now may not be on the disk yet.
     let mut unsynced = Unsynced::default();
     unsynced.add(&journal.folder.journal());
     journal.folder.make(tree)?.iter().for_each(|folder| unsynced.add(folder));
     for action in &in_doubt {
-        let places = Places::of(action, root, journal);
+        let places = places_of(action);
         places.target.ancestors().for_each(|path| unsynced.add(path));
         places.held.inspect(|held| unsynced.add(held));
     }
@@ -28,18 +32,44 @@ pub(super) fn settle(tree: &dyn TreeMut, root: &Path, journal: &mut Journal) -> 
 
     let mut events = Vec::new();
     for action in in_doubt {
-        let places = Places::of(&action, root, journal);
+        let places = places_of(&action);
+        put_back_a_save(tree, root, &action, &places)?;
         let event = outcome(tree, root, action, &places, journal)?;
         remove_all(tree, &places.waiting)?;
         unsynced.add_folder_of(&places.waiting);
         if let Event::Done(action) = &event {
-            leave_old_name(tree, root, &action.change, &mut unsynced)?;
+            leave_old_name(tree, root, &action.change, &places, &mut unsynced)?;
         }
         events.push(event);
     }
     unsynced.sync(tree)?;
     journal.events.extend(events);
     Ok(())
+}
+
+/// A crash can come after a person's save was taken out with the old file, and before it went back.
+fn put_back_a_save(
+    tree: &dyn TreeMut,
+    root: &Path,
+    action: &Action,
+    places: &Places,
+) -> io::Result<()> {
+    let effect = action.change.effects().next().expect("a file action has a target");
+    if tree.file_type(&places.waiting)? != Some(FileType::File)
+        || *effect.before == Fingerprint::Absent
+    {
+        return Ok(());
+    }
+    let (waiting, now) =
+        (Fingerprint::take_like(tree, &places.waiting, effect.before)?, effect.now(tree, root)?);
+    // Beside the old file, it can only be the new one, whole or not.
+    if now == *effect.before || [effect.before, effect.after].contains(&&waiting) {
+        return Ok(());
+    }
+    match now == *effect.after {
+        true => tree.rename_over(&places.waiting, &places.target),
+        false => places.exchange(tree).put_back(),
+    }
 }
 
 /// If it surely did not happen, this also gives up the held copy of what is still in place.
@@ -54,10 +84,14 @@ fn outcome(
     let effect = action.change.effects().next().expect("a file action has a target");
     let now = effect.now(tree, root)?;
     let is_held = places.held.as_deref().map_or(Ok(true), exists)?;
+    let has_switched = || {
+        let waiting = Fingerprint::take_like(tree, &places.waiting, effect.before)?;
+        io::Result::Ok(waiting == Fingerprint::Absent || waiting == *effect.before)
+    };
     if now != *effect.before {
         return Ok(match is_held {
             true if now == *effect.after => Event::Done(action),
-            true if !exists(&places.waiting)? => Event::Unsure(action),
+            true if has_switched()? => Event::Unsure(action),
             _ => Event::Dropped(action.id),
         });
     }

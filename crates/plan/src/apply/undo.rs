@@ -6,11 +6,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::check::Checker;
-use super::executor::{Executor, single_use};
+use super::executor::Executor;
 use super::inverse::steps;
 use super::schedule::{Schedule, Status};
 use super::settle::settle;
-use super::times::Times;
 use super::{Ports, Progress, Refusal, Report, runs};
 use crate::action::{Action, ActionId};
 use crate::dependants::Dependants;
@@ -66,25 +65,32 @@ impl<'a> Undo<'a> {
         if apply.standing().is_cleared {
             return Err(Refusal::Cleared(apply.header.run));
         }
-        let unsure: HashSet<_> = apply
+        let changes = apply.events.iter().filter_map(Event::changed);
+        let unsure = HashSet::<_>::from_iter(
+            changes.filter(|it| it.is_unsure).map(|it| (it.by, &it.target)),
+        );
+        let unsaved = apply
             .events
             .iter()
-            .filter_map(|event| match event {
-                Event::Changed(changed) if changed.is_unsure => Some((changed.by, &changed.target)),
-                _ => None,
-            })
-            .collect();
+            .filter_map(|it| if let Event::Unsaved(path) = it { Some(path) } else { None });
+        let unsaved = HashSet::<_>::from_iter(unsaved);
         let steps = steps(tree, &apply, &project.root);
         let status = steps.iter().map(|step| {
-            match step.change.effects().find(|effect| unsure.contains(&(step.call, effect.target)))
-            {
-                _ if taken_back.contains(&step.id) => Status::Settled,
-                Some(_) => Status::Skipped(Skip::Stale(format!(
-                    "it changed while action {} ran, perhaps by your own hand",
-                    step.call
-                ))),
-                None => Status::Pending,
-            }
+            let is_missing =
+                |copy: &Target| !matches!(tree.metadata(&copy.under(&project.root)), Ok(Some(_)));
+            let why = match step.change.effects().next().map(|it| it.target) {
+                _ if taken_back.contains(&step.id) => return Status::Settled,
+                Some(path) if unsure.contains(&(step.call, path)) => {
+                    format!("it changed while action {} ran, perhaps by your own hand", step.call)
+                }
+                Some(path)
+                    if unsaved.contains(path) && step.change.copied().is_some_and(is_missing) =>
+                {
+                    format!("it could not be saved before action {}", step.call)
+                }
+                _ => return Status::Pending,
+            };
+            Status::Skipped(Skip::Stale(why))
         });
         let status = status.collect();
         let top = crate::project::work_tree(tree, &project.root).unwrap_or(project.root.clone());
@@ -110,8 +116,7 @@ impl<'a> Undo<'a> {
         self.schedule.pending()
     }
 
-    /// The commands and tool calls that were started. Only what they did to saved files is taken
-    /// back.
+    /// The commands and tool calls that were started. Only what they did to the project is taken back.
     pub fn commands(&self) -> Vec<Arc<Action>> {
         let mut seen = HashSet::new();
         let commands = self.apply.events.iter().filter_map(|event| match event {
@@ -141,22 +146,14 @@ impl<'a> Undo<'a> {
             // A copy that cannot be written is no reason to keep anyone from going back.
             let _ = journal.copy_to(ports.tree, export.journal_of(&journal.header));
         }
-        let (schedule, times, answers) = (self.schedule, Times::default(), Vec::new());
-        let mut checker = Checker::new(ports.tree, root, &schedule.actions);
+        let mut checker = Checker::new(ports.tree, root, &self.schedule.actions);
         (checker.allow_outside, checker.is_undo) = (journal.header.allow_outside, true);
-        let single_use = single_use(&schedule.actions, root, &self.project.store);
-        Ok(Executor {
-            ports,
-            root,
-            journal,
-            checker,
-            schedule,
-            single_use,
-            times,
-            answers,
-            progress,
-        }
-        .run())
+        let mut executor =
+            Executor::new(ports, self.project, journal, checker, self.schedule, progress);
+        let changes = self.apply.events.iter().filter_map(Event::changed);
+        executor.in_place =
+            changes.filter(|it| it.is_in_place).map(|it| it.target.clone()).collect();
+        Ok(executor.run())
     }
 }
 

@@ -11,6 +11,7 @@ use crate::action::{
     Action, ActionId, CallId, Change, Command, HeldCall, Kind, McpTool, Move, Named, Put,
 };
 use crate::content::{Content, Splice};
+use crate::context::Context;
 use crate::fingerprint::Fingerprint;
 use crate::git::Git;
 use crate::group::Group;
@@ -51,6 +52,8 @@ pub struct ActionLine {
     deletes_uncounted: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     names_checkout: bool,
+    #[serde(default, skip_serializing_if = "Context::is_empty")]
+    context: Context,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     git: Option<Git>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -102,6 +105,7 @@ impl ActionLine {
             names: Vec::new(),
             deletes_uncounted: false,
             names_checkout: false,
+            context: Context::default(),
             git: None,
             mcp: None,
             stale: action.stale.clone(),
@@ -134,6 +138,7 @@ impl ActionLine {
                 names: command.names.clone(),
                 deletes_uncounted: command.deletes_uncounted,
                 names_checkout: command.names_checkout,
+                context: command.context.clone(),
                 ..line
             },
             Change::Git(git) => Self { git: Some(git.clone()), ..line },
@@ -214,6 +219,7 @@ impl ActionLine {
                 names: self.names,
                 deletes_uncounted: self.deletes_uncounted,
                 names_checkout: self.names_checkout,
+                context: self.context,
             }),
             Kind::Git => Change::Git(Git {
                 pack: match self.content.map(|content| content.resolve(input)).transpose()? {

@@ -2,6 +2,7 @@
 //! These are never applied as files, which would hide a person's own commits.
 
 mod config;
+mod folders;
 mod index_file;
 mod marks;
 pub mod objects;
@@ -19,6 +20,7 @@ use sha1::{Digest, Sha1};
 use sha2::Sha256;
 
 pub use config::{Config, Setting};
+pub use folders::RepositoryFolders;
 pub(crate) use index_file::hash_index;
 pub use marks::{Mark, Marks};
 pub use process::run;

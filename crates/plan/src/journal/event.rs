@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::action::{Action, ActionId};
 use crate::fingerprint::Fingerprint;
 use crate::format::journalled;
+use crate::git::Git;
 use crate::target::Target;
 use crate::text::Visible;
 use crate::time::Timestamp;
@@ -18,6 +19,13 @@ use crate::time::Timestamp;
 pub enum Event {
     /// An action is about to be carried out. This is durable before anything changes.
     Begin(#[serde(with = "journalled")] Arc<Action>),
+    /// The action that begins next replaces only what this run has written, so nothing is held for it.
+    Again {
+        /// That action.
+        action: ActionId,
+        /// The one that first wrote the file, and for which the original is held.
+        first: ActionId,
+    },
     /// A missing folder is about to be made on the way to a target.
     Folder(Target),
     /// An action was carried out, durably.
@@ -44,17 +52,24 @@ pub enum Event {
         /// The error, or the exit status.
         why: String,
     },
-    /// A copy of a file was put in the holding area ahead of a command.
+    /// Copies were put in the holding area ahead of a command.
     Saved {
-        /// The file.
+        /// A file, or the project.
         target: Target,
-        /// The copy's name in the holding area.
+        /// The name of the copy, or of their folder.
         held: Target,
     },
-    /// A path that a command names could not be saved whole.
+    /// A command has changed this path, and it was not saved.
     Unsaved(Target),
     /// A path was different after a command.
     Changed(Changed),
+    /// The repository was different after a command.
+    Repository {
+        /// The command.
+        by: ActionId,
+        /// What it did.
+        git: Git,
+    },
     /// Another branch or commit was checked out after a command.
     Switched {
         /// What `HEAD` named before.
@@ -62,7 +77,7 @@ pub enum Event {
         /// What it named afterwards.
         to: Option<String>,
     },
-    /// All that this command changed among the saved files is now recorded.
+    /// All that this command changed is now recorded.
     Compared(ActionId),
     /// The run was taken up again.
     Resumed(Timestamp),
@@ -82,6 +97,11 @@ impl Event {
     pub fn concluded(&self) -> Option<&Arc<Action>> {
         if let Self::Done(action) | Self::Found(action) = self { Some(action) } else { None }
     }
+
+    /// What this event says a command did to a path.
+    pub fn changed(&self) -> Option<&Changed> {
+        if let Self::Changed(changed) = self { Some(changed) } else { None }
+    }
 }
 
 /// What a command did to one path.
@@ -99,6 +119,18 @@ pub struct Changed {
     /// Whether a person may just as well have done it while the command ran. Undo leaves it alone.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_unsure: bool,
+    /// Whether the plan does not name the path, so that only the time ties it to the command.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_unnamed: bool,
+    /// Whether git ignores it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_ignored: bool,
+    /// Whether an earlier command made what it was, of which there is then no copy.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_again: bool,
+    /// Whether it has other names, and the command wrote into it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_in_place: bool,
 }
 
 /// Why a run stopped.

@@ -63,6 +63,11 @@ impl RunFolder {
         self.in_holding(action.to_string(), target)
     }
 
+    /// Where a save is held that landed at `target` during `action`, and that another overtook.
+    pub fn overtaken(&self, action: ActionId, target: &Target) -> PathBuf {
+        self.in_holding(format!("overtaken-{action}"), target)
+    }
+
     /// Where the git objects are held to which `action` took the last ref away.
     pub fn held_objects(&self, action: ActionId) -> PathBuf {
         self.holding().join(format!("{action}-objects.pack"))

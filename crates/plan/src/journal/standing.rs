@@ -15,6 +15,8 @@ pub struct Standing<'a> {
     ///
     /// The tree tells whether a file action happened. Nothing tells that of a command.
     pub in_doubt: BTreeMap<ActionId, &'a Arc<Action>>,
+    /// The actions for which nothing is held, each with the one that first wrote its file.
+    pub again: BTreeMap<ActionId, ActionId>,
     /// How the run stopped, unless it is under way or was cut off.
     pub ending: Option<Ending>,
     /// Whether anything may have been changed.
@@ -41,7 +43,11 @@ impl<'a> Standing<'a> {
                 Event::Failed { action, .. } if !action.change.is_file_action() => {
                     standing.in_doubt.remove(&action.id);
                 }
-                Event::Dropped(id) => _ = standing.in_doubt.remove(id),
+                Event::Again { action, first } => _ = standing.again.insert(*action, *first),
+                Event::Dropped(id) => {
+                    standing.in_doubt.remove(id);
+                    standing.again.remove(id);
+                }
                 Event::Unsure(action) => {
                     standing.in_doubt.remove(&action.id);
                     standing.has_effects = true;
@@ -52,6 +58,7 @@ impl<'a> Standing<'a> {
                 Event::Cleared(_) => standing.is_cleared = true,
                 Event::Skipped { .. }
                 | Event::Failed { .. }
+                | Event::Repository { .. }
                 | Event::Saved { .. }
                 | Event::Unsaved(_)
                 | Event::Changed(_)

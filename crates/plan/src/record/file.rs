@@ -12,13 +12,15 @@ use std::time::Duration;
 use serde::de::DeserializeOwned;
 
 use super::index::{CallKey, Index};
+use super::versions::Versions;
 use super::{OpenPlan, Recorder, lock};
 use crate::action::{Action, ActionId, CallId, HeldCall};
 use crate::fingerprint::Hash;
 use crate::format::{self, ActionLine, Entry, ReadError};
-use crate::history::{Found, History, Key, hash_of};
+use crate::history::{Found, History, Key, Version, hash_of};
 use crate::plan::{Header, Plan};
 use crate::review::ReviewFile;
+use crate::target::Target;
 use crate::time::Timestamp;
 use crate::tree::{Disk, TreeMut, failed_to};
 
@@ -93,6 +95,7 @@ pub fn seal(path: &Path, digest: Hash, now: Timestamp) -> Result<bool, ReadError
         let mut text = start_of_line(&file, end)?;
         format::write_seal(&mut text, now)?;
         append_or_nothing(&file, end, &text).map_err(failed_to("seal", path))?;
+        Versions::beside(path).remove();
     }
     Ok(true)
 }
@@ -113,6 +116,7 @@ pub fn discard(path: &Path) -> io::Result<()> {
     let _lock = lock::existing(path, lock::TO_WRITE)?;
     fs::remove_file(path).map_err(failed_to("remove", path))?;
     let _ = File::options().write(true).truncate(true).open(Index::path_beside(path));
+    Versions::beside(path).remove();
     ReviewFile::beside(path).remove()
 }
 
@@ -231,6 +235,14 @@ impl History for Locked {
         Box::new(distinct.filter_map(move |offset| {
             self.action_at(offset).map(|found| found.filter(|action| key.fits(action))).transpose()
         }))
+    }
+
+    fn recall(&self, file: &Target) -> Option<Version> {
+        Versions::beside(&self.path).get(file)
+    }
+
+    fn remember(&self, file: &Target, version: &Version) {
+        Versions::beside(&self.path).put(file, version);
     }
 }
 

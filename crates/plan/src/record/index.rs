@@ -153,6 +153,6 @@ impl Index {
             (now.ino(), now.len(), now.mtime(), now.mtime_nsec(), now.ctime(), now.ctime_nsec());
         let head = (self.end, self.last_call, self.last_action, self.is_sealed);
         let sum = self.words().fold(0, u64::wrapping_add);
-        Ok(hash_of((env!("CARGO_PKG_VERSION"), Key::Commands, stamp, head, sum)))
+        Ok(hash_of((env!("CARGO_PKG_VERSION"), Key::Rewrites, stamp, head, sum)))
     }
 }

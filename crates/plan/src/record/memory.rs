@@ -1,5 +1,6 @@
 //! A plan that builds up in memory.
 
+use std::cell::RefCell;
 use std::collections::HashMap;
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -7,8 +8,9 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use super::{OpenPlan, Recorder};
 use crate::action::{Action, ActionId, CallId, HeldCall};
 use crate::format::ReadError;
-use crate::history::{ActionMap, Found, History, Key};
+use crate::history::{ActionMap, Found, History, Key, Version};
 use crate::plan::{Header, Plan};
+use crate::target::Target;
 use crate::tree::Disk;
 
 /// One plan for all conversations, kept in memory.
@@ -20,6 +22,7 @@ struct Growing {
     plan: Plan,
     actions: ActionMap,
     calls: HashMap<String, Vec<Arc<HeldCall>>>,
+    versions: RefCell<HashMap<Target, Version>>,
 }
 
 impl InMemory {
@@ -31,8 +34,8 @@ impl InMemory {
                 .iter()
                 .for_each(|id| calls.entry(id.clone()).or_default().push(call.clone()));
         }
-        *self.lock() =
-            Some(Growing { actions: plan.actions.iter().cloned().collect(), calls, plan });
+        let (actions, versions) = (plan.actions.iter().cloned().collect(), RefCell::default());
+        *self.lock() = Some(Growing { actions, calls, plan, versions });
     }
 
     /// The plan so far, once a write has come.
@@ -53,6 +56,7 @@ impl Recorder for InMemory {
             plan: Plan::new(Header::new(Header::random_id(), root, &Disk)),
             actions: ActionMap::default(),
             calls: HashMap::new(),
+            versions: RefCell::default(),
         });
         Ok(Box::new(Started(guard)))
     }
@@ -75,6 +79,14 @@ impl Started<'_> {
 impl History for Started<'_> {
     fn find<'a>(&'a self, key: Key<'a>) -> Found<'a> {
         self.growing().actions.find(key)
+    }
+
+    fn recall(&self, file: &Target) -> Option<Version> {
+        self.growing().versions.borrow().get(file).cloned()
+    }
+
+    fn remember(&self, file: &Target, version: &Version) {
+        self.growing().versions.borrow_mut().insert(file.clone(), version.clone());
     }
 }
 

@@ -5,6 +5,7 @@ mod file;
 mod index;
 pub(crate) mod lock;
 mod memory;
+mod versions;
 
 use std::path::Path;
 use std::sync::Arc;

@@ -85,6 +85,32 @@ impl Tree for Disk {
         *UMASK
     }
 
+    fn acl_mask(&self, folder: &Path) -> Option<u32> {
+        // After the version come entries of a tag, the permissions and an id.
+        const OWNER: u8 = 0x01;
+        const GROUP: u8 = 0x04;
+        const MASK: u8 = 0x10;
+        const OTHERS: u8 = 0x20;
+        let mut acl = [0; 4096];
+        let length =
+            rustix::fs::lgetxattr(folder, "system.posix_acl_default", &mut acl[..]).ok()?;
+        let entries = acl[..length].get(4..)?.as_chunks::<8>().0;
+        let of = |tag| entries.iter().find(|it| it[0] == tag).map(|it| u32::from(it[2]));
+        Some(!(of(OWNER)? << 6 | of(MASK).or(of(GROUP))? << 3 | of(OTHERS)?) & 0o777)
+    }
+
+    #[cfg(target_os = "linux")]
+    fn is_casefolded(&self, folder: &Path) -> bool {
+        const CASEFOLD: u32 = 0x4000_0000;
+        let flags = File::open(folder).ok().and_then(|it| rustix::fs::ioctl_getflags(it).ok());
+        flags.is_some_and(|it| it.bits() & CASEFOLD != 0)
+    }
+
+    fn free_space(&self, folder: &Path) -> u64 {
+        let disk = rustix::fs::statvfs(folder).ok().filter(|it| it.f_blocks > 0);
+        disk.map_or(u64::MAX, |it| it.f_bavail.saturating_mul(it.f_frsize))
+    }
+
     fn user(&self) -> u32 {
         rustix::process::geteuid().as_raw()
     }

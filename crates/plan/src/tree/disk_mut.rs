@@ -64,6 +64,26 @@ impl TreeMut for Disk {
         fs::rename(from, to).map_err(failed_to("replace", to))
     }
 
+    fn exchange(&self, a: &Path, b: &Path) -> io::Result<bool> {
+        match rustix::fs::renameat_with(CWD, a, CWD, b, RenameFlags::EXCHANGE) {
+            Ok(()) => Ok(true),
+            Err(Errno::INVAL | Errno::NOSYS | Errno::NOTSUP) => Ok(false),
+            Err(errno) => Err(failed_to("replace", b)(errno.into())),
+        }
+    }
+
+    fn reflink(&self, from: &Path, to: &Path) -> bool {
+        let Ok(source) = open_regular(from) else { return false };
+        #[cfg(target_os = "macos")]
+        return rustix::fs::fclonefileat(source, CWD, to, rustix::fs::CloneFlags::empty()).is_ok();
+        #[cfg(target_os = "linux")]
+        private().create_new(true).open(to).is_ok_and(|copy| {
+            rustix::fs::ioctl_ficlone(copy, source)
+                .inspect_err(|_| drop(fs::remove_file(to)))
+                .is_ok()
+        })
+    }
+
     fn rename_new(&self, from: &Path, to: &Path) -> io::Result<()> {
         let renamed = match rustix::fs::renameat_with(CWD, from, CWD, to, RenameFlags::NOREPLACE) {
             // Some file systems do not know the flag.
@@ -104,6 +124,8 @@ impl TreeMut for Disk {
             let chown = |user| std::os::unix::fs::lchown(heir, user, Some(group));
             let _ = chown(Some(user)).or_else(|_| chown(None));
         }
+        // It has its folder's default ACL, which may let in more people than the old file did.
+        let _ = rustix::fs::lremovexattr(heir, "system.posix_acl_access");
         let mut names = [0; 4096];
         let length = rustix::fs::llistxattr(from, &mut names[..]).unwrap_or(0);
         // Any write takes a program's capabilities away, so new content must not get them.

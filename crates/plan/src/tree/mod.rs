@@ -35,6 +35,21 @@ pub trait Tree {
     /// The permission bits that new files go without.
     fn umask(&self) -> u32;
 
+    /// The same for what is made in `folder`, if a default ACL there takes the umask's place.
+    fn acl_mask(&self, _folder: &Path) -> Option<u32> {
+        None
+    }
+
+    /// Whether `folder` is marked as one that ignores the case and the Unicode form of its names.
+    fn is_casefolded(&self, _folder: &Path) -> bool {
+        false
+    }
+
+    /// How many more bytes fit on the disk of `folder`.
+    fn free_space(&self, _folder: &Path) -> u64 {
+        u64::MAX
+    }
+
     /// The user that files are read and written as.
     fn user(&self) -> u32;
 
@@ -104,6 +119,16 @@ pub trait TreeMut: Tree {
 
     /// Renames atomically, in the place of what is at `to`.
     fn rename_over(&self, from: &Path, to: &Path) -> io::Result<()>;
+
+    /// Swaps two names atomically. Returns false where the file system cannot.
+    fn exchange(&self, _a: &Path, _b: &Path) -> io::Result<bool> {
+        Ok(false)
+    }
+
+    /// Makes a copy that shares its blocks, where nothing is. Returns false where that cannot be done.
+    fn reflink(&self, _from: &Path, _to: &Path) -> bool {
+        false
+    }
 
     /// Renames atomically, and fails if something is at `to`.
     fn rename_new(&self, from: &Path, to: &Path) -> io::Result<()>;

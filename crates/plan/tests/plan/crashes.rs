@@ -64,7 +64,7 @@ struct World {
 }
 
 impl Shell for World {
-    fn run(&self, _: &str, _: &Path) -> io::Result<ExitStatus> {
+    fn run(&self, _: &str, _: dryrun_plan::ShellKind, _: &Path) -> io::Result<ExitStatus> {
         self.commands_run.update(|count| count + 1);
         Ok(ExitStatus::default())
     }
@@ -267,17 +267,8 @@ fn recovery_fails_too() {
 
 #[test]
 fn a_command_runs_at_most_once() {
-    let fresh = World::new(true, |draft| {
-        let (text, folder, names) = ("send", Path::new("/p"), BTreeMap::new());
-        draft.run_command(HeldCommand {
-            text,
-            folder,
-            works_in: Vec::new(),
-            names,
-            deletes_uncounted: false,
-            names_checkout: false,
-        })
-    });
+    let fresh =
+        World::new(true, |draft| draft.run_command(HeldCommand::new("send", "/p".as_ref())));
     fresh.crash(World::resume, 1, |world, case| {
         let skipped = world.resume().map(|report| report.skipped).unwrap_or_default();
         match skipped.first() {

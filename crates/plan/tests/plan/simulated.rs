@@ -265,6 +265,16 @@ impl TreeMut for Simulated {
         Ok(_ = self.live.borrow_mut().names.insert(to.into(), at))
     }
 
+    fn exchange(&self, a: &Path, b: &Path) -> io::Result<bool> {
+        // The other kind of disk stands for one that lacks this too.
+        if self.has_hard_links {
+            self.operate(false)?;
+            let nodes = [(a.into(), self.find(b)?), (b.into(), self.find(a)?)];
+            self.live.borrow_mut().names.extend(nodes);
+        }
+        Ok(self.has_hard_links)
+    }
+
     fn rename_new(&self, from: &Path, to: &Path) -> io::Result<()> {
         self.operate(true)?;
         if !self.has_hard_links && from.starts_with("/p") != to.starts_with("/p") {

@@ -192,6 +192,12 @@ impl Supervisor<'_, '_> {
         let route = self.hooks.route_on(call, &self.sync.staged())?;
         Ok(match (route, call.input["command"].as_str()) {
             (Route::Hold | Route::Mixed, Some(command))
+                if !call.tool.starts_with("mcp")
+                    && let Some(route) = route_of_signal(command) =>
+            {
+                route
+            }
+            (Route::Hold | Route::Mixed, Some(command))
                 if !self.is_all_online
                     && !call.tool.starts_with("mcp")
                     && self.aim(command) == Aim::Only =>
@@ -285,4 +291,21 @@ impl Supervisor<'_, '_> {
             .collect();
         (!notes.is_empty()).then(|| notes.join(" "))
     }
+}
+
+/// For a command that names a process by number. That is one of the view's own, so at apply it
+/// would be somebody else's.
+fn route_of_signal(command: &str) -> Option<Route> {
+    let found = dryrun_shell::survey(command, &Default::default());
+    let is_alone = found
+        .programs
+        .iter()
+        .all(|it| ["kill", "renice", "sleep", "wait", "true", "echo"].contains(&&**it));
+    let offline = Route::Shell {
+        command: command.into(),
+        description: None,
+        is_read: false,
+        is_online: false,
+    };
+    (!found.processes.is_empty()).then_some(if is_alone { offline } else { Route::Mixed })
 }

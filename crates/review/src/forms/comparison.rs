@@ -57,10 +57,13 @@ pub fn comparison(
             );
         }
         remarks.extend(is_secret.then(|| "its content is left out, as it may hold secrets".into()));
-        let subject = match entry {
+        let mut subject = match entry {
             Entry::Action(action) if is_secret => format!("action {}", action.id),
             _ => entry.subject(),
         };
+        for side in &secrets {
+            side.take_out_of(remarks.iter_mut().chain([&mut subject]));
+        }
         let margin = Line::new(tone, &format!("{sign} {:7} ", entry.kind().map_or("", Kind::name)));
         let remarks =
             if remarks.is_empty() { String::new() } else { format!("  ({})", remarks.join(", ")) };

@@ -27,6 +27,7 @@ const LINK: u32 = 0o120_000;
 pub struct Omissions(BTreeMap<&'static str, Vec<String>>);
 
 const NOT_AT_HAND: &str = "The patch lacks these files, whose content is stale or too large";
+const SECRETS: &str = "The patch holds what may be secrets";
 const INTO_GIT: &str = "A patch cannot reach outside the project, or into .git";
 
 impl Omissions {
@@ -44,7 +45,10 @@ impl Omissions {
     }
 
     fn add(&mut self, what: &'static str, instance: impl ToString) {
-        self.0.entry(what).or_default().push(instance.to_string());
+        let (instances, instance) = (self.0.entry(what).or_default(), instance.to_string());
+        if instances.last() != Some(&instance) {
+            instances.push(instance);
+        }
     }
 }
 
@@ -124,7 +128,7 @@ impl<W: Write> Writer<'_, W> {
         for action in actions.iter().filter(|it| it.change.kind() == Kind::Git) {
             let diffs = self.sheet.commit_diffs(action);
             if self.sheet.secrets.are_in(action) {
-                self.omissions.add("The patch holds what may be secrets", action.change.subject());
+                self.omissions.add(SECRETS, action.change.subject());
             }
             let text = whole_text(action).into_iter().chain(diffs.iter().map(Hunk::to_string));
             for line in Vec::from_iter(text).iter().flat_map(|it| it.split_terminator('\n')) {
@@ -178,8 +182,10 @@ impl<W: Write> Writer<'_, W> {
         {
             self.omissions.add("Of a mode, a patch carries only whether a file is executable", to);
         }
-        if after.is_file() && change.actions.iter().any(|it| self.sheet.secrets.are_in(it)) {
-            self.omissions.add("The patch holds what may be secrets", to);
+        if (before.is_file() || after.is_file())
+            && change.actions.iter().any(|it| self.sheet.secrets.are_in(it))
+        {
+            self.omissions.add(SECRETS, to);
         }
         true
     }
@@ -238,6 +244,16 @@ impl<W: Write> Writer<'_, W> {
         let hunks = text
             .filter(|(old, new)| !old.contains('\0') && !new.contains('\0'))
             .map(|(old, new)| unified(old, new));
+        // The lines around a change come from the disk, and so does a deleted file.
+        let is_secret = match &hunks {
+            Some(hunks) if is_inert(hunks) => self.sheet.secrets.are_in_text(hunks),
+            _ => [&before, &after]
+                .iter()
+                .any(|it| self.sheet.secrets.are_in_text(&String::from_utf8_lossy(it))),
+        };
+        if is_secret {
+            self.omissions.add(SECRETS, to.path);
+        }
         match hunks {
             Some(hunks) if hunks.is_empty() => Ok(()),
             Some(hunks) if is_inert(&hunks) => {

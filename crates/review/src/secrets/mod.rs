@@ -11,7 +11,9 @@ use dryrun_plan::diff::Hunk;
 use dryrun_plan::net::Contents;
 use dryrun_plan::text::{Visible, shorten};
 use dryrun_plan::tree::Tree;
-use dryrun_plan::{Action, ActionId, CallId, Change, GroupKind, Hash, HeldCall, Target};
+use dryrun_plan::{
+    Action, ActionId, ActionMap, CallId, Change, GroupKind, Hash, HeldCall, Staged, Target,
+};
 use dryrun_shell::{Declared, survey};
 use serde_json::Value;
 
@@ -53,10 +55,10 @@ impl SecretParts {
                 .filter(|it| !(it.is_in(GroupKind::Build) && it.change.is_file_action()))
                 .cloned(),
         );
-        let top = tree.list(root).unwrap_or_default();
-        let top = Vec::from_iter(top.iter().map(|name| Target::new(root, &root.join(name))));
-        let names = Names::new(declared, actions, &top);
-        let known = KnownSecrets::read(actions, &top, root, tree, &names);
+        let (files, nothing) = (names::files_near_the_top(tree, root), ActionMap::default());
+        let on_disk = Staged::new(root, tree, &nothing);
+        let names = Names::new(declared, actions, &files, &on_disk);
+        let known = KnownSecrets::read(actions, &files, &on_disk, &names);
         let mut trace = Trace { hashes: known.hashes.clone(), ..Trace::default() };
         let mut parts = Self { names, known, actions: HashSet::new(), calls: HashSet::new() };
         for change in actions.iter().rev().map(|action| &action.change) {
@@ -102,6 +104,20 @@ impl SecretParts {
             {
                 self.actions.insert(action.id);
             }
+        }
+    }
+
+    /// Adds the calls whose input has a known one. A reason may quote just the start of that.
+    pub fn add_calls(&mut self, calls: &[Arc<HeldCall>]) {
+        let calls = calls.iter().filter(|_| !self.known.is_empty());
+        let secret = calls.filter(|call| self.known.are_in(call.input.to_string().as_bytes()));
+        self.calls.extend(secret.map(|call| call.id));
+    }
+
+    /// Puts a mark in the place of each known one in `labels`.
+    pub fn take_out_of<'x>(&self, labels: impl IntoIterator<Item = &'x mut String>) {
+        for label in labels {
+            self.known.take_out_of(label);
         }
     }
 

@@ -1,9 +1,11 @@
 //! Which files hold secrets, going by their names.
 
-use std::collections::HashSet;
+use std::collections::{HashSet, VecDeque};
+use std::path::Path;
 use std::sync::Arc;
 
-use dryrun_plan::{Action, Selector, Target};
+use dryrun_plan::tree::Tree;
+use dryrun_plan::{Action, Selector, Staged, Target};
 
 const NAMES: &[&str] = &[
     ".env",
@@ -27,6 +29,8 @@ const NAMES: &[&str] = &[
 const EXTENSIONS: &[&str] =
     &["env", "pem", "key", "p8", "p12", "pfx", "ppk", "jks", "keystore", "tfvars", "tfstate"];
 const FOLDERS: &[&str] = &[".ssh", ".aws", ".gnupg", ".kube", ".docker", ".secrets"];
+/// Folders that are full of sample keys.
+const PACKAGES: &[&str] = &["node_modules", "venv", "vendor", "target"];
 /// Words that mark a file of data, though not one of source code.
 const WORDS: &[&str] = &["secret", "credential", "service-account", "service_account"];
 const DATA: &[&str] =
@@ -45,16 +49,31 @@ const READERS: &[&str] = &["source", ".", "cat", "--env-file", "-e"];
 /// The well-known names, and the user's own.
 pub(super) struct Names {
     declared: Vec<Selector>,
-    /// The files at the project's top and in the plan. `process.env` only looks like one.
+    /// The files that a secrets file is a link to.
+    linked: HashSet<Target>,
+    /// The files in the project and in the plan. `process.env` only looks like one.
     present: HashSet<Target>,
 }
 
 impl Names {
-    pub fn new(declared: &[String], actions: &[Arc<Action>], top: &[Target]) -> Self {
+    /// `files` are some of the project's, from [`files_near_the_top`].
+    pub fn new(
+        declared: &[String],
+        actions: &[Arc<Action>],
+        files: &[Target],
+        on_disk: &Staged,
+    ) -> Self {
         let declared = declared.iter().map(|glob| Selector::glob(glob.trim())).collect();
-        let mut names = Self { declared, present: HashSet::new() };
+        let mut names = Self { declared, linked: HashSet::new(), present: HashSet::new() };
         let changed = actions.iter().flat_map(|it| it.change.effects()).map(|it| it.target);
-        names.present = top.iter().chain(changed).filter(|path| names.has(path)).cloned().collect();
+        names.present =
+            files.iter().chain(changed).filter(|path| names.has(path)).cloned().collect();
+        let ends = names
+            .present
+            .iter()
+            .filter_map(|it| on_disk.resolve_fully(&it.under(on_disk.root())).ok());
+        names.linked =
+            ends.map(|path| on_disk.target(&path)).filter(|it| !is_template(it)).collect();
         names
     }
 
@@ -75,6 +94,7 @@ impl Names {
                 && !text.starts_with(".github/")
                 && WORDS.iter().any(|word| name.contains(word)));
         (is_known && !PUBLIC.contains(&extension))
+            || self.linked.contains(path)
             || self.declared.iter().any(|glob| glob.matches_path(path))
     }
 
@@ -109,6 +129,23 @@ impl Names {
             || word.contains('/')
             || self.of_word(word).is_some_and(|path| self.present.contains(&path))
     }
+}
+
+/// What is in the project at `root`, breadth first, as far as a person keeps settings.
+pub(super) fn files_near_the_top(tree: &dyn Tree, root: &Path) -> Vec<Target> {
+    const MAX_DEPTH: usize = 3;
+    const MAX_FILES: usize = 5000;
+    let (mut files, mut folders) = (Vec::new(), VecDeque::from([(root.to_owned(), 0)]));
+    while let Some((folder, depth)) = folders.pop_front().filter(|_| files.len() < MAX_FILES) {
+        for name in tree.list(&folder).unwrap_or_default() {
+            let (path, name) = (folder.join(&name), name.to_string_lossy());
+            let may_hold_some =
+                FOLDERS.contains(&&*name) || !(name.contains('.') || PACKAGES.contains(&&*name));
+            files.push(Target::new(root, &path));
+            folders.extend((may_hold_some && depth < MAX_DEPTH).then_some((path, depth + 1)));
+        }
+    }
+    files
 }
 
 /// Whether `path` is like `.env.example`.

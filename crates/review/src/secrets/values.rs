@@ -1,29 +1,26 @@
 //! Recognising what was taken from a secrets file, where no action says so.
 //!
-//! A rehearsal records that a file has a new content, and not where that came from.
+//! A rehearsal records that a file has a new content, and not where that came from. No name tells
+//! which values matter, so all do that are not plainly harmless.
 
 use std::collections::{BTreeSet, HashSet};
-use std::path::Path;
 use std::sync::Arc;
 
-use aho_corasick::AhoCorasick;
-use dryrun_plan::diff::trimmed_lines;
-use dryrun_plan::tree::Tree;
-use dryrun_plan::{Action, Change, Content, Hash, Put, Target};
+use aho_corasick::{AhoCorasick, MatchKind};
+use dryrun_plan::{Action, Change, Content, Hash, Put, Staged, Target};
 
 use super::names::{Names, is_template};
 
 /// A larger file is no file of settings or keys.
 const MAX_BYTES: u64 = 1 << 20;
 
-/// A line with one of these may set a secret. `PORT=3000` is in many a README too.
-const WORDS: &[&str] = &["key", "token", "secret", "pass", "pwd", "auth", "credential", "@"];
+/// A line with one of these is secret as a whole, also if its value alone is harmless.
+const WORDS: &[&str] = &["key", "token", "secret", "pass", "pwd", "auth", "credential"];
 
-/// A word as long as this may be part of a key.
-const LONG_WORD: usize = 40;
-
-/// A value as long as this, with a digit, is known also without its name.
-const LONG_VALUE: usize = 12;
+/// The most characters of any harmless value, of a harmless word and of a harmless number.
+const SHORT: usize = 5;
+const SHORT_WORD: usize = 11;
+const SHORT_NUMBER: usize = 15;
 
 /// What the secrets files hold, on disk and in the plan.
 pub(super) struct KnownSecrets {
@@ -32,46 +29,49 @@ pub(super) struct KnownSecrets {
 }
 
 impl KnownSecrets {
-    /// Reads those at the `top` of the project, and those that `actions` touch or speak of.
+    /// Reads those that are `present`, and those that `actions` touch or speak of.
     pub fn read(
         actions: &[Arc<Action>],
-        top: &[Target],
-        root: &Path,
-        tree: &dyn Tree,
+        present: &[Target],
+        on_disk: &Staged,
         names: &Names,
     ) -> Self {
+        let (root, tree) = (on_disk.root(), on_disk.disk());
         let read = |file: &Target| {
-            let found = tree.metadata(&file.under(root)).ok().flatten();
-            found.filter(|it| (1..=MAX_BYTES).contains(&it.size))?;
-            tree.read(&file.under(root)).ok()
+            let path = on_disk.resolve_fully(&file.under(root)).ok()?;
+            tree.metadata(&path).ok()?.filter(|it| (1..=MAX_BYTES).contains(&it.size))?;
+            tree.read(&path).ok()
         };
         let touched = actions.iter().flat_map(|it| it.change.touched()).cloned();
         let calls = actions.chunk_by(|a, b| a.call == b.call);
         let named = calls.flat_map(|call| names.in_text(&call[0].reason));
-        let files = top
-            .iter()
-            .cloned()
-            .chain(touched)
-            .chain(named)
-            .filter(|it| names.has(it) || is_template(it));
-        let (secret, templates): (BTreeSet<_>, _) = files.partition(|it| names.has(it));
+        let files = present.iter().cloned().chain(touched).chain(named);
+        let files = files.filter(|it| names.has(it) || is_template(it));
+        let (mut secret, templates): (BTreeSet<_>, _) = files.partition(|it| names.has(it));
+        let changes = actions.iter().map(|action| &action.change);
+        let planned =
+            Vec::from_iter(changes.filter(|it| it.effects().any(|it| names.has(it.target))));
+        // A rehearsal keeps some new files beside the plan.
+        secret.extend(planned.iter().filter_map(|it| it.copied()).cloned());
         let [secret, templates] =
             [secret, templates].map(|it| Vec::from_iter(it.iter().filter_map(read)));
 
         // What a secrets file has kept of the template that it was copied from is no secret.
-        let public = HashSet::<&[u8]>::from_iter(templates.iter().flat_map(|it| trimmed_lines(it)));
-        let changes = actions.iter().map(|action| &action.change);
-        let planned = changes.filter(|it| it.effects().any(|it| names.has(it.target)));
-        let texts = secret.iter().map(Vec::as_slice).chain(planned.flat_map(texts));
-        let own = texts.flat_map(trimmed_lines).filter(|line| !public.contains(line));
-        let values = BTreeSet::from_iter(own.flat_map(telling_parts));
+        let public =
+            HashSet::<String>::from_iter(templates.iter().flat_map(|it| telling_parts(it)));
+        let texts = secret.iter().map(Vec::as_slice).chain(planned.into_iter().flat_map(texts));
+        let values =
+            BTreeSet::from_iter(texts.flat_map(telling_parts).filter(|it| !public.contains(it)));
+        let search =
+            || AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(&values);
         Self {
             hashes: secret
                 .iter()
                 .filter(|it| !templates.contains(it))
                 .map(|it| Hash::of(it))
                 .collect(),
-            values: (!values.is_empty()).then(|| AhoCorasick::new(values).ok()).flatten(),
+            values: (!values.is_empty())
+                .then(|| search().expect("a few megabytes of patterns fit")),
         }
     }
 
@@ -81,6 +81,18 @@ impl KnownSecrets {
 
     pub fn are_in(&self, text: &[u8]) -> bool {
         self.values.as_ref().is_some_and(|values| values.is_match(text))
+    }
+
+    /// Puts a mark in the place of each that `label` has.
+    pub fn take_out_of(&self, label: &mut String) {
+        if let Some(values) = &self.values {
+            let mut clean = String::new();
+            values.replace_all_with(label, &mut clean, |_, _, clean| {
+                clean.push_str("[secret]");
+                true
+            });
+            *label = clean;
+        }
     }
 }
 
@@ -95,16 +107,61 @@ pub(super) fn texts(change: &Change) -> Vec<&[u8]> {
     }
 }
 
-/// What of `line` would give a secret away: all of it, and its long values alone.
-fn telling_parts(line: &[u8]) -> Vec<&str> {
-    let line = str::from_utf8(line).ok().filter(|it| !it.starts_with('#')).unwrap_or_default();
-    let line = line.split(" #").next().unwrap_or(line).trim_start_matches("export ");
-    let is_word =
-        |it: &str, length| it.len() >= length && !it.contains(' ') && it.contains(char::is_numeric);
-    let (value, lower) = (line.split_once(['=', ':']).map_or("", |it| it.1), line.to_lowercase());
-    if !value.contains(char::is_alphanumeric) || !WORDS.iter().any(|it| lower.contains(it)) {
-        return Vec::from_iter(is_word(line, LONG_WORD).then_some(line));
+/// What of a secrets file would give something away: each value, and each token in one.
+fn telling_parts(file: &[u8]) -> Vec<String> {
+    let mut parts = Vec::new();
+    for line in String::from_utf8_lossy(file).trim_start_matches('\u{feff}').lines() {
+        let is_comment = line.trim_start().starts_with('#');
+        let line = line.trim_start_matches(['#', ' ', '\t']).trim_start_matches("export ").trim();
+        let (name, value) = match line.split_once(['=', ':']) {
+            // An old value is often kept in a comment, and so is prose.
+            Some((name, _)) if is_comment && name.trim().contains(' ') => continue,
+            None if is_comment || line.starts_with(['[', '-']) && line.ends_with([']', '-']) => {
+                continue;
+            }
+            // The last line of a key ends in `=`, as an empty setting such as `API_KEY=` does.
+            Some((name, "" | "="))
+                if line.ends_with('=')
+                    && name != name.to_uppercase()
+                    && !name.contains(['_', '.']) =>
+            {
+                ("", name)
+            }
+            pair => pair.unwrap_or(("", line)),
+        };
+        let value = unquoted(value);
+        let tokens = value.split(|c: char| !c.is_alphanumeric() && !"_-+".contains(c));
+        let before = parts.len();
+        parts.extend(tokens.filter(|it| !is_harmless(it)).map(String::from));
+        let is_local = ["//localhost", "//127.0.0.1"].iter().any(|it| value.contains(it));
+        if !is_harmless(value) && (parts.len() > before || !is_local) {
+            parts.push(value.into());
+        }
+        let name = name.to_lowercase();
+        if value.contains(char::is_alphanumeric) && WORDS.iter().any(|it| name.contains(it)) {
+            parts.push(line.split(" #").next().unwrap_or(line).trim().into());
+        }
     }
-    let words = value.split(|c: char| !c.is_alphanumeric() && !"_-+".contains(c));
-    words.filter(|it| is_word(it, LONG_VALUE)).chain([line]).collect()
+    parts
+}
+
+/// A value without its quotes, and without the comma or the comment after it.
+fn unquoted(value: &str) -> &str {
+    let value = value.trim();
+    let quoted =
+        ['"', '\''].into_iter().find_map(|quote| value.strip_prefix(quote)?.rsplit_once(quote));
+    match quoted {
+        Some((inside, _)) => inside,
+        None => value.split(" #").next().unwrap_or(value).trim_matches([' ', ',', '"', '\'']),
+    }
+}
+
+/// Whether `value` is very short, a short word or a number.
+fn is_harmless(value: &str) -> bool {
+    let length = value.chars().count();
+    let is_word =
+        value.chars().skip(1).all(char::is_lowercase) || value.chars().all(char::is_uppercase);
+    length <= SHORT
+        || (length <= SHORT_WORD && value.starts_with(char::is_alphabetic) && is_word)
+        || (length <= SHORT_NUMBER && value.chars().all(|c| c.is_ascii_digit() || c == '.'))
 }

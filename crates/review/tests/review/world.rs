@@ -108,14 +108,7 @@ fn act(draft: &mut Draft, root: &Path, rng: &mut Rng) -> Result<(), StageError> 
         12 => draft.set_mode(&path, Mode(0o755)),
         13 if draft.staged().file_type(&other)?.is_none() => draft.copy(&path, &other, Mode(0o644)),
         14 => draft.make_link(&path, "nowhere".as_ref()),
-        _ => draft.run_command(HeldCommand {
-            text: &format!("run {}", rng.u16(..)),
-            folder: root,
-            works_in: Vec::new(),
-            names: BTreeMap::new(),
-            deletes_uncounted: false,
-            names_checkout: false,
-        }),
+        _ => draft.run_command(HeldCommand::new(&format!("run {}", rng.u16(..)), root)),
     }
 }
 
@@ -123,7 +116,7 @@ fn act(draft: &mut Draft, root: &Path, rng: &mut Rng) -> Result<(), StageError> 
 struct Listener(RefCell<Vec<String>>);
 
 impl Shell for Listener {
-    fn run(&self, text: &str, _: &Path) -> io::Result<ExitStatus> {
+    fn run(&self, text: &str, _: dryrun_plan::ShellKind, _: &Path) -> io::Result<ExitStatus> {
         self.0.borrow_mut().push(text.into());
         Ok(ExitStatus::default())
     }

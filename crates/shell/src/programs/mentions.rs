@@ -21,6 +21,7 @@ impl Call<'_> {
         }
         let Some(rule) = self.rule else {
             surveyor.note_folder(changes);
+            self.survey_rewrites(surveyor);
             return mention_words(self.arguments(), changes, surveyor);
         };
         surveyor.survey.deletes_uncounted |=
@@ -29,6 +30,10 @@ impl Call<'_> {
         let outer = surveyor.folder.clone();
         self.enter_folder(surveyor);
         surveyor.note_folder(changes);
+        if changes && ruling.runs.is_empty() {
+            self.survey_rewrites(surveyor);
+            self.survey_processes(surveyor);
+        }
         if effect == Effect::Opaque && ruling.runs.is_empty() {
             mention_words(self.arguments(), true, surveyor);
         } else if rule.reader == Some(Reader::Find) {
@@ -46,6 +51,21 @@ impl Call<'_> {
 
     pub fn enter_folder(&self, surveyor: &mut Surveyor) {
         self.folders_entered().for_each(|folder| surveyor.enter(folder));
+    }
+
+    fn survey_processes(&self, surveyor: &mut Surveyor) {
+        let arguments = match (self.program(), self.arguments()) {
+            (Some("kill" | "renice"), [flag, _, rest @ ..]) if flag.is("-s") || flag.is("-n") => {
+                rest
+            }
+            (Some("kill"), [signal, rest @ ..]) if signal.text.starts_with('-') => rest,
+            (Some("kill"), all) | (Some("renice"), [_, all @ ..]) => all,
+            _ => return,
+        };
+        // A group has the number of the process that leads it.
+        let numbers =
+            arguments.iter().filter_map(|it| it.text.trim_start_matches('-').parse::<u32>().ok());
+        surveyor.survey.processes.extend(numbers);
     }
 
     fn deletes_uncounted(&self) -> bool {

@@ -12,6 +12,7 @@ mod mentions;
 mod names;
 mod operands;
 mod output;
+mod rewrites;
 mod ruling;
 mod scripts;
 mod stream;

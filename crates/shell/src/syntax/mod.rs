@@ -147,6 +147,17 @@ pub(crate) struct Word<'a> {
     pub span: Span,
 }
 
+impl Word<'_> {
+    /// Its text, unless some part of that is only known when it runs.
+    pub fn literal(&self) -> Option<String> {
+        let texts = self.parts.iter().map(|part| match part {
+            Part::Text { text, .. } => Some(&**text),
+            _ => None,
+        });
+        texts.collect()
+    }
+}
+
 #[derive(Clone, Debug)]
 pub(crate) enum Part<'a> {
     /// Text without its quotes and escapes. Globs and braces are live where it is not quoted;

@@ -3,12 +3,14 @@
 use std::path::Path;
 use std::{fs, io};
 
+use dryrun_plan::git::RepositoryFolders;
 use dryrun_plan::tree::{Disk, remove_all};
 
-use crate::layout::GitFolders;
-
 /// Makes `baseline` a repository of nothing but the real refs and the index, without starting git.
-pub(super) fn take(GitFolders { own, common, .. }: &GitFolders, baseline: &Path) -> io::Result<()> {
+pub(super) fn take(
+    RepositoryFolders { own, common, .. }: &RepositoryFolders,
+    baseline: &Path,
+) -> io::Result<()> {
     remove_all(&Disk, baseline)?;
     fs::create_dir_all(baseline.join("logs/refs"))?;
     std::os::unix::fs::symlink(common.join("objects"), baseline.join("objects"))?;

@@ -13,7 +13,7 @@ use std::process::Command;
 use std::{fs, io};
 
 use dryrun_plan::git::objects::{exclusions, existing};
-use dryrun_plan::git::{self, Git, Repository, RunGit, SHOWN_DIGITS};
+use dryrun_plan::git::{self, Git, Repository, RepositoryFolders, RunGit, SHOWN_DIGITS};
 use dryrun_plan::tree::{Disk, FileType, Tree};
 use dryrun_plan::{Change, Plan, Staged, Target};
 use dryrun_view::View;
@@ -25,13 +25,7 @@ pub(crate) use others::OtherRepositories;
 
 use super::scan::Depth;
 use super::view_files::{Own, Stamp, ViewFiles};
-use crate::layout::{GIT_LOOKS_ABOVE, GitFolders, Layout};
-
-/// What a `git` action stands for, and git's scratch: among the files that all work trees share,
-/// and among those of the project's own.
-const SHARED: &str = "refs packed-refs reftable config logs gc.pid gc.log info/refs lfs/tmp lfs/logs \
-    annex/tmp annex/othertmp annex/keysdb annex/keysdb.cache";
-const OWN: &str = "HEAD index refs reftable logs ORIG_HEAD FETCH_HEAD COMMIT_EDITMSG AUTO_MERGE";
+use crate::layout::{GIT_LOOKS_ABOVE, Layout};
 
 /// Folders that say how far a merge or the like has got. Files at the top do too.
 const PROGRESS: [&str; 3] = ["rebase-merge", "rebase-apply", "sequencer"];
@@ -62,7 +56,7 @@ impl GitChange {
 
 pub(crate) struct RepositoryWatch<'a> {
     layout: &'a Layout,
-    folders: &'a GitFolders,
+    folders: &'a RepositoryFolders,
     /// When the run started.
     started: i64,
     baseline_folder: PathBuf,
@@ -140,19 +134,7 @@ impl<'a> RepositoryWatch<'a> {
 
     /// Whether `path` is left to `git` actions, or is git's scratch.
     pub fn stands_for(&self, path: &Path) -> bool {
-        let is_among = |names: &str, inside: &Path| names.split(' ').any(|name| inside == name);
-        let is_own = path.strip_prefix(&self.folders.own).is_ok_and(|inside| {
-            is_among(OWN, inside)
-                || inside.as_os_str().as_encoded_bytes().starts_with(b"sharedindex.")
-        });
-        is_own
-            || path.strip_prefix(&self.folders.common).is_ok_and(|inside| {
-                let is_object = inside.starts_with("objects")
-                    && !Path::new("objects/info/alternates").starts_with(inside);
-                is_object
-                    || is_among(SHARED, inside)
-                    || inside.extension().is_some_and(|it| it == "lock")
-            })
+        self.folders.is_left_to_actions(path)
     }
 
     /// Whether git tracks `path` or anything in it, by now or after `next`. If git cannot say, it does.
@@ -380,7 +362,7 @@ impl<'a> RepositoryWatch<'a> {
     }
 
     fn stamps_now(&self) -> Stamps {
-        let GitFolders { own, common, .. } = self.folders;
+        let RepositoryFolders { own, common, .. } = self.folders;
         let files = |tops: &[PathBuf]| {
             Vec::from_iter(tops.iter().flat_map(|top| self.layout.files().walk(top, |_| true)))
         };
