@@ -100,11 +100,11 @@ fn uncommitted_work_is_saved_before_a_command() {
         .with("clean", "clean")
         .with(".gitignore", ".env")
         .in_git();
-    scratch.bash("git reset --hard && git clean -fdx");
     let scratch = scratch
         .with("tracked", "edited")
         .with("new/untracked", "untracked")
         .with(".env", "ignored");
+    scratch.bash("git reset --hard && git clean -fdx");
     scratch.run("apply --yes").exits(1).says("--allow-uncounted-deletes");
     assert_eq!(scratch.read("tracked").unwrap(), "edited");
     scratch.run("apply --yes --allow-uncounted-deletes").exits(0);
@@ -148,8 +148,8 @@ fn uncommitted_work_in_a_submodule_is_saved_too() {
         "git -c protocol.file.allow=always submodule -q add {} sub; git commit -qm sub",
         library.root.display()
     ));
-    scratch.bash("git reset --hard --recurse-submodules");
     scratch.put("sub/f", "mine");
+    scratch.bash("git reset --hard --recurse-submodules");
     scratch.run("apply --yes").exits(0);
     assert_eq!(scratch.read("sub/f").unwrap(), "old");
     scratch.run("undo --yes").exits(3);
@@ -157,14 +157,16 @@ fn uncommitted_work_in_a_submodule_is_saved_too() {
 }
 
 #[test]
-fn undo_leaves_alone_what_a_person_may_have_edited_while_a_command_ran() {
+fn in_a_home_folder_undo_leaves_alone_what_other_programs_may_have_written() {
     let scratch = Scratch::new().with("notes", "old\n").with("slow.sh", "echo mine >> notes");
+    let state = scratch.root.join(".state");
+    let scratch = scratch.with_variable("AGENT_DRY_RUN_HOME", state.to_str().unwrap());
     scratch.bash("bash slow.sh");
     scratch.run("apply --yes").exits(0);
     scratch.run("undo --yes").exits(3).says("perhaps by your own hand");
     assert_eq!(
-        (scratch.read("notes").unwrap(), scratch.holdings()),
-        ("old\nmine\n".into(), vec!["old\n".into()])
+        scratch.shell("cat notes .state/projects/*/runs/1/holding/*notes"),
+        "old\nmine\nold\n"
     );
 }
 
@@ -178,7 +180,7 @@ fn a_folder_that_a_command_deletes_comes_back_whole() {
     assert_eq!(scratch.read("data/.git/HEAD").unwrap(), "history");
     assert_eq!(scratch.root.join("data/huge").metadata().unwrap().len(), 1 << 34);
     scratch.bash("touch -t 200101010000 data");
-    scratch.run("apply --yes").exits(0).says("Not saved whole");
+    scratch.run("apply --yes").exits(0).says("a command's writes to: data/huge");
 }
 
 #[test]

@@ -71,7 +71,7 @@ fn after_a_failure_a_new_checkout_gets_the_files_again_and_no_command_twice() {
     apply_on_a_new_runner(&store, &digest).1.exits(3).says("Failed");
     store.put("../remote/long", "");
     let (second, outcome) = apply_on_a_new_runner(&store, &digest);
-    outcome.exits(3).says("--without 2");
+    outcome.exits(3).says("--rerun 2");
     assert_eq!(
         [second.read("long"), store.read("../remote/long")],
         [Some(lines(&[2, 28])), Some("".into())]

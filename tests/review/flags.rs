@@ -48,7 +48,7 @@ fn nothing_recorded_since_is_applied() {
 fn what_builds_on_something_undecided_waits() {
     let scratch = with_a_plan();
     scratch.run("review --accept 8 --accept 4").exits(0).says("waits for action 1");
-    scratch.run("apply --yes").exits(3).says("--keep 8");
+    scratch.run("apply --yes").exits(3).says("builds on action 1");
     assert!(scratch.read("ran").is_none() && scratch.read("docs/a").is_some());
 }
 

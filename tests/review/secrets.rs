@@ -173,9 +173,8 @@ fn the_file_behind_a_link_is_a_secrets_file_too() {
 }
 
 #[test]
-fn a_patch_and_json_warn_of_a_deleted_secrets_file() {
+fn a_patch_warns_of_a_deleted_secrets_file() {
     let scratch = project();
     scratch.bash("rm .env");
     scratch.run("show --patch").says("what may be secrets: .env");
-    scratch.run("show --json").says("what may be secrets, in action 1");
 }

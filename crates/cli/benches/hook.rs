@@ -34,6 +34,31 @@ fn main() {
     compare("Holding a Write", ROUNDS / 5, &runners, |round| {
         ("Write", write(&format!("src/new/{round}.rs")))
     });
+
+    for lines in [2500, 100_000] {
+        let edit = |n: usize| {
+            let [old, new] = ["old", "new"].map(|it| format!("value_{n} = {it}_value"));
+            ("Edit", json!({"file_path": "a.py", "old_string": old, "new_string": new}))
+        };
+        let text = String::from_iter((0..lines).map(|n| format!("value_{n} = old_value\n")));
+        let (fresh, edited) = (Bench::new(), Bench::new());
+        for bench in [&fresh, &edited] {
+            fs::write(bench.root.join("a.py"), &text).unwrap();
+        }
+        edited.hold((0..2000).map(edit));
+        let times = (2000..2100).map(|n| {
+            let first = time(hook, &fresh, edit(n));
+            assert!(fresh.command(DRYRUN).arg("discard").output().unwrap().status.success());
+            (first, time(hook, &edited, edit(n)))
+        });
+        let (first, late): (Vec<_>, Vec<_>) = times.unzip();
+        let (first, late) = (median(first), median(late));
+        let ratio = late.div_duration_f64(first);
+        println!(
+            "Edits of {} kB, median of 100: the first {first:.2?}, after 2,000 {late:.2?} {ratio:5.2}x",
+            text.len() / 1000
+        );
+    }
 }
 
 fn write(path: &str) -> Value {

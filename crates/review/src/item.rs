@@ -300,6 +300,10 @@ impl Item {
         if let Change::Command(command) = &action.change {
             self.remarks
                 .extend((!command.folder.is_root()).then(|| format!("in {}", command.folder)));
+            self.remarks.extend(
+                (!command.context.shell.is_bash())
+                    .then(|| format!("in {}", command.context.shell.name())),
+            );
             let brought =
                 command.names.iter().filter(|named| sheet.carried.contains(&named.target));
             self.remarks

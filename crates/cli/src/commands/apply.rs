@@ -268,7 +268,7 @@ fn advise(report: &Report, plan: &str, apply: &str, is_reviewed: bool) {
             }
             WayOn::Rerun(id) => format!("`{apply} --rerun {id}` runs action {id} again"),
             WayOn::FindOut(id) => format!(
-                "find out whether the call was made. If not, `{apply} --rerun {id}` makes it; if so, `{apply} --without {id}` goes on"
+                "find out whether action {id} took effect. If not, `{apply} --rerun {id}` does it; if so, `{apply} --without {id}` goes on"
             ),
             WayOn::Without { base, first } if is_reviewed && !report.has_left(base) => {
                 format!(

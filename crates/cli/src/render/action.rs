@@ -41,21 +41,26 @@ pub fn remarks(change: &Change) -> Vec<String> {
     remarks
 }
 
-/// The same as [`write()`], for an action that stands for `more` of its group too.
+/// The same as [`write()`], for `actions` of one group that share a line.
 pub fn write_folded(
     out: &mut impl Write,
-    action: &Action,
-    more: usize,
+    actions: &[&Action],
     remarks: &[String],
 ) -> io::Result<()> {
-    let Some(group) = action.folded_into().filter(|_| more > 0) else {
-        return write(out, action, remarks);
+    let Some(group) = actions[0].folded_into().filter(|_| actions.len() > 1) else {
+        return write(out, actions[0], remarks);
     };
-    let is_new = action.change.effects().any(|it| *it.target == group.target)
-        && action.change.kind() == Kind::Create;
-    let line = line_of(action, if is_new { Kind::Create } else { Kind::Modify }, &group.subject());
-    let remarks = [&[count(more + 1, "action")], remarks].concat();
-    writeln!(out, "{line}  {DIM}({}){DIM:#}", remarks.join(", "))
+    let of_folder =
+        actions.iter().filter(|it| it.change.effects().any(|it| *it.target == group.target));
+    let kind =
+        if let [only] = Vec::from_iter(of_folder)[..] { only.change.kind() } else { Kind::Modify };
+    let remarks = [&[count(actions.len(), "action")], remarks].concat();
+    writeln!(
+        out,
+        "{}  {DIM}({}){DIM:#}",
+        line_of(actions[0], kind, &group.subject()),
+        remarks.join(", ")
+    )
 }
 
 /// The line with `remarks`, and under it all of a command or of a tool's input.

@@ -28,13 +28,14 @@ pub fn actions<'a>(
     actions: impl Iterator<Item = &'a Arc<Action>>,
 ) -> io::Result<()> {
     let mut files = 0;
-    for (action, (), more) in folded(actions.map(|action| (action, ()))) {
+    for (line, ()) in folded(actions.map(|action| (action, ()))) {
+        let action = line[0];
         files += usize::from(action.change.is_file_action());
         match &action.change {
             Change::Command(_) | Change::Git(_) | Change::Tool { .. } => {
                 action::write(out, action, &action::remarks(&action.change))?
             }
-            _ if files <= LISTED_FILES => action::write_folded(out, action, more, &[])?,
+            _ if files <= LISTED_FILES => action::write_folded(out, &line, &[])?,
             _ => {}
         }
     }
@@ -55,26 +56,20 @@ pub fn skips<'a>(
         writeln!(out, "{NOTE}{heading}, {}:{NOTE:#}", count(skipped.len(), "action"))?;
     }
     let mut lines = folded(skipped.into_iter()).into_iter();
-    lines.try_for_each(|(action, why, more)| {
-        action::write_folded(out, action, more, &[why.to_string()])
-    })
+    lines.try_for_each(|(line, why)| action::write_folded(out, &line, &[why.to_string()]))
 }
 
-/// The first action of each folded group that has the same `T`, with how many more there are.
+/// A line for each action, and one for all those of a folded group that have the same `T`.
 fn folded<'a, T: PartialEq>(
     actions: impl Iterator<Item = (&'a Arc<Action>, T)>,
-) -> Vec<(&'a Arc<Action>, T, usize)> {
-    let (mut lines, mut firsts) = (Vec::<(_, T, usize)>::new(), HashMap::new());
+) -> Vec<(Vec<&'a Action>, T)> {
+    let (mut lines, mut places) = (Vec::<(Vec<&Action>, T)>::new(), HashMap::<_, usize>::new());
     for (action, key) in actions {
-        match action
-            .folded_into()
-            .and_then(|group| firsts.get(group))
-            .map(|at: &usize| &mut lines[*at])
-        {
-            Some((_, first_key, more)) if *first_key == key => *more += 1,
+        match action.folded_into().and_then(|group| places.get(group)).map(|at| &mut lines[*at]) {
+            Some((line, line_key)) if *line_key == key => line.push(action),
             _ => {
-                firsts.extend(action.folded_into().map(|group| (group, lines.len())));
-                lines.push((action, key, 0));
+                places.extend(action.folded_into().map(|group| (group, lines.len())));
+                lines.push((vec![action], key));
             }
         }
     }

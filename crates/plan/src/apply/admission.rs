@@ -171,7 +171,8 @@ impl Admission<'_> {
     }
 }
 
-fn commits(action: &Action) -> bool {
+/// Whether `action` makes a commit, or does other git work of a rehearsal.
+pub(super) fn commits(action: &Action) -> bool {
     match &action.change {
         Change::Command(command) => {
             dryrun_shell::survey(&command.text, &Default::default()).commits

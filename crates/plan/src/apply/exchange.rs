@@ -7,6 +7,8 @@ use std::io::{self, ErrorKind};
 use std::path::Path;
 
 use super::files::copy_faithfully;
+use crate::action::Effect;
+use crate::fingerprint::Fingerprint;
 use crate::tree::{Metadata, TreeMut};
 
 /// One file on its way out of the project.
@@ -20,41 +22,61 @@ pub(super) struct Exchange<'a> {
 }
 
 impl Exchange<'_> {
-    /// Puts the waiting file in the place of the `checked` one. Returns false, with the target as
-    /// it was, if that is another by now.
-    pub fn replace(&self, checked: &Metadata) -> io::Result<bool> {
+    /// Puts the waiting file in the place of the `checked` one, or removes that if `effect` does.
+    /// Returns false, with the target as it was, if that is another by now.
+    pub fn carry_out(&self, effect: Effect, checked: &Metadata) -> io::Result<bool> {
         let Self { tree, target, waiting, .. } = *self;
-        let Some(new) = tree.metadata(waiting)? else { return Err(ErrorKind::NotFound.into()) };
-        match tree.exchange(waiting, target) {
-            Ok(true) => {}
-            Ok(false) if self.is_at(checked, target)? => {
+        let has = |path, state| Fingerprint::take_like(tree, path, state).map(|it| it == *state);
+        // The very same file needs no second hashing. A rename changes its ctime.
+        let stamp = |it: &Metadata| (it.identity, it.mode, it.size, it.mtime);
+        let is_checked = |path| {
+            let is_same = tree.metadata(path)?.is_some_and(|now| stamp(&now) == stamp(checked));
+            if is_same { Ok(true) } else { has(path, effect.before) }
+        };
+        let is_delete = *effect.after == Fingerprint::Absent;
+        let taken_out = match is_delete {
+            true => tree.rename_new(target, waiting).map(|()| true),
+            false => tree.exchange(waiting, target),
+        };
+        match taken_out {
+            Ok(true) if is_checked(waiting)? => return tree.remove_file(waiting).map(|()| true),
+            Ok(true) if is_delete => self.put_back()?,
+            Ok(true) => {
+                tree.exchange(waiting, target)?;
+                if !has(waiting, effect.after)? {
+                    tree.exchange(waiting, target)?;
+                    self.hold_overtaken()?;
+                }
+            }
+            Ok(false) if is_checked(target)? => {
                 return tree.rename_over(waiting, target).map(|()| true);
             }
-            Ok(false) => return Ok(false),
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(false),
+            Ok(false) => {}
+            Err(error) if error.kind() == ErrorKind::NotFound => {}
             Err(error) => return Err(error),
-        }
-        if self.is_at(checked, waiting)? {
-            return tree.remove_file(waiting).map(|()| true);
-        }
-        tree.exchange(waiting, target)?;
-        if !self.is_at(&new, waiting)? {
-            tree.exchange(waiting, target)?;
-            self.hold_overtaken()?;
         }
         Ok(false)
     }
 
-    /// The same, with nothing in its place.
-    pub fn remove(&self, checked: &Metadata) -> io::Result<bool> {
-        match self.tree.rename_new(self.target, self.waiting) {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(false),
-            renamed => renamed?,
+    /// Takes its old name from a file that has `moved`. If somebody has saved another there, that stays.
+    pub fn leave(&self, moved: &Fingerprint) -> io::Result<()> {
+        let is_alike = |it: Metadata| {
+            Some(it.file_type) == moved.file_type() && (!moved.is_file() || it.size == moved.size())
+        };
+        if !self.tree.metadata(self.target)?.is_some_and(is_alike) {
+            return Ok(());
         }
-        if self.is_at(checked, self.waiting)? {
-            return self.tree.remove_file(self.waiting).map(|()| true);
+        self.tree.rename_new(self.target, self.waiting)?;
+        self.settle(Some(moved))
+    }
+
+    /// Removes what was taken out, if that is as `expected`, and else puts it back.
+    pub fn settle(&self, expected: Option<&Fingerprint>) -> io::Result<()> {
+        match Fingerprint::take(self.tree, self.waiting)? {
+            Fingerprint::Absent => Ok(()),
+            found if Some(&found) == expected => self.tree.remove_file(self.waiting),
+            _ => self.put_back(),
         }
-        self.put_back().map(|()| false)
     }
 
     /// Gives a save that was taken out its name again, unless a later one has that.
@@ -70,11 +92,5 @@ impl Exchange<'_> {
         copy_faithfully(self.tree, self.waiting, self.overtaken)?;
         self.tree.sync(&Vec::from_iter(self.overtaken.ancestors().take(2).map(Path::to_owned)))?;
         self.tree.remove_file(self.waiting)
-    }
-
-    /// Whether `path` is that very file, and has not been written since. A rename changes its ctime.
-    fn is_at(&self, file: &Metadata, path: &Path) -> io::Result<bool> {
-        let stamp = |it: &Metadata| (it.identity, it.mode, it.size, it.mtime);
-        Ok(self.tree.metadata(path)?.is_some_and(|now| stamp(&now) == stamp(file)))
     }
 }

@@ -164,7 +164,7 @@ impl Executor<'_> {
         unsynced.sync(tree)?;
 
         for (_, action, places) in &switched {
-            leave_old_name(tree, self.root, &action.change, places, &mut unsynced)
+            leave_old_name(tree, self.root, &action.change, places, true, &mut unsynced)
                 .map_err(Failure::of(action))?;
         }
         unsynced.sync(tree)?;
@@ -317,9 +317,6 @@ impl Executor<'_> {
             (Change::Delete { before, target }, _) if before.is_folder() || before.is_tree() => {
                 hold_tree(tree, places, &self.journal.folder.held(action.id, target), unsynced)?
             }
-            (Change::Delete { .. }, Some(checked)) => {
-                return places.exchange(tree).remove(&checked);
-            }
             (Change::Delete { .. }, None) => return Ok(false),
             (Change::Put(put), _) if put.after.is_tree() => {
                 self.bring_tree(action, places, unsynced)?
@@ -339,7 +336,10 @@ impl Executor<'_> {
                 tree.remove_file(waiting)?;
                 unsynced.add(target);
             }
-            (_, Some(checked)) => return places.exchange(tree).replace(&checked),
+            (change, Some(checked)) => {
+                let effect = change.effects().next().expect("a file action has a target");
+                return places.exchange(tree).carry_out(effect, &checked);
+            }
             (_, None) => match tree.rename_new(waiting, target) {
                 Err(error) if error.kind() == io::ErrorKind::AlreadyExists => return Ok(false),
                 renamed => renamed?,
@@ -358,30 +358,23 @@ impl Executor<'_> {
     }
 }
 
-/// Step 4. If somebody has saved another file under the old name meanwhile, that stays.
-///
-/// It can be cut off and run again.
+/// Step 4, for a move. Unless it `has_arrived`, the file stays. It can be cut off and run again.
 pub(super) fn leave_old_name(
     tree: &dyn TreeMut,
     root: &Path,
     change: &Change,
     places: &Places,
+    has_arrived: bool,
     unsynced: &mut Unsynced,
 ) -> io::Result<()> {
     let Change::Move(Move { from, moved, .. }) = change else { return Ok(()) };
     let from = from.under(root);
-    let aside = from
-        .with_file_name(places.waiting.with_extension("old.tmp").file_name().unwrap_or_default());
-    let is_alike = |it: Metadata| {
-        Some(it.file_type) == moved.file_type() && (!moved.is_file() || it.size == moved.size())
-    };
-    if tree.metadata(&aside)?.is_none() && tree.metadata(&from)?.is_some_and(is_alike) {
-        tree.rename_new(&from, &aside)?;
-    }
-    match Fingerprint::take(tree, &aside)? {
-        Fingerprint::Absent => {}
-        found if found == *moved => tree.remove_file(&aside)?,
-        _ => Exchange { target: &from, waiting: &aside, ..places.exchange(tree) }.put_back()?,
+    let name = places.waiting.with_extension("old.tmp");
+    let waiting = from.with_file_name(name.file_name().unwrap_or_default());
+    let exchange = Exchange { target: &from, waiting: &waiting, ..places.exchange(tree) };
+    exchange.settle(has_arrived.then_some(moved))?;
+    if has_arrived {
+        exchange.leave(moved)?;
     }
     unsynced.add_folder_of(&from);
     Ok(())

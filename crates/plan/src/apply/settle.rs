@@ -34,12 +34,11 @@ pub(super) fn settle(tree: &dyn TreeMut, root: &Path, journal: &mut Journal) -> 
     for action in in_doubt {
         let places = places_of(&action);
         put_back_a_save(tree, root, &action, &places)?;
-        let event = outcome(tree, root, action, &places, journal)?;
+        let event = outcome(tree, root, action.clone(), &places, journal)?;
         remove_all(tree, &places.waiting)?;
         unsynced.add_folder_of(&places.waiting);
-        if let Event::Done(action) = &event {
-            leave_old_name(tree, root, &action.change, &places, &mut unsynced)?;
-        }
+        let is_done = matches!(event, Event::Done(_));
+        leave_old_name(tree, root, &action.change, &places, is_done, &mut unsynced)?;
         events.push(event);
     }
     unsynced.sync(tree)?;

@@ -6,6 +6,9 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use dryrun_shell::Landing;
+
+use super::admission::commits;
 use super::schedule::{Schedule, Status};
 use crate::action::{Action, ActionId, Kind};
 use crate::journal::Skip;
@@ -19,7 +22,7 @@ pub enum WayOn {
     AllowOutside,
     /// Run this command or tool call again.
     Rerun(ActionId),
-    /// Find out whether this tool call was made, and then go on without it or make it again.
+    /// Find out whether this change to the outside was made, and then go on without it or make it again.
     FindOut(ActionId),
     /// Go on without `base`, with the file actions that build on it. `first` is one of those.
     Without {
@@ -38,7 +41,7 @@ impl Schedule {
             self.status.iter().position(|it| matches!(it, Status::Skipped(why) if wanted(why)))
         };
         let in_doubt = |at: usize| match &*self.actions[at] {
-            action if action.change.kind() == Kind::Tool => WayOn::FindOut(action.id),
+            action if outlasts_an_undo(action) => WayOn::FindOut(action.id),
             action => WayOn::Rerun(action.id),
         };
         match failure {
@@ -99,4 +102,11 @@ impl Schedule {
         let (first, _) = left().find(|(_, status)| waits(status))?;
         is_free(first).then_some(WayOn::Without { base: base.id, first: first.id })
     }
+}
+
+/// Whether `action` changes the outside, and makes no commit that what follows would lack.
+fn outlasts_an_undo(action: &Action) -> bool {
+    let Some(command) = action.change.command() else { return true };
+    let landing = dryrun_shell::judge(&command.text, &Default::default()).landing;
+    landing == Some(Landing::Outside) && !commits(action)
 }

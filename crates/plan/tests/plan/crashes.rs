@@ -56,8 +56,8 @@ fn original() -> Snapshot {
     entries.into_iter().map(|(path, node)| (path.into(), node)).collect()
 }
 
-struct World {
-    disk: Simulated,
+pub struct World {
+    pub disk: Simulated,
     project: Project,
     plan: Plan,
     commands_run: Cell<usize>,
@@ -75,7 +75,7 @@ impl Shell for World {
 }
 
 impl World {
-    fn new(has_hard_links: bool, script: fn(&mut Draft) -> Result<(), StageError>) -> Self {
+    pub fn new(has_hard_links: bool, script: fn(&mut Draft) -> Result<(), StageError>) -> Self {
         Self::on(Simulated::new(original(), has_hard_links), script)
     }
 
@@ -90,7 +90,7 @@ impl World {
         Self { disk, project: State::new("/state").project(root), plan, commands_run: Cell::new(0) }
     }
 
-    fn fork(&self) -> Self {
+    pub fn fork(&self) -> Self {
         Self {
             disk: self.disk.clone(),
             project: self.project.clone(),
@@ -103,7 +103,7 @@ impl World {
         Ports { tree: &self.disk, shell: self, ..Ports::default() }
     }
 
-    fn resume(&self) -> Result<Report, Refusal> {
+    pub fn resume(&self) -> Result<Report, Refusal> {
         let options = Options { resume: true, ..Options::default() };
         Apply::prepare(self.ports(), &self.project, &self.plan, options)?.run(&mut |_| {})
     }

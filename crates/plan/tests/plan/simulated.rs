@@ -31,7 +31,12 @@ pub enum Fault {
     Hiccup,
     /// From then on, whatever needs space fails.
     FullDisk,
+    /// Just before that operation, an editor saves [`SAVED`] under this name. The process dies so
+    /// many operations later.
+    Save(&'static str, usize),
 }
+
+pub const SAVED: &[u8] = b"the person's own";
 
 #[derive(Clone, Default)]
 pub struct Simulated {
@@ -114,6 +119,19 @@ impl Simulated {
     fn operate(&self, needs_space: bool) -> io::Result<()> {
         let number = self.operations.replace(self.operations.get() + 1);
         match self.fault.get() {
+            Some((nth, Fault::Save(_, life)))
+                if number >= nth.saturating_add(life) && number > nth =>
+            {
+                Err(io::Error::other("dead"))
+            }
+            Some((nth, Fault::Save(name, _))) if number == nth => {
+                for image in [&self.live, &self.durable] {
+                    let Image { names, nodes } = &mut *image.borrow_mut();
+                    names.insert(name.into(), nodes.len());
+                    nodes.push(Node::File(0o644, SAVED.into()));
+                }
+                Ok(())
+            }
             Some((nth, Fault::Death)) if number >= nth => Err(io::Error::other("dead")),
             Some((nth, Fault::Hiccup)) if number == nth => Err(io::Error::other("hiccup")),
             Some((nth, Fault::FullDisk)) if number >= nth && needs_space => {

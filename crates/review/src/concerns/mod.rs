@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use dryrun_plan::apply::stale_already;
 use dryrun_plan::git::CONFIG;
-use dryrun_plan::net::Entry;
+use dryrun_plan::net::{Entry, PathChange};
 use dryrun_plan::text::Visible;
 use dryrun_plan::{ActionId, Change, Fingerprint, Group, GroupKind, Project, Selector, Target};
 use dryrun_shell::{Declared, survey};
@@ -45,6 +45,8 @@ pub enum Topic {
     GitHook,
     /// A target is an agent's settings or instructions, or dryrun's.
     Settings,
+    /// A file that is replaced has other names, which keep the old content.
+    HardLinks,
     /// A target is stale already.
     Stale,
     /// Undo cannot take an action back.
@@ -106,6 +108,7 @@ impl Topic {
             Self::Ci => ("CI files", "CI"),
             Self::GitHook => ("Git hooks and settings", "git hook"),
             Self::Settings => ("Settings of agents or of dryrun", "agent settings"),
+            Self::HardLinks => ("Parted from their other hard links", "parts a hard link"),
             Self::Stale => ("Stale already, so apply will skip it", "stale"),
             Self::NotUndoable => ("Cannot be undone", "cannot be undone"),
             Self::NoFingerprint => ("No fingerprint, so never found stale", "no fingerprint"),
@@ -151,6 +154,14 @@ struct Inspector<'a> {
 }
 
 impl Inspector<'_> {
+    fn parts_a_link(&self, change: &PathChange) -> bool {
+        let is_rewritten = change.before.is_file()
+            && change.after.is_file()
+            && !change.before.same_content(&change.after);
+        let found = || self.sheet.ports.tree.metadata(&change.from.under(self.sheet.root));
+        is_rewritten && found().is_ok_and(|it| it.is_some_and(|it| it.names > 1))
+    }
+
     fn flags(&self, entry: &Entry) -> Vec<(Topic, String)> {
         if entry.path().is_some_and(|change| change.is_scaffold()) {
             return Vec::new();
@@ -227,6 +238,7 @@ impl Inspector<'_> {
                     && (paths.iter().any(is_secret)
                         || entry.actions().iter().any(|it| self.sheet.secrets.are_in(it))),
             ),
+            (Topic::HardLinks, !is_applied && entry.path().is_some_and(|it| self.parts_a_link(it))),
             (Topic::NotUndoable, entry.actions().iter().any(|action| !action.is_undoable())),
             (Topic::NoFingerprint, changes().any(lacks_a_fingerprint)),
         ];

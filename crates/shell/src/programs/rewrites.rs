@@ -66,6 +66,16 @@ fn is_in(names: &str, word: &Arg<'_>) -> bool {
     names.split(' ').any(|name| word.text.rsplit('/').next() == Some(name))
 }
 
+/// Whether `word` is one of `flags`, or a cluster with one of them.
+fn has_flag(flags: &str, word: &Arg<'_>) -> bool {
+    let cluster = word.text.strip_prefix('-').filter(|it| it.chars().all(char::is_alphabetic));
+    let is_in_cluster = |flag: &str| {
+        let letter = flag.strip_prefix('-').filter(|it| it.len() == 1);
+        letter.zip(cluster).is_some_and(|(letter, cluster)| cluster.contains(letter))
+    };
+    flags.split(' ').any(|flag| word.is(flag) || is_in_cluster(flag))
+}
+
 impl Call<'_> {
     /// For a call that is no read.
     pub(super) fn survey_rewrites(&self, surveyor: &mut Surveyor) {
@@ -82,12 +92,7 @@ impl Call<'_> {
                     Some(Discards::All),
                 );
             }
-            Some("unzip")
-                if self
-                    .arguments()
-                    .iter()
-                    .any(|it| it.text.starts_with('-') && it.text.contains('o')) =>
-            {
+            Some("unzip") if self.arguments().iter().any(|it| has_flag("-o", it)) => {
                 let folder = self.arguments().iter().skip_while(|it| !it.is("-d")).nth(1);
                 surveyor.rewrite(folder.or(Some(&here)), "", Some(Discards::All));
             }
@@ -139,9 +144,7 @@ impl Call<'_> {
 
     fn survey_git(&self, surveyor: &mut Surveyor, here: &Arg<'_>) {
         let Some(subcommand) = self.subcommands.first().map(|at| &self.words[*at]) else { return };
-        let has = |words: &str| {
-            self.arguments().iter().any(|it| words.split(' ').any(|word| it.is(word)))
-        };
+        let has = |words: &str| self.arguments().iter().any(|it| has_flag(words, it));
         let mut paths = |otherwise: Option<&Arg<'_>>, discards| {
             for path in
                 self.operands.iter().copied().chain(otherwise.filter(|_| self.operands.is_empty()))
@@ -190,9 +193,7 @@ impl Call<'_> {
             (None, [sources @ .., target]) => (*target, sources),
             _ => return,
         };
-        let merges = self.arguments().iter().any(|it| {
-            it.is("--no-target-directory") || (it.text.starts_with('-') && it.text.contains('T'))
-        });
+        let merges = self.arguments().iter().any(|it| has_flag("-T --no-target-directory", it));
         for source in sources {
             let name = source.known().and_then(|it| it.rsplit('/').next());
             let name = name.filter(|it| !merges && !["", ".", ".."].contains(it));
