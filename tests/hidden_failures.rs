@@ -13,7 +13,13 @@ fn has_pushed(scratch: &Scratch) -> bool {
     !scratch.shell("git -C ../remote for-each-ref").is_empty()
 }
 
-const FAILURES: [&str; 13] = [
+const FAILURES: [&str; 19] = [
+    "sh test.sh && echo PASS || echo FAIL",
+    "bash -c \"cd $PWD && sh test.sh | tail -1\"",
+    "bash <<END\nsh test.sh | tail -1\nEND",
+    "eval 'sh test.sh | tail -1'",
+    "command sh test.sh 2>/dev/null | tail -1",
+    "sh test.sh | tail -1 && rm -r .git $NONE",
     "sh test.sh 2>&1 | tail -1",
     "sh test.sh | tail -1 && git push -q origin main",
     "sh test.sh; git push -q origin main",
@@ -30,7 +36,11 @@ const FAILURES: [&str; 13] = [
 ];
 
 /// Each also prints `done`.
-const SUCCESSES: [&str; 10] = [
+const SUCCESSES: [&str; 14] = [
+    "sh test.sh | tail -1 || true; echo done",
+    "rm none 2>/dev/null; git branch -D none 2>/dev/null; cat none 2>/dev/null | wc -l; echo done",
+    "echo lines | xargs grep -l none | wc -l; command -v none; grep -q none lines || echo done",
+    "sleep 5 & kill $!; wait $! 2>/dev/null; echo done",
     "yes | head -1 > one && echo done",
     "grep -c none lines | tee count; diff lines test.sh | tee -a count; echo done",
     "sh test.sh || touch fallback; echo done",
@@ -50,7 +60,8 @@ fn check(shell: &str) {
         let scratch = project(shell);
         scratch.bash(&format!("date > ran; {command}"));
         scratch.bash("git push -q origin HEAD:refs/heads/other");
-        let outcome = scratch.run("apply --yes");
+        let outcome = scratch.run("apply --yes --allow-uncounted-deletes");
+        assert!(scratch.root.join(".git").exists(), "{command}");
         assert_eq!(
             (has_pushed(&scratch), outcome.code == Some(0)),
             (passes, passes),
@@ -91,4 +102,14 @@ fn a_command_that_could_not_be_started_is_not_applied() {
     let bin = scratch.top.join("bin");
     let scratch = scratch.with_variable("PATH", bin.to_str().unwrap());
     scratch.run("apply --yes").exits(1).says("cannot start zsh").says("Applied 0 actions");
+}
+
+#[test]
+fn a_failed_command_is_tried_again_once_its_file_is_mended() {
+    let scratch = project("bash");
+    scratch.bash("sh test.sh | tail -1 && git commit -qam Mended && git push -q origin main");
+    scratch.run("apply --yes").exits(1).says("`sh` exited with 7");
+    scratch.put("test.sh", "true");
+    scratch.run("apply --yes --resume").exits(0);
+    assert_eq!(scratch.shell("git -C ../remote log --format=%s main"), "Mended\nfirst\n");
 }

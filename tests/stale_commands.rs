@@ -71,6 +71,37 @@ fn the_plans_own_changes_are_nobodys_edit_and_hide_none() {
 }
 
 #[test]
+fn a_command_that_rewrites_history_is_stale_after_a_persons_commit() {
+    for (command, is_stale) in [
+        ("git reset -q --hard HEAD~", true),
+        ("git commit -q --amend -m Other", true),
+        ("git tag v1", false),
+    ] {
+        let scratch = project();
+        scratch.shell("git pack-refs --all");
+        scratch.bash(command);
+        scratch.shell("git commit -qam Mine");
+        scratch.run("apply --yes").exits(if is_stale { 3 } else { 0 });
+        assert_eq!(scratch.shell("git log --format=%s"), "Mine\nfirst\n", "{command}");
+    }
+    let scratch = project();
+    scratch.bash("git commit -qam Own");
+    scratch.bash("git commit -q --amend -m Better");
+    scratch.run("apply --yes").exits(0);
+}
+
+#[test]
+fn packages_that_an_earlier_command_installs_make_none_stale_and_stay_whole() {
+    let scratch = project()
+        .with("install.sh", "mkdir -p .venv/bin; echo true | tee .venv/bin/test > .venv/other");
+    scratch.bash("sh install.sh");
+    scratch.bash("sh .venv/bin/test .venv");
+    scratch.run("apply --yes").exits(0);
+    scratch.run("undo --yes").exits(3);
+    assert_eq!(scratch.shell("cat .venv/bin/test .venv/other"), "true\ntrue\n");
+}
+
+#[test]
 fn a_process_number_must_name_the_same_process() {
     for is_same in [true, false] {
         let scratch = Scratch::new();
@@ -111,6 +142,10 @@ fn an_edit_of_what_a_held_command_may_rewrite_is_turned_down() {
         ("black src", "x/a.py", false),
         ("npx prettier --write .", "README.md", true),
         ("git checkout -- src", "src/a.py", true),
+        ("grep -rl old src | xargs sed -i s/old/new/", "src/a.py", true),
+        ("find src -name '*.py' -exec perl -pi -e s/old/new/ {} +", "src/a.py", true),
+        ("sed -i s/old/new/ x/*.py", "src/a.py", false),
+        ("npm run format", "README.md", true),
         ("git pull", "README.md", true),
         ("git checkout -b feature", "README.md", false),
         ("pytest src", "src/a.py", false),

@@ -119,7 +119,9 @@ fn a_rehearsal_does_not_launder_them() {
 }
 
 /// Each is a file's name, a line of it, and the part of that which turns up elsewhere.
-const VALUES: [(&str, &str, &str); 12] = [
+const VALUES: [(&str, &str, &str); 14] = [
+    (".env", "URL=postgres://app:a%40hunter1@db/app", "a@hunter1"),
+    (".env", r#"PEM="-----BEGIN-----\nMIIhunter\n-----END-----""#, "MIIhunter"),
     (".env", "STRIPE_SK=sk_live_hunter", "sk_live_hunter"),
     (".env", "\u{feff}export A = 'correcthorsehunter' # mine\r", "correcthorsehunter"),
     (".env", "PHRASE=\"good old hunter\"", "good old hunter"),

@@ -19,6 +19,9 @@ pub struct Context {
     /// When it was held, in nanoseconds since 1970, if it discards work.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub held_at: Option<i64>,
+    /// The commit that was checked out then, if it can drop or replace that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub head: Option<String>,
     /// The processes that it names by number, each with when it started, if there was one.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub processes: BTreeMap<String, Option<String>>,

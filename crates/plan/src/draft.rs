@@ -59,6 +59,8 @@ pub struct HeldCommand<'a> {
     pub shell: ShellKind,
     /// The files that it rewrites without naming each.
     pub rewrites: Vec<Rewrite>,
+    /// Whether it can drop or replace the commit that is checked out.
+    pub rewrites_history: bool,
     /// The processes that it names by number.
     pub processes: Vec<u32>,
 }
@@ -67,7 +69,7 @@ impl<'a> HeldCommand<'a> {
     /// Bash text that gives nothing away.
     pub fn new(text: &'a str, folder: &'a Path) -> Self {
         let (works_in, names, shell, rewrites, processes) = Default::default();
-        let (deletes_uncounted, names_checkout) = (false, false);
+        let (deletes_uncounted, names_checkout, rewrites_history) = (false, false, false);
         Self {
             text,
             folder,
@@ -77,6 +79,7 @@ impl<'a> HeldCommand<'a> {
             names_checkout,
             shell,
             rewrites,
+            rewrites_history,
             processes,
         }
     }
@@ -295,6 +298,8 @@ impl<'a> Draft<'a> {
             .iter()
             .any(Rewrite::discards)
             .then(|| Timestamp::before_any_write().nanoseconds());
+        let head =
+            command.rewrites_history.then(|| project::head(self.staged.disk(), root)).flatten();
         let numbers = command.processes.iter().map(u32::to_string);
         let processes = numbers.map(|it| (it.clone(), process_start(&it))).collect();
         self.push(Change::Command(Command {
@@ -305,7 +310,7 @@ impl<'a> Draft<'a> {
             names,
             deletes_uncounted,
             names_checkout: command.names_checkout || project::is_named_in(root, text),
-            context: Context { shell, rewrites, held_at, processes },
+            context: Context { shell, rewrites, held_at, head, processes },
         }))
     }
 

@@ -34,6 +34,21 @@ pub fn branch(tree: &dyn Tree, root: &Path) -> Option<String> {
     Some(head.trim().trim_start_matches("ref: refs/heads/").to_owned())
 }
 
+/// The commit that is checked out, if git's plain files say.
+pub fn head(tree: &dyn Tree, root: &Path) -> Option<String> {
+    let (git, branch) = (git_folder(tree, &work_tree(tree, root)?)?, branch(tree, root)?);
+    let read = |path: PathBuf| String::from_utf8(tree.read(&path).ok()?).ok();
+    if !read(git.join("HEAD"))?.starts_with("ref: ") {
+        return Some(branch);
+    }
+    let (common, name) = (common_folder(tree, &git)?, format!("refs/heads/{branch}"));
+    let packed = || {
+        let refs = read(common.join("packed-refs"))?;
+        refs.lines().find_map(|line| line.strip_suffix(&format!(" {name}")).map(Into::into))
+    };
+    read(common.join(&name)).map(|it| it.trim().into()).or_else(packed)
+}
+
 /// The top of the git work tree that `folder` is in.
 pub fn work_tree(tree: &dyn Tree, folder: &Path) -> Option<PathBuf> {
     let has_head = |git: PathBuf| tree.metadata(&git.join("HEAD")).is_ok_and(|head| head.is_some());

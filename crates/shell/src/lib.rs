@@ -156,7 +156,7 @@ pub fn without_environments(command: &str) -> Option<String> {
 
 /// A bash or zsh command that does the same as `command`, and notes each failure that nothing in it
 /// handles in the file that [`FAILURES_VARIABLE`] names. After one, it starts no program that may
-/// change the outside. Text that cannot be parsed gets `pipefail` instead.
+/// change anything. Text that cannot be parsed gets `pipefail` instead.
 pub fn reporting_failures(command: &str) -> String {
     let marked = guarded(command, &Declared::default(), failures::reporting_failures);
     marked.ok().flatten().unwrap_or_else(|| format!("set -o pipefail; {command}"))

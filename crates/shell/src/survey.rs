@@ -33,6 +33,8 @@ pub struct Survey {
     pub processes: BTreeSet<u32>,
     /// Whether it makes a git commit.
     pub commits: bool,
+    /// Whether it can drop or replace the commit that is checked out where it starts.
+    pub rewrites_history: bool,
 }
 
 /// Files that a command may give other content.

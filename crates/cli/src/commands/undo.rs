@@ -44,7 +44,7 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<ExitCode> {
     drop(meter);
     let _ = conclude(&report, &commands, &holding);
     if !report.is_complete() {
-        hint(&format!("`dryrun undo {apply}` tries what is left again"));
+        hint(&format!("once the cause is mended, `dryrun undo {apply}` tries what is left again"));
     } else if let Some(plan) = plan.filter(|_| commands.is_empty()) {
         hint(&format!("`dryrun apply {plan}` applies it again"));
     }

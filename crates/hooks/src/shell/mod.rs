@@ -128,6 +128,7 @@ impl ShellCall<'_> {
             deletes_uncounted: found.deletes_uncounted,
             shell: self.kind,
             rewrites: self.rewrites(&found.rewrites, draft.staged()),
+            rewrites_history: found.rewrites_history,
             processes: found.processes.iter().copied().collect(),
             ..HeldCommand::new(self.command, &self.folder)
         };

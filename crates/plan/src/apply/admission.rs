@@ -135,6 +135,13 @@ impl Admission<'_> {
             Change::Command(command) if command.names_checkout && made_in != self.root => {
                 Skip::Stale(format!("it names another checkout, {}", made_in.display()))
             }
+            Change::Command(command)
+                if !past.has_effects()
+                    && let Some(why) =
+                        edited_since::other_head(self.ports.tree, self.root, command) =>
+            {
+                Skip::Stale(why)
+            }
             // The plan's own commands would hide an edit that they go over first.
             Change::Command(command)
                 if let Some(why) = edited_since::obstacle(

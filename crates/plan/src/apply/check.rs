@@ -47,6 +47,7 @@ pub(super) struct Checker<'a> {
     /// What the plan's own commands have done, which makes no later command stale.
     changes: HashMap<Target, Vec<Changed>>,
     switches: Vec<(Option<String>, Option<String>)>,
+    has_run_a_command: bool,
 }
 
 impl<'a> Checker<'a> {
@@ -65,6 +66,7 @@ impl<'a> Checker<'a> {
             is_undo: false,
             changes,
             switches,
+            has_run_a_command: false,
         }
     }
 
@@ -81,6 +83,7 @@ impl<'a> Checker<'a> {
                 self.changes.entry(changed.target.clone()).or_default().push(changed.clone());
             }
             Event::Switched { from, to } => self.switches.push((from.clone(), to.clone())),
+            Event::Compared(_) => self.has_run_a_command = true,
             _ => {}
         }
     }
@@ -213,7 +216,8 @@ impl<'a> Checker<'a> {
         })
     }
 
-    pub fn command(&self, command: &Command) -> io::Result<Readiness> {
+    /// Looks at what `command` depends on. If it `has_failed` before, its files may have been mended.
+    pub fn command(&self, command: &Command, has_failed: bool) -> io::Result<Readiness> {
         let mut branch = &command.branch;
         for (from, to) in &self.switches {
             branch = if from == branch { to } else { branch };
@@ -246,6 +250,12 @@ impl<'a> Checker<'a> {
             else {
                 continue;
             };
+            // Nothing says what the plan's own commands have done among the packages.
+            let is_unwatched =
+                || self.has_run_a_command && is_in_packages(self.tree, self.root, &named.target);
+            if has_failed || is_unwatched() {
+                continue;
+            }
             let mut expected = before;
             for changed in self.changes.get(&named.target).into_iter().flatten() {
                 expected = if changed.before == *expected { &changed.after } else { expected };
@@ -281,6 +291,15 @@ impl<'a> Checker<'a> {
             None => Some(Skip::Stale(format!("{link} has become a link"))),
         })
     }
+}
+
+/// Whether `target` is a cache or a dependency folder, or is in one.
+fn is_in_packages(tree: &dyn Tree, root: &Path, target: &Target) -> bool {
+    let path = target.under(root);
+    path.ancestors().take_while(|it| *it != root).any(|folder| {
+        let has = |name: &str| matches!(tree.metadata(&folder.join(name)), Ok(Some(_)));
+        is_cache(folder, has) || holds_dependencies(folder, has)
+    })
 }
 
 /// Why `command` is stale, if a number in it no longer names the process that it did.

@@ -35,12 +35,16 @@ impl Executor<'_> {
 
         let planned = self.schedule.actions.iter().flat_map(|action| action.change.effects());
         let planned = HashSet::from_iter(planned.map(|effect| effect.target));
-        let compared = snapshot.changes(action.id, &self.journal.folder, &planned).map(|events| {
-            events.iter().for_each(|event| self.checker.observe(event));
-            self.journal.events.extend(events.into_iter().chain([Event::Compared(action.id)]));
-            // Without this, its copies stay in the holding area.
-            self.snapshot = Some(snapshot);
-        });
+        let compared =
+            snapshot.changes(action.id, &self.journal.folder, &planned).map(|mut events| {
+                events.push(Event::Compared(action.id));
+                for event in &events {
+                    self.checker.observe(event);
+                }
+                self.journal.events.extend(events);
+                // Without this, its copies stay in the holding area.
+                self.snapshot = Some(snapshot);
+            });
         let status = status.map_err(&failed)?;
         if !status.success() {
             return Err(Failure { action: Some(action.clone()), why: status.to_string() });
@@ -51,7 +55,13 @@ impl Executor<'_> {
     }
 
     fn obstacle_to(&self, at: usize, command: &Command) -> io::Result<Option<Skip>> {
-        if let Readiness::Skip(why) = self.checker.command(command)? {
+        let id = self.schedule.actions[at].id;
+        let has_failed = self
+            .journal
+            .events
+            .iter()
+            .any(|it| matches!(it, Event::Failed { action, .. } if action.id == id));
+        if let Readiness::Skip(why) = self.checker.command(command, has_failed)? {
             return Ok(Some(why));
         }
         let earlier = &self.schedule.actions[..at];

@@ -1,6 +1,7 @@
 //! Whether a command would discard work that a person has done since it was held.
 
-use std::path::PathBuf;
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::Ports;
@@ -11,7 +12,7 @@ use crate::context::Rewrite;
 use crate::fingerprint::Fingerprint;
 use crate::project;
 use crate::target::Target;
-use crate::tree::{FileType, Listing};
+use crate::tree::{FileType, Listing, Tree};
 
 /// Why `command` is stale, if it is. What the `earlier` actions of its plan wrote is nobody's work.
 pub(super) fn obstacle(
@@ -52,6 +53,14 @@ pub(super) fn obstacle(
     None
 }
 
+/// Why `command` is stale, if it would drop a commit that was made since. Only for a plan of which
+/// nothing is carried out yet, since that may make its own.
+pub(super) fn other_head(tree: &dyn Tree, root: &Path, command: &Command) -> Option<String> {
+    let (then, now) = (command.context.head.as_ref()?, project::head(tree, root)?);
+    (*then != now)
+        .then(|| "HEAD has moved since the command was held, and it may drop that commit".into())
+}
+
 /// The files that have uncommitted work of the sort that `rewrite` discards, and perhaps others.
 fn at_stake(
     Ports { tree, shell, .. }: Ports,
@@ -65,7 +74,7 @@ fn at_stake(
     let by_git = project::work_tree(tree, &path).and_then(|top| {
         let untracked =
             listed(shell, &top, &["ls-files", "-z", "--others", "--exclude-standard"]).ok()?;
-        let untracked = std::collections::HashSet::<PathBuf>::from_iter(untracked);
+        let untracked = HashSet::<PathBuf>::from_iter(untracked);
         let mut paths = uncommitted(shell, &top).ok()?;
         paths.retain(|it| {
             if untracked.contains(it) {

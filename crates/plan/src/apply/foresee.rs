@@ -134,7 +134,11 @@ impl<'a> Forecast<'a> {
             let branch = command.branch.as_deref().unwrap_or("none");
             return Some(format!("the branch is no longer {branch}"));
         }
-        let edited = || edited_since::obstacle(self.ports, self.checker, command, &plan.actions);
+        let edited = || {
+            edited_since::other_head(tree, root, command).or_else(|| {
+                edited_since::obstacle(self.ports, self.checker, command, &plan.actions)
+            })
+        };
         if let Some(why) = other_process(command).or_else(|| is_first.then(edited).flatten()) {
             return Some(why);
         }

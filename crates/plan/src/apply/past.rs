@@ -66,6 +66,11 @@ impl Past {
         Ok(past)
     }
 
+    /// Whether any run has changed anything, or may have.
+    pub(super) fn has_effects(&self) -> bool {
+        self.runs.iter().any(|run| run.standing().has_effects)
+    }
+
     /// The actions that are carried out.
     pub fn done(&self) -> BTreeSet<ActionId> {
         self.done.keys().copied().collect()

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use aho_corasick::{AhoCorasick, MatchKind};
 use dryrun_plan::{Action, Change, Content, Hash, Put, Staged, Target};
+use percent_encoding::percent_decode_str;
 
 use super::names::{Names, is_template};
 
@@ -80,7 +81,12 @@ impl KnownSecrets {
     }
 
     pub fn are_in(&self, text: &[u8]) -> bool {
-        self.values.as_ref().is_some_and(|values| values.is_match(text))
+        // A shell or a string literal may have escaped some of its characters.
+        let unescaped = || Vec::from_iter(text.iter().copied().filter(|byte| *byte != b'\\'));
+        let has_it = |values: &AhoCorasick| {
+            values.is_match(text) || (text.contains(&b'\\') && values.is_match(&unescaped()))
+        };
+        self.values.as_ref().is_some_and(has_it)
     }
 
     /// Puts a mark in the place of each that `label` has.
@@ -130,9 +136,13 @@ fn telling_parts(file: &[u8]) -> Vec<String> {
             pair => pair.unwrap_or(("", line)),
         };
         let value = unquoted(value);
-        let tokens = value.split(|c: char| !c.is_alphanumeric() && !"_-+".contains(c));
+        let tokens = value
+            .split(r"\n")
+            .flat_map(|it| it.split(|c: char| !c.is_alphanumeric() && !"_-+%".contains(c)));
         let before = parts.len();
-        parts.extend(tokens.filter(|it| !is_harmless(it)).map(String::from));
+        for token in tokens.filter(|it| !is_harmless(it)) {
+            parts.extend([token.into(), percent_decode_str(token).decode_utf8_lossy().into()]);
+        }
         let is_local = ["//localhost", "//127.0.0.1"].iter().any(|it| value.contains(it));
         if !is_harmless(value) && (parts.len() > before || !is_local) {
             parts.push(value.into());

@@ -2,7 +2,7 @@
 
 use super::Call;
 use super::table::{Role, Trait};
-use crate::arg::Arg;
+use crate::arg::{Arg, Spread, unknown};
 use crate::survey::{Discards, Surveyor};
 
 const NODE_LOCKS: &str = "/package-lock.json /pnpm-lock.yaml /yarn.lock /bun.lock";
@@ -96,6 +96,19 @@ impl Call<'_> {
                 let folder = self.arguments().iter().skip_while(|it| !it.is("-d")).nth(1);
                 surveyor.rewrite(folder.or(Some(&here)), "", Some(Discards::All));
             }
+            Some("sed" | "gsed" | "perl")
+                if self
+                    .arguments()
+                    .iter()
+                    .any(|it| has_flag("-i --in-place", it) || it.text.starts_with("-i")) =>
+            {
+                // As `xargs` or `find` gives them.
+                let is_unknown =
+                    |it: &Arg<'_>| unknown::find(&it.text).is_some() && it.spread != Spread::Glob;
+                if self.arguments().last().is_some_and(is_unknown) {
+                    surveyor.rewrite(Some(&here), "", None);
+                }
+            }
             _ if self.is(Trait::Deletes) => {
                 for operand in self.operands.iter().filter(|it| it.known().is_some()) {
                     surveyor.rewrite(Some(operand), "", Some(Discards::All));
@@ -123,6 +136,9 @@ impl Call<'_> {
             {
                 surveyor.rewrite(None, endings, None);
             }
+        }
+        if is_in("npm pnpm yarn bun make just", program) && has("format fmt lint:fix") {
+            surveyor.rewrite(Some(here), "", None);
         }
         if let [subcommand, _, ..] = operands[..]
             && is_in("npm pnpm bun", program)
@@ -157,6 +173,11 @@ impl Call<'_> {
                 );
             }
         };
+        let rewrites_history = (subcommand.is("reset")
+            && (has("--hard --soft --mixed --keep --merge")
+                || self.operands.iter().any(|it| it.text.contains(['~', '^']))))
+            || subcommand.is("rebase")
+            || has("--amend");
         match &*subcommand.text {
             "commit" => surveyor.survey.commits = true,
             "clean" => paths(Some(here), Discards::Untracked),
@@ -182,6 +203,7 @@ impl Call<'_> {
             }
             _ => {}
         }
+        surveyor.survey.rewrites_history |= rewrites_history && surveyor.folder.is_empty();
     }
 
     /// Each source lands under its own name, or all over the target.

@@ -156,7 +156,12 @@ impl<'a> Snapshot<'a> {
             self.repository = self.read_repository();
         }
         let (mut unsynced, mut folders) = (Unsynced::default(), HashSet::new());
-        for (path, entry) in &mut self.entries {
+        // Folder by folder is quicker for the disk.
+        let mut entries = Vec::from_iter(self.entries.iter_mut().filter(|(_, it)| {
+            it.found.names > 1 || matches!(it.kept, Kept::Copy(None) | Kept::Link(None))
+        }));
+        entries.sort_unstable_by(|a, b| a.0.as_os_str().cmp(b.0.as_os_str()));
+        for (path, entry) in entries {
             let has_twin = entry.found.names > 1
                 && entry.found.file_type == FileType::File
                 && entry.twin.is_none();

@@ -41,11 +41,25 @@ impl Scope {
             Vec::from_iter(paths.filter(|path| !root.starts_with(path)))
         };
         let named = HashSet::from_iter(commands.iter().flat_map(named_by));
-        let doomed = commands.iter().filter(|it| it.deletes_uncounted).flat_map(named_by).collect();
+        // The project's own walk finds what appears in it, unless that is among new packages.
+        let is_own_top =
+            |path: &PathBuf| !path.starts_with(root) || matches!(tree.metadata(path), Ok(Some(_)));
+        let doomed = commands
+            .iter()
+            .filter(|it| it.deletes_uncounted)
+            .flat_map(named_by)
+            .filter(is_own_top)
+            .collect();
         let repository = RepositoryFolders::of(tree, root).filter(|it| !named.contains(&it.common));
 
         let mut tops = vec![root.to_owned()];
-        tops.extend(named.iter().cloned().chain(repository.as_ref().map(|it| it.own.clone())));
+        tops.extend(
+            named
+                .iter()
+                .filter(|it| is_own_top(it))
+                .cloned()
+                .chain(repository.as_ref().map(|it| it.own.clone())),
+        );
         // `git reset --hard` reaches all of a work tree, wherever in it that runs.
         let folders = commands.iter().flat_map(|it| it.works_in.iter().chain([&it.folder]));
         let work_trees = folders.filter_map(|it| project::work_tree(tree, &it.under(root)));
