@@ -4,7 +4,7 @@ use crate::scratch::Scratch;
 
 fn project(shell: &str) -> Scratch {
     let scratch = Scratch::new().with("test.sh", "echo 40 failed; exit 7").with("lines", "a\nb\n");
-    let scratch = scratch.with_variable("SHELL", &format!("/bin/{shell}")).in_git();
+    let scratch = scratch.with_variable("SHELL", format!("/bin/{shell}")).in_git();
     scratch.shell("git init -q --bare ../remote; git remote add origin ../remote");
     scratch
 }
