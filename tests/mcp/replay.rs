@@ -21,7 +21,7 @@ fn a_call_is_made_once_and_undo_lists_it() {
     let (scratch, plan) = holding(&["save"]);
     scratch.write("f", "x");
     let said = scratch.run("apply --yes").exits(0).says("done by s3cret in project");
-    said.says("The MCP server `db` is the one in").says("but for the tool calls");
+    said.says("The MCP server `db` is the one in").says("It takes back no tool call");
     assert!(scratch.heard().contains(r#""arguments":{"row":7}"#));
     scratch.run(&format!("apply {plan} --yes")).exits(1).says("nothing left to apply");
 

@@ -238,7 +238,8 @@ fn conclude(report: &Report, holding_days: u32) -> io::Result<()> {
         false => "restores the rest of the project, and nothing beyond it",
     };
     if report.has_changed_project {
-        writeln!(out, "`dryrun undo` {undone}.")?;
+        let but = if report.answers.is_empty() { "" } else { " It takes back no tool call." };
+        writeln!(out, "`dryrun undo` {undone}.{but}")?;
     }
     out.flush()
 }
