@@ -28,7 +28,7 @@ fn a_call_is_made_once_and_undo_lists_it() {
     scratch
         .run("undo --yes")
         .exits(3)
-        .says("tool calls cannot be taken back")
+        .says("tool calls did beyond the project cannot be taken back")
         .says("mcp__db__save");
     scratch.run(&format!("apply {plan} --yes")).exits(3).says("may have run");
     assert_eq!(scratch.called(), ["save"]);
