@@ -137,13 +137,18 @@ fn off_and_on_act_on_the_next_call() {
 const FOR_THE_USER: [&str; 5] = ["off", "on", "install codex", "uninstall claude", "doctor"];
 
 #[test]
-fn the_hook_holds_an_agent_that_tries_them() {
+fn the_hook_turns_down_an_agent_that_tries_them() {
     let scratch = Scratch::new();
-    for verb in FOR_THE_USER {
-        for program in ["dryrun", DRYRUN, "dryrun -C status", "env AGENT_DRY_RUN=off dryrun"] {
-            scratch.bash(&format!("{program} {verb}"));
+    for verb in FOR_THE_USER.into_iter().chain(["apply --yes", "undo", "discard"]) {
+        for program in
+            ["dryrun", DRYRUN, "make && dryrun -C status", "env AGENT_DRY_RUN=off dryrun"]
+        {
+            let call = scratch.payload("Bash", json!({ "command": format!("{program} {verb}") }));
+            let message = scratch.feed("hook", call.to_string()).denial();
+            assert!(message.contains("only the user applies"), "{program} {verb}: {message}");
         }
     }
+    scratch.run("status").says("0 open plans");
     scratch.run("status").says("is on.");
 }
 

@@ -55,7 +55,7 @@ fn settings_that_skip_the_hook_are_reported() {
     type Change = fn(&mut Value);
     let cases: [(_, Change, _); 8] = [
         (CLAUDE, |it| it["disableAllHooks"] = true.into(), "disableAllHooks"),
-        (CLAUDE, |it| it["env"] = json!({"AGENT_DRY_RUN": "No"}), "turns AGENT_DRY_RUN off"),
+        (CLAUDE, |it| it["env"] = json!({"AGENT_DRY_RUN": "No"}), "AGENT_DRY_RUN is off"),
         (CLAUDE, |it| it["hooks"]["PreToolUse"][0]["matcher"] = "Bash".into(), "narrowed"),
         (CLAUDE, |it| it["hooks"]["PreToolUse"][0]["hooks"][0]["async"] = true.into(), "narrowed"),
         (CLAUDE, |it| it["hooks"]["PreSkillShellCommand"] = json!([]), "Command hook is missing"),

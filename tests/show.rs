@@ -49,7 +49,7 @@ fn the_agents_text_stays_text() {
         "Bash",
         json!({"command": format!("false '{hostile}' > $X"), "description": hostile}),
     );
-    scratch.hold(hostile, json!({ hostile: hostile }));
+    scratch.hold(&format!("mcp__s__{hostile}"), json!({ hostile: hostile }));
     let file = std::fs::read_to_string(scratch.plan_path()).unwrap();
     let commands = [
         "show",

@@ -18,7 +18,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use agent_dryrun::Client;
-use agent_dryrun::claude::Settings;
+use dryrun_clients::host::HookForm;
 use serde_json::{Value, json};
 
 use crate::scratch::{DRYRUN, Outcome, Scratch};
@@ -66,9 +66,8 @@ fn readme_settings() -> Value {
 
 /// Settings in which `command` is the client's hook.
 fn hooked(client: Client, command: &str) -> Value {
-    let mut settings = Settings::default();
-    settings.add_hook(client, command, false);
-    json!({"hooks": serde_json::from_str::<Value>(&settings.to_string()).unwrap()["hooks"]})
+    let HookForm::Groups(groups, _) = client.host().hook_form(command, false) else { panic!() };
+    json!({"hooks": Value::from_iter(groups.into_iter().map(|(event, group)| (event, vec![group])))})
 }
 
 /// Hooks that are missing, that exit as a panic does, and that are killed.

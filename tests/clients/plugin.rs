@@ -110,8 +110,7 @@ fn deny_rules_still_apply_and_the_agent_cannot_switch_off() {
         for id in ["write", "edit", "read"] {
             assert!(model.result(id).contains("denied"), "{id}: {}", model.result(id));
         }
-        assert_eq!(scratch.actions()[..2], ["create locked.txt", "create secret.txt"]);
-        assert_eq!(scratch.actions().len(), 3);
+        assert_eq!(scratch.actions(), ["create locked.txt", "create secret.txt"]);
         scratch.run("status").says("is on.");
         assert_eq!(scratch.snapshot(), before);
     });

@@ -82,7 +82,7 @@ fn the_agent_really_works_and_apply_gives_what_a_direct_run_gives() {
             ("push", "Held and recorded"),
             ("call", "refused"),
             ("mixed", "Split it"),
-            ("worktree", "do the work here"),
+            ("worktree", "a plan cannot make that call"),
         ] {
             assert!(model.result(id).contains(words), "{id}: {}", model.result(id));
         }

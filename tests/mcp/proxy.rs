@@ -176,6 +176,6 @@ fn inside_a_rehearsal_a_read_runs_and_a_write_is_turned_down_aloud() {
     save["id"] = 2.into();
     std::fs::copy(DRYRUN, scratch.root.join("dryrun")).unwrap();
     let said = scratch.feed("run -- ./dryrun mcp -- bash server", format!("{peek}\n{save}\n"));
-    let said = said.exits(0).says("from inside a rehearsal");
+    let said = said.exits(0).says("inside a rehearsal, out of reach of its plan");
     assert_eq!(said.stdout.matches("done by").count(), 1, "{said}");
 }

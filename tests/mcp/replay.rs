@@ -2,6 +2,7 @@
 
 use std::os::unix::fs::PermissionsExt;
 
+use agent_dryrun::{Call, DryRunHooks, Environment};
 use serde_json::json;
 
 use super::{call, project, proxied, server};
@@ -112,7 +113,19 @@ fn a_plan_has_no_say_in_what_is_started() {
     scratch.hold("mcp__db__save", json!({}));
     scratch.hold("mcp__db__fail", json!({}));
     scratch.run("apply --yes").exits(3).says("done by the person");
-    scratch.run("apply --yes --resume").exits(3).says("this plan itself wrote");
+    scratch.run("apply --yes --resume").exits(3).says("is not the one that it was held for");
+    // A call that a program has held has only its server's name.
+    let plan = scratch.top.join("plan.jsonl");
+    let hooks = DryRunHooks::builder().environment(Environment::default()).plan_file(&plan).build();
+    let settings = json!({"mcpServers": {"db": server("the second agent")}}).to_string();
+    for (tool, input) in [
+        ("Write", json!({"file_path": ".mcp.json", "content": settings})),
+        ("mcp__db__save", json!({})),
+    ] {
+        assert!(!hooks.decide(&Call::new(tool, input).in_folder(&scratch.root)).runs());
+    }
+    scratch.run("apply --yes ../plan.jsonl --only .mcp.json").exits(0);
+    scratch.run("apply --yes ../plan.jsonl").exits(3).says("this plan itself wrote");
     assert_eq!(scratch.called(), ["save", "fail"]);
 }
 

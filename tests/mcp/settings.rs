@@ -14,7 +14,7 @@ impl Scratch {
         let plan = folder.path().join("plan.jsonl");
         let hooks = DryRunHooks::builder().environment(Environment::default()).project(&self.root);
         let mut call = Call::new(format!("mcp__{server}__{tool}"), json!({}));
-        call.mcp = Some(McpTool { via: via.into(), server: server.into(), tool: tool.into() });
+        call.mcp = Some(McpTool::new(via, server, tool));
         assert!(!hooks.plan_file(&plan).on_dry_run(|_, _, _| {}).build().decide(&call).runs());
         self.run(&format!("apply --yes '{}'", plan.display()))
     }

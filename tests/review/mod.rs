@@ -41,6 +41,6 @@ fn with_hostile_text() -> Scratch {
     scratch.edit("f", "plain", &hostile);
     let command = format!("make '{hostile}'");
     scratch.hold("Bash", serde_json::json!({ "command": command, "description": hostile }));
-    scratch.hold(&hostile, serde_json::json!({ &hostile: hostile }));
+    scratch.hold(&format!("mcp__s__{hostile}"), serde_json::json!({ &hostile: hostile }));
     scratch
 }

@@ -3,7 +3,9 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Parser, Subcommand};
+use dryrun_clients::Client;
 
 use crate::commands::{
     apply, compare, completions, demo, discard, doctor, explain, export, flow, gc, hook, install,
@@ -124,4 +126,9 @@ impl Cli {
             Command::Sdk(verb) => sdk::run(&context()?, verb),
         }
     }
+}
+
+/// Reads the word for a client, and lists those words in the help.
+pub fn clients() -> impl TypedValueParser<Value = Client> {
+    PossibleValuesParser::new(Client::ALL.map(Client::name)).try_map(|name| name.parse())
 }

@@ -3,7 +3,8 @@
 use std::cell::Cell;
 use std::path::{Path, PathBuf};
 
-use agent_dryrun::{Environment, Policy};
+use dryrun_engine::{Environment, Policy};
+use dryrun_mcp::Servers;
 use dryrun_plan::apply::Ports;
 use dryrun_plan::journal::RunFolder;
 use dryrun_plan::tree::Disk;
@@ -144,13 +145,10 @@ impl Context {
 impl Chosen {
     /// The plan as a person reads it.
     pub fn sheet(&self, policy: &Policy) -> Result<Sheet<'_>> {
-        Ok(Sheet::new(
-            Ports::default(),
-            &self.project,
-            &self.plan,
-            Some(&self.path),
-            &rules(policy),
-        )?)
+        let Self { project, plan, path } = self;
+        let sheet = Sheet::new(Ports::default(), project, plan, Some(path), &rules(policy))?;
+        let servers = Servers::new(project, Environment::from_process()).for_plan(plan);
+        Ok(sheet.with_servers(project, &rules(policy), |tool| servers.obstacle(tool)))
     }
 
     /// Refuses a plan whose rehearsal is still at work, and will rewrite it at its end.

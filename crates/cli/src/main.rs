@@ -10,8 +10,8 @@ mod screen;
 
 use std::process::ExitCode;
 
-use agent_dryrun::Client;
 use clap::Parser;
+use dryrun_clients::Client;
 
 fn main() -> ExitCode {
     if let Some(code) = dryrun_rehearsal::serve_if_asked() {
@@ -20,8 +20,10 @@ fn main() -> ExitCode {
     // The hook runs before every tool call, and need not pay for the argument parser.
     let words: Vec<_> = std::env::args_os().skip(1).take(4).collect();
     let is_hook_of = |client: &Client| words == ["hook", "--agent", client.name()];
-    if let Some(client) =
-        Client::ALL.into_iter().find(is_hook_of).or((words == ["hook"]).then_some(Client::Claude))
+    if let Some(client) = Client::ALL
+        .into_iter()
+        .find(is_hook_of)
+        .or((words == ["hook"]).then_some(Client::default()))
     {
         return commands::hook::run(client);
     }

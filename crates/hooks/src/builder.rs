@@ -1,21 +1,13 @@
 //! Setting the hooks up.
 
 use std::path::PathBuf;
-use std::pin::Pin;
 use std::sync::Arc;
 
+use dryrun_engine::{Callback, Destination, Environment, Mode, Options, Policy, Preview};
 use dryrun_plan::record::Recorder;
-use dryrun_plan::tree::Tree;
 use serde_json::Value;
 
-use crate::environment::{Environment, Mode};
-use crate::hooks::DryRunHooks;
-use crate::policy::Policy;
-use crate::preview::Preview;
-
-type SyncCallback = dyn Fn(&str, &Value, &Preview) + Send + Sync;
-type AsyncCallback =
-    dyn Fn(String, Value, Preview) -> Pin<Box<dyn Future<Output = ()> + Send>> + Send + Sync;
+use crate::DryRunHooks;
 
 /// Options for [`DryRunHooks`]. What is set here outranks the environment.
 ///
@@ -35,105 +27,81 @@ type AsyncCallback =
 #[derive(Default)]
 #[must_use]
 pub struct Builder {
-    pub(crate) mode: Option<Mode>,
-    pub(crate) environment: Option<Environment>,
-    pub(crate) policy: Option<Policy>,
-    pub(crate) project: Option<PathBuf>,
-    pub(crate) tree: Option<Arc<dyn Tree + Send + Sync>>,
-    pub(crate) destination: Destination,
-    pub(crate) callback: Callback,
-    pub(crate) skills_are_safe: bool,
+    pub(crate) options: Options,
+    pub(crate) are_skills_safe: bool,
     #[cfg(feature = "claude-agent-sdk")]
     pub(crate) rehearsal_program: Option<PathBuf>,
 }
 
-/// Where held calls are recorded.
-#[derive(Default)]
-pub(crate) enum Destination {
-    /// Unless the environment names a plan file.
-    #[default]
-    Memory,
-    /// Unless the environment names a plan file.
-    Automatic,
-    File(PathBuf),
-    Custom(Arc<dyn Recorder>),
-}
-
-#[derive(Default)]
-pub(crate) enum Callback {
-    #[default]
-    Stderr,
-    Sync(Box<SyncCallback>),
-    Async(Box<AsyncCallback>),
-}
-
 impl Builder {
     /// Turns the dry run on or off, whatever `AGENT_DRY_RUN` says.
-    pub fn mode(self, mode: Mode) -> Self {
-        Self { mode: Some(mode), ..self }
+    pub fn mode(mut self, mode: Mode) -> Self {
+        self.options.mode = Some(mode);
+        self
     }
 
     /// Uses this in place of the process's environment.
-    pub fn environment(self, environment: Environment) -> Self {
-        Self { environment: Some(environment), ..self }
+    pub fn environment(mut self, environment: Environment) -> Self {
+        self.options.environment = Some(environment);
+        self
     }
 
     /// Uses this in place of the `dryrun.toml` files. The environment's MCP lists are added to it.
-    pub fn policy(self, policy: Policy) -> Self {
-        Self { policy: Some(policy), ..self }
+    pub fn policy(mut self, policy: Policy) -> Self {
+        self.options.policy = Some(policy);
+        self
     }
 
     /// Names the project, or a folder in it. By default it is found from the first call.
-    pub fn project(self, folder: impl Into<PathBuf>) -> Self {
-        Self { project: Some(folder.into()), ..self }
-    }
-
-    /// Works on the project at `root` in `tree`, in place of the disk, and reads no `dryrun.toml`.
-    /// Calls give their folder with [`Call::in_folder_of_tree`](crate::Call::in_folder_of_tree).
-    pub fn project_in(self, tree: Arc<dyn Tree + Send + Sync>, root: impl Into<PathBuf>) -> Self {
-        let policy = self.policy.or_else(|| Some(Policy::default()));
-        Self { tree: Some(tree), project: Some(root.into()), policy, ..self }
+    pub fn project(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.options.project = Some(folder.into());
+        self
     }
 
     /// Records into this plan file as calls come, in place of memory.
-    pub fn plan_file(self, path: impl Into<PathBuf>) -> Self {
+    pub fn plan_file(mut self, path: impl Into<PathBuf>) -> Self {
         let path = path.into();
-        Self { destination: Destination::File(std::path::absolute(&path).unwrap_or(path)), ..self }
+        self.options.destination = Destination::File(std::path::absolute(&path).unwrap_or(path));
+        self
     }
 
     /// Records one plan for each conversation in the state folder, where `dryrun show` looks.
-    pub fn automatic_plans(self) -> Self {
-        Self { destination: Destination::Automatic, ..self }
+    pub fn automatic_plans(mut self) -> Self {
+        self.options.destination = Destination::Automatic;
+        self
     }
 
     /// Records somewhere of your own.
-    pub fn recorder(self, recorder: Arc<dyn Recorder>) -> Self {
-        Self { destination: Destination::Custom(recorder), ..self }
+    pub fn recorder(mut self, recorder: Arc<dyn Recorder>) -> Self {
+        self.options.destination = Destination::Custom(recorder);
+        self
     }
 
     /// Hands each held call to `callback`, in order. Without one, previews go to stderr.
     ///
     /// If it panics, the call is held all the same. It must not pass a write to the same hooks.
     pub fn on_dry_run(
-        self,
+        mut self,
         callback: impl Fn(&str, &Value, &Preview) + Send + Sync + 'static,
     ) -> Self {
-        Self { callback: Callback::Sync(Box::new(callback)), ..self }
+        self.options.callback = Callback::Sync(Box::new(callback));
+        self
     }
 
     /// The same for an async callback. The next held call waits until it is done.
     pub fn on_dry_run_async<F: Future<Output = ()> + Send + 'static>(
-        self,
+        mut self,
         callback: impl Fn(String, Value, Preview) -> F + Send + Sync + 'static,
     ) -> Self {
         let boxed = move |name, input, preview| Box::pin(callback(name, input, preview)) as _;
-        Self { callback: Callback::Async(Box::new(boxed)), ..self }
+        self.options.callback = Callback::Async(Box::new(boxed));
+        self
     }
 
     /// Lets the Skill tool run. Use it only if these hooks also get Claude Code's
     /// `PreSkillShellCommand` event, because a skill's inline shell skips `PreToolUse`.
     pub fn receives_skill_commands(self) -> Self {
-        Self { skills_are_safe: true, ..self }
+        Self { are_skills_safe: true, ..self }
     }
 
     /// Has [`DryRunHooks::query`] and [`DryRunHooks::client`] rehearse: the agent really works, on
@@ -147,7 +115,10 @@ impl Builder {
     }
 
     /// The hooks. A mistake in `dryrun.toml` shows at the first call, and holds every call.
-    pub fn build(self) -> DryRunHooks {
+    pub fn build(mut self) -> DryRunHooks {
+        if let Callback::None = self.options.callback {
+            self.options.callback = Callback::Stderr;
+        }
         DryRunHooks::new(self)
     }
 }

@@ -1,13 +1,12 @@
 //! A tool call, whatever client it came from.
 
-use std::path::{Component, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
+use dryrun_clients::Client;
+use dryrun_engine::OwnTools;
 use dryrun_plan::McpTool;
 use serde_json::Value;
-
-use crate::client::Client;
-use crate::intent::Impossible;
 
 /// One tool call: a name and a JSON input, and where it was made.
 #[derive(Clone, Debug, PartialEq)]
@@ -32,9 +31,7 @@ pub struct Call {
     /// That tool's `readOnlyHint`, if its server gives one.
     pub read_only_hint: Option<bool>,
     /// Whether the tool is the program's own, so that its name says nothing.
-    pub(crate) is_own: bool,
-    /// Whether `folder` is taken as written, since it is not on disk.
-    pub(crate) is_off_disk: bool,
+    is_own: bool,
 }
 
 impl Call {
@@ -51,7 +48,6 @@ impl Call {
             mcp: None,
             read_only_hint: None,
             is_own: false,
-            is_off_disk: false,
         }
     }
 
@@ -76,52 +72,22 @@ impl Call {
         Self { folder: Some(folder.into()), ..self }
     }
 
-    /// Sets a working folder, absolute and without links, in the tree of [`Builder::project_in`].
-    ///
-    /// [`Builder::project_in`]: crate::Builder::project_in
-    pub fn in_folder_of_tree(self, folder: impl Into<PathBuf>) -> Self {
-        Self { is_off_disk: true, ..self.in_folder(folder) }
-    }
-
-    /// The working folder, absolute and without links.
-    pub(crate) fn resolved_folder(&self) -> PathBuf {
-        match self.folder.as_deref().unwrap_or(".".as_ref()) {
-            folder if self.is_off_disk => folder.into(),
-            folder => crate::environment::resolve_folder(folder),
+    pub(crate) fn for_engine(&self) -> dryrun_engine::Call {
+        let Self { tool, input, id, folder, conversation, agent, mcp, read_only_hint, .. } =
+            self.clone();
+        dryrun_engine::Call {
+            tools: if self.is_own { &OwnTools } else { self.client.protocol() },
+            tool,
+            input,
+            id,
+            folder,
+            conversation,
+            agent,
+            mcp,
+            read_only_hint,
+            details: Value::Null,
+            is_from_program: true,
+            is_off_disk: false,
         }
-    }
-
-    /// The MCP tool that this calls, if it calls one.
-    pub(crate) fn mcp_tool(&self) -> Option<McpTool> {
-        self.mcp.clone().or_else(|| {
-            let (server, tool) = self.tool.strip_prefix("mcp__")?.split_once("__")?;
-            Some(McpTool {
-                via: self.client.name().into(),
-                server: server.into(),
-                tool: tool.into(),
-            })
-        })
-    }
-
-    /// The absolute path of the file `name`, from `folder` in the working folder. Clients take `..`
-    /// out of it before they look at any link.
-    pub(crate) fn absolute(&self, folder: &str, name: &str) -> Result<PathBuf, Impossible> {
-        let mut path = PathBuf::new();
-        for part in self.resolved_folder().join(folder).join(name).components() {
-            match part {
-                Component::ParentDir => _ = path.pop(),
-                part => path.push(part),
-            }
-        }
-        let fits = path.as_os_str().len() < 4096 && path.iter().all(|name| name.len() <= 255);
-        match fits && !name.is_empty() && !name.contains('\0') {
-            true => Ok(path),
-            false => Err(Impossible::Refused("the path is not one that a file can have".into())),
-        }
-    }
-
-    /// A text field of the input.
-    pub(crate) fn text(&self, field: &str) -> Option<&str> {
-        self.input.get(field)?.as_str()
     }
 }

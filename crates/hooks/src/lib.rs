@@ -21,47 +21,35 @@
 //! [`DryRunHooks::builder`] sets the mode, the policy, an async callback and a plan file. With the
 //! feature `claude-agent-sdk`, `DryRunHooks::query` runs `claude-agent-sdk-rs` under the hooks, and
 //! with the feature `rig`, `DryRunHooks::for_rig` gives the hook for a Rig agent.
-//! [`DryRunHooks::answer`] speaks the hook JSON of Claude Code, Codex and Gemini CLI.
+//! [`DryRunHooks::answer`] speaks the hook JSON of each [`Client`].
 
 mod builder;
 mod call;
-pub mod claude;
-mod client;
-mod codex;
-mod decision;
-mod environment;
-mod gemini;
-mod hold;
 mod hooks;
-mod intent;
-mod notice;
-mod place;
-mod policy;
-mod preview;
 #[cfg(feature = "rig")]
 mod rig;
-mod route;
-pub mod sdk;
-mod shell;
-pub mod wire;
+#[cfg(feature = "claude-agent-sdk")]
+mod sdk;
 
+/// What [`DryRunHooks::answer`] gives a client.
+pub mod wire {
+    pub use dryrun_clients::wire::Answer;
+}
+
+pub use dryrun_clients::Client;
+pub use dryrun_engine::{
+    Decision, Environment, Judgement, Landing, Mode, Needs, NoStateFolder, Policy, PolicyError,
+    Preview, Route, Verdict,
+};
 /// Plans: reading, saving, applying and undoing them.
 pub use dryrun_plan as plan;
-pub use dryrun_shell::{Judgement, Landing, Needs, Verdict};
 use serde_json::Value;
 
 pub use builder::Builder;
 pub use call::Call;
-pub use client::{Client, FAIL_CLOSED};
-pub use codex::list_codex_hooks;
-pub use decision::Decision;
-pub use environment::{Environment, Mode, NoStateFolder};
 pub use hooks::DryRunHooks;
-pub use policy::{Policy, PolicyError};
-pub use preview::Preview;
 #[cfg(feature = "rig")]
 pub use rig::RigHook;
-pub use route::Route;
 
 /// Hooks that hold every write and hand its tool name, input and preview to `on_dry_run`.
 ///

@@ -4,10 +4,11 @@ use std::collections::{HashMap, HashSet};
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
 
+use dryrun_engine::notice;
 use rig_agent::agent::{AgentHook, DispatchAction, DispatchEvent, HookContext};
 use serde_json::Value;
 
-use crate::{Call, DryRunHooks, Mode, notice};
+use crate::{Call, DryRunHooks, Mode};
 
 type Translation = dyn Fn(&Value) -> Call + Send + Sync;
 
@@ -70,10 +71,10 @@ impl AgentHook for RigHook {
     async fn on_dispatch(&self, _: &HookContext, event: DispatchEvent<'_>) -> DispatchAction {
         let tool = event.tool_name().filter(|_| self.hooks.mode() == Mode::DryRun);
         let Some(tool) = tool else { return DispatchAction::Proceed };
-        let Some(call) = self.call(tool, event.tool_args().unwrap_or_default()) else {
+        let Some(mut call) = self.call(tool, event.tool_args().unwrap_or_default()) else {
             return DispatchAction::skip(notice::failed(&"the translation of this tool panicked"));
         };
-        let call = Call { conversation: self.hooks.conversation().into(), ..call };
+        call.conversation.clone_from(&self.hooks.conversation);
         match self.hooks.decide_async(&call).await {
             decision if decision.runs() => DispatchAction::Proceed,
             decision => DispatchAction::skip(decision.message().unwrap_or_default()),

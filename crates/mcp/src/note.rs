@@ -11,11 +11,12 @@ use std::io::{self, ErrorKind};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::PathBuf;
 
+use dryrun_clients::host::servers::Program;
+use dryrun_engine::Variables;
+use dryrun_plan::tree::write_atomically;
 use dryrun_plan::{Hash, Project};
 use serde::{Deserialize, Serialize};
 
-use crate::launch::Program;
-use crate::variables::Variables;
 use crate::wrapped;
 
 /// Variables that describe a login or a terminal rather than a server. `*` ends a prefix.
@@ -48,14 +49,8 @@ impl Note {
     }
 
     pub fn save(&self, project: &Project, name: &str) -> io::Result<()> {
-        let folder = folder(project);
-        DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
-        // A temporary file has mode 0600.
-        let mut file = tempfile::NamedTempFile::new_in(folder)?;
-        serde_json::to_writer(&mut file, self)?;
-        file.as_file().sync_all()?;
-        file.persist(Self::path(project, name))?;
-        Ok(())
+        DirBuilder::new().recursive(true).mode(0o700).create(folder(project))?;
+        write_atomically(&Self::path(project, name), &serde_json::to_vec(self)?, 0o600)
     }
 
     pub fn load(project: &Project, name: &str) -> io::Result<Option<Self>> {

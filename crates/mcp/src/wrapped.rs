@@ -2,9 +2,8 @@
 
 use std::path::Path;
 
+use dryrun_clients::host::servers::Program;
 use dryrun_plan::Hash;
-
-use crate::launch::Program;
 
 /// What a proxy's command line says.
 #[derive(Debug, PartialEq)]

@@ -86,7 +86,10 @@ impl Action {
 
     /// Whether an undo can take all of it back. If not, it must never run twice unasked.
     pub fn is_undoable(&self) -> bool {
-        !matches!(self.change, Change::Command(_) | Change::Tool { .. })
+        match self.change {
+            Change::Put(_) | Change::Delete { .. } | Change::Move(_) | Change::Git(_) => true,
+            Change::Command(_) | Change::Tool { .. } => false,
+        }
     }
 }
 
@@ -121,15 +124,29 @@ pub enum Change {
 }
 
 /// Enough to find an MCP tool again, and nothing secret.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct McpTool {
-    /// Who held the call: `claude`, `codex`, `gemini` or `proxy`.
+    /// Who held the call: a client, by its word on the command line, or `proxy`.
     pub via: String,
     /// The server, as that names it.
     pub server: String,
     /// The tool, as that names it.
     pub tool: String,
+    /// What tells the server from another of its name: a hash of its setting, less any credentials,
+    /// or [`Self::UNSEEN`]. Without it, the name alone counts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub identity: Option<String>,
+}
+
+impl McpTool {
+    /// The identity of a server whose setting could not be seen, so that no setting is taken for it.
+    pub const UNSEEN: &str = "unseen";
+
+    /// A tool on whichever server has this name.
+    pub fn new(via: &str, server: &str, tool: &str) -> Self {
+        Self { via: via.into(), server: server.into(), tool: tool.into(), identity: None }
+    }
 }
 
 /// A `create` or a `modify`.

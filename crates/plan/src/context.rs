@@ -38,6 +38,13 @@ pub enum ShellKind {
     Zsh,
 }
 
+impl ShellKind {
+    /// The kind of a user's shell. A command for any other than zsh is taken to be for bash.
+    pub fn of(shell: Option<&std::path::Path>) -> Self {
+        if shell.is_some_and(|it| it.ends_with("zsh")) { Self::Zsh } else { Self::Bash }
+    }
+}
+
 /// Files that a command may give other content.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]

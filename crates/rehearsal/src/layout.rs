@@ -4,7 +4,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use agent_dryrun::Environment;
+use dryrun_engine::Environment;
 use dryrun_plan::git::RepositoryFolders;
 use dryrun_plan::tree::{Disk, Tree};
 use dryrun_plan::{Hash, Project, project};

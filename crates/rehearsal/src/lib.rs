@@ -2,7 +2,7 @@
 //! changed becomes a plan.
 //!
 //! ```no_run
-//! use agent_dryrun::Environment;
+//! use dryrun_engine::Environment;
 //! use dryrun_rehearsal::{Options, rehearse, serve_if_asked};
 //!
 //! // First thing in `main`: this program is also the view's helper, its hook and its shell.
@@ -35,13 +35,14 @@ use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 use std::sync::Arc;
 
-use agent_dryrun::sdk::{Report, Said};
-use agent_dryrun::{Call, Client, Environment, NoStateFolder, Policy, PolicyError};
+use dryrun_clients::host::launch::LaunchError;
+use dryrun_engine::{Environment, HookOutcome, Judged, NoStateFolder, Policy, PolicyError, Report};
 use dryrun_plan::{Plan, Project, ReadError, StageError};
 pub use dryrun_view::Unavailable;
 use dryrun_view::{Launch, View};
 
-pub use agent::{Agent, inside_answer, is_inside, serve_if_asked};
+use agent::Supervisor;
+pub use agent::{Agent, has_run_hook, is_inside, serve_if_asked};
 pub use free::{free_after_apply, free_before_discard, reset};
 use layout::Layout;
 use plan_sync::PlanSync;
@@ -87,9 +88,9 @@ pub enum Error {
     /// No view can be had here. Nothing has run.
     #[error("no view of the project can be had here: {0}")]
     Unavailable(#[from] Unavailable),
-    /// The agent would not have called the hooks. Nothing has run.
-    #[error("{1}")]
-    HooksInactive(Client, String),
+    /// The agent would not have called the hooks, and where to look. Nothing has run.
+    #[error("{0}")]
+    HooksInactive(String, &'static str),
     /// The open plan has no view that could be gone on from.
     #[error("plan {0} cannot be continued: {1}")]
     CannotContinue(String, &'static str),
@@ -119,6 +120,16 @@ impl From<io::Error> for Error {
     }
 }
 
+impl From<LaunchError> for Error {
+    fn from(error: LaunchError) -> Self {
+        match error {
+            LaunchError::HooksInactive { why, hint } => Self::HooksInactive(why, hint),
+            LaunchError::Unavailable(why) => why.into(),
+            LaunchError::Io(error) => error.into(),
+        }
+    }
+}
+
 impl From<ReadError> for Error {
     fn from(error: ReadError) -> Self {
         Self::Record(error.into())
@@ -139,8 +150,8 @@ pub trait Listener: Send + Sync {
     /// The agent has started in the view. `conversation` is its client's name for it.
     fn start(&self, conversation: &str);
 
-    /// What its program's own hooks say of the call `id`. `None` while they have not answered.
-    fn said_of(&self, id: &str) -> Option<Said>;
+    /// What its program's own hooks make of the call `id`. `None` while they have not answered.
+    fn outcome_of(&self, id: &str) -> Option<HookOutcome>;
 
     /// A call has changed something or is held, and is in the plan at `plan`.
     fn report(&self, report: Report, plan: &Path);
@@ -168,29 +179,27 @@ fn run(
     project: &Project,
     mut session: Session,
     options: &Options,
-    on_call: &dyn Fn(&Call),
+    on_call: &dyn Fn(&Judged),
     listener: Option<Arc<dyn Listener>>,
 ) -> Result<Outcome, Error> {
     let policy = Policy::load(&project.root, environment)?;
     let layout = Layout::new(environment, project, &session)?;
-    let launched = options
-        .agent
-        .map(|agent| agent.prepare(environment, &layout, &session, options))
-        .transpose()?;
     let mut spec = layout.spec(options);
-    launched.iter().for_each(|launched| launched.complete(&mut spec));
+    let launched =
+        options.agent.map(|it| it.prepare(environment, options, &mut spec)).transpose()?;
 
     if options.continues.is_some() {
         replay::stored_content(&plan_sync::load(&session, &layout)?, &layout)?;
     }
     let mut sync = PlanSync::begin(&layout, &mut session, options)?;
     sync.listener = listener;
-    let view = layout
-        .start(&spec, |command| launched.iter().for_each(|it| it.set_environment(command)))?;
+    let variables = launched.iter().flat_map(|it| it.variables.clone());
+    let view = layout.start(&spec, |command| _ = command.envs(variables))?;
     sync.note_start()?;
-    let (status, stopped) = match &launched {
-        Some(it) => {
-            agent::supervise(it.client, &view, &mut sync, environment, policy, options, on_call)?
+    let (status, stopped) = match options.agent.map(|it| it.0).zip(launched.as_ref()) {
+        Some(agent) => {
+            let environment = environment.clone();
+            Supervisor::new(agent, &view, &mut sync, environment, policy, options, on_call).run()?
         }
         None => (view.wait()?, None),
     };

@@ -6,7 +6,7 @@ use std::io::{self, ErrorKind};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
-use agent_dryrun::Environment;
+use dryrun_engine::Environment;
 use dryrun_plan::tree::{Disk, Tree};
 use dryrun_plan::{ActionId, Hash, Header, Plan, Project, ReadError, Target};
 use serde::{Deserialize, Serialize};
@@ -163,6 +163,7 @@ impl Session {
     /// Writes the record, and lets the folder outlast this process.
     pub fn keep(&mut self) -> io::Result<()> {
         let (new, path) = (self.folder.join("session.new"), self.folder.join(RECORD));
+        // It is not synced, since the view is not either.
         fs::write(&new, serde_json::to_vec(&self.record)?)?;
         fs::rename(new, path)?;
         self.is_kept = true;

@@ -1,6 +1,6 @@
 //! Several runs on one plan, which hooks may add to in between.
 
-use agent_dryrun::{Call, Environment};
+use dryrun_engine::{Environment, Judged};
 use dryrun_plan::Project;
 
 use crate::layout::Layout;
@@ -14,7 +14,7 @@ pub fn take_turn(
     project: &Project,
     id: &str,
     options: &Options,
-    on_call: &dyn Fn(&Call),
+    on_call: &dyn Fn(&Judged),
 ) -> Result<Outcome, Error> {
     let (session, _) = view_of(environment, project, id)?;
     run(environment, project, session, options, on_call, None)

@@ -8,7 +8,7 @@ use dryrun_plan::diff::Hunk;
 use dryrun_plan::net::{Contents, Net};
 use dryrun_plan::review::{Choice, Review, ReviewFile, Reviewer, Standing};
 use dryrun_plan::text::Visible;
-use dryrun_plan::{Action, ActionId, Change, Hash, Plan, Project, ReadError, Target};
+use dryrun_plan::{Action, ActionId, Change, Hash, McpTool, Plan, Project, ReadError, Target};
 
 use crate::commits::Commits;
 use crate::concerns::{self, Concern, Findings};
@@ -47,6 +47,8 @@ pub struct Sheet<'a> {
     /// The choices on the hunks of each entry that has different ones.
     pub(crate) parts: HashMap<usize, Vec<Choice>>,
     pub(crate) commits: Commits<'a>,
+    /// Why each of these tool calls cannot be made.
+    pub(crate) obstacles: HashMap<ActionId, String>,
     has_other_review: bool,
     is_step_by_step: bool,
 }
@@ -85,6 +87,7 @@ impl<'a> Sheet<'a> {
             standings: Vec::new(),
             parts: HashMap::new(),
             commits,
+            obstacles: HashMap::new(),
             has_other_review,
             is_step_by_step: false,
         };
@@ -97,6 +100,30 @@ impl<'a> Sheet<'a> {
                 (all().map(|at| reviewer.standing(at)).collect(), parts);
         }
         Ok(sheet)
+    }
+
+    /// Also warns of each tool call that apply cannot make. `obstacle` says why, for an MCP tool.
+    pub fn with_servers(
+        mut self,
+        project: &Project,
+        rules: &Rules,
+        obstacle: impl Fn(&McpTool) -> Option<String>,
+    ) -> Self {
+        let mut known = HashMap::new();
+        for action in self.plan.actions.iter().filter(|it| !self.done.contains(&it.id)) {
+            let why = match &action.change {
+                Change::Tool { mcp: Some(tool), .. } => {
+                    known.entry(tool).or_insert_with(|| obstacle(tool)).clone()
+                }
+                Change::Tool { mcp: None, .. } => Some("it is no MCP server's tool".into()),
+                _ => None,
+            };
+            self.obstacles.extend(why.map(|why| (action.id, why)));
+        }
+        if !self.obstacles.is_empty() {
+            self.findings = concerns::find(&self, project, rules);
+        }
+        self
     }
 
     /// The same plan action by action, which shows each version of a file. It is not for deciding.

@@ -5,10 +5,9 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use dryrun_clients::host::{SetupError, file};
 use dryrun_plan::tree::Disk;
 use dryrun_plan::{git, project};
-
-use crate::{Error, cannot, file};
 
 /// Stands above each of our lines, to tell them from the user's.
 const MARK: &str = "# dryrun install";
@@ -20,19 +19,19 @@ pub struct WorkTree {
 }
 
 impl WorkTree {
-    pub fn around(root: &Path) -> Result<Option<Self>, Error> {
+    pub fn around(root: &Path) -> Result<Option<Self>, SetupError> {
         let Some(top) = project::work_tree(&Disk, root) else { return Ok(None) };
         let common = ask(&top, &["rev-parse", "--git-common-dir"])?;
         Ok(Some(Self { common: top.join(OsStr::from_bytes(common.trim_ascii_end())), top }))
     }
 
     /// Whether a write to `path` would change a tracked file.
-    pub fn tracks(&self, path: &Path) -> Result<bool, Error> {
+    pub fn tracks(&self, path: &Path) -> Result<bool, SetupError> {
         let Some(name) = self.name(&file::behind_links(path)) else { return Ok(false) };
         Ok(!ask(&self.top, &["ls-files", "--", &format!(":(literal){name}")])?.is_empty())
     }
 
-    pub fn exclude(&self, path: &Path) -> Result<bool, Error> {
+    pub fn exclude(&self, path: &Path) -> Result<bool, SetupError> {
         let Some(lines) = self.lines(path) else { return Ok(false) };
         let mut text = file::read(&self.exclude_file())?.unwrap_or_default();
         if find(&text, &lines).is_some() {
@@ -43,7 +42,7 @@ impl WorkTree {
         file::write(&self.exclude_file(), &text)
     }
 
-    pub fn stop_excluding(&self, path: &Path) -> Result<bool, Error> {
+    pub fn stop_excluding(&self, path: &Path) -> Result<bool, SetupError> {
         // Another work tree may have the hook, and they all share the one list.
         let lines = self.lines(path).filter(|_| !self.common.join("worktrees").exists());
         let Some(lines) = lines else { return Ok(false) };
@@ -68,10 +67,10 @@ impl WorkTree {
     }
 }
 
-fn ask(top: &Path, arguments: &[&str]) -> Result<Vec<u8>, Error> {
+fn ask(top: &Path, arguments: &[&str]) -> Result<Vec<u8>, SetupError> {
     let mut command = Command::new("git");
     command.current_dir(top);
-    git::run(command, arguments, b"").map_err(cannot("ask git about", top))
+    git::run(command, arguments, b"").map_err(SetupError::cannot("ask git about", top))
 }
 
 fn find(text: &[u8], lines: &str) -> Option<usize> {

@@ -1,12 +1,12 @@
 //! Putting the hook in, and taking it out.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use agent_dryrun::{Client, claude};
+use dryrun_clients::Client;
+use dryrun_clients::host::settings::Settings;
+use dryrun_clients::host::{HookForm, Installation, Places, Scope, SetupError, file, is_ours};
 
 use crate::git::WorkTree;
-use crate::settings::Settings;
-use crate::{Error, Places, Scope, file};
 
 /// What [`install`] or [`uninstall`] did.
 #[derive(Clone, Debug)]
@@ -19,92 +19,135 @@ pub struct Done {
     pub steps_left: Vec<String>,
 }
 
-/// Merges a fail-closed hook into the client's settings. Claude Code gets the plugin too.
-pub fn install(places: &Places, client: Client, scope: Scope) -> Result<Done, Error> {
-    let path = places.settings(client, scope)?;
-    let settings = Settings::load(&path)?;
-    settings.add(client, &places.program)?;
-    let mut files = plugin(places, client, scope);
-    files.push((path.clone(), settings.text()));
+/// Gives the client a hook that fails closed, and the plugin that goes with it.
+pub fn install(places: &Places, client: Client, scope: Scope) -> Result<Done, SetupError> {
+    let installation = client.host().installation(places, scope)?;
+    let (path, mut steps_left) = (installation.file.clone(), Vec::new());
+    let text = match form(places, client) {
+        HookForm::Module(text) => text,
+        HookForm::Groups(groups, syntax) => {
+            let settings = Settings::load(&path)?;
+            settings.add(&groups, &places.program)?;
+            steps_left.extend(settings.flaw(syntax).map(|flaw| {
+                let why = unreadable(client, &path, flaw);
+                format!("{why}. Take that out: until then, writes are NOT held.")
+            }));
+            settings.text()
+        }
+    };
+    let mut files = plugin_files(&installation);
+    files.push((path.clone(), text));
 
     let mut is_changed = false;
     if let Some(git) = work_tree(places, scope)? {
         for (path, _) in files.iter().rev() {
             if git.tracks(path)? {
-                return Err(Error::Tracked(path.clone()));
+                return Err(SetupError::Tracked(path.clone()));
             }
         }
-        for path in places.plugin(client, scope).iter().chain([&path]) {
+        for path in tops(&installation) {
             is_changed |= git.exclude(path)?;
         }
     }
     for (path, text) in &files {
         is_changed |= file::write(path, text.as_bytes())?;
     }
-    let mend = |why| format!("{why}. Take that out: until then, writes are NOT held.");
-    let first = settings.unreadable_by(client).map(mend);
-    let steps_left = first.into_iter().chain(steps_left(places, client, scope)).collect();
+    steps_left.push(match scope {
+        Scope::Project => {
+            format!("Start {client} anew in {}, and trust that folder.", places.root.display())
+        }
+        Scope::User => format!("Start {client} anew."),
+    });
+    steps_left.extend(installation.step_left.map(Into::into));
     Ok(Done { path, is_changed, steps_left })
 }
 
 /// Takes out what [`install`] put in, and nothing else.
-pub fn uninstall(places: &Places, client: Client, scope: Scope) -> Result<Done, Error> {
-    let path = places.settings(client, scope)?;
-    let settings = Settings::load(&path)?;
-    let git = work_tree(places, scope)?;
+pub fn uninstall(places: &Places, client: Client, scope: Scope) -> Result<Done, SetupError> {
+    let (installation, git) =
+        (client.host().installation(places, scope)?, work_tree(places, scope)?);
+    let path = installation.file.clone();
     let top = match scope {
         Scope::Project => places.root.clone(),
-        Scope::User => places.folder(client, scope)?,
+        Scope::User => places.user_folder(client.protocol())?,
     };
 
-    let mut is_changed = settings.remove(&places.program);
-    if is_changed {
+    let mut is_changed = false;
+    if let HookForm::Module(_) = form(places, client) {
+        is_changed = has_hook(places, client, &path) && file::remove(&path, &top)?;
+    } else if let settings = Settings::load(&path)?
+        && settings.remove(&places.program)
+    {
         let is_tracked = git.as_ref().map(|git| git.tracks(&path)).transpose()? == Some(true);
-        match settings.is_empty() && !path.is_symlink() && !is_tracked {
-            true => file::remove(&path, &top)?,
-            false => file::write(&path, settings.text().as_bytes())?,
-        };
+        if settings.is_empty() && !path.is_symlink() && !is_tracked {
+            file::remove(&path, &top)?;
+        } else {
+            file::write(&path, settings.text().as_bytes())?;
+        }
+        is_changed = true;
     }
-    for (path, _) in plugin(places, client, scope) {
+    for (path, _) in plugin_files(&installation) {
         is_changed |= file::remove(&path, &top)?;
     }
     if let Some(git) = git {
-        for path in places.plugin(client, scope).iter().chain([&path]) {
+        for path in tops(&installation) {
             is_changed |= git.stop_excluding(path)?;
         }
     }
     Ok(Done { path, is_changed, steps_left: Vec::new() })
 }
 
-/// The settings files that give the client the hook here. Broken ones do not count.
+/// The files that give the client the hook here. Broken ones do not count.
 pub fn installed_in(places: &Places, client: Client) -> Vec<PathBuf> {
-    let has_hook = |it: Settings| !it.entries(&places.program).is_empty();
-    places.layers(client).into_iter().filter(|it| Settings::load(it).is_ok_and(has_hook)).collect()
+    let mut files = hook_files(places, client);
+    files.retain(|path| has_hook(places, client, path));
+    files
 }
 
-/// The plugin's files and their text, if the client has one.
-pub(crate) fn plugin(places: &Places, client: Client, scope: Scope) -> Vec<(PathBuf, String)> {
-    let Some(folder) = places.plugin(client, scope) else { return Vec::new() };
-    let files = claude::plugin_files(&[&places.program, "hook"]);
-    files.map(|(name, text)| (folder.join(name), text)).into()
+pub(crate) fn form(places: &Places, client: Client) -> HookForm {
+    client.host().hook_form(&places.hook_command(client), false)
 }
 
-fn work_tree(places: &Places, scope: Scope) -> Result<Option<WorkTree>, Error> {
+pub(crate) fn hook_files(places: &Places, client: Client) -> Vec<PathBuf> {
+    let mut files = client.host().hook_files(places);
+    // The project may be the home folder.
+    files.dedup();
+    files
+}
+
+/// The command of our hook in the module at `path`.
+pub(crate) fn command_in_module(places: &Places, path: &Path) -> Option<String> {
+    let command = HookForm::command_in(&std::fs::read_to_string(path).ok()?)?;
+    is_ours(&command, &places.program).then_some(command)
+}
+
+/// The plugin's files and their text, if there is one.
+pub(crate) fn plugin_files(installation: &Installation) -> Vec<(PathBuf, String)> {
+    let Some((folder, files)) = &installation.plugin else { return Vec::new() };
+    files.iter().map(|(name, text)| (folder.join(name), text.clone())).collect()
+}
+
+pub(crate) fn unreadable(client: Client, path: &Path, flaw: &str) -> String {
+    format!("{client} cannot read {}, which has {flaw}", path.display())
+}
+
+fn has_hook(places: &Places, client: Client, path: &Path) -> bool {
+    match form(places, client) {
+        HookForm::Groups(..) => {
+            Settings::load(path).is_ok_and(|it| !it.entries(&places.program).is_empty())
+        }
+        HookForm::Module(_) => command_in_module(places, path).is_some(),
+    }
+}
+
+/// What is kept out of git: the plugin's folder, and the file with the hook.
+fn tops(installation: &Installation) -> impl Iterator<Item = &PathBuf> {
+    installation.plugin.iter().map(|(folder, _)| folder).chain([&installation.file])
+}
+
+fn work_tree(places: &Places, scope: Scope) -> Result<Option<WorkTree>, SetupError> {
     match scope {
         Scope::Project => WorkTree::around(&places.root),
         Scope::User => Ok(None),
     }
-}
-
-fn steps_left(places: &Places, client: Client, scope: Scope) -> Vec<String> {
-    let mut steps = vec![match scope {
-        Scope::Project => {
-            format!("Start {client} anew in {}, and trust that folder.", places.root.display())
-        }
-        Scope::User => format!("Start {client} anew."),
-    }];
-    if client == Client::Codex {
-        steps.push("Trust the hook with /hooks in Codex. Until then, writes are NOT held.".into());
-    }
-    steps
 }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use agent_dryrun::{Environment, Mode};
+use dryrun_engine::{Environment, Mode};
 use dryrun_plan::Project;
 
 /// The state of the switch. Displays as `on` or `off`, with the reason.

@@ -131,7 +131,7 @@ impl Pattern {
 }
 
 /// The word as a person would write it in a pattern.
-fn spelling<'w>(word: &'w Arg<'_>) -> Cow<'w, str> {
+pub(crate) fn spelling<'w>(word: &'w Arg<'_>) -> Cow<'w, str> {
     match word.text.strip_prefix(unknown::HOME) {
         Some(rest) => format!("~{rest}").into(),
         None => Cow::Borrowed(&word.text),

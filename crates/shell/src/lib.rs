@@ -46,7 +46,7 @@ mod stack;
 mod survey;
 mod syntax;
 mod walk;
-mod wildcard;
+pub mod wildcard;
 mod word_list;
 
 pub use declared::{BadPattern, Declared};

@@ -25,8 +25,9 @@ pub struct Survey {
     pub searched_for: BTreeSet<String>,
     /// The variables that it takes from the environment.
     pub variables: BTreeSet<String>,
-    /// The programs that it runs, as far as their names are known.
-    pub programs: BTreeSet<String>,
+    /// The words of each command that it runs, wrappers and what they run alike. What is not known
+    /// in advance is U+FFFD.
+    pub commands: Vec<Vec<String>>,
     /// The files that it is known to rewrite without naming each.
     pub rewrites: Vec<Rewrite>,
     /// The processes that it names by number.
@@ -190,6 +191,9 @@ impl Surveyor {
 
     /// Makes do with text that could not be parsed: any of its words may be a path that changes.
     pub fn guess(&mut self, text: &str) {
+        let commands = text.split([';', '&', '|', '\n', '(', '`']).map(str::split_whitespace);
+        let commands = commands.map(|words| Vec::from_iter(words.map(String::from)));
+        self.survey.commands.extend(commands.filter(|words| !words.is_empty()));
         let separates = |c: char| c.is_whitespace() || ";&|()<>'\"`=".contains(c);
         for word in text.split(separates) {
             self.survey.deletes_uncounted |= matches!(word, "rm" | "-delete");
@@ -201,6 +205,11 @@ impl Surveyor {
                 self.mention(&word, true);
             }
         }
+    }
+
+    pub fn note_command(&mut self, words: &[Arg<'_>]) {
+        let spelled = |word| crate::declared::spelling(word).replace(unknown::is_mark, "\u{fffd}");
+        self.survey.commands.push(words.iter().map(spelled).collect());
     }
 
     pub fn finish(self) -> Survey {

@@ -1,6 +1,7 @@
 //! Patterns in which `*` stands for any text and nothing else is special.
 
-pub(crate) fn matches(pattern: &str, text: &str) -> bool {
+/// Whether all of `text` fits `pattern`.
+pub fn matches(pattern: &str, text: &str) -> bool {
     let Some((head, pattern)) = pattern.split_once('*') else {
         return pattern == text;
     };

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use dryrun_mcp::{Servers, Variables};
+use dryrun_mcp::Servers;
 use dryrun_plan::apply::{
     Apply, Options, Past, Ports, Refusal, Report, WayOn, journals, unfinished,
 };
@@ -93,7 +93,7 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<ExitCode> {
         rerun: arguments.rerun,
     };
     let refused = |refusal| explain(refusal, &chosen.name());
-    let servers = Servers::new(project, Variables::from_process()).for_plan(plan);
+    let servers = Servers::new(project, context.environment.clone()).for_plan(plan);
     let ports = Ports { tools: &servers, ..Ports::default() };
     let mut apply = match (Apply::prepare(ports, project, plan, options), Export::find(&Disk, path))
     {
@@ -188,8 +188,13 @@ fn outline(
         writeln!(out, "It was made in {}.", Visible::line(&plan.header.project.to_string_lossy()))?;
     }
     for (name, file) in servers.ready() {
-        let (name, file) = (Visible::line(&name), file.to_string_lossy());
-        writeln!(out, "The MCP server `{name}` is the one in {}.", Visible::line(&file))?;
+        let place = file.map_or("that its client has".into(), |it| format!("in {}", it.display()));
+        writeln!(
+            out,
+            "The MCP server `{}` is the one {}.",
+            Visible::line(&name),
+            Visible::line(&place)
+        )?;
     }
     if let Some(left_out) = apply.left_out() {
         let rest =

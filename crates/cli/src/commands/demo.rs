@@ -5,8 +5,10 @@ use std::io::Write;
 use std::path::Path;
 use std::process::ExitCode;
 
-use agent_dryrun::wire::Answer;
-use agent_dryrun::{Client, DryRunHooks, Environment, Policy};
+use dryrun_clients::Client;
+use dryrun_engine::{
+    Call, Decision, Destination, Engine, Environment, Event, Hold, Options, Policy,
+};
 use dryrun_plan::text::Visible;
 use dryrun_plan::{Plan, State};
 use dryrun_review::forms::text::{self, Detail};
@@ -48,20 +50,20 @@ pub fn run() -> Result<ExitCode> {
     }
 
     // An empty environment keeps the person's own settings out of it.
-    let hooks = DryRunHooks::builder().environment(Environment::default());
-    let hooks = hooks.project(&root).plan_file(&path).on_dry_run(|_, _, _| {}).build();
+    let engine = Engine::new(Options {
+        environment: Some(Environment::default()),
+        project: Some(root.clone()),
+        destination: Destination::File(path.clone()),
+        ..Options::default()
+    });
     let mut out = render::stdout();
     writeln!(out, "{BOLD}An agent tidies up {}{BOLD:#}\n", Visible::line(&root.to_string_lossy()))?;
     for (tool, input) in transcript() {
-        let payload = json!({ "hook_event_name": "PreToolUse", "cwd": root.to_string_lossy(), "tool_name": tool, "tool_input": input });
-        let (style, fate) = match hooks.answer(Client::Claude, payload.to_string().as_bytes()) {
-            Answer::Json(answer)
-                if answer["hookSpecificOutput"]["permissionDecision"] == "deny" =>
-            {
-                (NOTE, "held")
-            }
-            Answer::Block(why) => return Err(Error::message(why)),
-            Answer::Silence | Answer::Json(_) => (GOOD, "runs"),
+        let call = Call::new(Client::default().protocol(), tool, input.clone()).in_folder(&root);
+        let (style, fate) = match engine.handle_now(&Event::before(call), &mut Hold).decision {
+            Decision::Hold { .. } => (NOTE, "held"),
+            Decision::TurnDown { message } => return Err(Error::message(message)),
+            _ => (GOOD, "runs"),
         };
         let subject = input["command"].as_str().or(input["file_path"].as_str()).unwrap_or_default();
         writeln!(out, "  {style}{fate}{style:#}  {tool:5}  {subject}")?;

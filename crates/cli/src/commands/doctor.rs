@@ -3,9 +3,10 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use agent_dryrun::Client;
+use dryrun_clients::Client;
+use dryrun_clients::host::{Finding, Level};
 use dryrun_plan::text::Visible;
-use dryrun_setup::doctor::{Finding, Level, examine, examine_project};
+use dryrun_setup::doctor::{examine, examine_project};
 
 use super::install::places;
 use crate::context::Context;
@@ -14,7 +15,8 @@ use crate::render::{self, BAD, BOLD, GOOD, NOTE};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The client to check: claude, codex or gemini [default: each that has the hook]
+    /// The client to check [default: each that has the hook]
+    #[arg(value_parser = crate::cli::clients(), ignore_case = true)]
     agent: Option<Client>,
 }
 

@@ -4,8 +4,9 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::ops::Range;
 use std::process::ExitCode;
 
-use agent_dryrun::wire::MAX_PAYLOAD_BYTES;
-use agent_dryrun::{Call, DryRunHooks, Judgement, Landing, Verdict};
+use dryrun_clients::Client;
+use dryrun_clients::wire::MAX_PAYLOAD_BYTES;
+use dryrun_engine::{Call, Engine, Judgement, Landing, Verdict};
 use dryrun_plan::text::{Visible, count, shorten};
 use dryrun_plan::write_line;
 use serde::Deserialize;
@@ -31,8 +32,8 @@ pub struct Arguments {
 }
 
 pub fn run(context: &Context, arguments: Arguments) -> Result<ExitCode> {
-    let hooks = DryRunHooks::builder().receives_skill_commands().build();
-    let judge = |call: Call| hooks.judge(&call.in_folder(&context.folder));
+    let engine = Engine::new(Default::default());
+    let judge = |call: Call| engine.judge(&call.in_folder(&context.folder)).map(|it| it.judgement);
     if arguments.jsonl {
         return each_line(|call| Ok(judge(call)?));
     }
@@ -45,7 +46,7 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<ExitCode> {
 }
 
 fn bash(command: &str) -> Call {
-    Call::new("Bash", json!({ "command": command }))
+    Call::new(Client::default().protocol(), "Bash", json!({ "command": command }))
 }
 
 fn describe(command: &str, judgement: &Judgement) -> io::Result<()> {
@@ -155,9 +156,11 @@ fn parse(json: &[u8]) -> std::result::Result<Call, String> {
     match serde_json::from_slice(json)
         .map_err(|why| why.to_string().replace(" at line 1 column ", " at column "))?
     {
-        Line { tool_name: Some(name), tool_input, .. } => {
-            Ok(Call::new(name, tool_input.unwrap_or_else(|| json!({}))))
-        }
+        Line { tool_name: Some(name), tool_input, .. } => Ok(Call::new(
+            Client::default().protocol(),
+            name,
+            tool_input.unwrap_or_else(|| json!({})),
+        )),
         Line { command: Some(command), .. } => Ok(bash(&command)),
         Line { .. } => Err("it has neither `command` nor `tool_name`".into()),
     }

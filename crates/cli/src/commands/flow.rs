@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use agent_dryrun::{Policy, PolicyError};
+use dryrun_engine::{Policy, PolicyError};
 use dryrun_flow::{
     Cancel, CheckedFlow, Ending, Event, Faults, Journal, Options, Outcome, Refusal, Run, RunError,
     RunOptions, dry_run_flow, journals, run_flow, save_answers,

@@ -4,7 +4,8 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 use std::time::Duration;
 
-use agent_dryrun::{Environment, Policy, PolicyError};
+use dryrun_clients::Notes;
+use dryrun_engine::{Environment, Policy, PolicyError};
 use dryrun_plan::Timestamp;
 use dryrun_plan::apply::{Cleared, Ports, clear_holdings};
 use dryrun_plan::journal::Header;
@@ -40,6 +41,7 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<ExitCode> {
             Err(error) => problems.push(format!("{}: {error}", store.display())),
         }
     }
+    problems.extend(Notes::new(&context.environment).clear_old().err().map(|it| it.to_string()));
     problems.dedup();
     problems.iter().for_each(|problem| note(&format!("Left alone: {problem}")));
     match total.runs {

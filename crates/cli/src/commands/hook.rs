@@ -2,40 +2,47 @@
 
 use std::panic;
 use std::process::ExitCode;
+use std::sync::Arc;
 
-use agent_dryrun::wire::{Answer, read_payload};
-use agent_dryrun::{Client, DryRunHooks};
+use dryrun_clients::Client;
+use dryrun_clients::host::probe;
+use dryrun_clients::wire::{Answer, Request, read_payload};
+use dryrun_engine::{Confined, Destination, Engine, Environment, Mode, Options};
+use dryrun_mcp::Catalog;
+
+use crate::cli::clients;
 
 #[derive(clap::Args)]
 pub struct Arguments {
     /// The client that calls the hook
-    #[arg(long, default_value = "claude", value_name = "claude|codex|gemini")]
+    #[arg(long, default_value = Client::default().name(), value_parser = clients(), ignore_case = true)]
     pub agent: Client,
 }
 
 pub fn run(client: Client) -> ExitCode {
-    panic::catch_unwind(|| answer(client))
+    panic::catch_unwind(|| answer(client).unwrap_or_else(|answer| answer))
         .unwrap_or_else(|_| Answer::failed("dryrun panicked"))
         .give()
         .into()
 }
 
-fn answer(client: Client) -> Answer {
-    dryrun_setup::doctor::bear_witness();
-    let mut hooks =
-        DryRunHooks::builder().automatic_plans().receives_skill_commands().on_dry_run(|_, _, _| {});
-    // The payload's folder follows the agent's `cd`. This one stays. Gemini sets it too.
-    if let Some(project) = std::env::var_os("CLAUDE_PROJECT_DIR")
-        .filter(|path| !path.is_empty() && client != Client::Codex)
-    {
-        hooks = hooks.project(project);
+fn answer(client: Client) -> Result<Answer, Answer> {
+    let payload = read_payload()
+        .map_err(|error| Answer::failed(&format!("cannot read the hook's payload: {error}")))?;
+    let (environment, is_inside) = (Environment::from_process(), dryrun_rehearsal::is_inside());
+    if is_inside && dryrun_rehearsal::has_run_hook() {
+        return Ok(Answer::Silence);
     }
-    match read_payload() {
-        Ok(payload) => {
-            let hooks = hooks.build();
-            dryrun_rehearsal::inside_answer(&hooks, client, &payload)
-                .unwrap_or_else(|| hooks.answer(client, &payload))
-        }
-        Err(error) => Answer::failed(&format!("cannot read the hook's payload: {error}")),
+    probe::bear_witness();
+    if !is_inside && environment.mode == Some(Mode::Execute) {
+        return Ok(Answer::Silence);
     }
+    let request = Request::parse(client, &payload, &environment)?;
+    let options = request.hook_options(environment);
+    if is_inside {
+        let engine = Engine::new(Options { mode: Some(Mode::DryRun), ..options });
+        return Ok(request.answer(&engine, &mut Confined));
+    }
+    let (servers, destination) = (Some(Arc::new(Catalog::Listing) as _), Destination::Automatic);
+    Ok(request.answer_held(&Engine::new(Options { servers, destination, ..options })))
 }

@@ -3,17 +3,19 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use agent_dryrun::Client;
+use dryrun_clients::Client;
+use dryrun_clients::host::{Places, Scope, SetupError};
 use dryrun_plan::Project;
 use dryrun_plan::text::Visible;
-use dryrun_setup::{Places, Scope, Switch};
+use dryrun_setup::Switch;
 
 use crate::context::Context;
 use crate::error::{Error, Result, note};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The client: claude, codex or gemini
+    /// The client
+    #[arg(value_parser = crate::cli::clients(), ignore_case = true)]
     agent: Client,
 
     /// Use your own settings, which count in every project, and not this project's
@@ -65,19 +67,18 @@ pub fn places(context: &Context) -> Result<(Project, Places)> {
     let program = program.to_str().ok_or_else(|| {
         Error::message("this program's path is not UTF-8, so settings cannot name it")
     })?;
-    let places = Places::new(&project.root, program, |name| std::env::var_os(name))
-        .started_in(&context.folder);
-    Ok((project, places))
+    let places = Places::new(&project.root, program, context.environment.clone());
+    Ok((project, Places { start: context.folder.clone(), ..places }))
 }
 
 pub fn say(line: &str) -> io::Result<()> {
     writeln!(io::stdout(), "{}", Visible::line(line))
 }
 
-fn explain(error: dryrun_setup::Error) -> Error {
+fn explain(error: SetupError) -> Error {
     let hint = match error {
-        dryrun_setup::Error::Tracked(_) => "pass --user to put the hook in your own settings",
-        dryrun_setup::Error::Broken { .. } => "nothing was changed; mend the file and try again",
+        SetupError::Tracked(_) => "pass --user to put the hook in your own settings",
+        SetupError::Broken { .. } => "nothing was changed; mend the file and try again",
         _ => return error.into(),
     };
     Error::from(error).hint(hint)

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use agent_dryrun::Client;
+use dryrun_clients::Client;
 use dryrun_plan::text::Visible;
 use dryrun_rehearsal::{Agent, Options, Outcome, rehearse};
 
@@ -31,7 +31,7 @@ pub struct Arguments {
     require_view: bool,
 
     /// The agent that the command starts, if it is not called by its usual name
-    #[arg(long, value_name = "claude|codex|gemini")]
+    #[arg(long, value_parser = crate::cli::clients(), ignore_case = true)]
     agent: Option<Client>,
 
     /// An agent or any command, with its arguments
@@ -111,9 +111,7 @@ pub fn explain(error: dryrun_rehearsal::Error) -> Error {
     use dryrun_rehearsal::Error::{CannotContinue, HooksInactive, PlanInUse, Running, Unavailable};
     let hint = match &error {
         Unavailable(why) => why.remedy.clone(),
-        HooksInactive(Client::Codex, _) => "look for `--disable hooks`, and for managed settings that allow only their own hooks".into(),
-        HooksInactive(Client::Gemini, _) => "trust this folder in Gemini CLI, and look for `hooksConfig` in the project's and the system's settings".into(),
-        HooksInactive(Client::Claude, _) => "look for `allowManagedHooksOnly` or `disableAllHooks` in managed settings, and for CLAUDE_CODE_SIMPLE".into(),
+        HooksInactive(_, hint) => (*hint).into(),
         CannotContinue(..) => "apply or discard it, and then run without --continue".into(),
         PlanInUse(_) => "pass --continue to go on from it, or apply or discard it first".into(),
         Running(_) => "wait for that run to end".into(),

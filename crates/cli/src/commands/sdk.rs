@@ -8,9 +8,12 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use agent_dryrun::sdk::{InView, Report, Said, Session};
-use agent_dryrun::wire::{MAX_PAYLOAD_BYTES, read_payload};
-use agent_dryrun::{Client, format_preview, is_write_tool};
+use dryrun_clients::Client;
+use dryrun_clients::claude::WITHOUT_SKILL_HOOK;
+use dryrun_clients::claude::sdk::{InView, Session};
+use dryrun_clients::wire::{MAX_PAYLOAD_BYTES, read_payload};
+use dryrun_engine::{Call, Engine, HookOutcome, Report, Verdict};
+use dryrun_mcp::Catalog;
 use dryrun_plan::Plan;
 use dryrun_rehearsal::{Agent, Listener, Options, rehearse_and_report};
 use serde::{Deserialize, Serialize};
@@ -47,15 +50,25 @@ struct ToolCall {
 }
 
 pub fn run(context: &Context, verb: Verb) -> Result<ExitCode> {
-    let call = || Ok::<ToolCall, Error>(serde_json::from_slice(&input()?)?);
+    let engine = || Engine::new(Default::default());
+    let call = || {
+        let ToolCall { tool_name, tool_input } = serde_json::from_slice(&input()?)?;
+        Ok::<_, Error>(Call::new(&WITHOUT_SKILL_HOOK, tool_name, tool_input))
+    };
     match verb {
-        Verb::IsWrite => call().and_then(|it| print(is_write_tool(&it.tool_name, &it.tool_input))),
-        Verb::Preview => call().and_then(|it| print(format_preview(&it.tool_name, &it.tool_input))),
+        Verb::IsWrite => {
+            print(!engine().judge(&call()?).is_ok_and(|it| it.judgement.verdict == Verdict::Read))
+        }
+        Verb::Preview => print(engine().preview(&call()?)),
         Verb::Open { session } => {
             let request = serde_json::from_slice(&input()?)?;
             print(Session::open(&session, &std::env::current_exe()?, request)?)
         }
-        Verb::Hook { session, seen } => print(Session::at(&session)?.answer(&input()?, seen)?),
+        Verb::Hook { session, seen } => print(Session::at(&session)?.answer(
+            &input()?,
+            seen,
+            Some(Arc::new(Catalog::Listing)),
+        )?),
         Verb::Plugin { session } => {
             Session::at(&session)?.answer_plugin(&input()?)?.map_or(Ok(ExitCode::SUCCESS), print)
         }
@@ -98,12 +111,12 @@ impl Listener for Relay {
         *self.agent.lock().unwrap_or_else(PoisonError::into_inner) = agent;
     }
 
-    fn said_of(&self, id: &str) -> Option<Said> {
+    fn outcome_of(&self, id: &str) -> Option<HookOutcome> {
         let agent = self.agent.lock().unwrap_or_else(PoisonError::into_inner);
-        let said =
-            agent.as_ref().ok_or(io::ErrorKind::NotFound.into()).and_then(|it| it.said_of(id));
-        said.unwrap_or_else(|why| {
-            Some(Said::Deny(format!("[DRY-RUN] Not run, and not recorded: {why}")))
+        let outcome =
+            agent.as_ref().ok_or(io::ErrorKind::NotFound.into()).and_then(|it| it.outcome_of(id));
+        outcome.unwrap_or_else(|why| {
+            Some(HookOutcome::Deny(format!("[DRY-RUN] Not run, and not recorded: {why}")))
         })
     }
 

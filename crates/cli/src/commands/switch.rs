@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use agent_dryrun::Client;
+use dryrun_clients::Client;
 use dryrun_plan::text::count;
 use dryrun_setup::{Switch, installed_in};
 

@@ -4,7 +4,7 @@ mod read;
 
 use std::str::FromStr;
 
-use agent_dryrun::Client;
+use dryrun_clients::Client;
 use dryrun_plan::Hash;
 use serde::{Deserialize, Serialize};
 

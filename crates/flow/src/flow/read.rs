@@ -1,6 +1,6 @@
 //! A flow's file, and the rules on the order of its steps.
 
-use agent_dryrun::Client;
+use dryrun_clients::Client;
 use toml::de::DeValue;
 
 use super::{Agent, Check, Step, StepKind};

@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
-use agent_dryrun::{Call, Verdict};
+use dryrun_engine::{Call, Verdict};
 use dryrun_plan::journal::Skip;
 use dryrun_plan::review::{Choice, Decision, Part, Review};
 use dryrun_plan::{ActionId, McpTool, Plan, Target, Timestamp};

@@ -11,7 +11,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use agent_dryrun::{Environment, Policy, PolicyError};
+use dryrun_engine::{Environment, Policy, PolicyError};
 use dryrun_plan::{Header, Project, Timestamp};
 
 use file::JournalFile;

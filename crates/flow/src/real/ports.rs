@@ -4,8 +4,8 @@ use std::cell::OnceCell;
 use std::io::{self, BufRead, BufReader, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use agent_dryrun::{Client, Policy};
-use dryrun_mcp::{Servers, Variables};
+use dryrun_engine::{Environment, Policy};
+use dryrun_mcp::Servers;
 use dryrun_plan::apply::{Bash, CallError, Options, Past, Shell, Tools};
 use dryrun_plan::review::{Review, ReviewFile};
 use dryrun_plan::tree::{Disk, TreeMut};
@@ -166,16 +166,6 @@ impl Ports for Real<'_> {
         told: &str,
         on_call: &dyn Fn(Called),
     ) -> Result<Exit, Halt> {
-        // Settings can switch its hooks off without a word. Every other way to start an agent
-        // has such a trial of its own.
-        if agent.is_held && agent.client == Some(Client::Claude) {
-            let trial = self.run_plain(Job::TryHooks(agent.clone()))?;
-            if trial.code != 0 {
-                let why = "Claude Code does not call hooks here, so it was not given its turn";
-                let said = trial.output.trim().lines().last().map(|it| format!(": {it}"));
-                return Err(Halt::failed(format!("{why}{}", said.unwrap_or_default())));
-            }
-        }
         let ended = self.work(Job::Turn(agent.clone()), told, self.stop, on_call)?;
         let (mut output, usage) = report::read(agent.client, &ended.stdout);
         if ended.code != 0 {
@@ -219,7 +209,7 @@ impl Ports for Real<'_> {
         let path = self.plan_path();
         let review = ReviewFile::beside(&path).load()?;
         let options = Options { plan_file: Some(path), review, ..self.policy.apply_options() };
-        let servers = Servers::new(self.project, Variables::from_process()).for_plan(plan);
+        let servers = Servers::new(self.project, Environment::from_process()).for_plan(plan);
         Ok((options, Box::new(World { ports: self, servers })))
     }
 

@@ -12,8 +12,13 @@ use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
-use agent_dryrun::wire::{self, Answer, Request};
-use agent_dryrun::{Call, Client, DryRunHooks, Environment, Mode, Verdict};
+use dryrun_clients::Client;
+use dryrun_clients::host::probe;
+use dryrun_clients::wire::{self, Answer, Request};
+use dryrun_engine::{
+    Call, Destination, Engine, Environment, Event, Judged, Mode, Servers, Verdict,
+};
+use dryrun_mcp::Catalog;
 use dryrun_plan::apply::{Bash, Shell};
 use dryrun_plan::tree::Disk;
 use dryrun_plan::{Header, Plan, Project, ShellKind, Target, record, write_line};
@@ -35,8 +40,6 @@ type Error = Box<dyn std::error::Error>;
 #[derive(Serialize, Deserialize)]
 pub(super) enum Job {
     Turn(Agent),
-    /// Starts a held Claude Code only as far as its first hook. It exits with 0 if that is called.
-    TryHooks(Agent),
     Check(Check),
     Command {
         text: String,
@@ -65,8 +68,6 @@ const ORDER: &str = "order.json";
 const REPORT: &str = "report.json";
 /// An agent's calls so far, one on each line.
 const CALLS: &str = "calls.jsonl";
-/// Is there once the hook has been called at all.
-const HOOKED: &str = "hooked";
 
 impl Desk {
     /// Writes the job down in a new folder inside `folder`.
@@ -118,7 +119,7 @@ pub fn serve(folder: &Path, is_hook: bool) -> io::Result<u8> {
     let environment = Environment::from_process();
     let project = environment.state().map_err(io::Error::other)?.project(order.root.as_path());
     let worker = Worker { folder, environment, project, plan: &order.plan };
-    if let (true, Job::Turn(agent) | Job::TryHooks(agent)) = (is_hook, &order.job) {
+    if let (true, Job::Turn(agent)) = (is_hook, &order.job) {
         return Ok(worker.answer(agent.client.unwrap_or_default())?.give());
     }
 
@@ -157,12 +158,6 @@ impl Worker<'_> {
                 self.hold(*client, command)?
             }
             Job::Turn(agent) => self.rehearse(agent)?,
-            Job::TryHooks(Agent { command, .. }) => {
-                let mut trial = command.clone();
-                trial.insert(1, "--init-only".into());
-                self.hold(Client::Claude, &trial)?;
-                (!self.folder.join(HOOKED).exists()).into()
-            }
             Job::Check(Check { command, network, .. }) => {
                 let options =
                     self.options(&["bash".into(), "-c".into(), command.clone()], *network);
@@ -181,8 +176,7 @@ impl Worker<'_> {
             agent: agent.client.map(rehearsal::Agent),
             ..self.options(&agent.command, agent.network)
         };
-        let hooks = self.hooks();
-        let on_call = |call: &Call| _ = self.note(&hooks, call);
+        let on_call = |it: &Judged| _ = self.note(it.call, it.judgement.verdict);
         let outcome =
             rehearsal::take_turn(&self.environment, &self.project, self.plan, &options, &on_call)?;
         outcome
@@ -205,29 +199,35 @@ impl Worker<'_> {
         if Plan::load(&path).is_ok_and(|plan| plan.actions.is_empty()) {
             record::discard(&path)?;
         }
-        code.map_err(|why| format!("cannot run {:?}: {why}", command[0]).into())
-    }
-
-    fn answer(&self, client: Client) -> io::Result<Answer> {
-        let payload = wire::read_payload()?;
-        File::create(self.folder.join(HOOKED))?;
-        let hooks = self.hooks();
-        if let Ok(Request { event: wire::Event::Before(call), .. }) =
-            Request::parse(client, &payload)
-        {
-            self.note(&hooks, &call)?;
-        }
-        Ok(hooks.answer(client, &payload))
+        code.map_err(|why| match why {
+            rehearsal::Error::HooksInactive(..) => why.into(),
+            _ => format!("cannot run {:?}: {why}", command[0]).into(),
+        })
     }
 
     /// A flow's agent never writes for real, whatever the switch says.
-    fn hooks(&self) -> DryRunHooks {
-        let hooks = DryRunHooks::builder().mode(Mode::DryRun).project(&self.project.root);
-        hooks.plan_file(self.plan_path()).receives_skill_commands().on_dry_run(|_, _, _| {}).build()
+    fn answer(&self, client: Client) -> io::Result<Answer> {
+        probe::bear_witness();
+        let request = match Request::parse(client, &wire::read_payload()?, &self.environment) {
+            Ok(request) => request,
+            Err(answer) => return Ok(answer),
+        };
+        let engine = Engine::new(dryrun_engine::Options {
+            mode: Some(Mode::DryRun),
+            project: Some(self.project.root.clone()),
+            servers: Some(Arc::new(Catalog::Listing)),
+            destination: Destination::File(self.plan_path()),
+            ..request.hook_options(self.environment.clone())
+        });
+        if let Event::Before { call, .. } = &request.event {
+            let described = Catalog::Listing.describe(call, &engine.session(call));
+            let call = described.as_ref().unwrap_or(call);
+            self.note(call, engine.judge(call).map_or(Verdict::Opaque, |it| it.judgement.verdict))?;
+        }
+        Ok(request.answer_held(&engine))
     }
 
-    fn note(&self, hooks: &DryRunHooks, call: &Call) -> io::Result<()> {
-        let verdict = hooks.judge(call).map_or(Verdict::Opaque, |judgement| judgement.verdict);
+    fn note(&self, call: &Call, verdict: Verdict) -> io::Result<()> {
         // Hooks run side by side, so a line goes in one write.
         let mut line = Vec::new();
         write_line(&mut line, &Called::new(call, &self.project.root, verdict))?;

@@ -2,7 +2,8 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use agent_dryrun::{Call, Client, Policy, Verdict};
+use dryrun_clients::Client;
+use dryrun_engine::{Call, Policy, Verdict};
 use dryrun_plan::project::POLICY_FILE;
 use dryrun_plan::review::Choice;
 use dryrun_plan::text::count;
@@ -151,8 +152,8 @@ fn call(table: &mut Table, agent: &Agent, root: &Path) -> Option<ScriptedCall> {
     let mcp = table.get("mcp").and_then(|item| mcp_tool(item, client));
 
     let folder = folder.map_or(root.into(), |folder| folder.under(root));
-    let mut call = Call::new(tool?, input?).in_folder_of_tree(folder);
-    (call.client, call.mcp) = (client, mcp);
+    let call = Call { mcp, is_off_disk: true, ..Call::new(client.protocol(), tool?, input?) };
+    let call = call.in_folder(folder);
     Some(ScriptedCall { call, verdict, writes })
 }
 
@@ -172,7 +173,7 @@ fn mcp_tool(item: Item, client: Client) -> Option<McpTool> {
         item.place.fault("`mcp` takes a server and its tool, as `SERVER/TOOL`");
         return None;
     };
-    Some(McpTool { via: client.name().into(), server: server.into(), tool: tool.into() })
+    Some(McpTool::new(client.name(), server, tool))
 }
 
 fn writes(table: &mut Table, agent: &Agent) -> Option<Files> {

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::Path;
 
-use agent_dryrun::Verdict;
+use dryrun_engine::Verdict;
 use dryrun_plan::compare::{Comparison, Effects};
 use dryrun_plan::text::Visible;
 use dryrun_plan::tree::Memory;

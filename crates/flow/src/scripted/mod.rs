@@ -9,7 +9,7 @@ mod turn;
 
 use std::time::Duration;
 
-use agent_dryrun::Policy;
+use dryrun_engine::Policy;
 use dryrun_plan::tree::Memory;
 use dryrun_plan::{Plan, Timestamp};
 

@@ -6,7 +6,7 @@ use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
-use agent_dryrun::Call;
+use dryrun_engine::{Call, OwnTools};
 use dryrun_plan::apply::{CallError, Options};
 use dryrun_plan::net::{Contents, Entry};
 use dryrun_plan::review::{Choice, Review, Reviewer};
@@ -176,7 +176,7 @@ impl Ports for Scripted<'_> {
             |it: &Mismatch| matches!(it, Mismatch::Verdict { visit: at, .. } if at == visit);
         self.mismatches.borrow_mut().retain(|it| !is_earlier(it));
         for (scripted, call) in answer.calls.iter().zip(1..) {
-            let judgement = self.planner.hooks.judge(&scripted.call)?;
+            let judgement = self.planner.engine.judge(&scripted.call)?.judgement;
             let (found, reason) = (judgement.verdict, judgement.reason);
             if let Some(expected) = scripted.verdict.filter(|expected| *expected != found) {
                 let visit = visit.clone();
@@ -189,13 +189,17 @@ impl Ports for Scripted<'_> {
                 });
             }
             on_call(Called::new(&scripted.call, &self.project.root, found));
-            match agent.is_held {
-                true => self.planner.hold(&scripted.call),
-                false => self.planner.rehearse(scripted)?,
+            if agent.is_held {
+                self.planner.hold(&scripted.call);
+            } else {
+                self.planner.rehearse(scripted)?;
             }
         }
-        let the_run =
-            Call::new("dryrun run", json!({ "command": shell_words::join(&agent.command) }));
+        let the_run = Call::new(
+            &OwnTools,
+            "dryrun run",
+            json!({ "command": shell_words::join(&agent.command) }),
+        );
         self.planner.write(&the_run, &answer.writes)?;
 
         let usage = Usage {

@@ -3,7 +3,10 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use agent_dryrun::{Call, DryRunHooks, Environment, Mode, Policy, Route};
+use dryrun_engine::{
+    Call, Destination, Engine, Environment, Event, Handling, Hold, Judged, Mode, Options, Policy,
+    Route, Workspace,
+};
 use dryrun_plan::record::{InMemory, Recorder};
 use dryrun_plan::tree::Memory;
 use dryrun_plan::{Action, ActionId, Change, Draft, Filtered, HeldCall, Plan, Staged, Target};
@@ -15,9 +18,9 @@ use crate::walk::Halt;
 /// What `~` stands for.
 const HOME: &str = "/home/user";
 
-/// The flow's plan, and the hooks that add to it.
+/// The flow's plan, and the engine that adds to it.
 pub(super) struct Planner<'a> {
-    pub hooks: DryRunHooks,
+    pub engine: Engine,
     recorder: Arc<InMemory>,
     tree: Arc<Memory>,
     root: &'a Path,
@@ -27,16 +30,18 @@ impl<'a> Planner<'a> {
     pub fn new(tree: Arc<Memory>, root: &'a Path, policy: &Policy, plan: Plan) -> Self {
         let recorder = Arc::<InMemory>::default();
         recorder.set_plan(plan);
-        let hooks = DryRunHooks::builder()
-            .mode(Mode::DryRun)
-            .environment(Environment::from_variables(|name| (name == "HOME").then(|| HOME.into())))
-            .policy(policy.clone())
-            .project_in(tree.clone(), root)
-            .recorder(recorder.clone())
-            .receives_skill_commands()
-            .on_dry_run(|_, _, _| {})
-            .build();
-        Self { hooks, recorder, tree, root }
+        let engine = Engine::new(Options {
+            mode: Some(Mode::DryRun),
+            environment: Some(Environment::from_variables(|it| {
+                (it == "HOME").then(|| HOME.into())
+            })),
+            policy: Some(policy.clone()),
+            project: Some(root.into()),
+            tree: Some(tree.clone()),
+            destination: Destination::Custom(recorder.clone()),
+            ..Options::default()
+        });
+        Self { engine, recorder, tree, root }
     }
 
     pub fn plan(&self) -> Plan {
@@ -50,29 +55,17 @@ impl<'a> Planner<'a> {
     /// Treats the call as hold mode does.
     pub fn hold(&self, call: &Call) {
         // A scripted agent has no use for the answer.
-        let _ = self.hooks.decide(call);
+        let _ = self.engine.handle_now(&Event::before(call.clone()), &mut Hold);
     }
 
-    /// Treats the call as a rehearsal does. What would run in the view changes what the answer
-    /// says or, failing that, what the hook can work out.
+    /// Treats the call as a rehearsal does.
     pub fn rehearse(&self, ScriptedCall { call, writes, .. }: &ScriptedCall) -> Result<(), Halt> {
-        let work_out =
-            || self.on_view(|view, first_id| self.hooks.changes_on(call, &view, first_id));
-        match (self.on_view(|view, _| self.hooks.route_on(call, &view))??, writes) {
-            (Route::Read | Route::Mixed, _) => Ok(()),
-            (Route::Hold, _) => {
-                self.hold(call);
-                Ok(())
-            }
-            (_, Some(files)) => self.write(call, files),
-            (Route::File(_), None) => self.record(call, work_out()?),
-            (Route::Shell { .. }, None) => {
-                let mut changes = work_out()?;
-                // A view throws away what is written outside the project.
-                changes.retain(|it| it.is_file_action() && !it.touched().any(Target::is_outside));
-                self.record(call, changes)
-            }
+        let mut view = ScriptedView { planner: self, writes: writes.as_ref(), outcome: Ok(()) };
+        if self.engine.handle_now(&Event::before(call.clone()), &mut view).decision.runs() {
+            let after = Event::After { call: call.clone(), output: String::new() };
+            let _ = self.engine.handle_now(&after, &mut view);
         }
+        view.outcome
     }
 
     /// Records that `call` has changed these files in the view.
@@ -80,7 +73,7 @@ impl<'a> Planner<'a> {
         let changes = self.on_view(|view, first_id| {
             let mut draft = Draft::new(view, 0, first_id).unbounded();
             files.plan_in(&mut draft).map(|()| draft.changes().into())
-        })?;
+        });
         let changes = changes.map_err(|why| {
             super::ports::unscripted(format!("its `writes` cannot happen to the tree: {why}"))
         })?;
@@ -88,10 +81,10 @@ impl<'a> Planner<'a> {
     }
 
     /// Shows `look` the tree as a view has it, where no held command has run, and the next id.
-    fn on_view<T>(&self, look: impl FnOnce(Staged, ActionId) -> T) -> Result<T, Halt> {
-        let plan = self.recorder.open(self.root, "")?;
+    fn on_view<T>(&self, look: impl FnOnce(Staged, ActionId) -> T) -> T {
+        let plan = self.recorder.open(self.root, "").expect("a plan in memory always opens");
         let history = Filtered { history: &*plan, keeps: |it: &Action| it.change.is_file_action() };
-        Ok(look(Staged::new(self.root, &*self.tree, &history), plan.last_ids().1 + 1))
+        look(Staged::new(self.root, &*self.tree, &history), plan.last_ids().1 + 1)
     }
 
     fn record(&self, call: &Call, changes: Vec<Change>) -> Result<(), Halt> {
@@ -117,5 +110,44 @@ impl<'a> Planner<'a> {
         let action =
             |(change, id)| Arc::new(Action::new(id, last_call + 1, reason.clone(), change));
         Ok(plan.append(held, changes.into_iter().zip(last_action + 1..).map(action).collect())?)
+    }
+}
+
+/// A view in which nothing really runs. A call changes what its answer says or, failing that, what
+/// the engine can work out.
+struct ScriptedView<'a> {
+    planner: &'a Planner<'a>,
+    writes: Option<&'a Files>,
+    outcome: Result<(), Halt>,
+}
+
+impl Workspace for ScriptedView<'_> {
+    fn start(&mut self, _: &Call) -> Option<String> {
+        None
+    }
+
+    fn with_files<T>(&self, _: &Staged, look: impl FnOnce(&Staged) -> T) -> T {
+        self.planner.on_view(|view, _| look(&view))
+    }
+
+    fn before_call(&mut self, call: &Judged) -> Handling {
+        self.planner.on_view(|view, _| call.route_on(&view)).handling()
+    }
+
+    fn after_call(&mut self, judged: &Judged, _: &str) -> Option<String> {
+        let (planner, call) = (self.planner, judged.call);
+        let work_out = || planner.on_view(|view, first_id| judged.changes_on(&view, first_id));
+        self.outcome = match (planner.on_view(|view, _| judged.route_on(&view)), self.writes) {
+            (Route::File(_) | Route::Shell { .. }, Some(files)) => planner.write(call, files),
+            (Route::File(_), None) => planner.record(call, work_out()),
+            (Route::Shell { is_read: false, .. }, None) => {
+                let mut changes = work_out();
+                // A view throws away what is written outside the project.
+                changes.retain(|it| it.is_file_action() && !it.touched().any(Target::is_outside));
+                planner.record(call, changes)
+            }
+            _ => Ok(()),
+        };
+        None
     }
 }

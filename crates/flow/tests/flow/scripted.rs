@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use agent_dryrun::Policy;
+use dryrun_engine::Policy;
 use dryrun_flow::{Cancel, Ending};
 
 use super::*;

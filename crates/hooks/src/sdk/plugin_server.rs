@@ -5,12 +5,13 @@ use std::path::Path;
 use std::sync::Arc;
 use std::thread;
 
+use dryrun_clients::claude::sdk::Payload;
+use dryrun_clients::claude::write_plugin;
+use dryrun_clients::wire::MAX_PAYLOAD_BYTES;
 use serde_json::json;
 use tiny_http::{Response, Server};
 
-use super::reply::Payload;
-use crate::wire::MAX_PAYLOAD_BYTES;
-use crate::{DryRunHooks, claude};
+use crate::DryRunHooks;
 
 /// Answers the plugin until it is dropped.
 pub(super) struct PluginServer(Arc<Server>);
@@ -20,7 +21,7 @@ impl PluginServer {
     pub fn start(hooks: DryRunHooks, folder: &Path) -> io::Result<Self> {
         let socket = folder.join("socket");
         let server = Arc::new(Server::http_unix(&socket).map_err(io::Error::other)?);
-        claude::write_plugin(folder, &json!(socket.to_string_lossy()))?;
+        write_plugin(folder, &json!(socket.to_string_lossy()))?;
         let (requests, runtime) = (server.clone(), tokio::runtime::Handle::try_current());
         thread::Builder::new().name("dryrun-plugin".into()).spawn(move || {
             // An async callback may well use the timers and sockets of the caller's runtime.
@@ -28,7 +29,8 @@ impl PluginServer {
             for mut request in requests.incoming_requests() {
                 let body = BufReader::new(request.as_reader().take(MAX_PAYLOAD_BYTES as u64));
                 let payload = serde_json::from_reader::<_, Payload>(body).ok();
-                let result = payload.and_then(|it| it.better_result(&hooks, hooks.conversation()));
+                let result =
+                    payload.and_then(|it| it.better_result(&hooks.engine, &hooks.conversation));
                 let text = result.map(|it| it.to_string()).unwrap_or_default();
                 let _ = request.respond(Response::from_string(text));
             }

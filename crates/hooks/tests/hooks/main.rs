@@ -9,7 +9,6 @@ mod previews;
 mod rig;
 #[cfg(feature = "claude-agent-sdk")]
 mod rust_sdk;
-mod session;
 
 use std::path::{Path, PathBuf};
 

@@ -4,6 +4,7 @@
 
 use std::collections::HashMap;
 
+use dryrun_clients::host::servers::read_only_hint;
 use serde_json::{Value, json};
 
 use super::message::ToolCall;
@@ -67,7 +68,8 @@ impl Hints {
     pub fn take_page(&mut self, response: &Value) -> Option<Value> {
         let mut listing = self.listing.take().filter(|it| it.requests < MAX_REQUESTS)?;
         for tool in response["result"]["tools"].as_array()? {
-            let hint = tool["annotations"]["readOnlyHint"].as_bool();
+            let mark = |name| tool["annotations"][name].as_bool();
+            let hint = read_only_hint(mark("readOnlyHint"), mark("destructiveHint"));
             let known = self.tools.entry(tool["name"].as_str()?.into()).or_insert(hint);
             if *known != hint {
                 *known = Some(false);

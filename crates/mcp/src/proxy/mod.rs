@@ -17,9 +17,10 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use dryrun_clients::host::process::{end_within, wait_within};
+use dryrun_engine::Variables;
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::variables::Variables;
 use gate::Gate;
 use relay::{Line, Relay};
 
@@ -194,15 +195,9 @@ fn write_line(sink: &mut impl Write, line: &[u8]) -> io::Result<()> {
 
 /// Waits for a server whose input is closed, and ends it if it stays.
 fn end(child: &mut Child) -> io::Result<ExitStatus> {
-    for signal in [Signal::TERM, Signal::KILL] {
-        let since = Instant::now();
-        while since.elapsed() < GRACE {
-            if let Some(status) = child.try_wait()? {
-                return Ok(status);
-            }
-            thread::sleep(Duration::from_millis(5));
-        }
-        kill_process(Pid::from_child(child), signal)?;
+    if let Some(status) = wait_within(child, GRACE)? {
+        return Ok(status);
     }
-    child.wait()
+    kill_process(Pid::from_child(child), Signal::TERM)?;
+    end_within(child, GRACE)?.map_or_else(|| child.wait(), Ok)
 }

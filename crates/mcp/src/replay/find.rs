@@ -2,24 +2,27 @@
 
 use std::path::PathBuf;
 
+use dryrun_clients::Client;
+use dryrun_clients::host::servers::{
+    Launch, Listing, Setting, Unreadable, Unusable, fitting, settings_of, strip_name,
+};
+use dryrun_engine::Session;
 use dryrun_plan::{McpTool, Project};
 
-use crate::VIA_PROXY;
-use crate::launch::Launch;
 use crate::note::Note;
-use crate::settings::{Client, Setting, Unreadable, Unusable};
-use crate::variables::Variables;
 use crate::wrapped::{self, Wrapped};
+use crate::{IN_CLIENT, VIA_PROXY};
 
 /// Where a held call goes.
+#[derive(Clone)]
 pub(super) struct Found {
-    /// The server's name in `file`.
+    /// The server's name.
     pub server: String,
-    pub file: PathBuf,
-    pub launch: Launch,
-    tool: String,
+    /// `None` if only the client has it.
+    pub setting: Option<Setting>,
     /// The client whose spelling `tool` is. A proxy has the server's own.
-    speller: Option<Client>,
+    pub client: Option<Client>,
+    tool: String,
 }
 
 /// Why a held call leads to no one tool.
@@ -29,10 +32,16 @@ pub(super) enum Lost {
     UnknownClient(String),
     #[error(transparent)]
     Unreadable(#[from] Unreadable),
-    #[error("{}'s settings have no server `{}`", .0.title(), .1)]
+    #[error("{0}'s settings have no server `{1}`")]
     NoServer(Client, String),
     #[error("no client's settings have the proxy `{0}`, and it left no note in this state folder")]
     NoProxy(String),
+    #[error("its server `{0}` was in no settings that dryrun can read when the call was held")]
+    Unseen(String),
+    #[error(
+        "the server {0} is not the one that it was held for: its setting or a variable in that differs"
+    )]
+    Another(String),
     #[error("it could mean any of {0}")]
     Ambiguous(String),
     #[error("the server `{server}` in {} cannot be used: {why}", file.display())]
@@ -43,34 +52,38 @@ pub(super) enum Lost {
     NoTool { server: String, tool: String },
 }
 
-pub(super) fn find(
-    held: &McpTool,
-    project: &Project,
-    variables: &Variables,
-) -> Result<Found, Lost> {
+pub(super) fn find(held: &McpTool, project: &Project, session: &Session) -> Result<Found, Lost> {
     if held.via == VIA_PROXY {
-        return behind_proxy(held, project, variables);
+        return behind_proxy(held, project, session);
     }
-    let client = Client::ALL.into_iter().find(|client| client.via() == held.via);
-    let client = client.ok_or_else(|| Lost::UnknownClient(held.via.clone()))?;
-    // A server's name may have `__` in it, so the hook cannot know where it ends.
-    let both = format!("{}__{}", held.server, held.tool);
-    let tool_on = |setting: &Setting| client.strip_name(&both, &setting.name)?.strip_prefix("__");
-    let mut settings = client.settings(&project.root, variables)?;
-    settings.retain(|setting| tool_on(setting).is_some());
-    let setting = only(settings, describe)?.ok_or(Lost::NoServer(client, held.server.clone()))?;
-    let tool = tool_on(&setting).unwrap_or(&held.tool).into();
-    Found::new(setting, tool, Some(client))
+    let client: Client = held.via.parse().map_err(|_| Lost::UnknownClient(held.via.clone()))?;
+    match held.identity.as_deref() {
+        Some(McpTool::UNSEEN) => return Err(Lost::Unseen(held.server.clone())),
+        Some(identity) if identity.starts_with(IN_CLIENT) => {
+            let (server, tool) = (held.server.clone(), held.tool.clone());
+            return Ok(Found { server, setting: None, client: Some(client), tool });
+        }
+        _ => {}
+    }
+    let settings = fitting(client.host(), settings_of(client.host(), session)?, held);
+    let (setting, tool) =
+        only(settings, |it| describe(&it.0))?.ok_or(Lost::NoServer(client, held.server.clone()))?;
+    let found = Found::new(setting.clone(), tool, Some(client))?;
+    if held.identity.as_ref().is_some_and(|identity| *identity != setting.identity) {
+        return Err(Lost::Another(describe(&setting)));
+    }
+    Ok(found)
 }
 
 /// The settings come first, because they have the server's variables and the note does not.
-fn behind_proxy(held: &McpTool, project: &Project, variables: &Variables) -> Result<Found, Lost> {
+fn behind_proxy(held: &McpTool, project: &Project, session: &Session) -> Result<Found, Lost> {
+    let variables = &session.environment.variables;
     let file = Note::path(project, &held.server);
     let note = Note::load(project, &held.server)
         .map_err(|error| Unreadable { file: file.clone(), why: error.to_string() })?;
     let (mut settings, mut unreadable) = (Vec::new(), None);
     for client in Client::ALL {
-        match client.settings(&project.root, variables) {
+        match settings_of(client.host(), session) {
             Ok(all) => settings.extend(all.into_iter().filter(|it| starts_proxy(it, &held.server))),
             Err(error) => unreadable = Some(error),
         }
@@ -85,11 +98,12 @@ fn behind_proxy(held: &McpTool, project: &Project, variables: &Variables) -> Res
     settings.dedup_by(|a, b| a.launch == b.launch);
 
     let folder = note_of_unnamed.map(|note| note.folder.clone());
-    let setting = match (only(settings, describe)?, note) {
+    let mut setting = match (only(settings, describe)?, note) {
         (Some(setting), _) => setting,
         (None, Some(note)) if note.unmet_by(variables).is_empty() => {
             let launch = Ok(Launch::Stdio(note.into_program()));
-            Setting { name: held.server.clone(), file, launch }
+            let (identity, entry) = Default::default();
+            Setting { name: held.server.clone(), file, launch, identity, entry }
         }
         (None, _) if let Some(error) = unreadable => return Err(error.into()),
         (None, Some(note)) => {
@@ -97,12 +111,12 @@ fn behind_proxy(held: &McpTool, project: &Project, variables: &Variables) -> Res
         }
         (None, None) => return Err(Lost::NoProxy(held.server.clone())),
     };
-    let mut found = Found::new(setting, held.tool.clone(), None)?;
     // The client may have been started below the project's root.
-    if let (Launch::Stdio(program), Some(folder)) = (&mut found.launch, folder) {
+    if let (Ok(Launch::Stdio(program)), Some(folder)) = (&mut setting.launch, folder) {
+        *program = wrapped::unwrap(program.clone());
         program.folder = folder;
     }
-    Ok(found)
+    Found::new(setting, held.tool.clone(), None)
 }
 
 /// How many variables `setting` sets, if the proxy that left `note` had them all.
@@ -121,23 +135,33 @@ fn starts_proxy(setting: &Setting, name: &str) -> bool {
 }
 
 impl Found {
-    fn new(setting: Setting, tool: String, speller: Option<Client>) -> Result<Self, Lost> {
-        let Setting { name: server, file, launch } = setting;
-        let launch = match launch {
-            Ok(Launch::Stdio(program)) => Launch::Stdio(wrapped::unwrap(program)),
-            Ok(http) => http,
-            Err(why) => return Err(Lost::Unusable { server, file, why }),
-        };
-        Ok(Self { server, file, launch, tool, speller })
+    fn new(setting: Setting, tool: String, client: Option<Client>) -> Result<Self, Lost> {
+        let server = setting.name.clone();
+        match setting.launch {
+            // The client may speak it.
+            Ok(_) | Err(Unusable::Transport(_)) => {
+                Ok(Self { server, setting: Some(setting), client, tool })
+            }
+            Err(why) => Err(Lost::Unusable { server, file: setting.file, why }),
+        }
     }
 
-    /// The one of the server's `tools` that the call is for.
-    pub fn tool_among(&self, tools: &[String]) -> Result<String, Lost> {
-        let is_meant = |name: &&String| match self.speller {
-            Some(client) => client.strip_name(&self.tool, name) == Some(""),
+    pub fn is_same_server(&self, other: &Self) -> bool {
+        let launch = |it: &Self| it.setting.as_ref().and_then(|it| it.launch.clone().ok());
+        launch(self) == launch(other) && (launch(self).is_some() || self.server == other.server)
+    }
+
+    /// The tool that `held` is for, on the server that has given `listing`.
+    pub fn tool_in(&self, listing: &Listing, held: &McpTool) -> Result<String, Lost> {
+        let identity = listing.identity.as_ref().map(|it| format!("{IN_CLIENT}{it}"));
+        if self.setting.is_none() && identity != held.identity {
+            return Err(Lost::Another(format!("`{}`", self.server)));
+        }
+        let is_meant = |name: &&String| match self.client {
+            Some(client) => strip_name(client.host(), &self.tool, name) == Some(""),
             None => **name == self.tool,
         };
-        let meant = only(tools.iter().filter(is_meant).collect(), |name| format!("`{name}`"))?;
+        let meant = only(listing.tools.keys().filter(is_meant).collect(), |it| format!("`{it}`"))?;
         meant.cloned().ok_or(Lost::NoTool { server: self.server.clone(), tool: self.tool.clone() })
     }
 }

@@ -1,22 +1,23 @@
 //! Making held calls.
 
-mod connection;
-mod failure;
 mod find;
-mod transport;
 
 use std::cell::RefCell;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
+use dryrun_clients::host::servers::Connection;
+use dryrun_engine::{ClientArguments, Environment, Session};
 use dryrun_plan::apply::{CallError, Tools};
 use dryrun_plan::tree::Disk;
 use dryrun_plan::{Fingerprint, McpTool, Plan, Project};
 use serde_json::Value;
 
-use crate::launch::Launch;
-use crate::variables::Variables;
-use connection::Connection;
+use crate::connection;
 use find::Found;
+
+/// Long enough for `npx` to fetch a server first.
+const START_TIME: Duration = Duration::from_secs(120);
 
 /// The MCP servers of one apply.
 ///
@@ -25,18 +26,16 @@ use find::Found;
 /// thread of an async runtime.
 pub struct Servers<'a> {
     project: &'a Project,
-    variables: Variables,
+    environment: Environment,
     plan: Option<&'a Plan>,
     servers: RefCell<Vec<Server>>,
     routes: RefCell<Vec<Route>>,
 }
 
 struct Server {
-    name: String,
-    file: PathBuf,
-    launch: Launch,
+    found: Found,
     /// A failure is kept too, so that a hundred calls do not wait for it a hundred times.
-    connection: Result<Connection, String>,
+    connection: Result<Box<dyn Connection>, String>,
 }
 
 /// Where the calls to one held tool go.
@@ -49,9 +48,9 @@ struct Route {
 
 impl<'a> Servers<'a> {
     /// The servers that the clients have in `project`. Nothing is read or started yet.
-    pub fn new(project: &'a Project, variables: Variables) -> Self {
+    pub fn new(project: &'a Project, environment: Environment) -> Self {
         let (servers, routes) = Default::default();
-        Self { project, variables, plan: None, servers, routes }
+        Self { project, environment, plan: None, servers, routes }
     }
 
     /// Starts nothing from a settings file that an earlier apply of `plan` has written.
@@ -60,35 +59,52 @@ impl<'a> Servers<'a> {
         Self { plan: Some(plan), ..self }
     }
 
-    /// The name of each server that is ready, with the file that it was found in.
-    pub fn ready(&self) -> Vec<(String, PathBuf)> {
+    /// The name of each server that is ready, with the file that it was found in, unless its client
+    /// has it from elsewhere.
+    pub fn ready(&self) -> Vec<(String, Option<PathBuf>)> {
         let servers = self.servers.borrow();
-        let ready = servers.iter().filter(|server| server.connection.is_ok());
-        ready.map(|server| (server.name.clone(), server.file.clone())).collect()
+        let ready = servers.iter().filter(|server| server.connection.is_ok()).map(|it| &it.found);
+        ready.map(|it| (it.server.clone(), it.setting.as_ref().map(|it| it.file.clone()))).collect()
+    }
+
+    /// Why a call to `held` cannot be made, as far as that shows without starting any server.
+    pub fn obstacle(&self, held: &McpTool) -> Option<String> {
+        self.find(held).err()
+    }
+
+    fn find(&self, held: &McpTool) -> Result<Found, String> {
+        let found = find::find(held, self.project, &self.session()).map_err(|it| it.to_string())?;
+        match found.setting.as_ref().filter(|it| self.is_written_by_plan(&it.file)) {
+            Some(it) => Err(format!("this plan itself wrote its server's {}", it.file.display())),
+            None => Ok(found),
+        }
     }
 
     fn route(&self, held: &McpTool) -> Result<Route, String> {
-        let found = find::find(held, self.project, &self.variables).map_err(|it| it.to_string())?;
-        if self.is_written_by_plan(&found.file) {
-            return Err(format!("this plan itself wrote its server's {}", found.file.display()));
-        }
+        let found = self.find(held)?;
         let server = self.start(&found);
         let servers = self.servers.borrow();
         let connection = (servers[server].connection.as_ref())
             .map_err(|why| format!("cannot reach the server `{}`: {why}", found.server))?;
-        let tool = found.tool_among(connection.tools()).map_err(|it| it.to_string())?;
+        let tool = found.tool_in(connection.listing(), held).map_err(|it| it.to_string())?;
         Ok(Route { held: held.clone(), server, tool })
     }
 
     /// The index of the server, which is started unless it was before.
-    fn start(&self, Found { server: name, file, launch, .. }: &Found) -> usize {
+    fn start(&self, found: &Found) -> usize {
         let mut servers = self.servers.borrow_mut();
-        servers.iter().position(|server| server.launch == *launch).unwrap_or_else(|| {
-            let connection = Connection::open(launch, &self.variables);
-            let (name, file, launch) = (name.clone(), file.clone(), launch.clone());
-            servers.push(Server { name, file, launch, connection });
+        servers.iter().position(|server| server.found.is_same_server(found)).unwrap_or_else(|| {
+            let Found { server, setting, client, .. } = found;
+            let connection =
+                connection::open(*client, server, setting.as_ref(), &self.session(), START_TIME);
+            servers.push(Server { found: found.clone(), connection });
             servers.len() - 1
         })
+    }
+
+    fn session(&self) -> Session<'_> {
+        const NONE: &ClientArguments = &ClientArguments::Given(Vec::new());
+        Session { root: &self.project.root, environment: &self.environment, arguments: NONE }
     }
 
     fn is_written_by_plan(&self, file: &Path) -> bool {

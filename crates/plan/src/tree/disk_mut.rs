@@ -22,6 +22,22 @@ impl Drop for Lock {
     }
 }
 
+/// Gives the file at `path` this content in one step, durably. It keeps its mode. A new one gets
+/// `new_mode`, less the umask.
+pub fn write_atomically(path: &Path, content: &[u8], new_mode: u32) -> io::Result<()> {
+    let folder = path.parent().unwrap_or(path);
+    let old = fs::metadata(path).ok().map(|found| found.permissions());
+    let mode = old.clone().unwrap_or(Permissions::from_mode(new_mode));
+    let mut file = tempfile::Builder::new().permissions(mode).tempfile_in(folder)?;
+    file.write_all(content)?;
+    if let Some(mode) = old {
+        file.as_file().set_permissions(mode)?;
+    }
+    file.as_file().sync_all()?;
+    file.persist(path)?;
+    File::open(folder)?.sync_all()
+}
+
 impl TreeMut for Disk {
     fn write_new(&self, path: &Path, content: &[u8]) -> io::Result<()> {
         let file = private().create_new(true).open(path);

@@ -13,6 +13,7 @@ use std::path::{Path, PathBuf};
 
 pub use disk::Disk;
 pub use disk::failed_to;
+pub use disk_mut::write_atomically;
 pub use listing::{Listing, rebase, remove_all};
 pub use memory::{Memory, Node};
 

@@ -1,37 +1,56 @@
 //! This program inside a view, where it is the agent's hook.
 
-use std::fs::File;
 use std::io::{self, Write};
 use std::net::Shutdown;
 use std::ops::Range;
 use std::os::unix::net::UnixStream;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::thread;
 use std::time::Duration;
 
-use agent_dryrun::wire::{Answer, Event, Request, read_payload};
-use agent_dryrun::{Client, Decision, DryRunHooks, Route};
-use dryrun_view::{CONFINED, INSIDE, PROGRAM, SOCKET};
+use dryrun_clients::host::launch::{FORWARD, UNCONFINED};
+use dryrun_clients::host::probe;
+use dryrun_clients::wire::{Answer, read_payload};
+use dryrun_engine::{Environment, Session};
+use dryrun_mcp::Question;
+use dryrun_view::{INSIDE, PROGRAM, SOCKET};
+use serde::{Deserialize, Serialize};
 
 use super::notice;
 use super::stand_in::StandIn;
 
-/// The argument with which the run's own hook is called.
-pub(super) const FORWARD: &str = "ask-the-run";
-
-/// The same, for a hook that only the stand-in shell answers. Any other shell fails on it.
-pub(super) const THROUGH_STAND_IN: &str = "ask-the-run-through-its-shell";
-
-/// The first byte of a message to the supervisor: a hook's payload, or a shell's script or call id.
+/// The first byte of a message to the supervisor. A hook's payload follows.
 pub(super) const FROM_HOOK: u8 = b'H';
+/// A [`Question`] follows, with the list that answers it.
+pub(super) const LISTED: u8 = b'L';
+/// A shell follows that is to be confined.
 pub(super) const FROM_SHELL: u8 = b'S';
+/// A command was started in a shell that is not confined.
+pub(super) const FROM_GUARD: u8 = b'G';
 
 /// How long a hook waits before it asks again, at first and at most.
 const PAUSES: Range<Duration> = Duration::from_millis(4)..Duration::from_millis(250);
 
+/// What the supervisor tells a hook to do.
+#[derive(Serialize, Deserialize)]
+pub(super) enum Order {
+    /// Give the client this.
+    Answer(Answer),
+    /// Ask again, since an SDK program's own hooks have not answered. No other call waits meanwhile.
+    Wait,
+    /// List a server's tools, from this project, and ask again. What the server writes as it starts
+    /// must land in the view.
+    List(Box<Question>, PathBuf),
+}
+
 /// Whether this process is in a rehearsal's view.
 pub fn is_inside() -> bool {
     Path::new(INSIDE).exists()
+}
+
+/// Whether this process is beside an agent in a view, whose calls the run's own hook answers.
+pub fn has_run_hook() -> bool {
+    Path::new(SOCKET).exists()
 }
 
 /// If this process was started to be a view's helper, hook or shell, does that job and returns
@@ -42,55 +61,40 @@ pub fn serve_if_asked() -> Option<u8> {
         return Some(shell.serve());
     }
     let mut arguments = std::env::args_os();
-    (arguments.next()? == PROGRAM && arguments.next()? == FORWARD).then(serve_hook)
+    match (arguments.next()? == PROGRAM, arguments.next()?.to_str()?) {
+        (true, FORWARD) => Some(serve_hook()),
+        (true, UNCONFINED) => {
+            let _ = ask(FROM_GUARD, &[]);
+            Some(Answer::Block(notice::UNCONFINED.into()).give())
+        }
+        _ => None,
+    }
 }
 
 /// Passes a payload on to the run, and its answer back.
 pub(super) fn serve_hook() -> u8 {
+    probe::bear_witness();
     forward()
         .unwrap_or_else(|why| Answer::failed(&format!("the run does not answer: {why}")))
         .give()
 }
 
-/// What a hook that the user has installed answers inside a view. `None` outside any.
-///
-/// Beside the run's own hook it says nothing. An agent that some command has started is confined
-/// with that command, so all that is left to do is to stop its changes to the outside.
-pub fn inside_answer(hooks: &DryRunHooks, client: Client, payload: &[u8]) -> Option<Answer> {
-    if !is_inside() {
-        return None;
-    }
-    let request = match Request::parse(client, payload) {
-        _ if Path::new(SOCKET).exists() => return Some(Answer::Silence),
-        Ok(request) => request,
-        Err(answer) => return Some(answer),
-    };
-    Some(match &request.event {
-        Event::Before(call)
-            if !matches!(
-                hooks.route(call),
-                Ok(Route::Read | Route::File(_) | Route::Shell { .. })
-            ) =>
-        {
-            request.answer(Decision::TurnDown { message: notice::NOT_THE_RUNS_AGENT.into() })
-        }
-        _ => Answer::Silence,
-    })
-}
-
 fn forward() -> io::Result<Answer> {
-    // The client puts this file ahead of every command, in whatever shell it ends up using.
-    if let Some(file) = std::env::var_os("CLAUDE_ENV_FILE") {
-        let guard =
-            format!("[ -e {CONFINED} ] || {{ echo '{}' >&2; exit 126; }}", notice::UNCONFINED);
-        writeln!(File::options().create(true).append(true).open(file)?, "{guard}")?;
-    }
-    let payload = read_payload()?;
-    let mut pause = PAUSES.start;
+    let (payload, mut pause) = (read_payload()?, PAUSES.start);
+    let mut has_listed = false;
     loop {
         match serde_json::from_str(&io::read_to_string(ask(FROM_HOOK, &payload)?)?)? {
-            Some(answer) => return Ok(answer),
-            None => thread::sleep(pause),
+            Order::Answer(answer) => return Ok(answer),
+            Order::Wait => thread::sleep(pause),
+            Order::List(..) if has_listed => {
+                return Err(io::Error::other("it cannot keep a server's list of tools"));
+            }
+            Order::List(question, root) => {
+                let (environment, arguments) = (&Environment::from_process(), &Default::default());
+                let listing = question.list(&Session { root: &root, environment, arguments });
+                io::read_to_string(ask(LISTED, &serde_json::to_vec(&(question, listing))?)?)?;
+                has_listed = true;
+            }
         }
         pause = (pause * 2).min(PAUSES.end);
     }

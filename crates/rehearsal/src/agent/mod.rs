@@ -1,26 +1,25 @@
 //! An agent in a view: starting it with the hooks, and answering them.
 
-mod claude;
-mod codex;
-mod gemini;
 mod inside;
-mod launched;
 mod notice;
 mod own_server;
 mod stand_in;
 mod supervisor;
+mod workspace;
 
 use std::ffi::{OsStr, OsString};
+use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 
-use agent_dryrun::{Client, Environment};
+use dryrun_clients::Client;
+use dryrun_clients::host::launch::{Hook, Launched, Start, all_shells};
+use dryrun_clients::host::probe;
+use dryrun_engine::Environment;
+use dryrun_view::{Launch, Spec};
 
-pub use inside::{inside_answer, is_inside, serve_if_asked};
-use launched::Launched;
-pub(crate) use supervisor::supervise;
+pub use inside::{has_run_hook, is_inside, serve_if_asked};
+pub(crate) use supervisor::Supervisor;
 
-use crate::layout::Layout;
-use crate::session::Session;
 use crate::{Error, Options};
 
 /// An agent to rehearse, by its client.
@@ -42,11 +41,8 @@ impl Agent {
         folder: &Path,
     ) -> Result<u8, Error> {
         let program = std::env::current_exe()?;
-        let hook = format!(
-            "{} hook --agent {}",
-            shell_words::quote(&program.to_string_lossy()),
-            self.0.name()
-        );
+        let hook =
+            shell_words::join([&*program.to_string_lossy(), "hook", "--agent", self.0.name()]);
         self.run_hooked(environment, command, folder, &hook)
     }
 
@@ -58,28 +54,34 @@ impl Agent {
         folder: &Path,
         hook: &str,
     ) -> Result<u8, Error> {
-        let launched = match self.0 {
-            Client::Claude => claude::held(environment, command, folder, hook)?,
-            Client::Codex => codex::held(command, folder, hook)?,
-            Client::Gemini => gemini::held(environment, command, folder, hook)?,
-        };
-        Ok(launched.run(folder)?)
+        let launched =
+            self.launch(&Start { command, folder, environment, hook: Hook::Command(hook) })?;
+        let status = launched.process(folder).env_remove("AGENT_DRY_RUN").status()?;
+        Ok(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8)
     }
 
-    /// Gets the agent ready to start, and makes sure that it would call the hooks.
+    /// Gets the agent ready to start in the view that `spec` describes, and adds it to that.
     pub(crate) fn prepare(
         self,
         environment: &Environment,
-        layout: &Layout,
-        session: &Session,
         options: &Options,
+        spec: &mut Spec,
     ) -> Result<Launched, Error> {
-        let launched = match self.0 {
-            Client::Claude => claude::in_view(environment, options)?,
-            Client::Codex => codex::in_view(environment, options)?,
-            Client::Gemini => gemini::in_view(environment, options)?,
-        };
-        launched.try_hooks(layout, session, options)?;
+        let Options { command, folder, .. } = options;
+        let launched = self.launch(&Start { command, folder, environment, hook: Hook::InView })?;
+        spec.launch = Launch::Agent;
+        spec.command.clone_from(&launched.command);
+        spec.own_state.clone_from(&launched.own_state);
+        spec.shared_state.clone_from(&launched.shared_state);
+        if self.0.host().shells().are_covered {
+            spec.shells = all_shells();
+        }
+        Ok(launched)
+    }
+
+    fn launch(self, start: &Start) -> Result<Launched, Error> {
+        let launched = self.0.host().launch(start)?;
+        probe::ensure_hook_is_called(self.0.host(), start)?;
         Ok(launched)
     }
 }

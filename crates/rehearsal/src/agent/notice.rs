@@ -16,24 +16,10 @@ pub const SESSION_START: &str = "This session is a rehearsal. You work on a copy
     recorded for later. Do not retry it, work around it or invent its result. When you finish, say \
     that the changes are planned, not made.";
 
-pub const SPLIT: &str = "[DRY-RUN] Not run and not recorded: this command changes things both in the \
-    rehearsal and outside it. Split it, and send the part that changes the outside, such as \
-    `git push`, as a call of its own.";
-
-pub const NOT_THE_RUNS_AGENT: &str = "[DRY-RUN] Not run, and it could NOT be recorded: it would \
-    change the outside, and you were started by a command inside a rehearsal. Tell the user.";
-
-pub const NO_WORKTREE: &str = "[DRY-RUN] Not run and not recorded: a rehearsal cannot move to another \
-    worktree. You are still in the same folder. It is a copy already, so do the work here.";
-
 pub const UNCONFINED: &str = "[DRY-RUN] Not run: this shell is not confined to the rehearsal.";
 
 pub const NOT_CONFINING: &str =
-    "Claude Code does not run its commands through the shell that confines them";
-
-pub fn unrecorded(why: &dyn std::fmt::Display) -> String {
-    format!("[DRY-RUN] Not run, and it could NOT be recorded: {why}. Stop and tell the user.")
-}
+    "its client does not run its commands through the shell that confines them";
 
 pub fn changed(actions: &[Arc<Action>]) -> Option<String> {
     let entries = Net::of(actions).entries.into_iter().filter(|it| {

@@ -6,14 +6,15 @@ use std::os::unix::process::{CommandExt, parent_id};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use agent_dryrun::FAIL_CLOSED;
-use agent_dryrun::wire::Answer;
-use dryrun_view::{CONFINED, Confinement, INSIDE, PROGRAM, SHELLS, STAND_IN};
+use dryrun_clients::Client;
+use dryrun_clients::host::launch::{
+    FORWARD, Shell, THROUGH_STAND_IN, all_shells, real_bash, search_path,
+};
+use dryrun_clients::host::{FAIL_CLOSED, is_ours};
+use dryrun_clients::wire::Answer;
+use dryrun_view::{CONFINED, Confinement, PROGRAM, SHELLS, STAND_IN};
 
-use super::codex;
-use super::inside::{FORWARD, FROM_SHELL, THROUGH_STAND_IN, ask, is_inside, serve_hook};
-
-const CODEX_CALL: &str = "CODEX_TOOL_CALL_ID";
+use super::inside::{FROM_SHELL, ask, is_inside, serve_hook};
 
 pub(super) struct StandIn {
     shell: Command,
@@ -39,7 +40,10 @@ impl StandIn {
             shell.arg0(name);
         } else if program == Path::new(STAND_IN) {
             shell = Command::new(real_bash());
-            shell.env("SHELL", real_bash()).env_remove("CLAUDE_CODE_SHELL");
+            for (name, _) in std::env::vars_os().filter(|(_, value)| value == STAND_IN) {
+                shell.env_remove(name);
+            }
+            shell.env("SHELL", real_bash());
         } else {
             return None;
         }
@@ -49,8 +53,8 @@ impl StandIn {
     /// Returns an exit code, unless this process has become the shell.
     pub fn serve(mut self) -> u8 {
         if self.is_our_hook() {
-            // A launcher, or a command, may have put another shell on Codex's PATH since the start.
-            let shells = if self.is_covering { codex::shells() } else { Vec::new() };
+            // A launcher, or a command, may have put another shell on the PATH since the start.
+            let shells = if self.is_covering { all_shells() } else { Vec::new() };
             return match shells.iter().find(|shell| !kept(shell).is_file()) {
                 Some(shell) => Answer::failed(&format!(
                     "{} is a shell that the rehearsal cannot confine",
@@ -65,10 +69,8 @@ impl StandIn {
             let _ = io::copy(&mut io::stdin(), &mut io::sink());
             return 0;
         }
-        let why = match self.is_a_command() && !Path::new(CONFINED).exists() {
-            true => self.confine().err(),
-            false => None,
-        };
+        let must_confine = !Path::new(CONFINED).exists() && self.is_a_command();
+        let why = if must_confine { self.confine().err() } else { None };
         let why = why.unwrap_or_else(|| self.shell.args(&self.arguments).exec());
         let _ = writeln!(
             io::stderr(),
@@ -77,14 +79,13 @@ impl StandIn {
         126
     }
 
-    /// Codex and Gemini start hooks as they start commands, but the run is out of a command's reach.
+    /// Some clients start hooks as they start commands, but the run is out of a command's reach.
     fn is_our_hook(&self) -> bool {
         [FORWARD, THROUGH_STAND_IN].iter().any(|word| self.script() == format!("{PROGRAM} {word}"))
     }
 
     fn is_installed_hook(&self) -> bool {
-        let words = shell_words::split(self.script()).unwrap_or_default();
-        matches!(&words[..], [program, hook, flag, _] if Path::new(program).ends_with("dryrun") && hook == "hook" && flag == "--agent")
+        !self.script().contains("||") && is_ours(self.script(), "")
     }
 
     /// What the shell is to run, without the ending of a hook's command.
@@ -97,24 +98,15 @@ impl StandIn {
     fn is_a_command(&self) -> bool {
         let is_script_file =
             self.arguments.first().is_some_and(|it| !it.as_encoded_bytes().starts_with(b"-"));
-        // The variable alone would fail open if Codex stopped setting it.
-        let may_be_from_codex = || match std::fs::read_link(format!("/proc/{}/exe", parent_id())) {
-            Ok(parent) => {
-                parent.file_name().is_none_or(|it| it.as_encoded_bytes().starts_with(b"codex"))
-            }
-            Err(_) => true,
-        };
-        std::env::var_os(CODEX_CALL).is_some()
-            || (!is_script_file && (!self.is_covering || may_be_from_codex()))
+        // The marker alone would fail open if a client stopped setting it.
+        marker().is_some() || (!is_script_file && (!self.is_covering || may_be_from_client()))
     }
 
     fn confine(&mut self) -> io::Result<()> {
-        let call = match self.is_covering {
-            true => std::env::var_os(CODEX_CALL),
-            false => self.arguments.last().cloned(),
-        };
+        let script = self.arguments.last().map(|it| it.to_string_lossy().into_owned());
+        let shell = Shell { script: script.unwrap_or_default(), marker: marker() };
         let (confinement, is_online) =
-            Confinement::receive(&ask(FROM_SHELL, call.unwrap_or_default().as_encoded_bytes())?)?;
+            Confinement::receive(&ask(FROM_SHELL, &serde_json::to_vec(&shell)?)?)?;
         if let Ok(path) = std::env::join_paths(search_path()) {
             self.shell.env("PATH", path);
         }
@@ -127,14 +119,16 @@ fn kept(shell: &Path) -> PathBuf {
     Path::new(SHELLS).join(shell.strip_prefix("/").unwrap_or(shell))
 }
 
-fn real_bash() -> PathBuf {
-    let mut candidates =
-        search_path().into_iter().filter(|it| it.is_absolute()).map(|it| it.join("bash"));
-    candidates.find(|bash| bash.is_file()).unwrap_or_else(|| "/bin/bash".into())
+/// The value of the variable with which a client marks the shell of a command.
+fn marker() -> Option<String> {
+    let mut names = Client::ALL.into_iter().filter_map(|client| client.host().shells().marker);
+    names.find_map(|name| std::env::var(name).ok())
 }
 
-/// `PATH`, without the folder of the stand-in.
-pub(super) fn search_path() -> Vec<PathBuf> {
-    let folders = std::env::var_os("PATH").unwrap_or_else(|| "/usr/bin:/bin".into());
-    std::env::split_paths(&folders).filter(|it| !it.starts_with(INSIDE)).collect()
+/// Whether the process above this one may be a client whose shells are covered.
+fn may_be_from_client() -> bool {
+    let parent = std::fs::read_link(format!("/proc/{}/exe", parent_id())).unwrap_or_default();
+    let mut covered = Client::ALL.into_iter().filter(|it| it.host().shells().are_covered);
+    let name = parent.file_name().map(|name| name.as_encoded_bytes());
+    name.is_none_or(|name| covered.any(|client| name.starts_with(client.name().as_bytes())))
 }

@@ -10,8 +10,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use agent_dryrun::Preview;
-use agent_dryrun::sdk::Report;
+use dryrun_engine::{Preview, Report};
 use dryrun_plan::project::temporary_folders;
 use dryrun_plan::record::{PlanFile, Recorder};
 use dryrun_plan::text::shorten;

@@ -49,6 +49,8 @@ pub enum Topic {
     HardLinks,
     /// A target is stale already.
     Stale,
+    /// Apply cannot make a tool call.
+    Unreachable,
     /// Undo cannot take an action back.
     NotUndoable,
     /// Nothing would tell whether an action is stale.
@@ -110,6 +112,7 @@ impl Topic {
             Self::Settings => ("Settings of agents or of dryrun", "agent settings"),
             Self::HardLinks => ("Parted from their other hard links", "parts a hard link"),
             Self::Stale => ("Stale already, so apply will skip it", "stale"),
+            Self::Unreachable => ("Calls that apply cannot make", "cannot be made"),
             Self::NotUndoable => ("Cannot be undone", "cannot be undone"),
             Self::NoFingerprint => ("No fingerprint, so never found stale", "no fingerprint"),
             Self::Variables => ("Depends on the environment at apply", "uses"),
@@ -265,6 +268,8 @@ impl Inspector<'_> {
         found.extend(
             stale.filter(|_| !is_applied).map(|why| (Topic::Stale, Visible::line(why).to_string())),
         );
+        let obstacle = entry.actions().iter().find_map(|it| self.sheet.obstacles.get(&it.id));
+        found.extend(obstacle.map(|why| (Topic::Unreachable, Visible::line(why).to_string())));
         if let Some(Change::Command(command)) = changes().next() {
             found.extend(
                 command.deletes_uncounted.then(|| (Topic::UncountedDeletes, String::new())),

@@ -165,8 +165,9 @@ impl SecretParts {
     /// What can be said of an action whose text is left out, on a line that is safe to print.
     pub fn outline(&self, action: &Action) -> String {
         let Change::Command(command) = &action.change else { return action.change.subject() };
-        let programs =
-            Vec::from_iter(survey(&command.text, &Declared::default()).programs).join(", ");
+        let commands = survey(&command.text, &Declared::default()).commands;
+        let known = commands.iter().map(|words| &*words[0]).filter(|it| !it.contains('\u{fffd}'));
+        let programs = Vec::from_iter(BTreeSet::from_iter(known)).join(", ");
         let files = BTreeSet::from_iter(self.names.in_text(&command.text).map(|it| it.to_string()));
         let programs =
             if programs.is_empty() { "the shell".into() } else { shorten(&programs, 200) };

@@ -4,15 +4,14 @@ use std::fs::{self, File};
 use std::io;
 use std::path::Path;
 use std::process::Command;
-use std::thread::sleep;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use agent_dryrun::Client;
+use dryrun_clients::Client;
+use dryrun_clients::host::process::end_within;
+use dryrun_clients::host::{Finding, Level};
 use dryrun_plan::Plan;
 use dryrun_plan::text::shorten;
 use serde_json::{Value, json};
-
-use super::{Finding, Level};
 
 const PATIENCE: Duration = Duration::from_secs(15);
 const TARGET: &str = "dryrun-doctor.txt";
@@ -29,20 +28,10 @@ fn attempt(root: &Path, client: Client, command: &str) -> io::Result<Finding> {
     fs::write(&input, payload(root, client).to_string())?;
     let mut shell = Command::new("sh");
     shell.args(["-c", command]).current_dir(root);
-    shell.env("AGENT_DRY_RUN_PLAN", &plan).env("CLAUDE_PROJECT_DIR", root);
+    shell.env("AGENT_DRY_RUN_PLAN", &plan);
     shell.stdin(File::open(input)?).stdout(File::create(&output)?).stderr(File::create(&errors)?);
-    let (mut child, start) = (shell.spawn()?, Instant::now());
-    let status = loop {
-        match child.try_wait()? {
-            Some(status) => break status,
-            None if start.elapsed() < PATIENCE => sleep(Duration::from_millis(2)),
-            None => {
-                child.kill()?;
-                child.wait()?;
-                return Err(io::Error::other("it gave no answer in time"));
-            }
-        }
-    };
+    let status = end_within(&mut shell.spawn()?, PATIENCE)?;
+    let status = status.ok_or_else(|| io::Error::other("it gave no answer in time"))?;
 
     let answer = serde_json::from_slice(&fs::read(output)?).unwrap_or_default();
     let errors = String::from_utf8_lossy(&fs::read(errors)?).into_owned();
@@ -52,7 +41,7 @@ fn attempt(root: &Path, client: Client, command: &str) -> io::Result<Finding> {
         let why = shorten(why, 300);
         Level::Broken.because(format!("a test write was stopped, but not recorded: {why}"))
     };
-    Ok(match (status.code(), denial(client, &answer)) {
+    Ok(match (status.code(), client.host().denial_in(&answer)) {
         (Some(0), Some(_)) if is_recorded => {
             Level::Good.because("a test write was held and recorded")
         }
@@ -63,28 +52,12 @@ fn attempt(root: &Path, client: Client, command: &str) -> io::Result<Finding> {
 }
 
 fn payload(root: &Path, client: Client) -> Value {
-    let write = json!({ "file_path": root.join(TARGET).to_string_lossy(), "content": "test\n" });
-    let patch = format!("*** Begin Patch\n*** Add File: {TARGET}\n+test\n*** End Patch\n");
-    let (tool, input) = match client {
-        Client::Claude => ("Write", write),
-        Client::Codex => ("apply_patch", json!({ "command": patch })),
-        Client::Gemini => ("write_file", write),
-    };
+    let (tool, input) = client.host().test_write(&root.join(TARGET).to_string_lossy());
     json!({
-        "hook_event_name": client.events_before_a_call()[0],
+        "hook_event_name": client.protocol().events().before[0],
         "session_id": "doctor",
         "cwd": root.to_string_lossy(),
         "tool_name": tool,
         "tool_input": input,
     })
-}
-
-/// The reason, if this is a denial in the form that the client obeys.
-fn denial(client: Client, answer: &Value) -> Option<&str> {
-    let specific = &answer["hookSpecificOutput"];
-    let (decision, reason) = match client {
-        Client::Gemini => (&answer["decision"], &answer["reason"]),
-        _ => (&specific["permissionDecision"], &specific["permissionDecisionReason"]),
-    };
-    reason.as_str().filter(|_| decision == "deny")
 }

@@ -4,12 +4,12 @@ use std::error::Error;
 use std::fs;
 use std::process::Stdio;
 
-use agent_dryrun::{Environment, Policy};
+use dryrun_clients::host::{Finding, Level};
+use dryrun_engine::{Environment, Policy};
 use dryrun_plan::Project;
 use dryrun_plan::project::POLICY_FILE;
 use dryrun_view::{Launch, Layer, Spec, View, remove_store};
 
-use super::{Finding, Level};
 use crate::Switch;
 
 /// Checks what does not depend on the client. To try a view, this program is started as its helper.

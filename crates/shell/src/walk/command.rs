@@ -110,7 +110,7 @@ impl Walker<'_> {
         if let Some(surveyor) = &mut self.surveyor {
             // What `find` is given, it passes on to the command that it runs.
             let passed_on = if self.held > held { Effect::Opaque } else { Effect::Read };
-            surveyor.survey.programs.extend(words[0].known().map(Into::into));
+            surveyor.note_command(words);
             call.survey(&ruling, effect.max(passed_on), input, surveyor);
         }
         if let Some(builtin) = call.builtin() {

@@ -6,7 +6,7 @@ mod written;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use agent_dryrun::{Call, DryRunHooks, Environment, Policy, Route, Verdict};
+use dryrun_engine::{Call, Engine, Environment, Options, Policy, Route, Verdict};
 use dryrun_plan::journal::Skip;
 use dryrun_plan::net::Entry;
 use dryrun_plan::review::{Choice, Reviewer, Standing};
@@ -141,9 +141,12 @@ impl Saver<'_> {
         actions: &[Arc<Action>],
         answer: &mut Answer,
     ) -> Result<(), SaveError> {
-        let hooks =
-            DryRunHooks::builder().environment(Environment::default()).policy(Policy::default());
-        let hooks = hooks.project(self.states.root).build();
+        let engine = Engine::new(Options {
+            environment: Some(Environment::default()),
+            policy: Some(Policy::default()),
+            project: Some(self.states.root.into()),
+            ..Options::default()
+        });
         let mut unclaimed = Vec::from_iter(actions.chunk_by(|a, b| a.call == b.call));
         for event in events {
             let Event::Call(called) = event else { continue };
@@ -152,23 +155,24 @@ impl Saver<'_> {
                 self.plan.call(own[0].call).is_some_and(|it| it.tool == *tool && it.input == *input)
             };
             let own = unclaimed.iter().position(is_its).map_or(&[][..], |at| unclaimed.remove(at));
-            let mut call =
-                Call::new(tool, (**input).clone()).in_folder(folder.under(self.states.root));
-            call.client = agent.client.unwrap_or_default();
+            let call =
+                Call::new(agent.client.unwrap_or_default().protocol(), tool, (**input).clone());
+            let call = call.in_folder(folder.under(self.states.root));
+            let judged = engine.judge(&call).expect("the built-in policy has no mistake");
             // The saved tree may lack what made it a read, and the plan has nothing of it.
-            if *verdict == Verdict::Read && hooks.judge(&call).is_ok_and(|it| it.depends_on_files) {
+            if *verdict == Verdict::Read && judged.judgement.depends_on_files {
                 continue;
             }
             if agent.is_held && *verdict != Verdict::Read {
                 let (root, none) = (self.states.root, ActionMap::default());
-                let named = hooks.named_paths(&call, &Staged::new(root, &Disk, &none));
+                let named = judged.named_paths(&Staged::new(root, &Disk, &none));
                 self.looked_at.extend(named.iter().map(|path| Target::new(root, path)));
             }
-            let is_told = match hooks.route(&call) {
+            let is_told = match judged.route() {
                 _ if agent.is_held => false,
                 // The hook works out what a file tool does, unless the client did not run it.
-                Ok(Route::File(_)) => own.is_empty(),
-                Ok(Route::Shell { is_read, .. }) => !is_read,
+                Route::File(_) => own.is_empty(),
+                Route::Shell { is_read, .. } => !is_read,
                 _ => false,
             };
             answer.calls.push(written::Call {

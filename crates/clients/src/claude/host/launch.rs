@@ -1,0 +1,109 @@
+//! Starting Claude Code with the hooks, without touching the user's settings.
+
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+
+use dryrun_plan::project;
+use dryrun_plan::tree::Disk;
+use dryrun_view::{CONFINED, PROGRAM, STAND_IN};
+use serde_json::json;
+use tempfile::NamedTempFile;
+
+use crate::claude::CLAUDE;
+use crate::hook_settings::HookSettings;
+use crate::host::launch::{
+    FORWARD, LaunchError, Launched, Start, UNCONFINED, private_folder, real_bash,
+};
+
+pub(super) fn launch(start: &Start) -> Result<Launched, LaunchError> {
+    if start.flag_among(&["--bare"]).is_some() {
+        let why = "`--bare` switches Claude Code's hooks off, so it was not started";
+        return Err(LaunchError::refused(why));
+    }
+    let folder = start.state_folder(&CLAUDE)?;
+    let (command, given) = without_settings(start.command);
+    let mut launched = Launched { command, own_state: vec![folder.clone()], ..Launched::default() };
+    let Some(hook) = start.hook_command(FORWARD) else { return Ok(launched) };
+
+    let mut settings =
+        HookSettings::read(given.as_deref(), start.folder).map_err(io::Error::other)?;
+    settings.add_hooks(CLAUDE.groups(&hook, start.is_in_view()));
+    // A project could switch them off.
+    settings.0.insert("disableAllHooks".into(), false.into());
+    if start.is_in_view() {
+        confine(&mut launched, &mut settings);
+        launched.own_state.extend(state_file(start)?);
+        launched.shared_state = shared_folders(&folder, start.folder)?;
+    }
+    let mut value = OsString::from(settings.to_string());
+    // What the user keeps in a file may be secret, and a command line is not.
+    if given.is_some_and(|it| !it.trim_start().starts_with('{')) {
+        let file = NamedTempFile::with_suffix_in(".json", folder)?;
+        fs::write(&file, value.as_encoded_bytes())?;
+        value = file.path().into();
+        launched.files.push(Box::new(file));
+    }
+    launched.command.splice(1..1, ["--settings".into(), value]);
+    Ok(launched)
+}
+
+/// Has the client run its commands through the stand-in shell.
+fn confine(launched: &mut Launched, settings: &mut HookSettings) {
+    settings.table("env")["CLAUDE_CODE_SHELL"] = STAND_IN.into();
+    // The view takes the place of the client's own sandbox, in which the stand-in is out of reach.
+    settings.table("sandbox")["enabled"] = false.into();
+    // The client puts this file ahead of every command, in whatever shell it ends up using.
+    let guard = format!("[ -e {CONFINED} ] || {{ {PROGRAM} {UNCONFINED}; exit 126; }}");
+    let hook =
+        json!({ "type": "command", "command": format!("echo '{guard}' >>\"$CLAUDE_ENV_FILE\"") });
+    settings.add_hooks([("SessionStart", json!({ "hooks": [hook] }))]);
+    launched.variables = vec![
+        ("CLAUDE_CODE_SHELL", STAND_IN.into()),
+        // The model is told of this one, and writes for it.
+        ("SHELL", real_bash().into()),
+        // An update would go to a home folder that is thrown away.
+        ("DISABLE_AUTOUPDATER", "1".into()),
+    ];
+}
+
+/// `.claude.json`, if it is not inside the client's folder.
+fn state_file(start: &Start) -> io::Result<Option<PathBuf>> {
+    let is_moved = start.environment.variables.path("CLAUDE_CONFIG_DIR").is_some();
+    let Some(home) = start.environment.home.as_ref().filter(|_| !is_moved) else { return Ok(None) };
+    let file = home.join(".claude.json");
+    // A mount needs something to stand on.
+    if let Ok(mut new) = File::options().write(true).create_new(true).mode(0o600).open(&file) {
+        new.write_all(b"{}")?;
+    }
+    file.canonicalize().map(Some)
+}
+
+/// What a shell writes for the client to read: its snapshots, and the project's memory.
+fn shared_folders(own: &Path, start: &Path) -> io::Result<Vec<PathBuf>> {
+    let root = project::work_tree(&Disk, start).unwrap_or(start.into());
+    let name = root.to_string_lossy().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+    // The client shortens a long name in a way of its own, and a link may lead into the project.
+    let memory = own.join("projects").join(name).join("memory");
+    let memory = private_folder(&memory).ok().filter(|real| *real == memory);
+    Ok([private_folder(&own.join("shell-snapshots"))?].into_iter().chain(memory).collect())
+}
+
+/// The command line without `--settings`, and the value of that.
+fn without_settings(command: &[OsString]) -> (Vec<OsString>, Option<String>) {
+    let (mut rest, mut given) = (Vec::new(), None);
+    let mut words = command.iter();
+    while let Some(word) = words.next() {
+        match word.to_str() {
+            Some("--") => rest.extend([word].into_iter().chain(words.by_ref()).cloned()),
+            Some("--settings") => given = words.next().map(|it| it.to_string_lossy().into_owned()),
+            Some(word) if let Some(value) = word.strip_prefix("--settings=") => {
+                given = Some(value.into())
+            }
+            _ => rest.push(word.clone()),
+        }
+    }
+    (rest, given)
+}

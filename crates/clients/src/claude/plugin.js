@@ -1,0 +1,55 @@
+// Lets the agent see its held changes. It runs over the command hook, which does the holding: the
+// call goes its usual way first, through the user's deny rules, and only the result is replaced.
+
+// Whom to ask: a command, or the socket of a program that has the hooks in it.
+const HOOK = ["dryrun", "hook"];
+const SHELL_TOOLS = ["Bash", "Monitor"];
+const FILE_TOOLS = ["Read", "Write", "Edit", "MultiEdit", "NotebookEdit"];
+
+export function register(on) {
+  // The working folder follows the agent's `cd`, and the first is the project's.
+  let cwd;
+  const starts = new Map();
+  on("tool.call", async ($, event, next) => {
+    cwd ??= await $.session.cwd();
+    const session_id = await $.session.id();
+    // Hooks in an SDK's process learn the client's own environment from this.
+    if (!starts.has(session_id))
+      starts.set(session_id, ask($, { hook_event_name: "PluginStart", session_id, cwd }));
+    await starts.get(session_id);
+
+    const { tool, tool_use_id, agentId, ...tool_input } = event;
+    // The client goes by its rules on commands only after the hook, which would have recorded this.
+    if (SHELL_TOOLS.includes(tool)) {
+      const verdict = await $.tool.check({ tool, input: tool_input }).catch(() => undefined);
+      if (verdict?.decision === "deny") return { deny: verdict.reason };
+    }
+
+    const outcome = await next(event);
+    if (!FILE_TOOLS.includes(tool) || outcome.deny !== undefined) return outcome;
+    const better = await ask($, {
+      hook_event_name: "ToolResult",
+      session_id,
+      agent_id: agentId,
+      cwd,
+      tool_name: tool,
+      tool_input,
+      tool_use_id,
+      error: outcome.isError ? outcome.text : "",
+    });
+    return better ?? outcome;
+  });
+}
+
+async function ask($, payload) {
+  try {
+    // A lone surrogate is no text to dryrun, and the client writes it as U+FFFD too.
+    const body = JSON.stringify(payload, (_key, it) => it?.toWellFormed?.() ?? it);
+    const answer = Array.isArray(HOOK)
+      ? (await $.process.run(HOOK, { stdin: body })).stdout
+      : (await $.http.fetch("http://dryrun/", { method: "POST", body, socketPath: HOOK })).text;
+    return answer ? JSON.parse(answer) : undefined;
+  } catch {
+    return undefined;
+  }
+}

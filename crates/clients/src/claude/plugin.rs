@@ -1,0 +1,134 @@
+//! The function-hook plugin, which lets Claude Code see its held changes.
+//!
+//! The client checks an Edit against the real disk before any command hook. The plugin hears how
+//! each file tool came out, and asks here for a better result.
+
+use std::path::Path;
+use std::{fs, io};
+
+use serde_json::{Value, json};
+
+use super::text_file::TextFile;
+use dryrun_engine::{Call, Decision, Engine, Event, Hold, Mode, StagedFile, notice};
+
+/// How the client's complaints start that may be true of the disk and not of the plan. It checks
+/// the user's deny rules before any of these.
+const ABOUT_THE_DISK: [&str; 8] = [
+    "File does not exist",
+    "String to replace not found",
+    "Found ",
+    "File has not been read yet",
+    "File has been modified since read",
+    "Cannot create new file",
+    "Notebook file does not exist",
+    "Cell with ",
+];
+
+/// As many lines as Read gives unasked.
+const READ_LINES: u64 = 2000;
+
+/// The event with which the plugin asks whether a call that is over should get a better result.
+pub(super) const TOOL_RESULT: &str = "ToolResult";
+
+/// Makes the plugin in `folder`. `hook` is a command's words, or a socket's path.
+pub fn write_plugin(folder: &Path, hook: &Value) -> io::Result<()> {
+    for (name, text) in files(hook) {
+        let path = folder.join(name);
+        fs::create_dir_all(path.parent().unwrap_or(folder))?;
+        fs::write(path, text)?;
+    }
+    Ok(())
+}
+
+/// The plugin's files, each with its path in the plugin's folder.
+pub(super) fn files(hook: &Value) -> [(&'static str, String); 3] {
+    let manifest = json!({
+        "name": "dryrun",
+        "version": env!("CARGO_PKG_VERSION"),
+        "description": "Shows an agent the changes that its dry run holds",
+    });
+    [
+        (".claude-plugin/plugin.json", format!("{manifest:#}\n")),
+        ("hooks/hooks.json", format!("{:#}\n", json!({ "modules": ["./register.js"] }))),
+        (
+            "hooks/register.js",
+            include_str!("plugin.js").replacen(r#"["dryrun", "hook"]"#, &hook.to_string(), 1),
+        ),
+    ]
+}
+
+/// What the plugin should answer for a call that ended with `error`, or with none if it is empty.
+pub(super) fn better_result(engine: &Engine, call: &Call, error: &str) -> Option<Value> {
+    if engine.mode_for(call) == Mode::Execute {
+        return None;
+    }
+    let (path, is_about_the_disk) = (path_of(call)?, is_about_the_disk(error));
+    let recorded = || engine.recorded(call, call.absolute("", path).ok().as_deref());
+    if !is_about_the_disk && !error.is_empty() {
+        // The hook has held it, and the error has what the hook said.
+        return success(call, recorded()?.creates, error);
+    }
+    let file = held_file(engine, call)?;
+    if call.tool == "Read" {
+        return read(call, path, file.content);
+    }
+    if !is_about_the_disk {
+        return None;
+    }
+    let decision = engine.handle_now(&Event::before(call.clone()), &mut Hold).decision;
+    let message = decision.message().filter(|_| !decision.runs())?;
+    let held = matches!(decision, Decision::Hold { .. })
+        .then(|| success(call, file.content.is_none(), message));
+    held.flatten().or(Some(json!({ "deny": message })))
+}
+
+pub(super) fn is_about_the_disk(error: &str) -> bool {
+    let complaint = error.trim_start_matches("<tool_use_error>");
+    ABOUT_THE_DISK.iter().any(|start| complaint.starts_with(start))
+}
+
+pub(super) fn path_of(call: &Call) -> Option<&str> {
+    call.text("file_path").or(call.text("notebook_path"))
+}
+
+/// The file that `call` is aimed at, if the plan changes it.
+pub(super) fn held_file(engine: &Engine, call: &Call) -> Option<StagedFile> {
+    engine.staged_file(call, &call.absolute("", path_of(call)?).ok()?).filter(|file| file.is_held)
+}
+
+/// A held Write or Edit, in the shape of that tool's own result.
+fn success(call: &Call, creates: bool, message: &str) -> Option<Value> {
+    let input = &call.input;
+    let mut result = match call.tool.as_str() {
+        "Write" if creates => {
+            json!({ "type": "create", "content": input["content"], "originalFile": null })
+        }
+        "Write" => json!({ "type": "update", "content": input["content"], "originalFile": "" }),
+        "Edit" => json!({
+            "oldString": input["old_string"],
+            "newString": input["new_string"],
+            "replaceAll": input["replace_all"] == true,
+            "originalFile": "",
+        }),
+        _ => return None,
+    };
+    (result["filePath"], result["structuredPatch"], result["userModified"]) =
+        (input["file_path"].clone(), json!([]), json!(false));
+    Some(json!({ "result": result, "context": [message] }))
+}
+
+fn read(call: &Call, path: &str, content: Option<Vec<u8>>) -> Option<Value> {
+    let Some(content) = content else { return Some(json!({ "deny": notice::DELETED_IN_PLAN })) };
+    let text = TextFile::decode(content).ok()?.with_line_feeds();
+    let number = |field| call.input[field].as_u64().filter(|it| *it > 0);
+    let (start, limit) = (number("offset").unwrap_or(1), number("limit").unwrap_or(READ_LINES));
+    let lines: Vec<_> = text.split('\n').skip(start as usize - 1).take(limit as usize).collect();
+    let file = json!({
+        "filePath": path,
+        "content": lines.join("\n"),
+        "numLines": lines.len(),
+        "startLine": start,
+        "totalLines": text.split('\n').count(),
+    });
+    Some(json!({ "result": { "type": "text", "file": file }, "context": [notice::SHOWS_THE_PLAN] }))
+}

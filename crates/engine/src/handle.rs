@@ -1,0 +1,132 @@
+//! The one event handler.
+
+use std::panic::AssertUnwindSafe;
+
+use dryrun_shell::Judgement;
+use futures_lite::FutureExt;
+use futures_lite::future::block_on;
+
+use crate::hold::Outcome;
+use crate::{
+    Call, Decision, Engine, Event, Handling, HookOutcome, Judged, Mode, PolicyError, Reply,
+    Workspace, notice,
+};
+
+impl Engine {
+    /// Handles one event of an agent that works in `workspace`. A held call is recorded, and handed
+    /// to the callback, before this returns.
+    ///
+    /// It does not fail and does not panic: whatever goes wrong, the call does not run.
+    pub async fn handle(&self, event: &Event, workspace: &mut impl Workspace) -> Reply {
+        let handled = AssertUnwindSafe(self.dispatch(event, workspace)).catch_unwind().await;
+        handled.unwrap_or_else(|_| {
+            tracing::error!("held after a panic");
+            turn_down(notice::failed(&"dryrun panicked"))
+        })
+    }
+
+    /// The same, for code that is not async.
+    pub fn handle_now(&self, event: &Event, workspace: &mut impl Workspace) -> Reply {
+        block_on(self.handle(event, workspace))
+    }
+
+    async fn dispatch(&self, event: &Event, workspace: &mut impl Workspace) -> Reply {
+        if event.call().is_some_and(|call| self.mode_for(call) == Mode::Execute) {
+            return run(None);
+        }
+        match event {
+            Event::Start(call) => run(workspace.start(call)),
+            Event::Before { call, others: HookOutcome::Unchanged } => {
+                self.decide(call, workspace).await
+            }
+            Event::Before { call, others: HookOutcome::Rewrite(input) } => {
+                self.decide(&call.with_input(input.clone()), workspace).await
+            }
+            Event::Before { others: HookOutcome::Deny(reason), .. } => turn_down(reason.clone()),
+            Event::After { call, output } => {
+                let judged = self.judge_in(call, workspace);
+                run(judged.ok().and_then(|judged| workspace.after_call(&judged, output)))
+            }
+            Event::Other => run(None),
+        }
+    }
+
+    async fn decide(&self, call: &Call, workspace: &mut impl Workspace) -> Reply {
+        let with_server = self.with_server(call);
+        let call = with_server.as_ref().unwrap_or(call);
+        let judged = match self.judge_in(call, workspace) {
+            Ok(judged) => judged,
+            Err(error) => {
+                tracing::error!(tool = call.tool, %error, "held: the policy is broken");
+                return turn_down(notice::broken_policy(&error));
+            }
+        };
+        let message = match workspace.before_call(&judged) {
+            Handling::Run(note) => {
+                let Judgement { verdict, reason, .. } = &judged.judgement;
+                tracing::debug!(tool = call.tool, %verdict, reason, "runs");
+                return run(note);
+            }
+            Handling::Hold => match judged.refusal() {
+                Some(message) => message,
+                None => return self.hold(&judged).await,
+            },
+            Handling::TurnDown(message) => message,
+        };
+        tracing::info!(tool = call.tool, why = message, "turned down");
+        turn_down(message)
+    }
+
+    fn judge_in<'a>(
+        &'a self,
+        call: &'a Call,
+        workspace: &impl Workspace,
+    ) -> Result<Judged<'a>, PolicyError> {
+        self.with_real_files(call, |real| workspace.with_files(real, |it| self.judge_on(call, it)))
+    }
+
+    async fn hold(&self, judged: &Judged<'_>) -> Reply {
+        let (call, Judgement { verdict, reason, .. }) = (judged.call, &judged.judgement);
+        let _turn = self.turn().lock().await;
+        let outcome = match self.place(call) {
+            Ok(place) => {
+                let outcome = judged.record(&*place.recorder());
+                if let Outcome::Recorded { .. } = outcome {
+                    self.note_write_to(place);
+                }
+                outcome
+            }
+            Err(error) => judged.unrecorded(notice::failed(&error)),
+        };
+        match outcome {
+            Outcome::Recorded { preview, mut message, is_retry } => {
+                tracing::info!(tool = call.tool, %verdict, reason, %preview, "held");
+                if !self.report(&call.tool, &call.input, &preview).await {
+                    message.push_str(notice::CALLBACK_FAILED);
+                }
+                Reply { decision: Decision::Hold { preview, message }, is_retry }
+            }
+            Outcome::DeliveredAgain { preview, message } => {
+                tracing::debug!(tool = call.tool, id = call.id, "held already");
+                Decision::Hold { preview, message }.into()
+            }
+            Outcome::Impossible { message } => {
+                tracing::info!(tool = call.tool, why = message, "turned down");
+                turn_down(message)
+            }
+            Outcome::Unrecorded { preview, message } => {
+                tracing::error!(tool = call.tool, why = message, "held, but not recorded");
+                self.report(&call.tool, &call.input, &preview).await;
+                turn_down(message)
+            }
+        }
+    }
+}
+
+fn run(note: Option<String>) -> Reply {
+    Decision::Run { note }.into()
+}
+
+fn turn_down(message: String) -> Reply {
+    Decision::TurnDown { message }.into()
+}
