@@ -10,7 +10,10 @@ use crate::scratch::Scratch;
 
 /// Starts a scripted model, and makes it Codex's.
 pub fn model(scratch: &Scratch, steps: Vec<Step>) -> Model {
-    let model = Model::start(vec![("MAIN", steps)]);
+    use_model(scratch, Model::start(vec![("MAIN", steps)]))
+}
+
+pub fn use_model(scratch: &Scratch, model: Model) -> Model {
     let provider =
         format!("name = 'scripted'\nbase_url = '{}/v1'\nwire_api = 'responses'", model.url);
     scratch.put(
@@ -29,7 +32,10 @@ pub fn patch(id: &'static str, body: &str) -> Step {
 }
 
 fn codex(scratch: &Scratch, hook: &str, steps: Vec<Step>) -> Model {
-    let model = model(scratch, steps);
+    with_hook(scratch, hook, model(scratch, steps))
+}
+
+pub fn with_hook(scratch: &Scratch, hook: &str, model: Model) -> Model {
     scratch.put("../home/.codex/hooks.json", hooked(Client::Codex, hook).to_string());
     // The first flag stands in for the person who trusts the hook.
     let arguments = [

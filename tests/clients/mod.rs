@@ -3,14 +3,20 @@
 
 mod claude_code;
 mod codex;
+mod copilot;
+mod file_tools;
 mod flow;
 mod gemini;
 mod model;
+mod opencode;
+mod own_features;
 mod plugin;
 mod protocol;
 mod rehearsal;
 mod rehearsal_of_others;
 mod sdk;
+mod servers;
+mod tool_lists;
 mod whole_job;
 
 use std::ffi::OsStr;
@@ -39,17 +45,22 @@ fn project() -> Scratch {
             "memory.jsonl",
             r#"{"type":"entity","name":"Remembered","entityType":"t","observations":[]}"#,
         );
-    let server = json!({
-        "command": "node",
-        "args": [installed("@modelcontextprotocol/server-memory/dist/index.js")],
-        "env": {"MEMORY_FILE_PATH": scratch.root.join("memory.jsonl")},
-    });
+    let server = memory_server(&scratch);
     fs::write(
         scratch.top.join("home/.claude.json"),
         json!({"mcpServers": {"memory": server}}).to_string(),
     )
     .unwrap();
     scratch.with_variable("AGENT_MCP_WRITE_TOOLS", "mcp__memory__search_nodes")
+}
+
+/// The setting of the official memory server, whose file is in the project.
+fn memory_server(scratch: &Scratch) -> Value {
+    json!({
+        "command": "node",
+        "args": [installed("@modelcontextprotocol/server-memory/dist/index.js")],
+        "env": {"MEMORY_FILE_PATH": scratch.root.join("memory.jsonl")},
+    })
 }
 
 fn installed(path: &str) -> PathBuf {
@@ -95,7 +106,11 @@ fn play(
     let path = std::env::var_os("PATH").unwrap();
     let node =
         std::env::split_paths(&path).map(|it| it.join("node")).find(|it| it.exists()).unwrap();
-    for original in [claude, node].into_iter().chain(has_dryrun.then(|| DRYRUN.into())) {
+    let copilot = installed(&format!("@github/copilot-linux-{arch}/copilot"));
+    let opencode = installed(&format!("opencode-linux-{arch}/bin/opencode"));
+    for original in
+        [claude, copilot, opencode, node].into_iter().chain(has_dryrun.then(|| DRYRUN.into()))
+    {
         let _ = std::os::unix::fs::symlink(&original, bin.join(original.file_name().unwrap()));
     }
     for name in ["codex", "gemini"] {
@@ -111,5 +126,10 @@ fn play(
     command.envs([("SHELL", "/bin/bash"), ("LANG", "C.UTF-8"), ("ENABLE_TOOL_SEARCH", "false")]);
     command.envs([("ANTHROPIC_BASE_URL", &*model.url), ("ANTHROPIC_API_KEY", "dummy")]);
     command.envs([("GOOGLE_GEMINI_BASE_URL", &*model.url), ("GEMINI_API_KEY", "dummy")]);
+    command
+        .envs([("COPILOT_PROVIDER_BASE_URL", &*model.url), ("COPILOT_PROVIDER_API_KEY", "dummy")]);
+    command.envs([("COPILOT_OFFLINE", "true"), ("COPILOT_PROVIDER_TYPE", "anthropic")]);
+    command.envs([("COPILOT_MODEL", "claude-sonnet-4.5"), ("npm_config_offline", "true")]);
+    command.env("OPENCODE_DISABLE_MODELS_FETCH", "1");
     scratch.finish(command.spawn().unwrap(), b"")
 }

@@ -1,6 +1,6 @@
 //! A scripted model behind the Anthropic Messages, OpenAI Responses and Gemini protocols.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
@@ -8,9 +8,10 @@ use std::thread;
 
 use serde_json::Value;
 
-use super::protocol::{Protocol, result_of};
+use super::protocol::{Protocol, result_of, tools_in};
 
 /// A call's id, its tool and its input. Each takes one turn.
+/// `@PLAN@` in an input is the plan file that the client has named.
 /// For Claude Code, one whose id starts with `and_` goes in the same turn as the one before.
 pub type Step = (&'static str, &'static str, Value);
 
@@ -49,6 +50,11 @@ impl Model {
         result.unwrap_or_else(|| panic!("the call `{id}` has no result")).to_string()
     }
 
+    /// The names of all tools that the model was offered.
+    pub fn tools(&self) -> BTreeSet<String> {
+        self.state.lock().unwrap().requests.iter().flat_map(tools_in).collect()
+    }
+
     /// Whether the model was sent these words.
     pub fn heard(&self, words: &str) -> bool {
         self.state
@@ -58,6 +64,13 @@ impl Model {
             .iter()
             .any(|request| request.to_string().contains(words))
     }
+}
+
+fn plan_file(request: &str) -> String {
+    let mut words = request.split(|c: char| c.is_whitespace() || "`\"\\".contains(c));
+    let file = words
+        .find(|word| word.starts_with('/') && word.contains("/plans/") && word.contains(".md"));
+    file.unwrap_or_default().trim_end_matches('.').into()
 }
 
 fn serve(mut stream: TcpStream, state: &Mutex<State>) -> std::io::Result<()> {
@@ -83,6 +96,11 @@ fn serve(mut stream: TcpStream, state: &Mutex<State>) -> std::io::Result<()> {
         let along = steps.iter().skip(1).take_while(|step| step.0.starts_with("and_")).count();
         steps.drain(..steps.len().min(1 + along)).collect()
     });
+    let turn = turn.into_iter().map(|(id, tool, input): Step| {
+        let input = input.to_string().replace("@PLAN@", &plan_file(&request.to_string()));
+        (id, tool, serde_json::from_str(&input).unwrap())
+    });
+    let turn = turn.collect();
     state.requests.push(request);
     stream.write_all(b"HTTP/1.0 200 OK\r\nContent-Type: text/event-stream\r\n\r\n")?;
     protocol.events(turn).iter().try_for_each(|event| {

@@ -25,7 +25,11 @@ impl Protocol {
         find(request, &|it| it["tools"].get(0))?;
         Some(match self {
             Self::Anthropic => request["messages"][0].to_string(),
-            Self::OpenAi => request["input"].to_string(),
+            // A parent's own calls have its subagent's marker too.
+            Self::OpenAi => {
+                let items = request["input"].as_array()?.iter();
+                items.filter(|it| it["call_id"].is_null()).map(Value::to_string).collect()
+            }
             Self::Gemini => request["contents"].to_string(),
         })
     }
@@ -53,6 +57,31 @@ pub fn result_of<'a>(request: &'a Value, id: &str) -> Option<&'a Value> {
                 .then(|| &response["response"])
         }
     })
+}
+
+/// The names of the tools in a request, each with its namespace ahead of it, as a hook gets them.
+pub fn tools_in(request: &Value) -> Vec<String> {
+    let lists = [request].into_iter().chain(request["input"].as_array().into_iter().flatten());
+    let mut pending = Vec::from_iter(lists.map(|it| ("", &it["tools"])));
+    let mut names = Vec::new();
+    while let Some((namespace, list)) = pending.pop() {
+        for tool in list.as_array().into_iter().flatten() {
+            match (tool["name"].as_str(), tool.get("tools").or(tool.get("functionDeclarations"))) {
+                (Some("functions") | None, Some(inner)) => pending.push(("", inner)),
+                (Some(name), Some(inner)) => pending.push((name, inner)),
+                (name, None) => {
+                    names.push(format!("{namespace}{}", name.or(tool["type"].as_str()).unwrap()))
+                }
+            }
+            // Codex offers some only to the code that `exec` runs.
+            let headings =
+                tool["description"].as_str().unwrap_or_default().split("\n### `").skip(1);
+            let nested =
+                headings.filter(|_| tool["name"] == "exec").filter_map(|it| it.split('`').next());
+            names.extend(nested.map(|name| name.replace("__", "")));
+        }
+    }
+    names
 }
 
 fn find<'a>(node: &'a Value, pick: &impl Fn(&'a Value) -> Option<&'a Value>) -> Option<&'a Value> {
@@ -96,7 +125,9 @@ fn open_ai(step: Option<Step>) -> [Value; 3] {
             json!({"type": "custom_tool_call", "call_id": id, "name": name, "input": text})
         }
         Some((id, name, input)) => {
-            json!({"type": "function_call", "call_id": id, "name": name, "arguments": input.to_string()})
+            let (namespace, name) =
+                name.split_once('.').map_or((None, name), |it| (Some(it.0), it.1));
+            json!({"type": "function_call", "call_id": id, "namespace": namespace, "name": name, "arguments": input.to_string()})
         }
         None => {
             json!({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "done"}]})

@@ -28,7 +28,7 @@ fn rehearse_gemini(scratch: &Scratch, steps: Vec<Step>) -> (Model, Outcome) {
 }
 
 /// A project whose `call.sh` calls a server of the test's, and work that follows writing `test.sh`.
-fn project_and_work(shell: fn(&'static str, &str) -> Step) -> (Scratch, Vec<Step>) {
+pub fn project_and_work(shell: fn(&'static str, &str) -> Step) -> (Scratch, Vec<Step>) {
     let server = TcpListener::bind("127.0.0.1:0").unwrap();
     let fetch = format!("curl -sS http://{}/", server.local_addr().unwrap());
     std::thread::spawn(move || {
@@ -48,9 +48,9 @@ fn project_and_work(shell: fn(&'static str, &str) -> Step) -> (Scratch, Vec<Step
     (with_a_remote().with("../home/call.sh", fetch), steps)
 }
 
-const TEST: &str = "source src/lib.sh; echo ANSWER $answer";
+pub const TEST: &str = "source src/lib.sh; echo ANSWER $answer";
 
-fn check_and_apply(scratch: &Scratch, model: &Model) {
+pub fn check_and_apply(scratch: &Scratch, model: &Model) {
     assert_results(
         model,
         &[

@@ -3,6 +3,7 @@
 //! `official` has the real servers and SDKs. The rest use a server in bash, for what those cannot
 //! be made to do.
 
+mod hints;
 mod official;
 mod proxy;
 mod replay;

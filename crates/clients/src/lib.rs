@@ -5,7 +5,9 @@
 
 pub mod claude;
 mod codex;
+mod copilot;
 mod gemini;
+mod opencode;
 
 mod arguments;
 mod client;
@@ -29,4 +31,8 @@ client::register! {
     Codex => codex::Codex,
     /// Gemini CLI.
     Gemini => gemini::Gemini,
+    /// GitHub Copilot CLI.
+    Copilot => copilot::Copilot,
+    /// OpenCode.
+    OpenCode => opencode::OpenCode,
 }

@@ -36,6 +36,11 @@ impl<'a> TextEdit<'a> {
         Self { path, old, new, new_text: Box::new(new_text), makes_folders: true }
     }
 
+    /// For a tool that makes no folder for a new file.
+    pub fn in_existing_folder(self) -> Self {
+        Self { makes_folders: false, ..self }
+    }
+
     fn describe(&self, path: PathBuf, exists: bool) -> Preview {
         let shown = short_path(&path);
         let summary = match self.old.map(|old| (shorten(old, 80), shorten(self.new, 80))) {
@@ -98,6 +103,10 @@ pub(crate) fn replace(text: &str, old: &str, new: &str, every: bool) -> Result<S
 pub(crate) fn with_line_ends(text: &str, is_crlf: bool) -> String {
     let text = text.replace("\r\n", "\n");
     if is_crlf { text.replace('\n', "\r\n") } else { text }
+}
+
+pub(crate) fn ends_in_blank_line(text: &str) -> bool {
+    text == "\n" || text.ends_with("\n\n")
 }
 
 /// A text field that the call must have.

@@ -151,6 +151,7 @@ impl Marker<'_> {
         }
         let whole = self.source.get(first.span.start..last.span.end).unwrap_or(&texts[0]);
         let is_read = judge(whole, &Declared::default()).verdict == Verdict::Read;
+        let texts = if texts[0] == "rtk" && texts.len() > 1 { &texts[1..] } else { &texts[..] };
         let mut operands = texts[1..].iter().filter(|it| !it.starts_with('-'));
         let (is_git, inner) = (texts[0] == "git", operands.next().map_or("", |it| it));
         let is_question = is_in(QUESTIONS, if texts[0] == "xargs" { inner } else { &texts[0] })

@@ -30,7 +30,7 @@
 //! | `walk` | follows the tree as bash would, and expands words as far as they can be known |
 //! | `programs` | reads one program's arguments by its entry in `rules/` |
 //! | `languages` | reads what stands inside an argument: sed, awk, SQL, GraphQL |
-//! | `proviso` | asks a [`Site`] about the few files that a verdict can depend on |
+//! | `precondition` | asks a [`Site`] about the few files that a verdict can depend on |
 
 mod arg;
 mod declared;
@@ -39,8 +39,8 @@ mod installs;
 mod judgement;
 mod languages;
 pub mod plain;
+mod precondition;
 mod programs;
-mod proviso;
 mod site;
 mod stack;
 mod survey;
@@ -57,7 +57,7 @@ pub use survey::{Discards, Mention, Rewrite, Survey};
 
 use judgement::Finding;
 use languages::sql::{self, Session};
-use proviso::Look;
+use precondition::Look;
 use survey::Surveyor;
 
 /// The longest command, or SQL text, that is looked at. A longer one is opaque.

@@ -9,7 +9,7 @@ import { setImmediate } from "node:timers/promises";
  * @typedef {(payload: object, answer: unknown) => Promise<string | null>} Veto */
 
 /** What they say of one call.
- * @typedef {{ payload: object, running: Promise<unknown>[], answers: unknown[], isOver: boolean }} Hearing */
+ * @typedef {{ payload: object, running: Promise<unknown>[], answers: unknown[], isOver: boolean }} PendingHooks */
 
 // A permission callback is told too little of a call, so this many are remembered.
 const REMEMBERED = 1000;
@@ -18,8 +18,8 @@ const BLOCK = { decision: "block" };
 
 export class OwnHooks {
   #veto;
-  /** @type {Map<unknown, Hearing>} */
-  #hearings = new Map();
+  /** @type {Map<unknown, PendingHooks>} */
+  #pendingCalls = new Map();
 
   /** @param {Veto} veto */
   constructor(veto) {
@@ -33,10 +33,10 @@ export class OwnHooks {
    */
   async answers(payload) {
     await setImmediate();
-    const hearing = this.#hearing(payload);
-    for (const ended of hearing.running) await ended;
-    hearing.isOver = true;
-    return hearing.answers;
+    const pending = this.#pendingFor(payload);
+    for (const ended of pending.running) await ended;
+    pending.isOver = true;
+    return pending.answers;
   }
 
   /**
@@ -53,25 +53,25 @@ export class OwnHooks {
 
   /** @type {(canUseTool: CanUseTool) => CanUseTool} */
   listenToPermissions = (canUseTool) => async (tool, input, context) => {
-    const hearing = this.#hearings.get(context.toolUseID);
+    const pending = this.#pendingCalls.get(context.toolUseID);
     const result = await canUseTool(tool, input, context);
-    if (!hearing || result?.behavior !== "allow") return result;
-    const payload = { ...hearing.payload, tool_input: input };
+    if (!pending || result?.behavior !== "allow") return result;
+    const payload = { ...pending.payload, tool_input: input };
     const message = await this.#veto(payload, { hookSpecificOutput: result });
     return message === null ? result : { behavior: "deny", message };
   };
 
   /** @type {(hook: HookCallback, failureBlocks: boolean) => HookCallback} */
   #before = (hook, failureBlocks) => async (payload, id, context) => {
-    const hearing = this.#hearing(payload);
+    const pending = this.#pendingFor(payload);
     const running = (async () => hook(payload, id, context))();
     const answered = running.catch(() => (failureBlocks ? BLOCK : {}));
     // When it times out, the client refuses the call.
     const timedOut = new Promise((end) => context?.signal?.addEventListener("abort", end));
     const heard = Promise.race([answered, timedOut.then(() => BLOCK)]);
-    hearing.running.push(heard.then((answer) => hearing.answers.push(answer)));
+    pending.running.push(heard.then((answer) => pending.answers.push(answer)));
     const answer = await running;
-    const reason = hearing.isOver ? await this.#veto(payload, answer) : null;
+    const reason = pending.isOver ? await this.#veto(payload, answer) : null;
     return reason === null ? answer : { decision: "block", reason };
   };
 
@@ -85,7 +85,7 @@ export class OwnHooks {
   };
 
   /** @param {HookInput} payload */
-  #hearing(payload) {
+  #pendingFor(payload) {
     const id = "tool_use_id" in payload ? payload.tool_use_id : undefined;
     // Without its input, which can be large.
     const fresh = {
@@ -94,9 +94,9 @@ export class OwnHooks {
       answers: [],
       isOver: false,
     };
-    const hearing = this.#hearings.get(id) ?? fresh;
-    this.#hearings.set(id, hearing);
-    if (this.#hearings.size > REMEMBERED) this.#hearings.delete(this.#hearings.keys().next().value);
-    return hearing;
+    const pending = this.#pendingCalls.get(id) ?? fresh;
+    this.#pendingCalls.set(id, pending);
+    if (this.#pendingCalls.size > REMEMBERED) this.#pendingCalls.delete(this.#pendingCalls.keys().next().value);
+    return pending;
   }
 }

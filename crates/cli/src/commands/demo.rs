@@ -60,13 +60,13 @@ pub fn run() -> Result<ExitCode> {
     writeln!(out, "{BOLD}An agent tidies up {}{BOLD:#}\n", Visible::line(&root.to_string_lossy()))?;
     for (tool, input) in transcript() {
         let call = Call::new(Client::default().protocol(), tool, input.clone()).in_folder(&root);
-        let (style, fate) = match engine.handle_now(&Event::before(call), &mut Hold).decision {
+        let (style, outcome) = match engine.handle_now(&Event::before(call), &mut Hold).decision {
             Decision::Hold { .. } => (NOTE, "held"),
             Decision::TurnDown { message } => return Err(Error::message(message)),
             _ => (GOOD, "runs"),
         };
         let subject = input["command"].as_str().or(input["file_path"].as_str()).unwrap_or_default();
-        writeln!(out, "  {style}{fate}{style:#}  {tool:5}  {subject}")?;
+        writeln!(out, "  {style}{outcome}{style:#}  {tool:5}  {subject}")?;
     }
 
     writeln!(out)?;

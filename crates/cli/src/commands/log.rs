@@ -26,7 +26,7 @@ pub struct Arguments {
 }
 
 /// The last word on one action in a run.
-struct Fate<'a> {
+struct Outcome<'a> {
     action: &'a Action,
     status: &'static str,
     why: Option<String>,
@@ -84,7 +84,7 @@ fn write_text(out: &mut impl Write, journal: &Journal) -> io::Result<()> {
             Visible::line(&journal.folder.holding().to_string_lossy())
         )?,
     }
-    for Fate { action, status, why } in fates(journal) {
+    for Outcome { action, status, why } in outcomes(journal) {
         write!(out, "{}", render::action::line(action))?;
         match (status, why) {
             ("done", _) => writeln!(out)?,
@@ -109,14 +109,14 @@ fn write_json(out: &mut impl Write, journal: &Journal) -> io::Result<()> {
         fields: ActionLine,
     }
     let (run, undoes, plan) = (journal.header.run, journal.header.undoes, &journal.header.plan);
-    fates(journal).try_for_each(|Fate { action, status, why }| {
+    outcomes(journal).try_for_each(|Outcome { action, status, why }| {
         write_line(out, &Line { run, undoes, plan, status, why, fields: ActionLine::new(action) })
     })
 }
 
 /// In the plan's order, whatever order independent actions were taken in.
-fn fates(journal: &Journal) -> impl Iterator<Item = Fate<'_>> {
-    let mut fates = BTreeMap::<ActionId, Fate>::new();
+fn outcomes(journal: &Journal) -> impl Iterator<Item = Outcome<'_>> {
+    let mut outcomes = BTreeMap::<ActionId, Outcome>::new();
     for event in &journal.events {
         let (action, status, why) = match event {
             Event::Begin(action) => (action, "begun", None),
@@ -125,13 +125,15 @@ fn fates(journal: &Journal) -> impl Iterator<Item = Fate<'_>> {
             Event::Found(action) => (action, "already so", None),
             Event::Skipped { action, why } => (action, "skipped", Some(why.to_string())),
             Event::Failed { action, why } => (action, "failed", Some(why.clone())),
-            Event::Dropped(id) if fates.get(id).is_some_and(|fate| fate.status == "begun") => {
-                fates.remove(id);
+            Event::Dropped(id)
+                if outcomes.get(id).is_some_and(|outcome| outcome.status == "begun") =>
+            {
+                outcomes.remove(id);
                 continue;
             }
             _ => continue,
         };
-        fates.insert(action.id, Fate { action, status, why });
+        outcomes.insert(action.id, Outcome { action, status, why });
     }
-    fates.into_values()
+    outcomes.into_values()
 }

@@ -10,8 +10,14 @@ use super::Codex;
 use crate::Protocol;
 use crate::patch::{Dialect, Fitting, Patch, fit};
 
-const PATCHES: Dialect =
-    Dialect { update: |text, chunks| fit(text, chunks, Fitting::Loose), overwrites: true };
+const PATCHES: Dialect = Dialect {
+    update: |text, chunks| fit(text, chunks, Fitting::Loose),
+    ends_last_line: |lines| !lines.is_empty(),
+    overwrites: true,
+};
+
+/// A hook gets a tool's name with its namespace joined on.
+const NAMESPACES: [&str; 5] = ["collaboration", "multi_agent_v1", "message_user", "goals", "clock"];
 
 impl Tools for Codex {
     fn name(&self) -> &'static str {
@@ -19,8 +25,7 @@ impl Tools for Codex {
     }
 
     fn intent<'a>(&self, call: &'a Call) -> Intent<'a> {
-        // A hook gets a tool's name with its namespace joined on.
-        let bare = ["collaboration", "clock"].iter().find_map(|it| call.tool.strip_prefix(it));
+        let bare = NAMESPACES.iter().find_map(|it| call.tool.strip_prefix(it));
         match (bare.unwrap_or(&call.tool), call.text("command")) {
             ("apply_patch", Some(text)) => Intent::file(Patch::parse(text, &PATCHES)),
             ("Bash", Some(command)) => match Patch::in_heredoc(command, &PATCHES) {
@@ -56,6 +61,11 @@ impl Tools for Codex {
                 | "list_agent_models"
                 | "interrupt_agent"
                 | "close_agent"
+                | "resume_agent"
+                | "send_input"
+                | "create_goal"
+                | "get_goal"
+                | "update_goal"
                 | "followup_task"
                 | "send_message",
                 _,

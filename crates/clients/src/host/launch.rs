@@ -148,6 +148,13 @@ impl Start<'_> {
     }
 }
 
+impl Shells {
+    /// Those that the stand-in is mounted over.
+    pub fn covered(self) -> Vec<PathBuf> {
+        if self.are_covered { all_shells() } else { Vec::new() }
+    }
+}
+
 impl Launched {
     /// The process to start in `folder`, with no view.
     pub fn process(&self, folder: &Path) -> Command {

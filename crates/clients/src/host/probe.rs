@@ -63,7 +63,7 @@ pub fn try_out(client: &dyn Host, start: &Start) -> Result<Option<Seen>, LaunchE
     };
     let tried = match start.hook {
         Hook::Command(_) => without_view(&trial, start.folder, scratch.path(), set_up),
-        Hook::InView | Hook::Installed => in_view(&trial, start, scratch.path(), set_up),
+        Hook::InView | Hook::Installed => in_view(client, &trial, start, scratch.path(), set_up),
     };
     let output = String::from_utf8_lossy(&fs::read(scratch.path().join("log"))?).into_owned();
     remove_store(scratch.path())?;
@@ -86,6 +86,7 @@ fn without_view(
 }
 
 fn in_view(
+    client: &dyn Host,
     trial: &Launched,
     start: &Start,
     scratch: &Path,
@@ -102,6 +103,7 @@ fn in_view(
         folder: start.folder.into(),
         launch: if start.is_in_view() { Launch::AgentOffline } else { Launch::Offline },
         command: trial.command.clone(),
+        shells: if start.is_in_view() { client.shells().covered() } else { Vec::new() },
         ..Spec::default()
     };
     let view = View::start(&spec, |command| set_up(command, start.folder.join(WITNESS_NAME)))?;

@@ -19,6 +19,8 @@ pub(crate) use update::{Fitting, fit};
 pub(crate) struct Dialect {
     /// A file's text with these hunks in it, or why they do not fit.
     pub update: fn(&str, &[Chunk]) -> Result<String, String>,
+    /// Whether a new file with these lines gets an end for the last.
+    pub ends_last_line: fn(&[&str]) -> bool,
     /// Whether a file that exists can be added again.
     pub overwrites: bool,
 }
@@ -48,11 +50,11 @@ impl FileTool for Patch<'_> {
                 Edit::Add(_) if exists && !self.dialect.overwrites => {
                     return Err(refuse("the file exists".into()));
                 }
-                Edit::Add(lines) => (
-                    exists.then(|| old().unwrap_or_default()),
-                    lines.iter().flat_map(|it| [it, "\n"]).collect(),
-                    Some(behind.clone()),
-                ),
+                Edit::Add(lines) => {
+                    let end = if (self.dialect.ends_last_line)(lines) { "\n" } else { "" };
+                    let new = lines.join("\n") + end;
+                    (exists.then(|| old().unwrap_or_default()), new, Some(behind.clone()))
+                }
                 _ if !exists => return Err(refuse("the file does not exist".into())),
                 Edit::Delete => (Some(old()?), String::new(), None),
                 Edit::Update { chunks, move_to } => {

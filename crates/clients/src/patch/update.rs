@@ -32,10 +32,7 @@ pub(crate) fn fit(text: &str, chunks: &[Chunk], fitting: Fitting) -> Result<Stri
             from = find(&old, &[after], from, false, fitting).ok_or_else(|| missing(after))? + 1;
         }
         let mut lines = &chunk.lines[..];
-        let expected = |lines: &[Line<'_>]| {
-            lines.iter().filter(|line| !matches!(line, Line::Added(_))).count()
-        };
-        if expected(lines) == 0 {
+        if chunk.only_adds() {
             appended.extend(lines.iter().map(|line| (line.text(), usual_end)));
             continue;
         }
@@ -73,6 +70,13 @@ pub(crate) fn fit(text: &str, chunks: &[Chunk], fitting: Fitting) -> Result<Stri
         .flat_map(|(line, end)| [line, if end.is_empty() { &usual_end } else { end }])
         .copied()
         .collect())
+}
+
+impl Chunk<'_> {
+    /// Whether it has no line of the file, and so goes at the end.
+    pub fn only_adds(&self) -> bool {
+        self.lines.iter().all(|line| matches!(line, Line::Added(_)))
+    }
 }
 
 impl<'a> Line<'a> {

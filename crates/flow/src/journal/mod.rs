@@ -2,7 +2,7 @@
 
 mod event;
 mod mark;
-mod standing;
+mod resume_point;
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Write};
@@ -17,7 +17,7 @@ pub use event::{
     Applied, Called, Decided, End, Ending, Event, Ran, Skipped, StepEnd, Visit, Visited,
 };
 pub use mark::Mark;
-pub(crate) use standing::Standing;
+pub(crate) use resume_point::ResumePoint;
 
 use crate::flow::CheckedFlow;
 

@@ -18,11 +18,11 @@ use file::JournalFile;
 pub use file::{journals, waits_for_review};
 use ports::Real;
 pub(crate) use ports::load_plan;
-use worker::Desk;
+use worker::JobDir;
 pub use worker::serve;
 
 use crate::flow::CheckedFlow;
-use crate::journal::{End, Event, Journal, Refusal, Standing};
+use crate::journal::{End, Event, Journal, Refusal, ResumePoint};
 use crate::stop::{Cancel, Stop};
 use crate::walk::{Halt, Log, Ports, walk};
 
@@ -85,15 +85,15 @@ pub fn run_flow(
     mut options: RunOptions,
 ) -> Result<Run, RunError> {
     let stop = Stop::new(options.cancel, options.timeout);
-    let (file, journal, standing) = match &options.from {
+    let (file, journal, resume_point) = match &options.from {
         Some(path) => {
             let (file, journal) = JournalFile::open(path)?;
-            let standing = Standing::resume(flow, input, &project.root, &journal)?;
-            (Some(file), journal, standing)
+            let resume_point = ResumePoint::resume(flow, input, &project.root, &journal)?;
+            (Some(file), journal, resume_point)
         }
         None => {
             let journal = Journal::new(flow, input, Header::random_id(), &project.root);
-            (None, journal, Standing::start(flow))
+            (None, journal, ResumePoint::start(flow))
         }
     };
     let ports = Real {
@@ -103,14 +103,14 @@ pub fn run_flow(
         dryrun: options.dryrun.unwrap_or_else(|| "dryrun".into()),
         ask: options.ask,
         stop: &stop,
-        outset: Default::default(),
+        baseline: Default::default(),
     };
     let unfit = |halt: Halt| RunError::Unfit(halt.why.unwrap_or_else(|| halt.how.name().into()));
     let mut file = match file {
         Some(file) => {
-            Desk::clear_old(&file::folder(project), &ports.id);
+            JobDir::clear_old(&file::folder(project), &ports.id);
             ports.recover().map_err(unfit)?;
-            standing.fits(&ports.plan().map_err(unfit)?)?;
+            resume_point.fits(&ports.plan().map_err(unfit)?)?;
             file
         }
         None => {
@@ -124,7 +124,7 @@ pub fn run_flow(
         options.on_event.iter_mut().for_each(|on_event| on_event(event));
         Ok(())
     };
-    let log = Log::new(journal, standing, &mut sink);
+    let log = Log::new(journal, resume_point, &mut sink);
     options.from.inspect(|_| log.add(Event::Resumed(Timestamp::now())));
     let end = walk(&ports, &log, &stop);
     let (journal, error) = log.close();

@@ -12,9 +12,9 @@ use dryrun_plan::tree::{Disk, TreeMut};
 use dryrun_plan::{Header, McpTool, Plan, Project, ReadError, ShellKind, Target, record};
 use serde_json::Value;
 
-use super::git::{Outset, Repository};
+use super::git::{GitBaseline, Repository};
 use super::process::{self, Ended, Streams};
-use super::worker::{Desk, Job};
+use super::worker::{Job, JobDir};
 use super::{Ask, file, report};
 use crate::flow::{Agent, Check, CheckedFlow, StepKind};
 use crate::journal::{Called, End, Ending, Refusal, Visit};
@@ -29,7 +29,7 @@ pub(super) struct Real<'a> {
     pub dryrun: PathBuf,
     pub ask: Option<Ask<'a>>,
     pub stop: &'a Stop,
-    pub outset: OnceCell<Outset>,
+    pub baseline: OnceCell<GitBaseline>,
 }
 
 impl Real<'_> {
@@ -37,7 +37,8 @@ impl Real<'_> {
     pub fn ensure_fit_for(&self, flow: &CheckedFlow) -> Result<(), Halt> {
         let kinds = || flow.steps().iter().map(|step| &step.kind);
         if kinds().any(|kind| matches!(kind, StepKind::Commit(Some(_)))) {
-            Outset::take(&Repository::of(&self.project.root)?)?.save(self.project, &self.id)?;
+            GitBaseline::take(&Repository::of(&self.project.root)?)?
+                .save(self.project, &self.id)?;
         }
         if kinds().any(|kind| matches!(kind, StepKind::Check(_))) {
             let nothing = Check { command: "true".into(), retries: 0, network: false };
@@ -56,10 +57,10 @@ impl Real<'_> {
 
     /// Frees the view, once nothing can be applied from it any more.
     pub fn tidy_up(mut self, end: &End) {
-        if let Some(outset) = self.outset.take()
+        if let Some(baseline) = self.baseline.take()
             && let Ok(repository) = Repository::of(&self.project.root)
         {
-            let _ = outset.left_off(&repository).save(self.project, &self.id);
+            let _ = baseline.left_off(&repository).save(self.project, &self.id);
         }
         if end.how == Ending::Done
             && let Ok(plan @ Plan { sealed: Some(_), .. }) = self.plan()
@@ -69,24 +70,26 @@ impl Real<'_> {
     }
 
     /// Takes note of a person's work in the repository, before this run first changes that.
-    fn note_outset(&self, plan: &Plan) -> Result<&Outset, Halt> {
-        if let Some(outset) = self.outset.get() {
-            return Ok(outset);
+    fn note_outset(&self, plan: &Plan) -> Result<&GitBaseline, Halt> {
+        if let Some(baseline) = self.baseline.get() {
+            return Ok(baseline);
         }
         let repository = Repository::of(&self.project.root)?;
-        let now = Outset::take(&repository)?;
+        let now = GitBaseline::take(&repository)?;
         let is_applied =
             !Past::of_plan(&Disk, self.project, &plan.header.id, None)?.done().is_empty();
-        let outset = match Outset::load(self.project, &self.id)? {
-            Some(Outset { branch: Some(branch), .. }) if Some(&branch) != now.branch.as_ref() => {
+        let baseline = match GitBaseline::load(self.project, &self.id)? {
+            Some(GitBaseline { branch: Some(branch), .. })
+                if Some(&branch) != now.branch.as_ref() =>
+            {
                 let why = format!("the run was on {branch}, which is no longer checked out");
                 return Err(Halt::failed(why));
             }
             Some(earlier) if is_applied => earlier.resumed(now, &repository)?,
             _ => now,
         };
-        outset.save(self.project, &self.id)?;
-        Ok(self.outset.get_or_init(|| outset))
+        baseline.save(self.project, &self.id)?;
+        Ok(self.baseline.get_or_init(|| baseline))
     }
 
     fn plan_path(&self) -> PathBuf {
@@ -102,13 +105,13 @@ impl Real<'_> {
         on_call: &dyn Fn(Called),
     ) -> Result<Ended, Halt> {
         let (is_turn, is_held) = (matches!(job, Job::Turn(_)), matches!(job, Job::Command { .. }));
-        let desk = Desk::new(&file::make_folder(self.project)?, self.project, &self.id, job)?;
-        let mut worker = desk.command(&self.dryrun);
+        let job_dir = JobDir::new(&file::make_folder(self.project)?, self.project, &self.id, job)?;
+        let mut worker = job_dir.command(&self.dryrun);
         if is_turn {
             // A hook that the user has installed then records where the flow's own does.
             worker.env("AGENT_DRY_RUN_PLAN", self.plan_path());
         }
-        let (mut calls, mut line) = (BufReader::new(desk.calls()?), Vec::new());
+        let (mut calls, mut line) = (BufReader::new(job_dir.calls()?), Vec::new());
         let mut pass_calls_on = || {
             while calls.read_until(b'\n', &mut line).is_ok() && line.ends_with(b"\n") {
                 serde_json::from_slice(&std::mem::take(&mut line)).into_iter().for_each(on_call);
@@ -118,7 +121,7 @@ impl Real<'_> {
         let ended = process::run(worker, input, streams, stop, &mut pass_calls_on)
             .map_err(|why| Halt::failed(format!("cannot run {}: {why}", self.dryrun.display())))?;
 
-        let report = desk.report();
+        let report = job_dir.report();
         if is_turn && report.is_none() {
             self.recover()?;
         }
@@ -215,8 +218,8 @@ impl Ports for Real<'_> {
 
     fn git_commit(&self, plan: &Plan, message: &str) -> Result<GitCommit, Halt> {
         let applies = applies_of(&Disk, self.project, plan)?;
-        let made = self.note_outset(plan).and_then(|outset| {
-            Ok(Repository::of(&self.project.root)?.commit(plan, &applies, outset, message)?)
+        let made = self.note_outset(plan).and_then(|baseline| {
+            Ok(Repository::of(&self.project.root)?.commit(plan, &applies, baseline, message)?)
         });
         made.map_err(|halt| {
             let why = halt.why.unwrap_or_default();

@@ -60,7 +60,7 @@ struct Order {
 }
 
 /// A job's folder, through which the run and its worker talk.
-pub(super) struct Desk(TempDir);
+pub(super) struct JobDir(TempDir);
 
 /// Its worker keeps this locked.
 const ORDER: &str = "order.json";
@@ -69,15 +69,15 @@ const REPORT: &str = "report.json";
 /// An agent's calls so far, one on each line.
 const CALLS: &str = "calls.jsonl";
 
-impl Desk {
+impl JobDir {
     /// Writes the job down in a new folder inside `folder`.
     pub fn new(folder: &Path, project: &Project, plan: &str, job: Job) -> io::Result<Self> {
-        let desk = TempDir::with_prefix_in(Self::prefix(plan), folder)?;
+        let job_dir = TempDir::with_prefix_in(Self::prefix(plan), folder)?;
         let root = Target::new("".as_ref(), &project.root);
         let order = Order { job, root, plan: plan.into(), owner: std::process::id() };
-        fs::write(desk.path().join(ORDER), serde_json::to_vec(&order)?)?;
-        fs::write(desk.path().join(CALLS), "")?;
-        Ok(Self(desk))
+        fs::write(job_dir.path().join(ORDER), serde_json::to_vec(&order)?)?;
+        fs::write(job_dir.path().join(CALLS), "")?;
+        Ok(Self(job_dir))
     }
 
     /// Removes the folders that a killed run of `plan` has left, once their workers are gone.

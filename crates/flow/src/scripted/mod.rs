@@ -20,7 +20,7 @@ pub use save::{SaveError, save_answers};
 
 use crate::fault::Faults;
 use crate::flow::CheckedFlow;
-use crate::journal::{End, Ending, Event, Journal, Refusal, Standing};
+use crate::journal::{End, Ending, Event, Journal, Refusal, ResumePoint};
 use crate::stop::{Cancel, Stop};
 use crate::walk::{Log, walk};
 
@@ -96,12 +96,13 @@ pub fn dry_run_flow(
         options.from.unwrap_or_else(|| Journal::new(flow, input, SCRIPTED.into(), &answers.root));
     let model = options.model.unwrap_or_else(|| SCRIPTED.into());
     let ports = Scripted::new(flow, &answers, &journal.header.plan, model);
-    let standing = Standing::resume(flow, input, &answers.root, &journal).and_then(|standing| {
-        ports.catch_up(&journal);
-        standing.fits(&ports.current_plan()).map(|()| standing)
-    });
-    let standing = match standing {
-        Ok(standing) => standing,
+    let resume_point =
+        ResumePoint::resume(flow, input, &answers.root, &journal).and_then(|resume_point| {
+            ports.catch_up(&journal);
+            resume_point.fits(&ports.current_plan()).map(|()| resume_point)
+        });
+    let resume_point = match resume_point {
+        Ok(resume_point) => resume_point,
         Err(refusal) => return Outcome::Refused(refusal),
     };
 
@@ -109,7 +110,7 @@ pub fn dry_run_flow(
         options.on_event.iter_mut().for_each(|on_event| on_event(event));
         Ok(())
     };
-    let log = Log::new(journal, standing, &mut sink);
+    let log = Log::new(journal, resume_point, &mut sink);
     is_resumed.then(|| log.add(Event::Resumed(Timestamp::now())));
     let end = walk(&ports, &log, &stop);
 

@@ -25,11 +25,12 @@ impl Walk<'_, '_> {
         let done =
             Past::of_plan(self.ports.tree(), self.ports.project(), &plan.header.id, None)?.done();
         let stands = |applied: &Applied| applied.done.iter().all(|id| done.contains(id));
-        if !self.log.standing().applied.as_ref().is_some_and(stands) {
+        if !self.log.resume_point().applied.as_ref().is_some_and(stands) {
             let (options, outside) = self.ports.prepare_commit(visit, plan, message.is_some())?;
             // The decisions can have been changed since the `ask`, or reset.
             let review = options.review.clone();
-            let review = review.or_else(|| self.log.standing().is_reviewed.then(Review::default));
+            let review =
+                review.or_else(|| self.log.resume_point().is_reviewed.then(Review::default));
             if let Some(review) = review.filter(|_| needs_review(plan)) {
                 ensure_approved(self.ports, plan, review)?;
             }
@@ -41,7 +42,7 @@ impl Walk<'_, '_> {
             }
             halt.map_or_else(|| ensure_complete(applied), Err)?;
         }
-        let Some(message) = message.filter(|_| !self.log.standing().is_committed) else {
+        let Some(message) = message.filter(|_| !self.log.resume_point().is_committed) else {
             return Ok(());
         };
         let commit = self.ports.git_commit(plan, message)?;

@@ -4,24 +4,24 @@ use std::cell::{Ref, RefCell};
 use std::io;
 
 use super::Halt;
-use crate::journal::{Event, Journal, Standing};
+use crate::journal::{Event, Journal, ResumePoint};
 
 /// Stores an event, and then tells whoever listens.
 pub(crate) type Sink<'a> = &'a mut dyn FnMut(&Event) -> io::Result<()>;
 
 pub(crate) struct Log<'a> {
     journal: RefCell<Journal>,
-    standing: RefCell<Standing<'a>>,
+    resume_point: RefCell<ResumePoint<'a>>,
     sink: RefCell<Sink<'a>>,
     /// After one fact is lost, no later one is stored, so the stored journal stays a prefix.
     error: RefCell<Option<io::Error>>,
 }
 
 impl<'a> Log<'a> {
-    /// Goes on after `journal`, which has led to `standing`.
-    pub fn new(journal: Journal, standing: Standing<'a>, sink: Sink<'a>) -> Self {
-        let (journal, standing, sink) = (journal.into(), standing.into(), sink.into());
-        Self { journal, standing, sink, error: RefCell::default() }
+    /// Goes on after `journal`, which has led to `resume_point`.
+    pub fn new(journal: Journal, resume_point: ResumePoint<'a>, sink: Sink<'a>) -> Self {
+        let (journal, resume_point, sink) = (journal.into(), resume_point.into(), sink.into());
+        Self { journal, resume_point, sink, error: RefCell::default() }
     }
 
     pub fn add(&self, event: Event) {
@@ -29,7 +29,7 @@ impl<'a> Log<'a> {
         if error.is_none() {
             *error = self.sink.borrow_mut()(&event).err();
         }
-        self.standing.borrow_mut().take(&event);
+        self.resume_point.borrow_mut().take(&event);
         self.journal.borrow_mut().events.push(event);
     }
 
@@ -38,8 +38,8 @@ impl<'a> Log<'a> {
         self.error.borrow().as_ref().map_or(Ok(()), |error| Err(Halt::failed(error)))
     }
 
-    pub fn standing(&self) -> Ref<'_, Standing<'a>> {
-        self.standing.borrow()
+    pub fn resume_point(&self) -> Ref<'_, ResumePoint<'a>> {
+        self.resume_point.borrow()
     }
 
     pub fn input(&self) -> String {

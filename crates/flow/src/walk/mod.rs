@@ -30,12 +30,14 @@ const KEPT_BYTES: (usize, usize) = (8 << 10, 24 << 10);
 pub(crate) fn walk(ports: &dyn Ports, log: &Log, stop: &Stop) -> End {
     let walk = Walk { ports, log, stop };
     let (Halt { how, why }, at) = loop {
-        let Some((step, visit)) = log.standing().due() else { break (Ending::Done.into(), None) };
+        let Some((step, visit)) = log.resume_point().due() else {
+            break (Ending::Done.into(), None);
+        };
         if let Err(halt) = walk.visit(step, &visit) {
             break (halt, Some(visit));
         }
     };
-    let end = End { how, at, why, usage: log.standing().usage.clone() };
+    let end = End { how, at, why, usage: log.resume_point().usage.clone() };
     log.add(Event::End(end.clone()));
     end
 }
@@ -50,7 +52,7 @@ impl Walk<'_, '_> {
     fn visit(&self, step: &Step, visit: &Visit) -> Result<(), Halt> {
         self.ensure_time_left()?;
         let plan = self.ports.plan()?;
-        self.log.standing().fits(&plan)?;
+        self.log.resume_point().fits(&plan)?;
         self.log.add(Event::Begin(visit.clone()));
         self.log.ensure_stored()?;
 
@@ -87,7 +89,7 @@ impl Walk<'_, '_> {
     fn check(&self, visit: &Visit, check: &Check, visited: &mut Visited) -> Result<(), Halt> {
         match visited.take(self.ports.check(visit, check)?) {
             0 => {}
-            _ if self.log.standing().has_retries_left() => visited.how = StepEnd::Retried,
+            _ if self.log.resume_point().has_retries_left() => visited.how = StepEnd::Retried,
             code => return Err(Halt::failed(format!("the check exited with code {code}"))),
         }
         Ok(())

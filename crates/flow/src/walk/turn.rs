@@ -14,7 +14,7 @@ impl Walk<'_, '_> {
         plan: &Plan,
         visited: &mut Visited,
     ) -> Result<(), Halt> {
-        let settled = self.log.standing().settled.actions;
+        let settled = self.log.resume_point().settled.actions;
         let start = start_of(plan, settled);
         let is_again = visit.attempt > 1 || plan.actions.len() > settled;
         let told = self.brief(start.as_ref().unwrap_or(plan), is_again);
@@ -29,7 +29,7 @@ impl Walk<'_, '_> {
         let code = exit.map(|exit| visited.take(exit));
         // What a turn has done stays in the plan, however it ended.
         let plan = self.ports.plan()?;
-        self.log.standing().fits(&plan)?;
+        self.log.resume_point().fits(&plan)?;
         visited.plan = Some(Mark::of(&plan.actions));
         match code? {
             0 => Ok(()),
@@ -51,7 +51,7 @@ impl Walk<'_, '_> {
                 "These calls are held, and will be made after the review. Do not repeat them:{held}"
             ));
         }
-        if let Some((command, Visited { exit, output, .. })) = &self.log.standing().failure {
+        if let Some((command, Visited { exit, output, .. })) = &self.log.resume_point().failure {
             parts.push(format!(
                 "With your changes so far, the check `{command}` exits with code {}. \
                  Go on from them, and mend the cause. It printed:\n\n{output}",

@@ -14,7 +14,7 @@ use crate::group::Group;
 use crate::journal::Skip;
 use crate::net::Contents;
 use crate::plan::Plan;
-use crate::review::Fate;
+use crate::review::ReviewOutcome;
 use crate::target::Target;
 use crate::tree::Tree;
 
@@ -29,8 +29,8 @@ pub(super) struct Admission<'a> {
 impl Admission<'_> {
     /// The schedule, and how many actions the review leaves out of it.
     pub fn schedule(&self, past: &mut Past) -> (Schedule, usize) {
-        let is_due = |(action, fate): &(Arc<Action>, Fate)| {
-            *fate == Fate::Goes
+        let is_due = |(action, outcome): &(Arc<Action>, ReviewOutcome)| {
+            *outcome == ReviewOutcome::Goes
                 && self.options.selection.includes(action)
                 && !past.done.contains_key(&action.id)
         };
@@ -38,7 +38,8 @@ impl Admission<'_> {
         if reviewed.iter().any(is_due) && past.forget_what_is_not_here(self.ports.tree, self.root) {
             reviewed = self.reviewed(past);
         }
-        let left_out = reviewed.iter().filter(|(_, fate)| *fate == Fate::LeftOut).count();
+        let left_out =
+            reviewed.iter().filter(|(_, outcome)| *outcome == ReviewOutcome::LeftOut).count();
         let (waived, cut) = (self.first_waived(past), self.cut_by_selection(past));
         let waived_groups = self.waived_groups();
         let is_waived = |action: &Action| {
@@ -49,18 +50,18 @@ impl Admission<'_> {
                     .is_some_and(|it| waived_groups.contains(&(action.call, it)))
         };
         let status =
-            reviewed.iter().map(|(action, fate)| match (fate, past.done.get(&action.id)) {
+            reviewed.iter().map(|(action, outcome)| match (outcome, past.done.get(&action.id)) {
                 (_, Some(done)) if !done.action.change.effects().eq(action.change.effects()) => {
                     Status::Skipped(Skip::Stale(
                         "other hunks of it were applied; `dryrun undo` takes those back".into(),
                     ))
                 }
-                (Fate::LeftOut, _) | (_, Some(_)) => Status::Settled,
+                (ReviewOutcome::LeftOut, _) | (_, Some(_)) => Status::Settled,
                 _ if is_waived(action) => Status::Settled,
                 _ if !self.options.selection.includes(action) => Status::Skipped(Skip::NotSelected),
                 _ if cut.contains(&action.id) => Status::Skipped(Skip::NotSelected),
-                (Fate::Falls(base), _) => Status::Skipped(Skip::BuildsOn(*base)),
-                (Fate::Goes, _) => {
+                (ReviewOutcome::Falls(base), _) => Status::Skipped(Skip::BuildsOn(*base)),
+                (ReviewOutcome::Goes, _) => {
                     self.obstacle(action, past, waived).map_or(Status::Pending, Status::Skipped)
                 }
             });
@@ -83,9 +84,14 @@ impl Admission<'_> {
         waived.filter_map(|action| Some((action.call, action.group.as_ref()?))).collect()
     }
 
-    fn reviewed(&self, past: &Past) -> Vec<(Arc<Action>, Fate)> {
+    fn reviewed(&self, past: &Past) -> Vec<(Arc<Action>, ReviewOutcome)> {
         let Some(review) = &self.options.review else {
-            return self.plan.actions.iter().map(|action| (action.clone(), Fate::Goes)).collect();
+            return self
+                .plan
+                .actions
+                .iter()
+                .map(|action| (action.clone(), ReviewOutcome::Goes))
+                .collect();
         };
         let mut contents = Contents::new(&self.plan.actions, self.root, self.ports.tree);
         past.lend_holdings(&mut contents);

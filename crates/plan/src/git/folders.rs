@@ -7,10 +7,10 @@ use crate::project;
 use crate::staged::Staged;
 use crate::tree::Tree;
 
-/// What a `git` action stands for, and git's scratch: among the files that all work trees share,
-/// and among those of one.
+/// What a `git` action stands for, and the scratch of git and its tools: among the files that all
+/// work trees share, and among those of one.
 const SHARED: &str = "refs packed-refs reftable config logs gc.pid gc.log info/refs lfs/tmp lfs/logs \
-    annex/tmp annex/othertmp annex/keysdb annex/keysdb.cache";
+    annex/tmp annex/othertmp annex/keysdb annex/keysdb.cache opencode";
 const OWN: &str = "HEAD index refs reftable logs ORIG_HEAD FETCH_HEAD COMMIT_EDITMSG AUTO_MERGE";
 
 /// The folders of one work tree and its repository.

@@ -3,8 +3,8 @@
 //! A [`Reviewer`] turns "accept this file" into [`Decision`]s. A [`Review`] is the decisions so
 //! far, which `apply::Options` takes. A [`ReviewFile`] keeps them beside the plan.
 
-mod fates;
 mod file;
+mod outcomes;
 mod part;
 mod reviewer;
 
@@ -13,8 +13,8 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-pub use fates::Fate;
 pub use file::ReviewFile;
+pub use outcomes::ReviewOutcome;
 pub use reviewer::{ChoiceError, Reviewer, Standing, Tally};
 
 use crate::action::{Action, ActionId};

@@ -3,8 +3,8 @@
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
-use super::fates::Graph;
-use super::{Choice, Fate, Part, Review};
+use super::outcomes::Graph;
+use super::{Choice, Part, Review, ReviewOutcome};
 use crate::action::{Action, ActionId, Change, Kind, Move, Put};
 use crate::content::{Content, Splice, spliced};
 use crate::diff::{Hunk, Sign};
@@ -13,31 +13,32 @@ use crate::net::{Contents, Form, Net, PathChange};
 use crate::plan::Plan;
 
 impl Review {
-    /// The actions to carry out, each with its fate. A file that is accepted in part has new
+    /// The actions to carry out, each with its outcome. A file that is accepted in part has new
     /// actions, under ids of its own.
     pub fn actions(
         &self,
         plan: &Plan,
         contents: &Contents,
         done: &BTreeSet<ActionId>,
-    ) -> Vec<(Arc<Action>, Fate)> {
+    ) -> Vec<(Arc<Action>, ReviewOutcome)> {
         let graph = Graph::new(&plan.actions, &self.net(plan, done));
-        let fates = graph.fates(self, done).fates;
+        let outcomes = graph.outcomes(self, done).outcomes;
         let (mut actions, mut replaced) = (Vec::new(), HashSet::new());
-        for (action, fate) in plan.actions.iter().zip(fates) {
+        for (action, outcome) in plan.actions.iter().zip(outcomes) {
             match self.on(action.id) {
                 Some((decision, ids)) if let Some(part) = &decision.part => {
                     if replaced.insert(ids.as_ptr()) {
                         let own = ids.iter().filter_map(|id| graph.position(*id));
                         let own = Vec::from_iter(own.map(|at| plan.actions[at].clone()));
-                        actions
-                            .extend(part.actions(&own, contents).into_iter().map(|it| (it, fate)));
+                        actions.extend(
+                            part.actions(&own, contents).into_iter().map(|it| (it, outcome)),
+                        );
                     }
                 }
                 Some((decision, _)) if decision.choice == Choice::Keep => {
-                    actions.push((standing_alone(action, contents), fate))
+                    actions.push((standing_alone(action, contents), outcome))
                 }
-                _ => actions.push((action.clone(), fate)),
+                _ => actions.push((action.clone(), outcome)),
             }
         }
         actions.sort_by_key(|(action, _)| action.id);

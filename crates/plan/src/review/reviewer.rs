@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
-use super::fates::{Fates, Graph};
+use super::outcomes::{Graph, ReviewOutcomes};
 use super::part::hunks_to_choose_from;
-use super::{Choice, Decision, Fate, Part, Review};
+use super::{Choice, Decision, Part, Review, ReviewOutcome};
 use crate::action::ActionId;
 use crate::fingerprint::Hash;
 use crate::net::{Contents, Entry, Net};
@@ -19,7 +19,7 @@ pub struct Reviewer<'a> {
     graph: Graph<'a>,
     review: Review,
     done: BTreeSet<ActionId>,
-    fates: Fates,
+    outcomes: ReviewOutcomes,
     through: ActionId,
     digest: Hash,
 }
@@ -112,9 +112,9 @@ impl<'a> Reviewer<'a> {
     ) -> Self {
         let net = review.net(plan, &done);
         let graph = Graph::new(&plan.actions, &net);
-        let (fates, through) =
-            (graph.fates(&review, &done), plan.actions.last().map_or(0, |it| it.id));
-        Self { net, contents, graph, review, done, fates, through, digest: plan.digest() }
+        let (outcomes, through) =
+            (graph.outcomes(&review, &done), plan.actions.last().map_or(0, |it| it.id));
+        Self { net, contents, graph, review, done, outcomes, through, digest: plan.digest() }
     }
 
     /// What is under review.
@@ -318,9 +318,9 @@ impl<'a> Reviewer<'a> {
         let positions = || entry.actions().iter().filter_map(|it| self.graph.position(it.id));
         let is_own = |id: &ActionId| entry.actions().binary_search_by_key(id, |it| it.id).is_ok();
         let rejected_base =
-            positions().find_map(|at| self.fates.rejected_bases[at].filter(|id| !is_own(id)));
-        let fall = positions().find_map(|at| match self.fates.fates[at] {
-            Fate::Falls(cause) => Some(cause),
+            positions().find_map(|at| self.outcomes.rejected_bases[at].filter(|id| !is_own(id)));
+        let fall = positions().find_map(|at| match self.outcomes.outcomes[at] {
+            ReviewOutcome::Falls(cause) => Some(cause),
             _ => None,
         });
         let decision = self.decision_on(entry);
@@ -328,7 +328,9 @@ impl<'a> Reviewer<'a> {
             _ if entry.actions().iter().any(|it| self.done.contains(&it.id)) => Standing::Applied,
             (Choice::Reject, ..) => Standing::Rejected,
             // A folder that comes or goes with what is accepted inside it.
-            (Choice::Skip, ..) if positions().all(|at| self.fates.fates[at] == Fate::Goes) => {
+            (Choice::Skip, ..)
+                if positions().all(|at| self.outcomes.outcomes[at] == ReviewOutcome::Goes) =>
+            {
                 Standing::Accepted
             }
             (Choice::Skip, Some(base), _) | (_, Some(base), Some(_)) => Standing::Falls(base),
@@ -367,7 +369,7 @@ impl<'a> Reviewer<'a> {
         if !entries.is_empty() {
             let (through, digest) = (self.through, self.digest);
             self.review.push(Decision { choice, entries, part, through, digest });
-            self.fates = self.graph.fates(&self.review, &self.done);
+            self.outcomes = self.graph.outcomes(&self.review, &self.done);
         }
     }
 }

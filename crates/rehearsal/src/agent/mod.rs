@@ -12,7 +12,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 
 use dryrun_clients::Client;
-use dryrun_clients::host::launch::{Hook, Launched, Start, all_shells};
+use dryrun_clients::host::launch::{Hook, Launched, Start};
 use dryrun_clients::host::probe;
 use dryrun_engine::Environment;
 use dryrun_view::{Launch, Spec};
@@ -73,9 +73,7 @@ impl Agent {
         spec.command.clone_from(&launched.command);
         spec.own_state.clone_from(&launched.own_state);
         spec.shared_state.clone_from(&launched.shared_state);
-        if self.0.host().shells().are_covered {
-            spec.shells = all_shells();
-        }
+        spec.shells = self.0.host().shells().covered();
         Ok(launched)
     }
 

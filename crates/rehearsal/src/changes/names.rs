@@ -15,8 +15,8 @@ const BUILT_FILES: &str = "o a so d lo la pyc pyo class hi tsbuildinfo gcda gcno
 
 /// Caches and the like, by the start of their path in HOME or in a temporary folder.
 const CACHES: &str = ".cache .cargo/registry .cargo/git .cargo/.global-cache .cargo/.package-cache .rustup .npm/ \
-    .node-gyp .yarn/ .pnpm-store .bun/ .local/share/pnpm .local/share/uv .local/share/claude .local/state .config/go/ \
-    .config/configstore go/pkg .m2 .gradle .nuget Library/Caches .claude .codex .gemini .lesshst .viminfo .wget-hsts \
+    .node-gyp .yarn/ .pnpm-store .bun/ .local/share/pnpm .local/share/uv .local/share/claude .claude .codex .gemini .local/state .config/go/ \
+    .config/configstore go/pkg .m2 .gradle .nuget Library/Caches .local/share/rtk .lesshst .viminfo .wget-hsts \
     .zcompdump claude- cc-socks node-compile-cache v8-compile-cache hsperfdata_ pytest-of- go-build jest_ tsx- uv-";
 
 fn is_among(names: &str, path: &Path) -> bool {

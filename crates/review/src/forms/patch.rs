@@ -9,7 +9,7 @@ use std::sync::Arc;
 use dryrun_plan::diff::{Hunk, unified};
 use dryrun_plan::git::blob_name;
 use dryrun_plan::net::{Contents, Net, PathChange};
-use dryrun_plan::review::Fate;
+use dryrun_plan::review::ReviewOutcome;
 use dryrun_plan::{Action, Fingerprint, Group, GroupKind, Kind, Target, project, unpack};
 
 use super::first_few;
@@ -58,7 +58,10 @@ pub fn patch(sheet: &Sheet, out: &mut impl Write) -> io::Result<Omissions> {
         None => sheet.plan.actions.clone(),
         Some(review) => {
             let reviewed = review.actions(sheet.plan, &sheet.contents, &sheet.done).into_iter();
-            reviewed.filter(|(_, fate)| *fate == Fate::Goes).map(|(action, _)| action).collect()
+            reviewed
+                .filter(|(_, outcome)| *outcome == ReviewOutcome::Goes)
+                .map(|(action, _)| action)
+                .collect()
         }
     };
     // Once all of it is applied, the patch says what that was.

@@ -5,7 +5,7 @@ use super::{Call, Ruling, Stream};
 use crate::arg::{Arg, unknown};
 use crate::judgement::{Landing, Shown};
 use crate::languages::sql::{self, Session};
-use crate::proviso::{Database, Test};
+use crate::precondition::{Database, Test};
 use crate::word_list;
 
 /// SQLite's dot commands that print, or set how results are printed.

@@ -4,7 +4,7 @@ use super::table::{Clause, Form, Matcher, Reader, Role, Rule, Text, Trait};
 use super::{Call, Doubt, Stream, databases, find, http, name_of, operands, scripts, wrappers};
 use crate::arg::Arg;
 use crate::judgement::{Effect, Finding, Gravest, Needs, Shown};
-use crate::proviso::{Fact, Marker, Objection, Test};
+use crate::precondition::{Fact, Marker, Objection, Test};
 
 /// What a call does by itself, and what it runs.
 #[derive(Default)]

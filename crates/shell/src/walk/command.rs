@@ -102,7 +102,7 @@ impl Walker<'_> {
             self.note(finding);
         }
         if effect == Effect::Read {
-            self.provide_for(&call, mem::take(&mut ruling.tests));
+            self.require_for(&call, mem::take(&mut ruling.tests));
         }
         let held = self.held;
         let inner_outputs = ruling.runs.iter().map(|inner| self.run_inner(&call, inner, input));

@@ -103,7 +103,7 @@ impl Walker<'_> {
         walk(self);
         if self.trail.len() > steps {
             self.trail.lose();
-            self.provisos.iter_mut().for_each(|proviso| proviso.trail.lose());
+            self.preconditions.iter_mut().for_each(|precondition| precondition.trail.lose());
         }
     }
 

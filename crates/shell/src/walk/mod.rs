@@ -6,7 +6,7 @@ mod command;
 mod control;
 mod expand;
 mod parameters;
-mod provisos;
+mod preconditions;
 mod redirect;
 mod scope;
 mod variables;
@@ -15,21 +15,21 @@ use std::mem;
 
 use crate::arg::{Arg, unknown};
 use crate::judgement::{Effect, Finding, Gravest, Judgement, Needs};
+use crate::precondition::{Precondition, Trail, Walked};
 use crate::programs::Stream;
-use crate::proviso::{Proviso, Trail, Walked};
 use crate::survey::{Survey, Surveyor};
 use crate::syntax::{
     self, Chain, Command, CommandKind, Connector, List, Pipeline, Redirect, Span, Word,
 };
 use crate::{Declared, stack};
-use provisos::Globs;
+use preconditions::Globs;
 use scope::Scope;
 
 pub(crate) fn judge(source: &str, declared: &Declared) -> Walked {
     Walker::walk(source, declared, None, Globs::Unmet).finish()
 }
 
-/// With a proviso for each glob that starts with a wildcard, in the place of a doubt.
+/// With a precondition for each glob that starts with a wildcard, in the place of a doubt.
 pub(crate) fn judge_trusting_globs(source: &str, declared: &Declared) -> Walked {
     Walker::walk(source, declared, None, Globs::Trusted).finish()
 }
@@ -55,7 +55,7 @@ struct Walker<'w> {
     needs: Needs,
     surveyor: Option<Surveyor>,
     trail: Trail,
-    provisos: Vec<Proviso>,
+    preconditions: Vec<Precondition>,
     globs: Globs,
     /// The work that is left, roughly in bytes. It keeps loops and expansions linear.
     fuel: usize,
@@ -126,7 +126,7 @@ impl<'w> Walker<'w> {
             needs: Needs::default(),
             surveyor,
             trail: Trail::default(),
-            provisos: Vec::new(),
+            preconditions: Vec::new(),
             globs,
             fuel: (1 << 19) + 12 * source.len(),
             wrappers: 0,
@@ -163,7 +163,7 @@ impl<'w> Walker<'w> {
         let (needs, has_opaque_part) = (self.needs, self.gravest.has_opaque);
         Walked {
             judgement: Judgement { is_mixed, needs, has_opaque_part, ..finding.into() },
-            provisos: self.provisos,
+            preconditions: self.preconditions,
             doubts_globs: self.globs == Globs::Doubted,
         }
     }

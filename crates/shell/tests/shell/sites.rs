@@ -67,7 +67,7 @@ fn a_write_needs_no_look() {
 }
 
 #[test]
-fn a_failed_proviso_makes_a_chain_mixed() {
+fn a_failed_precondition_makes_a_chain_mixed() {
     assert!(Scratch::made_by("touch go.work").judge("go list && git push").is_mixed);
     assert!(!Scratch::made_by("").judge("go list && git push").is_mixed);
 }

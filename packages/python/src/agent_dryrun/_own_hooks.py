@@ -30,7 +30,7 @@ REMEMBERED = 1000
 
 
 @dataclass
-class Hearing:
+class PendingHooks:
     """What they say of one call."""
 
     payload: Payload
@@ -42,16 +42,16 @@ class Hearing:
 class OwnHooks:
     def __init__(self, veto: Veto) -> None:
         self._veto = veto
-        self._hearings: dict[str | None, Hearing] = {}
+        self._pending: dict[str | None, PendingHooks] = {}
 
     async def answers(self, payload: Payload) -> list[Any]:
         """Waits for their `PreToolUse` hooks, which the client has asked just before ours."""
         await anyio.lowlevel.checkpoint()
-        hearing = self._hearing(payload)
-        for ended in hearing.running:
+        pending = self._pending_for(payload)
+        for ended in pending.running:
             await ended.wait()
-        hearing.is_over = True
-        return hearing.answers
+        pending.is_over = True
+        return pending.answers
 
     def listen_to(self, event: str, matcher: HookMatcher) -> HookMatcher:
         if event == "PreToolUse":
@@ -66,12 +66,12 @@ class OwnHooks:
         async def listen(
             tool: str, tool_input: dict[str, Any], context: ToolPermissionContext
         ) -> PermissionResult:
-            hearing = self._hearings.get(context.tool_use_id)
+            pending = self._pending.get(context.tool_use_id)
             result = await can_use_tool(tool, tool_input, context)
-            if hearing is None or not isinstance(result, PermissionResultAllow):
+            if pending is None or not isinstance(result, PermissionResultAllow):
                 return result
             final = tool_input if result.updated_input is None else result.updated_input
-            payload = {**hearing.payload, "tool_input": tool_input}
+            payload = {**pending.payload, "tool_input": tool_input}
             why = await self._veto(payload, {"hookSpecificOutput": {"updatedInput": final}})
             return result if why is None else PermissionResultDeny(message=why)
 
@@ -79,8 +79,8 @@ class OwnHooks:
 
     def _before(self, hook: HookCallback, failure_blocks: bool) -> HookCallback:
         async def listen(payload: Any, call_id: str | None, context: HookContext) -> Any:
-            hearing, ended = self._hearing(payload), anyio.Event()
-            hearing.running.append(ended)
+            pending, ended = self._pending_for(payload), anyio.Event()
+            pending.running.append(ended)
             answer: Any = {"decision": "block"} if failure_blocks else {}
             try:
                 answer = await hook(payload, call_id, context)
@@ -89,9 +89,9 @@ class OwnHooks:
                 answer = {"decision": "block"}
                 raise
             finally:
-                hearing.answers.append(answer)
+                pending.answers.append(answer)
                 ended.set()
-            why = await self._veto(payload, answer) if hearing.is_over else None
+            why = await self._veto(payload, answer) if pending.is_over else None
             return answer if why is None else {"decision": "block", "reason": why}
 
         return listen
@@ -108,9 +108,9 @@ class OwnHooks:
 
         return listen
 
-    def _hearing(self, payload: Payload) -> Hearing:
-        for oldest in list(self._hearings)[:-REMEMBERED]:
-            self._hearings.pop(oldest, None)
+    def _pending_for(self, payload: Payload) -> PendingHooks:
+        for oldest in list(self._pending)[:-REMEMBERED]:
+            self._pending.pop(oldest, None)
         # Without its input, which can be large.
-        fresh = Hearing({**payload, "tool_input": None})
-        return self._hearings.setdefault(payload.get("tool_use_id"), fresh)
+        fresh = PendingHooks({**payload, "tool_input": None})
+        return self._pending.setdefault(payload.get("tool_use_id"), fresh)

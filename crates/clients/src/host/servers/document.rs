@@ -20,11 +20,13 @@ pub(crate) struct Document {
 
 impl Document {
     pub fn json(file: Option<PathBuf>) -> Result<Self, Unreadable> {
-        Self::read(file, |text| {
-            let parsed =
-                jsonc_parser::parse_to_serde_value::<Option<Value>>(text, &Default::default());
-            parsed.map(Option::unwrap_or_default).map_err(|error| error.to_string())
-        })
+        Self::read(file, parse_json)
+    }
+
+    /// The JSON in the variable `name`.
+    pub fn inline(name: &str, text: &str) -> Result<Self, Unreadable> {
+        let value = parse_json(text).map_err(|why| Unreadable { file: name.into(), why })?;
+        Ok(Self { file: name.into(), value })
     }
 
     /// What a flag gives: JSON, or the path of a file from `folder`.
@@ -135,4 +137,9 @@ pub(crate) fn fill_in(table: &mut Value, base: &Value) {
             table.entry(key).and_modify(|it| fill_in(it, base)).or_insert_with(|| base.clone());
         }
     }
+}
+
+fn parse_json(text: &str) -> Result<Value, String> {
+    let parsed = jsonc_parser::parse_to_serde_value::<Option<Value>>(text, &Default::default());
+    parsed.map(Option::unwrap_or_default).map_err(|error| error.to_string())
 }

@@ -108,7 +108,7 @@ impl Carrier<'_> {
         Ok(Versions { is_new, is_mingled, path, origin, before, after })
     }
 
-    /// What the change makes of the version that `entries` have.
+    /// Returns the entry that the file gets in `entries` once `change` is merged in, or why it gets none.
     pub fn carry(&self, change: &Versions, entries: &Entries) -> io::Result<Carried> {
         let Some(after) = &change.after else { return Ok(Carried::To(None)) };
         Ok(match (&change.before, entries.get(&change.origin)) {

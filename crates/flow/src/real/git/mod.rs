@@ -4,8 +4,8 @@
 //! yet committed. So each change is carried over to `HEAD`'s version of its file, and to the
 //! index's, and the commit is made with plumbing.
 
+mod baseline;
 mod carry;
-mod outset;
 mod renames;
 mod updates;
 
@@ -22,8 +22,8 @@ use dryrun_plan::tree::Disk;
 use dryrun_plan::{Plan, Target, git, project};
 
 use crate::walk::{GitCommit, changed_files, contents_after};
+pub(super) use baseline::GitBaseline;
 use carry::Carrier;
-pub(super) use outset::Outset;
 use updates::{Ground, Script, Updates};
 
 /// The trailer by which a flow's commit is found again.
@@ -78,14 +78,14 @@ impl<'a> Repository<'a> {
         &self,
         plan: &Plan,
         applies: &[Journal],
-        outset: &Outset,
+        baseline: &GitBaseline,
         message: &str,
     ) -> io::Result<GitCommit> {
         let head = self.head();
         if head.is_some() && self.has_commit_of(plan)? {
             return Ok(GitCommit { is_made: true, notes: Vec::new() });
         }
-        let first = &self.entries_of(outset.head.as_deref())?;
+        let first = &self.entries_of(baseline.head.as_deref())?;
         let (committed, staged) = (&self.entries_of(head.as_deref())?, &self.staged()?);
         let (scratch, contents) =
             (tempfile::tempdir()?, contents_after(plan, self.root, &Disk, applies));
@@ -93,7 +93,7 @@ impl<'a> Repository<'a> {
         let mut files = changed_files(applies);
         renames::follow(&mut files, &contents, |it| carrier.known_before(it, first).is_none());
         let Updates { to_commit, to_stage, left_out, overtaken, .. } =
-            Ground { carrier, outset, first, committed, staged }.updates(&files, applies)?;
+            Ground { carrier, baseline, first, committed, staged }.updates(&files, applies)?;
         let notes = [
             note_on(&left_out, "which no commit had before, or git ignores"),
             note_on(&overtaken, "which somebody has changed since the apply"),

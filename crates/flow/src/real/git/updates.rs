@@ -9,7 +9,7 @@ use dryrun_plan::tree::Disk;
 use dryrun_plan::{Change, Fingerprint, Target};
 
 use super::carry::{Carried, Carrier};
-use super::{Entries, Entry, Outset};
+use super::{Entries, Entry, GitBaseline};
 use crate::walk::FileChange;
 
 /// New entries by their absolute paths. `None` removes one.
@@ -30,7 +30,7 @@ pub(super) struct Updates {
 /// The repository's entries, then and now.
 pub(super) struct Ground<'a> {
     pub carrier: &'a Carrier<'a>,
-    pub outset: &'a Outset,
+    pub baseline: &'a GitBaseline,
     /// Those of `HEAD` before the first apply.
     pub first: &'a Entries,
     pub committed: &'a Entries,
@@ -81,7 +81,7 @@ impl Ground<'_> {
     fn is_overtaken(&self, target: &Target, change: &FileChange) -> io::Result<bool> {
         let path = target.under(self.carrier.repository.root);
         let now = Fingerprint::take(&Disk, &path)?;
-        let is_in_theirs = self.outset.was_committed_since(&self.carrier.repository.top, &path)
+        let is_in_theirs = self.baseline.was_committed_since(&self.carrier.repository.top, &path)
             && self.committed.contains_key(&path);
         Ok((now != change.after && !now.is_folder()) || is_in_theirs)
     }
@@ -98,7 +98,7 @@ impl Ground<'_> {
         // With none of a person's work in it, the file goes in as the plan left it, whatever the
         // plan has committed of it on the way.
         let top = &self.carrier.repository.top;
-        let is_recommitted = self.outset.was_committed_since(top, &path);
+        let is_recommitted = self.baseline.was_committed_since(top, &path);
         let carried = match !is_recommitted && stored.is_some() && versions.was_as_in(self.first) {
             true => Carried::To(versions.after.clone()),
             false => self.carrier.carry(&versions, self.committed)?,
@@ -123,7 +123,7 @@ impl Ground<'_> {
         };
         updates.to_commit.push((path.clone(), entry.clone()));
         let staged = self.staged.get(&path);
-        let is_theirs = |path: &Path| self.outset.was_staged(top, path);
+        let is_theirs = |path: &Path| self.baseline.was_staged(top, path);
         if !is_theirs(&path) && !is_theirs(&versions.origin) {
             updates.to_stage.push((path, entry));
         } else if let Carried::To(entry) = self.carrier.carry(&versions, self.staged)? {
@@ -151,7 +151,7 @@ impl Ground<'_> {
         });
         let paths = done.flat_map(|git| git.index.keys()).map(|path| path.under(top));
         let unstaged = self.committed.keys().filter(|path| !self.staged.contains_key(*path));
-        paths.chain(unstaged.cloned()).filter(|path| !self.outset.was_staged(top, path)).collect()
+        paths.chain(unstaged.cloned()).filter(|path| !self.baseline.was_staged(top, path)).collect()
     }
 
     /// The agent has put a draft of `path` into git, and then changed the file back. Or it has only

@@ -55,8 +55,8 @@ pub fn save_answers(
     let end = journal.end().filter(|end| !matches!(end.how, Ending::Cancelled | Ending::TimedOut));
     let end = end.ok_or(SaveError::Unfinished)?;
     let plan = load_plan(project, &journal.header.plan)?;
-    let standing = journal::Standing::after(flow, &project.root, journal)?;
-    standing.fits(&Plan { sealed: None, ..plan.clone() })?;
+    let resume_point = journal::ResumePoint::after(flow, &project.root, journal)?;
+    resume_point.fits(&Plan { sealed: None, ..plan.clone() })?;
 
     let contents = contents_after(&plan, &project.root, &Disk, &applies_of(&Disk, project, &plan)?);
     let states = States { contents: &contents, root: &project.root, umask: Disk.umask() };

@@ -1,4 +1,4 @@
-//! The questions that provisos ask of a [`Site`].
+//! The questions that preconditions ask of a [`Site`].
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;

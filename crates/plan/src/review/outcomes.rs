@@ -12,7 +12,7 @@ use crate::target::Target;
 
 /// What a review makes of an action.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Fate {
+pub enum ReviewOutcome {
     /// It is carried out, or has been.
     Goes,
     /// It is rejected or undecided.
@@ -30,9 +30,9 @@ pub(crate) struct Graph<'a> {
 }
 
 /// Where things stand under one review.
-pub(crate) struct Fates {
+pub(crate) struct ReviewOutcomes {
     /// By position in the plan.
-    pub fates: Vec<Fate>,
+    pub outcomes: Vec<ReviewOutcome>,
     /// For each action, one that it builds on and that is rejected, in whole or in part.
     pub rejected_bases: Vec<Option<ActionId>>,
 }
@@ -46,8 +46,8 @@ impl<'a> Graph<'a> {
         Self { actions, dependants, implied: implied.collect() }
     }
 
-    /// The fate of each action, given those that are `done` already.
-    pub fn fates(&self, review: &Review, done: &BTreeSet<ActionId>) -> Fates {
+    /// The outcome of each action, given those that are `done` already.
+    pub fn outcomes(&self, review: &Review, done: &BTreeSet<ActionId>) -> ReviewOutcomes {
         let choice =
             |at: usize| review.on(self.actions[at].id).map_or(Choice::Skip, |it| it.0.choice);
         let is_part =
@@ -64,7 +64,7 @@ impl<'a> Graph<'a> {
         let causes =
             self.spread(review, all().filter(|at| !is_wanted(*at) || is_part(*at)).collect());
 
-        let mut fates = Vec::with_capacity(self.actions.len());
+        let mut outcomes = Vec::with_capacity(self.actions.len());
         let mut missing = None;
         // The paths that do not get the version that later actions were worked out from.
         let (mut astray, has_keeps) = (HashMap::new(), all().any(|at| choice(at) == Choice::Keep));
@@ -77,42 +77,47 @@ impl<'a> Graph<'a> {
                     .on(action.id)
                     .is_some_and(|(_, together)| together.binary_search(&id).is_ok())
             };
-            let fate = match causes[at] {
-                _ if is_done(at) => Fate::Goes,
-                _ if !is_wanted(at) => Fate::LeftOut,
-                Some(_) if !choice(at).accepts() => Fate::LeftOut,
-                Some(cause) if choice(at) != Choice::Keep => Fate::Falls(cause),
+            let outcome = match causes[at] {
+                _ if is_done(at) => ReviewOutcome::Goes,
+                _ if !is_wanted(at) => ReviewOutcome::LeftOut,
+                Some(_) if !choice(at).accepts() => ReviewOutcome::LeftOut,
+                Some(cause) if choice(at) != Choice::Keep => ReviewOutcome::Falls(cause),
                 Some(_)
                     if let Some(id) = paths()
                         .filter_map(|it| astray.get(it).copied())
                         .find(|id| !is_own(*id)) =>
                 {
-                    Fate::Falls(id)
+                    ReviewOutcome::Falls(id)
                 }
                 // Nobody can keep a commit that may contain what is left out.
                 Some(cause) if is_git => {
                     let mut own = (at + 1..self.actions.len())
                         .take_while(|it| self.actions[*it].call == action.call);
                     let lacks_own = own.any(|at| !is_wanted(at) || is_part(at));
-                    missing.or(lacks_own.then_some(cause)).map_or(Fate::Goes, Fate::Falls)
+                    missing
+                        .or(lacks_own.then_some(cause))
+                        .map_or(ReviewOutcome::Goes, ReviewOutcome::Falls)
                 }
-                _ => Fate::Goes,
+                _ => ReviewOutcome::Goes,
             };
-            if (fate != Fate::Goes || is_part(at)) && (is_git || action.change.is_file_action()) {
+            if (outcome != ReviewOutcome::Goes || is_part(at))
+                && (is_git || action.change.is_file_action())
+            {
                 missing = missing.or((!action.is_ignored).then_some(action.id));
                 for path in paths().filter(|_| has_keeps) {
                     astray.entry(path).or_insert(action.id);
                 }
             }
-            fates.push(fate);
+            outcomes.push(outcome);
         }
 
-        let needed = self
-            .folders_above(all().filter(|at| choice(*at).accepts() && fates[*at] == Fate::Goes));
+        let needed = self.folders_above(
+            all().filter(|at| choice(*at).accepts() && outcomes[*at] == ReviewOutcome::Goes),
+        );
         for at in
             all().filter(|at| !choice(*at).accepts() && !is_done(*at) && !is_implied(*at, &needed))
         {
-            fates[at] = Fate::LeftOut;
+            outcomes[at] = ReviewOutcome::LeftOut;
         }
         let is_rejected = |at: &usize| {
             let part = review.on(self.actions[*at].id).and_then(|it| it.0.part.as_ref());
@@ -120,7 +125,10 @@ impl<'a> Graph<'a> {
                 it.hunks.contains(&Choice::Reject)
             })
         };
-        Fates { fates, rejected_bases: self.spread(review, all().filter(is_rejected).collect()) }
+        ReviewOutcomes {
+            outcomes,
+            rejected_bases: self.spread(review, all().filter(is_rejected).collect()),
+        }
     }
 
     /// For each action, one of `sources` that it builds on. An entry falls whole, since nobody has

@@ -1,6 +1,6 @@
 //! What must be so on disk for a part of a command to be a read.
 //!
-//! The walk only gathers provisos. They are checked afterwards, against a [`Site`](crate::Site).
+//! The walk only gathers preconditions. They are checked afterwards, against a [`Site`](crate::Site).
 
 mod corepack;
 mod fact;
@@ -20,16 +20,16 @@ use look::unknowable;
 pub(crate) use sqlite::Database;
 pub(crate) use trail::Trail;
 
-/// A judgement that stands if its provisos hold.
+/// A judgement that stands if its preconditions hold.
 pub(crate) struct Walked {
     pub judgement: Judgement,
-    pub provisos: Vec<Proviso>,
+    pub preconditions: Vec<Precondition>,
     /// Some glob was taken to match what may be a flag.
     pub doubts_globs: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Proviso {
+pub(crate) struct Precondition {
     pub test: Test,
     /// How the shell got to where the part runs.
     pub trail: Trail,
@@ -49,7 +49,7 @@ pub(crate) enum Test {
     MatchesNoFlag(String),
 }
 
-/// Why a proviso does not hold.
+/// Why a precondition does not hold.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Objection {
     pub effect: Effect,
@@ -60,9 +60,11 @@ pub(crate) struct Objection {
 impl Walked {
     pub fn settle(self, mut look: Option<&mut Look>) -> Judgement {
         let depends_on_files =
-            self.judgement.depends_on_files || look.is_some() && !self.provisos.is_empty();
-        let objections =
-            self.provisos.iter().filter_map(|proviso| proviso.check(look.as_deref_mut()));
+            self.judgement.depends_on_files || look.is_some() && !self.preconditions.is_empty();
+        let objections = self
+            .preconditions
+            .iter()
+            .filter_map(|precondition| precondition.check(look.as_deref_mut()));
         Judgement { depends_on_files, ..objections.fold(self.judgement, Judgement::with) }
     }
 
@@ -72,8 +74,9 @@ impl Walked {
             return self;
         }
         (self.judgement.depends_on_files, trusting.judgement.depends_on_files) = (true, true);
-        let is_glob = |it: &mut Proviso| matches!(it.test, Test::MatchesNoFlag(_));
-        let failed = trusting.provisos.extract_if(.., is_glob).find_map(|it| it.check(Some(look)));
+        let is_glob = |it: &mut Precondition| matches!(it.test, Test::MatchesNoFlag(_));
+        let failed =
+            trusting.preconditions.extract_if(.., is_glob).find_map(|it| it.check(Some(look)));
         let Some(failed) = failed else { return trusting };
         if self.judgement.verdict == Verdict::Opaque
             && self.judgement.word == failed.span.map(Span::range)
@@ -84,7 +87,7 @@ impl Walked {
     }
 }
 
-impl Proviso {
+impl Precondition {
     /// What stands against the part, if anything. Without a look, nothing can be shown.
     fn check(&self, look: Option<&mut Look>) -> Option<Finding> {
         match look.ok_or_else(unknowable).and_then(|look| self.objection(look)) {

@@ -10,7 +10,7 @@ use crate::usage::Usage;
 
 /// Where a run stands after some of its events. Working it out touches nothing.
 #[derive(Clone, Debug)]
-pub(crate) struct Standing<'a> {
+pub(crate) struct ResumePoint<'a> {
     flow: &'a CheckedFlow,
     /// The position of the step that is due.
     at: usize,
@@ -46,7 +46,7 @@ enum Phase {
     Ended(Ending),
 }
 
-impl<'a> Standing<'a> {
+impl<'a> ResumePoint<'a> {
     /// Before the first step.
     pub fn start(flow: &'a CheckedFlow) -> Self {
         Self {
@@ -75,7 +75,7 @@ impl<'a> Standing<'a> {
         match Self::after(flow, root, journal)? {
             Self { phase: Phase::Ended(Ending::Done), .. } => Err(Refusal::Done),
             _ if journal.header.input != input => Err(Refusal::InputChanged),
-            standing => Ok(standing),
+            resume_point => Ok(resume_point),
         }
     }
 
@@ -87,14 +87,14 @@ impl<'a> Standing<'a> {
         } else if header.project.as_path() != root {
             return Err(Refusal::WrongProject(header.project.clone()));
         }
-        let mut standing = Self::start(flow);
+        let mut resume_point = Self::start(flow);
         for (event, number) in events.iter().zip(1..) {
-            standing
+            resume_point
                 .allows(event)
-                .then(|| standing.take(event))
+                .then(|| resume_point.take(event))
                 .ok_or(Refusal::OutOfOrder(number))?;
         }
-        Ok(standing)
+        Ok(resume_point)
     }
 
     /// Whether the step that is due can go on from `plan`.

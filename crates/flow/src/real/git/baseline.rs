@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use dryrun_plan::tree::{Disk, TreeMut};
+use dryrun_plan::tree::{Disk, TreeMut, write_atomically};
 use dryrun_plan::{Project, Target, project};
 use serde::{Deserialize, Serialize};
 
@@ -13,7 +13,7 @@ use super::{Entries, Repository};
 use crate::real::file;
 
 #[derive(Default, Serialize, Deserialize)]
-pub(in crate::real) struct Outset {
+pub(in crate::real) struct GitBaseline {
     /// What `HEAD` named when the run began, or when it left off after an apply.
     pub branch: Option<String>,
     /// Its commit before the first apply.
@@ -26,7 +26,7 @@ pub(in crate::real) struct Outset {
     committed_since: BTreeSet<Target>,
 }
 
-impl Outset {
+impl GitBaseline {
     pub fn take(repository: &Repository) -> io::Result<Self> {
         let (head, staged) = (repository.head(), repository.staged()?);
         let committed = repository.entries_of(head.as_deref())?;
@@ -64,13 +64,8 @@ impl Outset {
     }
 
     pub fn save(&self, project: &Project, plan: &str) -> io::Result<()> {
-        let (folder, path) = (file::make_folder(project)?, Self::path(project, plan));
-        let new = path.with_added_extension("new");
-        Disk.remove_if_there(&new)?;
-        Disk.write_new(&new, &serde_json::to_vec(self)?)?;
-        Disk.sync(std::slice::from_ref(&new))?;
-        Disk.rename_over(&new, &path)?;
-        Disk.sync(&[folder])
+        file::make_folder(project)?;
+        write_atomically(&Self::path(project, plan), &serde_json::to_vec(self)?, 0o600)
     }
 
     pub(super) fn was_staged(&self, top: &Path, path: &Path) -> bool {

@@ -3,8 +3,8 @@
 use super::Walker;
 use crate::arg::{Arg, Spread, unknown};
 use crate::judgement::Effect;
+use crate::precondition::{Fact, Precondition, Test};
 use crate::programs::{Call, Stream};
-use crate::proviso::{Fact, Proviso, Test};
 use crate::syntax::Span;
 
 /// Bounds the looks at the disk.
@@ -23,7 +23,7 @@ pub(super) enum Globs {
 
 impl Walker<'_> {
     /// Counts on what the rule of `call` asks of the disk.
-    pub(super) fn provide_for(&mut self, call: &Call<'_>, tests: Vec<Test>) {
+    pub(super) fn require_for(&mut self, call: &Call<'_>, tests: Vec<Test>) {
         // What `sudo` is given to run is held for a graver reason.
         if tests.is_empty() || self.outermost == Some(Effect::OUTSIDE) {
             return;
@@ -72,14 +72,15 @@ impl Walker<'_> {
 
     fn provide(&mut self, test: Test, subject: String, span: Span, declaration: Option<String>) {
         let (trail, span) = (self.trail.so_far(), self.script_word.unwrap_or(span));
-        let proviso = Proviso { test, trail, subject, span, declaration };
-        let is_same = |it: &Proviso| it.test == proviso.test && it.trail == proviso.trail;
+        let precondition = Precondition { test, trail, subject, span, declaration };
+        let is_same =
+            |it: &Precondition| it.test == precondition.test && it.trail == precondition.trail;
         if self.is_contained {
-            self.note(proviso.unchecked());
-        } else if !self.provisos.iter().any(is_same) {
-            match self.provisos.len() < MAX_PROVISOS {
-                true => self.provisos.push(proviso),
-                false => self.note(proviso.unchecked()),
+            self.note(precondition.unchecked());
+        } else if !self.preconditions.iter().any(is_same) {
+            match self.preconditions.len() < MAX_PROVISOS {
+                true => self.preconditions.push(precondition),
+                false => self.note(precondition.unchecked()),
             }
         }
     }

@@ -1,0 +1,97 @@
+// Puts each of OpenCode's tool calls to dryrun. Unless the hook ends well, the call does not run.
+
+import { spawn } from "node:child_process";
+
+const HOOK = "dryrun hook --agent opencode";
+// In a rehearsal, the shell that confines commands. The hook then also hears of each result.
+const SHELL = null;
+
+export const DryRun = async ({ client, directory, worktree }) => {
+  let settings = {};
+  // By session: the one at the top, and the agent whose turn it is. By call: a note on it.
+  const [tops, agents, notes] = [new Map(), new Map(), new Map()];
+  const ask = (hook_event_name, fields) =>
+    run({ hook_event_name, cwd: directory, ...fields }, directory, settings.shell);
+  const session = async (id) => (await client.session.get({ path: { id } })).data;
+
+  async function top(id) {
+    if (!tops.has(id)) {
+      const { parentID } = await session(id);
+      tops.set(id, parentID ? await top(parentID) : id);
+    }
+    return tops.get(id);
+  }
+
+  async function call({ tool, sessionID, callID }, tool_input) {
+    return {
+      tool_name: tool,
+      tool_input,
+      tool_use_id: callID,
+      session_id: await top(sessionID),
+      agent_id: sessionID,
+      servers: Object.keys(settings.mcp ?? {}),
+    };
+  }
+
+  // OpenCode goes by these only after its plugins.
+  async function rules(id) {
+    const [own, all] = await Promise.all([session(id), client.app.agents()]);
+    const agent = all.data.find((it) => it.name === (agents.get(id) ?? own.agent));
+    return [...(agent?.permission ?? []), ...(own.permission ?? [])];
+  }
+
+  // This also shows that the plugin has loaded.
+  await ask("start").catch(() => {});
+  return {
+    async config(merged) {
+      settings = merged;
+      if (SHELL) merged.shell = SHELL;
+    },
+    async "chat.message"({ sessionID, agent }, { message }) {
+      agents.set(sessionID, message.agent ?? agent);
+    },
+    async "experimental.chat.system.transform"(_, { system }) {
+      const { note } = await ask("start").catch(() => ({}));
+      if (note) system.push(note);
+    },
+    async "tool.execute.before"(event, { args }) {
+      if (SHELL && settings.shell !== SHELL)
+        throw new Error("[DRY-RUN] Not run: another plugin has changed the shell. Tell the user.");
+      const fields = { ...(await call(event, args)), rules: await rules(event.sessionID), worktree };
+      const { deny, note } = await ask("tool.execute.before", fields);
+      if (deny !== undefined) throw new Error(deny);
+      if (note) notes.set(event.callID, note);
+    },
+    async "tool.execute.after"(event, result) {
+      let note = notes.get(event.callID);
+      notes.delete(event.callID);
+      if (SHELL) {
+        const fields = { ...(await call(event, event.args)), tool_response: result.output };
+        ({ note } = await ask("tool.execute.after", fields).catch(() => ({})));
+      }
+      if (note && typeof result.output === "string") result.output += `\n\n${note}`;
+    },
+  };
+};
+
+function run(payload, directory, shell = process.env.SHELL) {
+  return new Promise((resolve, reject) => {
+    const env = { ...process.env, OPENCODE_PROJECT_DIR: directory, SHELL: shell };
+    const hook = spawn("/bin/sh", ["-c", HOOK], { env });
+    const printed = { stdout: "", stderr: "" };
+    for (const name in printed)
+      hook[name].setEncoding("utf8").on("data", (text) => (printed[name] += text));
+    const fail = (why) => reject(new Error(`dryrun held this call: ${why}`));
+    hook.on("error", fail).on("close", (code, signal) => {
+      if (code !== 0) return fail(printed.stderr || `its hook ended with ${code ?? signal}`);
+      try {
+        resolve(printed.stdout ? JSON.parse(printed.stdout) : {});
+      } catch (error) {
+        fail(error);
+      }
+    });
+    // A lone surrogate is no text to dryrun, and a file gets U+FFFD for it too.
+    const text = JSON.stringify(payload, (_key, it) => it?.toWellFormed?.() ?? it);
+    hook.stdin.on("error", () => {}).end(text);
+  });
+}
