@@ -10,7 +10,9 @@ use crate::scratch::Scratch;
 /// Edits `a`, `b` and `c`, and `a` once more.
 fn three_files() -> Scratch {
     let scratch = Scratch::new().with("a", "1\n").with("b", "1\n").with("c", "1\n");
-    ["a", "b", "c"].iter().for_each(|name| _ = scratch.edit(name, "1", "2"));
+    for name in &["a", "b", "c"] {
+        _ = scratch.edit(name, "1", "2")
+    }
     scratch.edit("a", "2", "3");
     scratch
 }
@@ -191,7 +193,9 @@ fn the_log_has_the_plans_own_fields_in_its_order() {
     let scratch = three_files().with("dir/f", "");
     scratch.bash("mv dir other; rm b");
     let mut planned = scratch.plan()["actions"].as_array().unwrap().clone();
-    planned.iter_mut().for_each(|action| _ = action.as_object_mut().unwrap().remove("diff"));
+    for action in &mut planned {
+        _ = action.as_object_mut().unwrap().remove("diff")
+    }
     let stat = scratch.run("show --stat --steps").stdout;
     scratch.run("apply --yes").exits(0).says("in the holding area, for 30 days");
 

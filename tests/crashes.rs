@@ -46,9 +46,9 @@ fn a_second_run_at_the_same_time_is_refused() {
             .map(|it| scratch.run(it));
     scratch.put("../go", "");
     scratch.finish(first, b"").exits(0);
-    others
-        .into_iter()
-        .for_each(|other| _ = other.exits(1).says("another apply or undo is at work"));
+    for other in others {
+        _ = other.exits(1).says("another apply or undo is at work")
+    }
 }
 
 #[test]

@@ -53,7 +53,9 @@ fn check(seed: u64) -> bool {
     let applied = scratch.snapshot();
     in_shell(&format!("'{DRYRUN}' undo --yes"), b"").exits(0);
     assert_eq!(scratch.snapshot(), original, "seed {seed}: {followed:#?}");
-    followed.iter().for_each(|script| _ = in_shell(script, b""));
+    for script in &followed {
+        _ = in_shell(script, b"")
+    }
     assert_eq!(applied, scratch.snapshot(), "seed {seed}: {followed:#?}");
     true
 }

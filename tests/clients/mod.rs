@@ -100,7 +100,9 @@ fn play(
     arguments: &[&str],
 ) -> Outcome {
     let (bin, tmp) = (scratch.top.join("bin"), scratch.top.join("tmp"));
-    [&bin, &tmp].iter().for_each(|folder| fs::create_dir_all(folder).unwrap());
+    for folder in &[&bin, &tmp] {
+        fs::create_dir_all(folder).unwrap();
+    }
     let arch = if cfg!(target_arch = "aarch64") { "arm64" } else { "x64" };
     let claude = installed(&format!("@anthropic-ai/claude-code-linux-{arch}/claude"));
     let path = std::env::var_os("PATH").unwrap();

@@ -37,7 +37,9 @@ fn edit(scratch: &Scratch, name: &str, old: &str, new: &str) -> Value {
 
 fn edits_build_on_each_other(installs: &[&str]) {
     let scratch = Scratch::new().with("old.txt", "disk\n").in_git();
-    installs.iter().for_each(|install| _ = scratch.run(install).exits(0));
+    for install in installs {
+        _ = scratch.run(install).exits(0)
+    }
     let before = scratch.snapshot();
     let model = claude(
         &scratch,

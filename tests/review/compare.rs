@@ -90,8 +90,12 @@ fn what_a_command_gets_to_see_counts() {
     ];
     for (old_calls, new_calls) in pairs {
         let (old, new) = (checkout(), checkout());
-        old_calls.into_iter().for_each(|call| _ = old.bash(call));
-        new_calls.into_iter().for_each(|call| _ = new.bash(call));
+        for call in old_calls {
+            _ = old.bash(call)
+        }
+        for call in new_calls {
+            _ = new.bash(call)
+        }
         hand_over(&old, &new);
         new.run("compare ../old.jsonl").exits(1).says("on other versions of the files");
     }

@@ -162,7 +162,9 @@ fn what_a_person_removes_or_edits_elsewhere_meanwhile_stays_so() {
 fn a_read_only_folder_is_opened_for_what_changes_in_it() {
     for script in ["mv d e", "chmod u+w d; rm -r d", "chmod u+w d; mv d/f d/g; chmod u-w d"] {
         let [scratch, direct] = [(); 2].map(|()| Scratch::new().with("d/f", "content"));
-        [&scratch, &direct].iter().for_each(|it| _ = it.shell("chmod 555 d"));
+        for it in &[&scratch, &direct] {
+            _ = it.shell("chmod 555 d")
+        }
         direct.shell(script);
         scratch.rehearse(script);
         let mut apply = scratch.command_as(User::Ordinary, crate::scratch::DRYRUN);

@@ -109,9 +109,10 @@ impl Context {
             _ => error.into(),
         })?;
         // A plan from elsewhere is for the very checkout that the person is in, not one around it.
-        let project = match plan.header.project == project.root {
-            true => project,
-            false => self.state()?.project_at(&self.folder),
+        let project = if plan.header.project == project.root {
+            project
+        } else {
+            self.state()?.project_at(&self.folder)
         };
         // Nothing marks a project without git that only an SDK's hooks have worked in.
         let is_inside = self.folder.starts_with(&plan.header.project);
@@ -154,11 +155,10 @@ impl Chosen {
     /// Refuses a plan whose rehearsal is still at work, and will rewrite it at its end.
     pub fn ensure_finished(&self) -> Result<()> {
         let id = &self.plan.header.id;
-        match dryrun_rehearsal::is_running(&self.project, id) {
-            true => {
-                Err(crate::commands::run::explain(dryrun_rehearsal::Error::Running(id.clone())))
-            }
-            false => Ok(()),
+        if dryrun_rehearsal::is_running(&self.project, id) {
+            Err(crate::commands::run::explain(dryrun_rehearsal::Error::Running(id.clone())))
+        } else {
+            Ok(())
         }
     }
 

@@ -77,10 +77,8 @@ impl Environment {
             let folder = path(name).filter(|folder| folder.is_absolute());
             Some(folder.or_else(|| Some(home.as_ref()?.join(under_home)))?.join("dryrun"))
         };
-        let state_under_home = match cfg!(target_os = "macos") {
-            true => "Library/Application Support",
-            false => ".local/state",
-        };
+        let state_under_home =
+            if cfg!(target_os = "macos") { "Library/Application Support" } else { ".local/state" };
         Self {
             mode: match text("AGENT_DRY_RUN").trim().to_lowercase().as_str() {
                 "" => None,

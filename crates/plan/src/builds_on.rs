@@ -20,9 +20,10 @@ use crate::target::Target;
 pub fn builds_on(actions: &[Arc<Action>]) -> Vec<Vec<usize>> {
     let mut seen = Seen::default();
     let bases = actions.iter().enumerate().map(|(at, action)| {
-        let mut bases = match action.change.is_file_action() {
-            true => seen.file_action(at, &action.change),
-            false => seen.opaque_action(at, actions),
+        let mut bases = if action.change.is_file_action() {
+            seen.file_action(at, &action.change)
+        } else {
+            seen.opaque_action(at, actions)
         };
         let is_own_git = |base: &usize| {
             actions[*base].call == action.call && matches!(actions[*base].change, Change::Git(_))

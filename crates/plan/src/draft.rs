@@ -361,9 +361,10 @@ impl<'a> Draft<'a> {
     }
 
     fn changeable(&self, path: &Path) -> Result<Target, StageError> {
-        match self.staged.root().starts_with(path) {
-            true => Err(StageError::Inexact("the project's own folder would change")),
-            false => Ok(self.staged.target(path)),
+        if self.staged.root().starts_with(path) {
+            Err(StageError::Inexact("the project's own folder would change"))
+        } else {
+            Ok(self.staged.target(path))
         }
     }
 
@@ -404,9 +405,10 @@ impl<'a> Draft<'a> {
 
     fn spend(&mut self, bytes: u64) -> Result<(), StageError> {
         self.bytes_read += bytes;
-        match self.is_bounded && self.bytes_read > MAX_BYTES_READ {
-            true => Err(StageError::Inexact("one call would read more than 2 GiB")),
-            false => Ok(()),
+        if self.is_bounded && self.bytes_read > MAX_BYTES_READ {
+            Err(StageError::Inexact("one call would read more than 2 GiB"))
+        } else {
+            Ok(())
         }
     }
 }

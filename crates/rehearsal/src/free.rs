@@ -28,9 +28,10 @@ pub fn free_after_apply(project: &Project, applied: &Plan) -> Result<(), Error> 
         left.filter_map(|action| action.change.copied())
             .any(|it| it.as_path().parent().is_some_and(|it| it.ends_with(BLOBS)))
     };
-    match folder_of(project, id).join(BLOBS).exists() && needs_content() {
-        true => while_locked(project, id, |folder| remove_all_but(folder, &[BLOBS, RECORD])),
-        false => while_locked(project, id, dryrun_view::remove_store),
+    if folder_of(project, id).join(BLOBS).exists() && needs_content() {
+        while_locked(project, id, |folder| remove_all_but(folder, &[BLOBS, RECORD]))
+    } else {
+        while_locked(project, id, dryrun_view::remove_store)
     }
 }
 

@@ -106,8 +106,9 @@ impl ViewFiles for Overlay {
 
 /// A deleted name is marked by a device with the number 0.
 fn own(found: fs::Metadata) -> Own {
-    match found.file_type().is_char_device() && found.rdev() == 0 {
-        true => Own::Deleted(Metadata::from(found).ctime),
-        false => Own::Present(found.into()),
+    if found.file_type().is_char_device() && found.rdev() == 0 {
+        Own::Deleted(Metadata::from(found).ctime)
+    } else {
+        Own::Present(found.into())
     }
 }

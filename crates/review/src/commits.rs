@@ -95,10 +95,7 @@ impl<'a> Commits<'a> {
         if row.to != path {
             return file.after.is_none() && is_of(&row.before, file.before.as_ref());
         }
-        let start = match row.from == row.to {
-            true => Some(file),
-            false => removed.get(&row.from).copied(),
-        };
+        let start = if row.from == row.to { Some(file) } else { removed.get(&row.from).copied() };
         is_of(&row.after, file.after.as_ref())
             && start.is_some_and(|it| is_of(&row.before, it.before.as_ref()))
     }

@@ -16,9 +16,10 @@ pub(crate) fn measure(
     after: &Fingerprint,
 ) -> Vec<String> {
     let lines = format!("+{} -{}", difference.count(Sign::Added), difference.count(Sign::Removed));
-    let sizes = match before.is_file() {
-        true => format!("{} to {}", size(before.size()), size(after.size())),
-        false => size(after.size()),
+    let sizes = if before.is_file() {
+        format!("{} to {}", size(before.size()), size(after.size()))
+    } else {
+        size(after.size())
     };
     match difference.form {
         Form::Lines if difference.hunks.iter().any(Hunk::is_crlf) => vec![lines, "CRLF".into()],

@@ -46,7 +46,9 @@ pub(crate) fn fold(net: &Net) -> Vec<Row> {
     let mut rows: BTreeMap<_, _> = (0..net.entries.len()).map(|at| (at, Row::of(at))).collect();
     let mut scaffolds: HashMap<_, _> =
         changes().filter(|(_, it)| it.is_scaffold()).map(|(at, it)| (&it.to, at)).collect();
-    scaffolds.values().for_each(|at| _ = rows.remove(at));
+    for at in scaffolds.values() {
+        _ = rows.remove(at)
+    }
     for (folder, contents) in contents {
         let from = net.entries[folder].path().map_or(Path::new(""), |it| it.from.as_path());
         let moved_to = destination(from, contents.iter().map(|(_, change)| *change));
@@ -64,7 +66,9 @@ pub(crate) fn fold(net: &Net) -> Vec<Row> {
         let made =
             made.filter(|_| moved_to.is_some()).filter_map(|folder| scaffolds.remove(&folder));
         let inside = Vec::from_iter(covered.map(|it| it.0).chain(made));
-        inside.iter().for_each(|at| _ = rows.remove(at));
+        for at in &inside {
+            _ = rows.remove(at)
+        }
         rows.insert(folder, Row { entry: folder, inside, moved_to });
     }
     rows.into_values().collect()

@@ -152,9 +152,10 @@ impl<'a> Sheet<'a> {
 
     /// The changes, with a folder that is deleted or moved whole as one.
     pub fn rows(&self) -> Vec<Row> {
-        match self.is_step_by_step {
-            true => (0..self.net.entries.len()).map(Row::of).collect(),
-            false => rows::fold(&self.net),
+        if self.is_step_by_step {
+            (0..self.net.entries.len()).map(Row::of).collect()
+        } else {
+            rows::fold(&self.net)
         }
     }
 

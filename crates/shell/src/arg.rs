@@ -163,10 +163,7 @@ impl<'a> Arg<'a> {
         if let Some(text) = self.known() {
             return wildcard::matches(pattern, text);
         }
-        let start = match self.text.starts_with(unknown::ABSOLUTE) {
-            true => "/",
-            false => self.known_start(),
-        };
+        let start = if self.text.starts_with(unknown::ABSOLUTE) { "/" } else { self.known_start() };
         self.spread == Spread::Split
             || match pattern.split_once('*') {
                 Some((head, _)) => head.starts_with(start) || start.starts_with(head),

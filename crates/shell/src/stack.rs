@@ -28,10 +28,7 @@ pub(crate) fn is_ordinary(text: &str) -> bool {
 /// Runs `work`, whose recursion follows the nesting in `text`. Ordinary text stays on the caller's
 /// thread. `None` if the work panics or no thread can be had.
 pub(crate) fn with_room<T: Send>(text: &str, work: impl FnOnce() -> T + Send) -> Option<T> {
-    match is_ordinary(text) {
-        true => in_place(work),
-        false => on_large_stack(work),
-    }
+    if is_ordinary(text) { in_place(work) } else { on_large_stack(work) }
 }
 
 /// `None` if `work` panics.

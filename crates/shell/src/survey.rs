@@ -90,10 +90,7 @@ pub(crate) struct Surveyor {
 impl Surveyor {
     pub fn mention(&mut self, word: &Arg<'_>, may_change: bool) {
         let glob = word.spread == Spread::Glob;
-        let folder = match glob {
-            true => &escape_glob(&self.folder),
-            false => &self.folder,
-        };
+        let folder = if glob { &escape_glob(&self.folder) } else { &self.folder };
         let Some(path) = resolve(folder, word).filter(|path| !path.starts_with("/dev/")) else {
             return;
         };

@@ -151,9 +151,10 @@ fn last_applied(context: &Context) -> Result<Chosen> {
 impl Side {
     fn named(context: &Context, name: &Path) -> Result<Self> {
         let path = context.folder.join(name);
-        match Journal::is_at(&Disk, &path) {
-            true => Ok(Self::Journals(Vec::from_iter(Journal::read_file(&Disk, &path)?))),
-            false => Ok(Self::Plan(context.load(Some(name), AmongSeveral::TakeNewest)?.plan)),
+        if Journal::is_at(&Disk, &path) {
+            Ok(Self::Journals(Vec::from_iter(Journal::read_file(&Disk, &path)?)))
+        } else {
+            Ok(Self::Plan(context.load(Some(name), AmongSeveral::TakeNewest)?.plan))
         }
     }
 

@@ -50,7 +50,9 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<ExitCode> {
     }
     let folder = context.folder.join(&arguments.to);
     Export::create(&folder, &plan, review.as_ref(), runs)?;
-    notes.iter().for_each(|it| note(it));
+    for it in &notes {
+        note(it);
+    }
 
     let is_tied_here = |change: &Change| match change {
         Change::Command(command) => command.names_checkout,

@@ -43,7 +43,9 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<ExitCode> {
     }
     problems.extend(Notes::new(&context.environment).clear_old().err().map(|it| it.to_string()));
     problems.dedup();
-    problems.iter().for_each(|problem| note(&format!("Left alone: {problem}")));
+    for problem in &problems {
+        note(&format!("Left alone: {problem}"));
+    }
     match total.runs {
         0 => writeln!(io::stdout(), "Nothing to clear.")?,
         runs => writeln!(

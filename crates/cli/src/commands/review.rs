@@ -94,9 +94,10 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<ExitCode> {
     choose(&mut reviewer, &reject, Choice::Reject)?;
     rest.inspect(|(_, choice)| reviewer.choose_rest(*choice));
     choose(&mut reviewer, &skip, Choice::Skip)?;
-    match reset {
-        true => file.replace(reviewer.review().decisions())?,
-        false => file.append(&reviewer.review().decisions()[saved..])?,
+    if reset {
+        file.replace(reviewer.review().decisions())?
+    } else {
+        file.append(&reviewer.review().decisions()[saved..])?
     }
     conclude(&reviewer, &chosen)?;
     Ok(ExitCode::SUCCESS)

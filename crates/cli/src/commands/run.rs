@@ -40,11 +40,12 @@ pub struct Arguments {
 }
 
 pub fn run(context: &Context, arguments: Arguments) -> Result<ExitCode> {
-    let (project, continues) = match arguments.continues {
-        true => context
+    let (project, continues) = if arguments.continues {
+        context
             .load(None, AmongSeveral::TakeNewest)
-            .map(|it| (it.project, Some(it.plan.header.id)))?,
-        false => (context.state()?.project_from(&context.folder), None),
+            .map(|it| (it.project, Some(it.plan.header.id)))?
+    } else {
+        (context.state()?.project_from(&context.folder), None)
     };
     let options = Options {
         agent: arguments.agent.map(Agent).or(Agent::of(&arguments.command[0])),

@@ -35,9 +35,10 @@ pub fn status(context: &Context) -> Result<ExitCode> {
     for client in Client::ALL {
         let paths = installed_in(&places, client);
         let paths: Vec<_> = paths.iter().map(|path| path.to_string_lossy()).collect();
-        match paths.is_empty() {
-            true => say(&format!("{client}: no hook"))?,
-            false => say(&format!("{client}: hook in {}", paths.join(" and ")))?,
+        if paths.is_empty() {
+            say(&format!("{client}: no hook"))?
+        } else {
+            say(&format!("{client}: hook in {}", paths.join(" and ")))?
         }
     }
     let open = project.plans()?.iter().filter(|plan| plan.is_open).count();

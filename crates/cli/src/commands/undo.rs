@@ -48,9 +48,10 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<ExitCode> {
     } else if let Some(plan) = plan.filter(|_| commands.is_empty()) {
         hint(&format!("`dryrun apply {plan}` applies it again"));
     }
-    Ok(match report.is_complete() && !commands.is_empty() {
-        true => ExitCode::from(DONE_IN_PART),
-        false => render::run::exit_code(&report),
+    Ok(if report.is_complete() && !commands.is_empty() {
+        ExitCode::from(DONE_IN_PART)
+    } else {
+        render::run::exit_code(&report)
     })
 }
 

@@ -186,11 +186,10 @@ fn keep_in_sight(top: usize, row: usize, height: usize) -> usize {
 
 /// A cut is marked, since the end of a name can matter.
 fn shortened(line: Line, width: usize) -> Line {
-    match line.width() > width {
-        true => {
-            line.wrap(width.saturating_sub(1), Cuts::Anywhere).swap_remove(0).and(Tone::Faint, "…")
-        }
-        false => line,
+    if line.width() > width {
+        line.wrap(width.saturating_sub(1), Cuts::Anywhere).swap_remove(0).and(Tone::Faint, "…")
+    } else {
+        line
     }
 }
 

@@ -21,9 +21,10 @@ impl Replacement<'_> {
             text => text.unwrap_or_default(),
         };
         if old.is_empty() {
-            return match text.trim().is_empty() {
-                true => Ok(new.into()),
-                false => Err("old_string is empty, but the file is not".into()),
+            return if text.trim().is_empty() {
+                Ok(new.into())
+            } else {
+                Err("old_string is empty, but the file is not".into())
             };
         }
 

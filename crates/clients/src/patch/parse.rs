@@ -111,9 +111,10 @@ fn update<'a>(lines: &mut Peekable<impl Iterator<Item = &'a str>>) -> Result<Edi
             }
         }
     }
-    match chunks.is_empty() || chunks.iter().any(|chunk| chunk.lines.is_empty()) {
-        true => Err("an update has a hunk with no lines".into()),
-        false => Ok(Edit::Update { move_to, chunks }),
+    if chunks.is_empty() || chunks.iter().any(|chunk| chunk.lines.is_empty()) {
+        Err("an update has a hunk with no lines".into())
+    } else {
+        Ok(Edit::Update { move_to, chunks })
     }
 }
 

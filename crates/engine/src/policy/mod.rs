@@ -134,9 +134,10 @@ impl Policy {
         if is_in(&self.mcp.read) || self.tools.read.contains(&call.tool) {
             say(Verdict::Read, "is listed as a read")
         } else if let Some(is_read) = call.read_only_hint {
-            match is_read {
-                true => say(Verdict::Read, "only reads, says its server"),
-                false => say(Verdict::Write, "writes, says its server"),
+            if is_read {
+                say(Verdict::Read, "only reads, says its server")
+            } else {
+                say(Verdict::Write, "writes, says its server")
             }
         } else if mcp_name::plainly_reads(tool) {
             say(Verdict::Read, "has a name that plainly reads")

@@ -86,7 +86,9 @@ impl ShellCall<'_> {
                 .filter(|path| !exists(staged.disk(), path)),
         );
         for mention in found.mentions.iter().take(MAX_NAMES) {
-            sides.iter_mut().for_each(|side| paths.extend(self.paths_of(mention, side)));
+            for side in &mut sides {
+                paths.extend(self.paths_of(mention, side));
+            }
         }
         paths.dedup();
         paths.truncate(MAX_NAMES);
@@ -183,10 +185,10 @@ impl ShellCall<'_> {
 
     fn paths_of(&self, mention: &Mention, draft: &mut Draft) -> Vec<PathBuf> {
         let (folder, path) = self.start_of(&mention.path);
-        match mention.glob {
-            true => plain::expand(path, folder, &mut StagedFiles::approximate(draft))
-                .unwrap_or_default(),
-            false => vec![folder.join(path)],
+        if mention.glob {
+            plain::expand(path, folder, &mut StagedFiles::approximate(draft)).unwrap_or_default()
+        } else {
+            vec![folder.join(path)]
         }
     }
 

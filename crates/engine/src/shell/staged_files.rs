@@ -83,9 +83,10 @@ impl<'a, 'd> StagedFiles<'a, 'd> {
     /// Group rights are left out, which can only turn a plain command into a held one.
     fn ensure_rights(&self, path: &Path, wanted: u32) -> Result<Facts, Doubt> {
         let facts = self.existing(path)?;
-        match (if facts.is_own { facts.mode >> 6 } else { facts.mode }) & wanted == wanted {
-            true => Ok(facts),
-            false => Err(Doubt(format!("the permissions of {} may stop it", path.display()))),
+        if (if facts.is_own { facts.mode >> 6 } else { facts.mode }) & wanted == wanted {
+            Ok(facts)
+        } else {
+            Err(Doubt(format!("the permissions of {} may stop it", path.display())))
         }
     }
 
@@ -121,16 +122,18 @@ impl<'a, 'd> StagedFiles<'a, 'd> {
     }
 
     fn ensure_umask_decides(&self, new: &Path) -> Result<(), Doubt> {
-        match self.draft.staged().mask_at(new) == self.umask() {
-            true => Ok(()),
-            false => Err(Doubt(format!("a default ACL decides the mode of {}", new.display()))),
+        if self.draft.staged().mask_at(new) == self.umask() {
+            Ok(())
+        } else {
+            Err(Doubt(format!("a default ACL decides the mode of {}", new.display())))
         }
     }
 
     fn ensure_readable(&self, file: &Path) -> Result<(), Doubt> {
-        match super::is_pseudo_file(file) {
-            true => Err(Doubt(format!("{} changes by itself", file.display()))),
-            false => self.ensure_rights(file, READ).map(drop),
+        if super::is_pseudo_file(file) {
+            Err(Doubt(format!("{} changes by itself", file.display())))
+        } else {
+            self.ensure_rights(file, READ).map(drop)
         }
     }
 }

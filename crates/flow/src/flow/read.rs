@@ -50,7 +50,9 @@ fn step<'a>(table: &mut Table<'a>) -> Written<'a> {
             ),
         }
         // Whether these belong here depends on the kind.
-        ["mode", "client", "network", "retries"].into_iter().for_each(|key| _ = table.get(key));
+        for key in ["mode", "client", "network", "retries"] {
+            _ = table.get(key)
+        }
         return step;
     };
     step.key = Some(item.key);

@@ -182,9 +182,10 @@ impl Ports for Real<'_> {
         record::replace(&copy, plan)?;
         // The next turn or check makes the view again, from the plan.
         (!agent.is_held).then(|| dryrun_rehearsal::reset(self.project, &self.id)).transpose()?;
-        Ok(match to.actions.is_empty() {
-            true => record::discard(&self.plan_path()),
-            false => record::replace(&self.plan_path(), &to),
+        Ok(if to.actions.is_empty() {
+            record::discard(&self.plan_path())
+        } else {
+            record::replace(&self.plan_path(), &to)
         }?)
     }
 

@@ -147,9 +147,10 @@ fn remove(draft: &mut Draft, path: &Path) -> Result<(), StageError> {
 pub(super) fn path(text: &str, item: Item) -> Option<Target> {
     let plain = |target: Target| {
         let parts = || target.as_path().components().filter(|part| *part != Component::CurDir);
-        match parts().any(|part| part == Component::ParentDir) {
-            true => Err(format!("{text:?} has a `..`; give a path outside the project from `/`")),
-            false => Ok(Target::new("".as_ref(), &parts().collect::<PathBuf>())),
+        if parts().any(|part| part == Component::ParentDir) {
+            Err(format!("{text:?} has a `..`; give a path outside the project from `/`"))
+        } else {
+            Ok(Target::new("".as_ref(), &parts().collect::<PathBuf>()))
         }
     };
     Target::parse(text).and_then(plain).map_err(|why| item.place.fault(why)).ok()

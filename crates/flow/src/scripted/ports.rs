@@ -70,9 +70,9 @@ impl<'a> Scripted<'a> {
         let mut settled = 0;
         for (visit, events) in journal.visits() {
             if events.iter().any(|it| matches!(it, Event::Dropped(_))) {
-                walk::start_of(&self.current_plan(), settled)
-                    .into_iter()
-                    .for_each(|it| self.planner.set_plan(it));
+                if let Some(it) = walk::start_of(&self.current_plan(), settled) {
+                    self.planner.set_plan(it);
+                }
             }
             let visited =
                 events.iter().find_map(|it| if let Event::Step(it) = it { Some(it) } else { None });

@@ -135,9 +135,10 @@ impl Refused {
         let request_id = |head: Head| head.method.and(head.id);
         let batch: Vec<Head> = serde_json::from_slice(line).unwrap_or_default();
         let answers: Vec<_> = batch.into_iter().filter_map(request_id).map(answer).collect();
-        match answers.is_empty() {
-            true => answer(serde_json::from_slice(line).ok().and_then(request_id).into()),
-            false => answers.into(),
+        if answers.is_empty() {
+            answer(serde_json::from_slice(line).ok().and_then(request_id).into())
+        } else {
+            answers.into()
         }
     }
 }

@@ -214,11 +214,9 @@ pub(super) fn ensure_same_tree(tree: &dyn Tree, plan: &Plan, root: &Path) -> Res
         || files.any(|it| {
             Fingerprint::take(tree, &it.target.under(root)).is_ok_and(|now| now == *it.before)
         });
-    match is_same {
-        true => Ok(()),
-        false => Err(Refusal::WrongProject {
-            made_in: plan.header.project.clone(),
-            here: root.to_owned(),
-        }),
+    if is_same {
+        Ok(())
+    } else {
+        Err(Refusal::WrongProject { made_in: plan.header.project.clone(), here: root.to_owned() })
     }
 }

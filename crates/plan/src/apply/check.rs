@@ -141,9 +141,10 @@ impl<'a> Checker<'a> {
                     may_be_so && now == effect.after
                 }
             };
-            return Ok(match found.iter().all(is_harmless) {
-                true => Readiness::AlreadySo,
-                false => stale(effect.target, difference(effect.before, now)),
+            return Ok(if found.iter().all(is_harmless) {
+                Readiness::AlreadySo
+            } else {
+                stale(effect.target, difference(effect.before, now))
             });
         }
         for (effect, _) in found {

@@ -34,9 +34,10 @@ impl Exchange<'_> {
             if is_same { Ok(true) } else { has(path, effect.before) }
         };
         let is_delete = *effect.after == Fingerprint::Absent;
-        let taken_out = match is_delete {
-            true => tree.rename_new(target, waiting).map(|()| true),
-            false => tree.exchange(waiting, target),
+        let taken_out = if is_delete {
+            tree.rename_new(target, waiting).map(|()| true)
+        } else {
+            tree.exchange(waiting, target)
         };
         match taken_out {
             Ok(true) if is_checked(waiting)? => return tree.remove_file(waiting).map(|()| true),

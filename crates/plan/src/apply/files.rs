@@ -259,9 +259,8 @@ impl Executor<'_> {
         let tree = self.ports.tree;
         let differs =
             || io::Error::other("the new content does not have the hash that the plan gives");
-        let write_checked = |content: &[u8]| match put.after.is_of(content) {
-            true => tree.write_new(waiting, content),
-            false => Err(differs()),
+        let write_checked = |content: &[u8]| {
+            if put.after.is_of(content) { tree.write_new(waiting, content) } else { Err(differs()) }
         };
         match (&put.after, &put.content) {
             (Fingerprint::Link { to }, _) => return tree.make_link(waiting, to),

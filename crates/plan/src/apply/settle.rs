@@ -65,9 +65,10 @@ fn put_back_a_save(
     if now == *effect.before || [effect.before, effect.after].contains(&&waiting) {
         return Ok(());
     }
-    match now == *effect.after {
-        true => tree.rename_over(&places.waiting, &places.target),
-        false => places.exchange(tree).put_back(),
+    if now == *effect.after {
+        tree.rename_over(&places.waiting, &places.target)
+    } else {
+        places.exchange(tree).put_back()
     }
 }
 

@@ -39,9 +39,9 @@ impl<K, T: AsRef<[u8]>> FromIterator<(K, T)> for Originals<K> {
         let mut all = Self { texts: Vec::new(), holders: HashMap::new() };
         for (key, text) in texts {
             let lines = lines(text.as_ref());
-            lines
-                .keys()
-                .for_each(|line| all.holders.entry(*line).or_default().push(all.texts.len()));
+            for line in lines.keys() {
+                all.holders.entry(*line).or_default().push(all.texts.len());
+            }
             all.texts.push((key, lines.values().sum()));
         }
         all

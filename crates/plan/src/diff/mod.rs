@@ -132,9 +132,12 @@ impl Hunk {
 impl fmt::Display for Hunk {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "{}", self.title())?;
-        self.lines.iter().try_for_each(|(sign, text)| match text.ends_with('\n') {
-            true => write!(f, "{}{text}", sign.symbol()),
-            false => writeln!(f, "{}{text}\n\\ No newline at end of file", sign.symbol()),
+        self.lines.iter().try_for_each(|(sign, text)| {
+            if text.ends_with('\n') {
+                write!(f, "{}{text}", sign.symbol())
+            } else {
+                writeln!(f, "{}{text}\n\\ No newline at end of file", sign.symbol())
+            }
         })
     }
 }

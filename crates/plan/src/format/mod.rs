@@ -68,7 +68,9 @@ impl<R: BufRead> Reader<R> {
         {
             return Ok(*start);
         }
-        call.into_iter().for_each(|(offset, entry)| take(offset, entry));
+        for (offset, entry) in call {
+            take(offset, entry);
+        }
         Ok(self.lines.end)
     }
 

@@ -419,11 +419,10 @@ fn restack(now: &[String], wanted: &[String], git: RunGit) -> io::Result<()> {
 /// The name that git gives a file with this content, before any filter.
 pub fn blob_name(content: &[u8], uses_sha256: bool) -> String {
     let header = format!("blob {}\0", content.len());
-    match uses_sha256 {
-        true => {
-            format!("{:x}", Sha256::new().chain_update(header).chain_update(content).finalize())
-        }
-        false => format!("{:x}", Sha1::new().chain_update(header).chain_update(content).finalize()),
+    if uses_sha256 {
+        format!("{:x}", Sha256::new().chain_update(header).chain_update(content).finalize())
+    } else {
+        format!("{:x}", Sha1::new().chain_update(header).chain_update(content).finalize())
     }
 }
 

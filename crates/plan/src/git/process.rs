@@ -17,12 +17,13 @@ pub fn run(mut git: Command, arguments: &[&str], input: &[u8]) -> io::Result<Vec
             .map(|mut stdin| scope.spawn(move || stdin.write_all(input)));
         child.wait_with_output()
     })?;
-    match output.status.success() {
-        true => Ok(output.stdout),
-        false => Err(io::Error::other(format!(
+    if output.status.success() {
+        Ok(output.stdout)
+    } else {
+        Err(io::Error::other(format!(
             "git {}: {}",
             arguments[0],
             String::from_utf8_lossy(&output.stderr).trim()
-        ))),
+        )))
     }
 }

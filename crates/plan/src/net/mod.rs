@@ -92,9 +92,9 @@ impl Net {
             let mut changes = folded::follow(&part);
             if is_group(key) {
                 let (is_shared, part) = (changes.len() > 1, Arc::<[_]>::from(part));
-                changes
-                    .iter_mut()
-                    .for_each(|it| (it.actions, it.is_shared) = (part.clone(), is_shared));
+                for it in &mut changes {
+                    (it.actions, it.is_shared) = (part.clone(), is_shared);
+                }
             }
             changes
         });
@@ -142,12 +142,13 @@ impl Net {
         let mut paths = BTreeMap::<Target, PathChange>::new();
         for change in self.paths().filter(|change| !change.is_scaffold()) {
             let absent = &Fingerprint::Absent;
-            let sides = match change.from == change.to {
-                true => vec![(&change.to, &change.before, &change.after)],
-                false => vec![
+            let sides = if change.from == change.to {
+                vec![(&change.to, &change.before, &change.after)]
+            } else {
+                vec![
                     (&change.from, &change.before, absent),
                     (&change.to, &change.replaces, &change.after),
-                ],
+                ]
             };
             for (path, before, after) in sides {
                 let [before, after, replaces] = [before, after, absent].map(Clone::clone);

@@ -35,9 +35,10 @@ pub(super) fn follow(actions: &[Arc<Action>]) -> Vec<PathChange> {
     let mut changes = Vec::new();
     for (&to, trail) in &trails {
         // What was here at the start is another entry's business if it lives on elsewhere.
-        let (displaced, departure) = match moved.contains(to) {
-            true => (&Fingerprint::Absent, None),
-            false => (trail.first, trail.departure),
+        let (displaced, departure) = if moved.contains(to) {
+            (&Fingerprint::Absent, None)
+        } else {
+            (trail.first, trail.departure)
         };
         let Some(action) = trail.action.or(departure) else { continue };
         departure.inspect(|departure| groups.join(*departure, action));
@@ -53,7 +54,9 @@ pub(super) fn follow(actions: &[Arc<Action>]) -> Vec<PathChange> {
     }
     let members: HashMap<_, Arc<[_]>> = members.into_iter().map(|(k, v)| (k, v.into())).collect();
     let mut entries = vec![0; actions.len()];
-    changes.iter().for_each(|(action, ..)| entries[groups.leader(*action)] += 1);
+    for (action, ..) in &changes {
+        entries[groups.leader(*action)] += 1;
+    }
     let changes =
         changes.into_iter().map(|(action, from, to, before, after, replaces)| PathChange {
             from: from.clone(),

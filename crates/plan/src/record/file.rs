@@ -207,9 +207,10 @@ impl Locked {
         let Some(line) = or_other_line(self.line_at::<ActionLine>(offset))? else {
             return Ok(None);
         };
-        let input = match line.needs_input() {
-            true => self.call(line.call)?.map(|call| call.input.clone()),
-            false => None,
+        let input = if line.needs_input() {
+            self.call(line.call)?.map(|call| call.input.clone())
+        } else {
+            None
         };
         let action =
             Arc::new(line.into_action(&input.unwrap_or_default()).map_err(io::Error::other)?);

@@ -83,9 +83,10 @@ impl ReviewFile {
 
     /// Follows its plan to another path.
     pub(crate) fn move_beside(&self, plan: &Path) -> io::Result<()> {
-        match self.path.exists() {
-            true => Disk.rename_over(&self.path, &Self::beside(plan).path),
-            false => Ok(()),
+        if self.path.exists() {
+            Disk.rename_over(&self.path, &Self::beside(plan).path)
+        } else {
+            Ok(())
         }
     }
 

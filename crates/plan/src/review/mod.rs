@@ -78,7 +78,9 @@ impl Review {
         for id in decision.entries.iter().flatten() {
             if let Some(&(earlier, entry)) = self.in_force.get(id) {
                 let voided = &self.decisions[earlier].entries[entry];
-                voided.iter().for_each(|id| _ = self.in_force.remove(id));
+                for id in voided {
+                    _ = self.in_force.remove(id)
+                }
             }
         }
         for (entry, ids) in decision.entries.iter().enumerate() {
@@ -149,7 +151,9 @@ impl Review {
 impl From<Vec<Decision>> for Review {
     fn from(decisions: Vec<Decision>) -> Self {
         let mut review = Self::default();
-        decisions.into_iter().for_each(|decision| review.push(decision));
+        for decision in decisions {
+            review.push(decision);
+        }
         review
     }
 }

@@ -183,7 +183,9 @@ impl<'a> Reviewer<'a> {
             entries.iter().partition(|at| self.has_rejection(**at));
         others.retain(|at| spared.is_empty() || !self.net.entries[*at].is_implied());
         self.choose_entries(others, choice);
-        spared.iter().for_each(|at| self.choose_open_hunks(*at, choice));
+        for at in &spared {
+            self.choose_open_hunks(*at, choice);
+        }
         spared.len()
     }
 
@@ -270,11 +272,10 @@ impl<'a> Reviewer<'a> {
             .find(|it| choices.contains(it));
         let is_uniform =
             choices.iter().all(|it| it.accepts()) || choices.iter().all(|it| *it == choices[0]);
-        let part = match is_uniform {
-            true => None,
-            false => {
-                Some(Part::new(change, &hunks, choices, self.contents).ok_or_else(indivisible)?)
-            }
+        let part = if is_uniform {
+            None
+        } else {
+            Some(Part::new(change, &hunks, choices, self.contents).ok_or_else(indivisible)?)
         };
         self.decide(whole.unwrap_or(Choice::Reject), vec![ids(entry)], part);
         Ok(())

@@ -203,9 +203,10 @@ impl TreeMut for Memory {
     }
 
     fn remove_folder(&self, path: &Path) -> io::Result<()> {
-        match self.list(path)?.is_empty() {
-            true => Ok(_ = self.nodes().remove(path)),
-            false => Err(failed("remove", path, ErrorKind::DirectoryNotEmpty)),
+        if self.list(path)?.is_empty() {
+            Ok(_ = self.nodes().remove(path))
+        } else {
+            Err(failed("remove", path, ErrorKind::DirectoryNotEmpty))
         }
     }
 

@@ -160,17 +160,18 @@ impl Simulated {
     fn create(&self, path: &Path, node: Node) -> io::Result<()> {
         self.operate(true)?;
         let at = self.live.borrow().nodes.len();
-        [&self.live, &self.durable]
-            .iter()
-            .for_each(|image| image.borrow_mut().nodes.push(node.clone()));
+        for image in &[&self.live, &self.durable] {
+            image.borrow_mut().nodes.push(node.clone());
+        }
         self.name(path, at)
     }
 
     fn unname(&self, path: &Path) -> io::Result<()> {
         self.find(path)?;
-        match self.list(path)?.is_empty() {
-            true => Ok(_ = self.live.borrow_mut().names.remove(path)),
-            false => Err(ErrorKind::DirectoryNotEmpty.into()),
+        if self.list(path)?.is_empty() {
+            Ok(_ = self.live.borrow_mut().names.remove(path))
+        } else {
+            Err(ErrorKind::DirectoryNotEmpty.into())
         }
     }
 }

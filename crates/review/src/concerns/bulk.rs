@@ -59,9 +59,10 @@ pub(super) fn patterns(sheet: &Sheet) -> Vec<String> {
         let is_named =
             |file: &Target| named.contains(file) || file.ancestors().any(|it| named.contains(&it));
         if found.len() == before && files.iter().filter(|it| !is_named(it)).count() >= MANY {
-            let what = match sheet.secrets.are_in_reason(&actions[0]) {
-                true => format!("the call of action {}", actions[0].id),
-                false => Visible::line(&shorten(command.trim(), 80)).to_string(),
+            let what = if sheet.secrets.are_in_reason(&actions[0]) {
+                format!("the call of action {}", actions[0].id)
+            } else {
+                Visible::line(&shorten(command.trim(), 80)).to_string()
             };
             found.push(format!("{what} changes {}", count(files.len(), "file")));
         }

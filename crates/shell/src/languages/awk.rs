@@ -82,10 +82,13 @@ impl Reader<'_> {
                 self.parentheses.push(self.last == Last::Control);
                 Last::Operator
             }
-            ')' => match self.parentheses.pop().ok_or(UNCLEAR)? {
-                true => Last::Unsure,
-                false => Last::Operand,
-            },
+            ')' => {
+                if self.parentheses.pop().ok_or(UNCLEAR)? {
+                    Last::Unsure
+                } else {
+                    Last::Operand
+                }
+            }
             ']' => Last::Operand,
             '+' if self.program.eat("+") => Last::Unsure,
             '-' if self.program.eat("-") => Last::Unsure,
@@ -132,9 +135,10 @@ impl Reader<'_> {
             Last::Operator => {
                 let regex = self.program.regex('/').ok_or(UNCLEAR)?;
                 // Only some take `\]` in brackets for an escape, and then the brackets go on.
-                match ends_in_brackets(regex) || escapes_unknown(regex) {
-                    true => Err(UNCLEAR),
-                    false => Ok(Last::Operand),
+                if ends_in_brackets(regex) || escapes_unknown(regex) {
+                    Err(UNCLEAR)
+                } else {
+                    Ok(Last::Operand)
                 }
             }
             Last::Control | Last::Unsure => Err(UNCLEAR),
@@ -143,19 +147,13 @@ impl Reader<'_> {
 
     fn string(&mut self) -> Result<&str, Objection> {
         let text = self.program.delimited('"').ok_or(UNCLEAR)?;
-        match text.starts_with("/inet") || escapes_unknown(text) {
-            true => Err(UNCLEAR),
-            false => Ok(text),
-        }
+        if text.starts_with("/inet") || escapes_unknown(text) { Err(UNCLEAR) } else { Ok(text) }
     }
 
     fn redirect(&mut self) -> Result<Last, Objection> {
         self.program.eat(">");
         self.program.eat_while(|c| c == ' ');
-        let file = match self.program.eat("\"") {
-            true => Some(self.string()?.to_owned()),
-            false => None,
-        };
+        let file = if self.program.eat("\"") { Some(self.string()?.to_owned()) } else { None };
         self.program.eat_while(|c| c == ' ');
         let is_whole = matches!(self.program.peek(), None | Some(';' | '}' | '\n'));
         match file.filter(|_| is_whole) {

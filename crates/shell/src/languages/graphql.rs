@@ -47,8 +47,5 @@ pub(crate) fn check(document: &str, names_operation: bool) -> Result<(), Objecti
             Some(_) => {}
         }
     }
-    match has_query && (is_whole || !names_operation) {
-        true => Ok(()),
-        false => Err(UNCLEAR),
-    }
+    if has_query && (is_whole || !names_operation) { Ok(()) } else { Err(UNCLEAR) }
 }

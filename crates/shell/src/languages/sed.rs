@@ -108,10 +108,7 @@ fn label(script: &mut Cursor<'_>) -> Result<(), Objection> {
     blanks(script);
     let label = script.eat_while(|c| !c.is_ascii_whitespace() && c != ';');
     let is_in_name = |c: char| c.is_ascii_alphanumeric() || c == '_';
-    match label.trim_end_matches('}').chars().all(is_in_name) {
-        true => Ok(()),
-        false => Err(UNCLEAR),
-    }
+    if label.trim_end_matches('}').chars().all(is_in_name) { Ok(()) } else { Err(UNCLEAR) }
 }
 
 /// The text of `a`, `i` or `c`, which goes on while a line ends in a backslash.
@@ -137,10 +134,7 @@ fn delimiter(script: &mut Cursor<'_>) -> Result<char, Objection> {
 fn stays_inside(part: Option<&str>, end: char) -> Result<(), Objection> {
     let part = part.ok_or(UNCLEAR)?;
     let may_close = part.contains(unknown::ABSOLUTE) && !matches!(end, '|' | '#');
-    match may_close || escapes_unknown(part) {
-        true => Err(UNKNOWN),
-        false => Ok(()),
-    }
+    if may_close || escapes_unknown(part) { Err(UNKNOWN) } else { Ok(()) }
 }
 
 /// Unknown numbers may come on several lines, and each new line starts a command.

@@ -20,7 +20,9 @@ pub(super) fn expand(glob: &[u8], tree: &mut Tree) -> Result<Vec<Vec<u8>>> {
         let pattern = Pattern::new(step)?;
         if let Some(name) = pattern.literal() {
             tree.spend(paths.len() * (name.len() + 1))?;
-            paths.iter_mut().for_each(|path| path.extend(&name));
+            for path in &mut paths {
+                path.extend(&name);
+            }
             is_listed = false;
         } else {
             // Only bash before 5.2 lets `.*` match these two.
@@ -33,7 +35,9 @@ pub(super) fn expand(glob: &[u8], tree: &mut Tree) -> Result<Vec<Vec<u8>>> {
             (has_matched, is_listed) = (true, true);
         }
         if !is_last {
-            paths.iter_mut().for_each(|path| path.push(b'/'));
+            for path in &mut paths {
+                path.push(b'/');
+            }
         }
     }
     if !is_listed {
@@ -60,9 +64,10 @@ pub(super) fn is_order_certain(sorted: &[Vec<u8>]) -> bool {
 fn matches_in(folders: &[Vec<u8>], pattern: &Pattern, tree: &mut Tree) -> Result<Vec<Vec<u8>>> {
     let mut found = Vec::new();
     for spelling in folders {
-        let folder = match spelling.is_empty() {
-            true => Some(tree.folder.clone()),
-            false => tree.follow(spelling)?.into_folder(),
+        let folder = if spelling.is_empty() {
+            Some(tree.folder.clone())
+        } else {
+            tree.follow(spelling)?.into_folder()
         };
         let Some(folder) = folder else { continue };
         for name in tree.list(&folder)? {

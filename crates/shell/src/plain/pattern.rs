@@ -76,9 +76,12 @@ impl Pattern {
 
     /// The length of the shortest or the longest start of `text` that matches.
     pub fn prefix(&self, text: &[u8], longest: bool, tree: &mut Tree) -> Result<Option<usize>> {
-        self.agreed(text, tree, |prefixes| match longest {
-            true => prefixes.iter().rposition(|&matches| matches),
-            false => prefixes.iter().position(|&matches| matches),
+        self.agreed(text, tree, |prefixes| {
+            if longest {
+                prefixes.iter().rposition(|&matches| matches)
+            } else {
+                prefixes.iter().position(|&matches| matches)
+            }
         })
     }
 

@@ -52,9 +52,10 @@ impl Trail {
 
     /// A copy that costs little however long the trail is.
     pub fn so_far(&self) -> Self {
-        match self.len() > MAX_STEPS {
-            true => Self { steps: vec![Step { to: None, is_sure: true }] },
-            false => self.clone(),
+        if self.len() > MAX_STEPS {
+            Self { steps: vec![Step { to: None, is_sure: true }] }
+        } else {
+            self.clone()
         }
     }
 

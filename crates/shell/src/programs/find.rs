@@ -114,9 +114,10 @@ pub(super) fn fd<'c>(call: &Call<'c>, ruling: &mut Ruling<'c>) {
     let mut words: Vec<_> = command.iter().map(|word| word.after(0)).collect();
     words.pop_if(|last| last.is(";"));
     // `fd` puts `./` before a path that it passes on, but not before the parts of one.
-    let path = match call.has(&["strip-cwd-prefix"]) {
-        true => unknown::ANY.to_string(),
-        false => unknown::NAMES.to_string(),
+    let path = if call.has(&["strip-cwd-prefix"]) {
+        unknown::ANY.to_string()
+    } else {
+        unknown::NAMES.to_string()
     };
     if !words.iter().any(|word| word.text.contains("{}")) {
         words.push(Arg::new("{}", call.name_span()));

@@ -23,9 +23,10 @@ pub(super) fn after_one<'c>(operands: &'c [Arg<'c>], ruling: &mut Ruling<'c>) {
 
 /// As in `docker exec NAME command` and `kubectl exec NAME -- command`.
 pub(super) fn container<'c>(call: &Call<'c>, ruling: &mut Ruling<'c>) {
-    let command = match call.is(Trait::Ordered) {
-        true => call.trailing_operands().get(1..),
-        false => call.words.iter().position(|it| it.is("--")).map(|at| &call.words[at + 1..]),
+    let command = if call.is(Trait::Ordered) {
+        call.trailing_operands().get(1..)
+    } else {
+        call.words.iter().position(|it| it.is("--")).map(|at| &call.words[at + 1..])
     };
     let is_clear = |command: &&[Arg]| {
         !command.is_empty()
@@ -126,10 +127,7 @@ pub(super) fn xargs<'c>(call: &Call<'c>, input: &Stream, ruling: &mut Ruling<'c>
     let is_newline = |delimiter: &Arg<'_>| delimiter.is("\\n") || delimiter.is("\n");
     let reads_other_items =
         call.has(&["a", "arg-file"]) || !call.values(&["d", "delimiter"]).all(is_newline);
-    let item = match reads_other_items {
-        true => unknown::ANY,
-        false => input.kind(),
-    };
+    let item = if reads_other_items { unknown::ANY } else { input.kind() };
     let item = item.to_string();
     let with_items = |mut words: Vec<Arg<'c>>| {
         let (text, span, spread) = (item.clone().into(), call.name_span(), Spread::Split);

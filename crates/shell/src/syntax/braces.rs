@@ -143,10 +143,7 @@ fn sequence<'w, 'a>(inside: &[Atom<'w, 'a>]) -> Option<Vec<Vec<Atom<'w, 'a>>>> {
         _ if text.contains('+') => return None,
         _ => {
             let is_padded = |number: &str| number.len() > 1 && number.starts_with('0');
-            let width = match is_padded(from) || is_padded(to) {
-                true => from.len().max(to.len()),
-                false => 0,
-            };
+            let width = if is_padded(from) || is_padded(to) { from.len().max(to.len()) } else { 0 };
             let numbers = counting(from.parse().ok()?, to.parse().ok()?)?;
             numbers.map(|number| format!("{number:0width$}")).collect()
         }

@@ -34,10 +34,7 @@ impl Layout {
         let (mut at, mut continued) = (start, false);
         for line in source[start..].split_inclusive('\n') {
             let text = line.strip_suffix('\n').unwrap_or(line);
-            let text = match strips_tabs {
-                true => text.trim_start_matches('\t'),
-                false => text,
-            };
+            let text = if strips_tabs { text.trim_start_matches('\t') } else { text };
             if text == closing && !continued {
                 let (body, end) = (Span::new(start, at), at + line.len());
                 return Ok(Self { body, end, expands });

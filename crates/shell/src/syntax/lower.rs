@@ -350,10 +350,7 @@ impl<'a> Lowering<'a> {
         let source = &self.source[..self.whole.end];
         let layout = heredoc::Layout::find(source, &delimiter, start, it.delimiter.strip_tabs)?;
         self.covered.push(Span::new(layout.body.end, layout.end));
-        let context = match layout.expands {
-            true => Context::Heredoc,
-            false => Context::Verbatim,
-        };
+        let context = if layout.expands { Context::Heredoc } else { Context::Verbatim };
         let mut body = self.scan_at(layout.body, context, &Substitutions::of_heredoc(&it.body))?;
         if it.delimiter.strip_tabs {
             heredoc::strip_tabs(&mut body);

@@ -15,10 +15,7 @@ impl<'a> Scanner<'a, '_> {
         let is_length = !self.rest().starts_with("#}") && self.eat("#");
         let name = self.parameter_name()?;
         let subscript = self.subscript()?;
-        let operation = match is_length {
-            true => Operation::Length,
-            false => self.operation(quoted)?,
-        };
+        let operation = if is_length { Operation::Length } else { self.operation(quoted)? };
         self.expect("}")?;
         if let (None, Operation::Value) = (&subscript, &operation) {
             let name = name.text;
@@ -58,10 +55,7 @@ impl<'a> Scanner<'a, '_> {
             return Ok(Operation::Value);
         }
         if let Some(operator) = OPERATORS.split(' ').find(|operator| self.eat(operator)) {
-            let context = match quoted {
-                true => Context::QuotedOperand,
-                false => Context::Pattern,
-            };
+            let context = if quoted { Context::QuotedOperand } else { Context::Pattern };
             return Ok(Operation::Operator(operator, self.word(context, b"}")?));
         }
         self.expect(":")?;

@@ -260,10 +260,7 @@ impl<'a> Scanner<'a, '_> {
     }
 
     pub fn expect(&mut self, expected: &str) -> Result<()> {
-        match self.eat(expected) {
-            true => Ok(()),
-            false => self.refuse(),
-        }
+        if self.eat(expected) { Ok(()) } else { self.refuse() }
     }
 
     pub fn refuse<T>(&self) -> Result<T> {

@@ -66,9 +66,10 @@ impl Walker<'_> {
 
     fn assign_number(&mut self, name: &str, expression: &Arg<'_>, is_sure: bool) {
         let (name, number) = (name_at(name, expression), unknown::NUMBERS.to_string());
-        match is_sure {
-            true => self.assign(name, &number),
-            false => self.maybe(|walker| walker.assign(name, &number)),
+        if is_sure {
+            self.assign(name, &number)
+        } else {
+            self.maybe(|walker| walker.assign(name, &number))
         }
     }
 }

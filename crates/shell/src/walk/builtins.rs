@@ -97,16 +97,18 @@ impl Walker<'_> {
     /// Later assignments fail, so all that may run after this must still be ahead of the walk.
     fn make_constant(&mut self, name: Name<'_>) {
         let is_ahead = self.scope.is_straight() && !self.has_functions && self.wrappers == 0;
-        match is_ahead && self.constants.len() < MAX_CONSTANTS {
-            true => self.constants.push(name.text.to_owned()),
-            false => self.doubt(name.span, "it is not known where the variable is read-only"),
+        if is_ahead && self.constants.len() < MAX_CONSTANTS {
+            self.constants.push(name.text.to_owned())
+        } else {
+            self.doubt(name.span, "it is not known where the variable is read-only")
         }
     }
 
     fn let_word(&mut self, word: &Arg<'_>) {
-        match word.is_many() {
-            true => self.doubt(word.span, "arithmetic on file names can run a command"),
-            false => self.maybe(|walker| walker.evaluate(word)),
+        if word.is_many() {
+            self.doubt(word.span, "arithmetic on file names can run a command")
+        } else {
+            self.maybe(|walker| walker.evaluate(word))
         }
     }
 

@@ -50,7 +50,9 @@ impl Walker<'_> {
 
     fn start(&mut self, assignments: &[Assignment], words: &[Arg], mut input: Stream) -> Stream {
         let Some(program) = words.first() else {
-            assignments.iter().for_each(|it| self.assignment(it));
+            for it in assignments {
+                self.assignment(it);
+            }
             return Stream::Unknown;
         };
         let outer_variable = self.unknown_variable.clone();
@@ -64,9 +66,10 @@ impl Walker<'_> {
                 input = input.split_at(&value);
             }
         }
-        let printed = match program.known().is_some_and(|it| self.scope.has_function(it)) {
-            true => self.call_function(words),
-            false => self.run(words, &input),
+        let printed = if program.known().is_some_and(|it| self.scope.has_function(it)) {
+            self.call_function(words)
+        } else {
+            self.run(words, &input)
         };
         self.unknown_variable = outer_variable;
         printed
@@ -126,9 +129,10 @@ impl Walker<'_> {
         };
         // A program whose glob has vanished turns to the current folder, or to its input.
         let is_told = !matches!(printed, Stream::Unknown);
-        match is_told && words.iter().any(Arg::is_many) && self.spells("nullglob") {
-            true => Stream::Unknown,
-            false => printed,
+        if is_told && words.iter().any(Arg::is_many) && self.spells("nullglob") {
+            Stream::Unknown
+        } else {
+            printed
         }
     }
 
@@ -141,7 +145,9 @@ impl Walker<'_> {
             ruling.gravest.finding = Some(declared);
         } else {
             ruling.gravest.note(declared);
-            built_in.into_iter().for_each(|it| ruling.gravest.note(it));
+            if let Some(it) = built_in {
+                ruling.gravest.note(it);
+            }
         }
     }
 

@@ -42,9 +42,10 @@ impl Walker<'_> {
         );
         let mut args = Vec::with_capacity(words.len());
         for word in words {
-            match declares && is_assignment(word) && !word.has_braces() {
-                true => args.push(self.expand_text(word)),
-                false => self.expand(word, &mut args),
+            if declares && is_assignment(word) && !word.has_braces() {
+                args.push(self.expand_text(word))
+            } else {
+                self.expand(word, &mut args)
             }
         }
         args
@@ -52,7 +53,9 @@ impl Walker<'_> {
 
     pub(super) fn expand_all<'a>(&mut self, words: &'a [Word<'_>]) -> Vec<Arg<'a>> {
         let mut args = Vec::with_capacity(words.len());
-        words.iter().for_each(|word| self.expand(word, &mut args));
+        for word in words {
+            self.expand(word, &mut args);
+        }
         args
     }
 
@@ -144,10 +147,7 @@ impl Walker<'_> {
                 mark(unknown::NUMBERS)
             }
         };
-        match self.spend(1 + piece.text.len()) {
-            true => piece,
-            false => mark(unknown::ANY),
-        }
+        if self.spend(1 + piece.text.len()) { piece } else { mark(unknown::ANY) }
     }
 }
 

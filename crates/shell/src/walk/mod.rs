@@ -101,9 +101,10 @@ impl<'w> Walker<'w> {
     ) -> Self {
         let second_surveyor = surveyor.is_some().then(Surveyor::default);
         let walker = Self::walk_once(source, declared, surveyor, globs, true);
-        match walker.spoils_location {
-            true => Self::walk_once(source, declared, second_surveyor, globs, false),
-            false => walker,
+        if walker.spoils_location {
+            Self::walk_once(source, declared, second_surveyor, globs, false)
+        } else {
+            walker
         }
     }
 
@@ -204,9 +205,12 @@ impl<'w> Walker<'w> {
 
     /// Only the first command is told the input, since it may leave any part of it to the others.
     fn fed_list(&mut self, list: &List<'_>, mut input: Stream) -> Stream {
-        let printed = list.iter().map(|chain| match chain.background {
-            true => self.subshell(|walker| walker.chain(chain, Stream::Unfed)),
-            false => self.chain(chain, mem::take(&mut input)),
+        let printed = list.iter().map(|chain| {
+            if chain.background {
+                self.subshell(|walker| walker.chain(chain, Stream::Unfed))
+            } else {
+                self.chain(chain, mem::take(&mut input))
+            }
         });
         printed.reduce(Stream::or).unwrap_or_default()
     }
@@ -283,9 +287,13 @@ impl<'w> Walker<'w> {
                 self.for_loop(*variable, words.as_deref(), body)
             }
             CommandKind::ArithmeticFor { start, each_turn, body } => self.maybe(|walker| {
-                start.iter().for_each(|it| walker.sure_arithmetic(it));
+                if let Some(it) = start {
+                    walker.sure_arithmetic(it);
+                }
                 walker.repeat(|walker| {
-                    each_turn.iter().for_each(|it| walker.arithmetic(it));
+                    for it in each_turn {
+                        walker.arithmetic(it);
+                    }
                     walker.list(body);
                 });
             }),
@@ -297,14 +305,20 @@ impl<'w> Walker<'w> {
                 self.expand_text(subject);
                 for (patterns, body) in arms {
                     self.maybe(|walker| {
-                        patterns.iter().for_each(|it| drop(walker.expand_text(it)));
+                        for it in patterns {
+                            drop(walker.expand_text(it));
+                        }
                         walker.list(body);
                     });
                 }
             }
             CommandKind::Test { texts, numbers } => {
-                texts.iter().for_each(|text| self.test_operand(text));
-                numbers.iter().for_each(|number| self.arithmetic(number));
+                for text in texts {
+                    self.test_operand(text);
+                }
+                for number in numbers {
+                    self.arithmetic(number);
+                }
             }
             CommandKind::Arithmetic(expression) => self.arithmetic(expression),
             CommandKind::Function { name, body } => self.define(*name, body),

@@ -54,9 +54,10 @@ impl Walker<'_> {
             Operation::Slice(bounds) => {
                 self.arithmetic(bounds);
                 // The start of a name is a name.
-                match is_from_start(bounds) {
-                    true => unknown::kind_of(&value).to_string(),
-                    false => ANY.to_string(),
+                if is_from_start(bounds) {
+                    unknown::kind_of(&value).to_string()
+                } else {
+                    ANY.to_string()
                 }
             }
             Operation::Operator(operator, operand) => {

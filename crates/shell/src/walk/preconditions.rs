@@ -55,9 +55,10 @@ impl Walker<'_> {
 
     /// What a call prints that may list the current folder. Such names are as good as `*`.
     pub(super) fn vouch_for_listing(&mut self, call: &Call<'_>) -> Stream {
-        match call.lists_its_folder() && self.trusts("*", call.name_span()) {
-            true => Stream::Lines(unknown::NAMES.into()),
-            false => Stream::Unknown,
+        if call.lists_its_folder() && self.trusts("*", call.name_span()) {
+            Stream::Lines(unknown::NAMES.into())
+        } else {
+            Stream::Unknown
         }
     }
 
@@ -78,9 +79,10 @@ impl Walker<'_> {
         if self.is_contained {
             self.note(precondition.unchecked());
         } else if !self.preconditions.iter().any(is_same) {
-            match self.preconditions.len() < MAX_PROVISOS {
-                true => self.preconditions.push(precondition),
-                false => self.note(precondition.unchecked()),
+            if self.preconditions.len() < MAX_PROVISOS {
+                self.preconditions.push(precondition)
+            } else {
+                self.note(precondition.unchecked())
             }
         }
     }

@@ -88,13 +88,15 @@ impl Walker<'_> {
             Operator::ReadWrite => ("<>", "may create"),
         };
         let is_system = ["/dev/", "/proc/", "/sys/"].map(|it| target.text.starts_with(it));
-        let effect = match is_system.contains(&true) && !target.text.starts_with("/dev/shm/") {
-            true => Effect::OUTSIDE,
-            false => Effect::LOCAL,
+        let effect = if is_system.contains(&true) && !target.text.starts_with("/dev/shm/") {
+            Effect::OUTSIDE
+        } else {
+            Effect::LOCAL
         };
-        let reason = match target.text.chars().all(unknown::is_mark) {
-            true => format!("`{symbol}` {does} a file"),
-            false => format!("`{symbol}` {does} {path}"),
+        let reason = if target.text.chars().all(unknown::is_mark) {
+            format!("`{symbol}` {does} a file")
+        } else {
+            format!("`{symbol}` {does} {path}")
         };
         self.note(Finding::new(effect, target.span, reason));
         self.mention(target, true);

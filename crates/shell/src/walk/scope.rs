@@ -36,9 +36,10 @@ impl Scope {
     }
 
     pub fn set(&mut self, name: &str, value: &str) {
-        let value: Arc<str> = match value.len() > MAX_VALUE_BYTES {
-            true => unknown::kind_of(value).to_string().into(),
-            false => value.into(),
+        let value: Arc<str> = if value.len() > MAX_VALUE_BYTES {
+            unknown::kind_of(value).to_string().into()
+        } else {
+            value.into()
         };
         for branch in &mut self.branches {
             branch.admit(name, &value);

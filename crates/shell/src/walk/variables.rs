@@ -76,9 +76,10 @@ impl Walker<'_> {
         match &assignment.value {
             AssignedValue::Scalar(word) => {
                 let value = self.expand_text(word).text;
-                match assignment.append {
-                    true => format!("{}{value}", self.value_of(name)),
-                    false => value.into_owned(),
+                if assignment.append {
+                    format!("{}{value}", self.value_of(name))
+                } else {
+                    value.into_owned()
                 }
             }
             AssignedValue::Array(words) => {

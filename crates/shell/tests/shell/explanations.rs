@@ -105,7 +105,11 @@ fn a_pattern_is_the_start_of_one_command() {
 
 fn verdict(reads: &[&str], writes: &[&str], command: &str) -> Verdict {
     let mut declared = Declared::default();
-    reads.iter().for_each(|it| declared.add_read(it).unwrap());
-    writes.iter().for_each(|it| declared.add_write(it).unwrap());
+    for it in reads {
+        declared.add_read(it).unwrap();
+    }
+    for it in writes {
+        declared.add_write(it).unwrap();
+    }
     dryrun_shell::judge(command, &declared).verdict
 }

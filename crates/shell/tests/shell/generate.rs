@@ -272,9 +272,10 @@ fn splice(rng: &mut Rng, scripts: &[String], pieces: &str) -> String {
 fn mutate(rng: &mut Rng, mut text: String, pieces: &str) -> String {
     for _ in 0..rng.usize(..4) {
         let at = text.floor_char_boundary(rng.usize(..=text.len()));
-        match at < text.len() && rng.u8(..4) == 0 {
-            true => drop(text.remove(at)),
-            false => text.insert_str(at, &piece(rng, pieces)),
+        if at < text.len() && rng.u8(..4) == 0 {
+            text.remove(at);
+        } else {
+            text.insert_str(at, &piece(rng, pieces));
         }
     }
     text

@@ -75,9 +75,8 @@ impl Sandbox {
 
     /// The bytes of each file. Those of SQLite's shared memory are no data.
     pub fn contents(&mut self) -> Vec<(PathBuf, Vec<u8>)> {
-        let content = |(path, (_, _, bytes)): (PathBuf, _)| match path.ends_with("a.db-shm") {
-            true => (path, Vec::new()),
-            false => (path, bytes),
+        let content = |(path, (_, _, bytes)): (PathBuf, _)| {
+            if path.ends_with("a.db-shm") { (path, Vec::new()) } else { (path, bytes) }
         };
         self.look().into_iter().map(content).collect()
     }

@@ -104,9 +104,10 @@ impl CommandLine {
         let state: Map<_, _> = self.listed(command, folder)?.iter().filter_map(trust).collect();
         self.set("hooks.state", &state.into());
         let is_active = |hook: &&Value| hook["enabled"] == true && hook["trustStatus"] == "trusted";
-        match self.listed(command, folder)?.iter().filter(is_active).count() == groups.len() {
-            true => Ok(()),
-            false => Err(LaunchError::hooks_inactive(&Codex, "")),
+        if self.listed(command, folder)?.iter().filter(is_active).count() == groups.len() {
+            Ok(())
+        } else {
+            Err(LaunchError::hooks_inactive(&Codex, ""))
         }
     }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use dryrun_plan::tree::{Disk, TreeMut, write_atomically};
+use dryrun_plan::tree::{Disk, write_atomically};
 use dryrun_plan::{Project, Target, project};
 use serde::{Deserialize, Serialize};
 

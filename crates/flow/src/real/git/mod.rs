@@ -67,9 +67,10 @@ impl<'a> Repository<'a> {
                 _ => cannot(error.to_string().lines().last().unwrap_or_default()),
             })?;
         }
-        match repository.ask(&["ls-files", "--unmerged"], b"")?.is_empty() {
-            true => Ok(repository),
-            false => Err(cannot("the index has a conflict that is not resolved")),
+        if repository.ask(&["ls-files", "--unmerged"], b"")?.is_empty() {
+            Ok(repository)
+        } else {
+            Err(cannot("the index has a conflict that is not resolved"))
         }
     }
 

@@ -99,9 +99,10 @@ impl Ground<'_> {
         // plan has committed of it on the way.
         let top = &self.carrier.repository.top;
         let is_recommitted = self.baseline.was_committed_since(top, &path);
-        let carried = match !is_recommitted && stored.is_some() && versions.was_as_in(self.first) {
-            true => Carried::To(versions.after.clone()),
-            false => self.carrier.carry(&versions, self.committed)?,
+        let carried = if !is_recommitted && stored.is_some() && versions.was_as_in(self.first) {
+            Carried::To(versions.after.clone())
+        } else {
+            self.carrier.carry(&versions, self.committed)?
         };
         let is_clean =
             !matches!(carried, Carried::Conflict) && change.before != Fingerprint::Absent;

@@ -90,9 +90,10 @@ impl OtherRepositories {
             return Ok(None);
         }
         describe(&mut change, &so_far, &now, &in_view)?;
-        let checked_out = match so_far.head().is_some() && is_checkout(files, folder) {
-            true => change.index.keys().map(|path| path.under(&top)).collect(),
-            false => Default::default(),
+        let checked_out = if so_far.head().is_some() && is_checkout(files, folder) {
+            change.index.keys().map(|path| path.under(&top)).collect()
+        } else {
+            Default::default()
         };
         Ok(Some(GitChange { git: change, put_away: Default::default(), checked_out, stale: None }))
     }
@@ -110,13 +111,12 @@ fn describe(
     change.dropped = dropped(change, now, git)?;
     change.committed = written(now, &known, &options, &differing(&[], git)?, git)?;
     let versions = change.committed.iter().flat_map(|it| it.before.iter().chain(&it.after));
-    change.pack = match change.other.as_ref().is_some_and(|it| it.shares_objects) {
-        true => pack(change.objects().into_iter(), &known, git)?,
+    change.pack = if change.other.as_ref().is_some_and(|it| it.shares_objects) {
+        pack(change.objects().into_iter(), &known, git)?
+    } else {
         // Too large a one only costs the diffs. A submodule's commit is no object of this one.
-        false => {
-            let blobs = existing(versions.map(String::as_str), git)?;
-            pack(blobs.iter().map(String::as_str), "", git).unwrap_or_default()
-        }
+        let blobs = existing(versions.map(String::as_str), git)?;
+        pack(blobs.iter().map(String::as_str), "", git).unwrap_or_default()
     };
     Ok(())
 }

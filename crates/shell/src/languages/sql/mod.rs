@@ -73,10 +73,8 @@ pub(crate) fn judge(sql: &str, landing: Landing, session: Session) -> Finding {
     }
     let unproven = |depth| statements().find(|statement| !is_query(sql, statement, depth));
     let is_ordinary = tokens.len() <= MAX_ORDINARY_TOKENS && unproven(ORDINARY_DEPTH).is_none();
-    let unproven = match is_ordinary {
-        true => Some(None),
-        false => stack::on_large_stack(|| unproven(MAX_DEPTH)),
-    };
+    let unproven =
+        if is_ordinary { Some(None) } else { stack::on_large_stack(|| unproven(MAX_DEPTH)) };
     match unproven {
         Some(None) => Finding::new(Effect::Read, None, "the SQL only reads"),
         Some(Some(it)) => it[0].finding(Effect::Opaque, "does not start a plain query"),

@@ -20,10 +20,8 @@ pub(super) fn each_pair(
         _ => return Err(Doubt::new("a source or a destination is missing")),
     };
     in_order(std::slice::from_ref(target))?;
-    let folder = match is_name || flags.has(b'T') {
-        true => None,
-        false => call.tree.follow(target)?.into_folder(),
-    };
+    let folder =
+        if is_name || flags.has(b'T') { None } else { call.tree.follow(target)?.into_folder() };
     let Some(folder) = folder else {
         return match sources {
             [source] if !flags.has(b't') => work(call, source, target),
@@ -55,9 +53,10 @@ pub(super) fn is_spared(call: &mut Call, flags: &Flags, destination: &Place) -> 
 /// Refuses two paths that lead to one thing.
 pub(super) fn check_apart(call: &mut Call, source: &[u8], destination: &[u8]) -> Result<()> {
     let (from, to) = (call.tree.follow(source)?, call.tree.follow(destination)?);
-    match from.path().is_some() && from.path() == to.path() {
-        true => Err(Doubt::about(source, "and its destination are the same file")),
-        false => Ok(()),
+    if from.path().is_some() && from.path() == to.path() {
+        Err(Doubt::about(source, "and its destination are the same file"))
+    } else {
+        Ok(())
     }
 }
 

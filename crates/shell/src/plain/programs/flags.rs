@@ -31,9 +31,10 @@ impl Flags {
     }
 
     pub fn at_least_one_operand(&self) -> Result<&[Arg]> {
-        match self.operands.is_empty() {
-            true => Err(Doubt::new("a program lacks its operand")),
-            false => Ok(&self.operands),
+        if self.operands.is_empty() {
+            Err(Doubt::new("a program lacks its operand"))
+        } else {
+            Ok(&self.operands)
         }
     }
 

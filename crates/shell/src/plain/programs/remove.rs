@@ -29,10 +29,13 @@ pub(super) fn rm(call: &mut Call, args: &[Arg]) -> Result<()> {
             return Ok(());
         }
         match locate(call, operand)? {
-            Place::Taken(_, Entry::Folder { .. }) if !recursive => match flags.has(b'd') {
-                true => remove_empty_folder(call, operand).map(drop),
-                false => call.fail(operand, "is a folder"),
-            },
+            Place::Taken(_, Entry::Folder { .. }) if !recursive => {
+                if flags.has(b'd') {
+                    remove_empty_folder(call, operand).map(drop)
+                } else {
+                    call.fail(operand, "is a folder")
+                }
+            }
             Place::Taken(path, entry) => {
                 removed_folders.extend(entry.is_folder().then(|| operand.to_vec()));
                 let doomed = call.tree.walk(path, entry)?;
@@ -62,10 +65,13 @@ pub(super) fn rmdir(call: &mut Call, args: &[Arg]) -> Result<()> {
 /// Whether it could be removed.
 fn remove_empty_folder(call: &mut Call, operand: &[u8]) -> Result<bool> {
     let obstacle = match locate(call, operand)? {
-        Place::Taken(path, Entry::Folder { .. }) => match call.tree.list(&path)?.is_empty() {
-            true => return call.tree.remove(&path).map(|()| true),
-            false => "is not empty",
-        },
+        Place::Taken(path, Entry::Folder { .. }) => {
+            if call.tree.list(&path)?.is_empty() {
+                return call.tree.remove(&path).map(|()| true);
+            } else {
+                "is not empty"
+            }
+        }
         Place::Taken(..) => "is not a folder",
         _ => "does not exist",
     };
@@ -74,9 +80,10 @@ fn remove_empty_folder(call: &mut Call, operand: &[u8]) -> Result<bool> {
 
 fn locate(call: &mut Call, operand: &[u8]) -> Result<Place> {
     let place = call.tree.locate(operand)?;
-    match ends_in_name(operand) {
-        true => Ok(place),
-        false => Err(Doubt::about(operand, "cannot be removed by that name")),
+    if ends_in_name(operand) {
+        Ok(place)
+    } else {
+        Err(Doubt::about(operand, "cannot be removed by that name"))
     }
 }
 

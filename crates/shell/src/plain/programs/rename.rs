@@ -33,9 +33,10 @@ fn move_one(call: &mut Call, flags: &Flags, source: &[u8], destination: &[u8]) -
     }
     let Place::Taken(from, entry) = call.tree.locate(source)? else {
         // With `-n`, some versions are content to find the destination taken.
-        return match flags.has(b'n') {
-            true => Err(Doubt::about(source, "does not exist")),
-            false => call.fail_as_missing(source),
+        return if flags.has(b'n') {
+            Err(Doubt::about(source, "does not exist"))
+        } else {
+            call.fail_as_missing(source)
         };
     };
     let place = call.tree.locate(destination)?;

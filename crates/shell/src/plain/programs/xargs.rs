@@ -18,9 +18,10 @@ pub(super) fn xargs(call: &mut Call, args: &[Arg]) -> Result<()> {
         return Ok(());
     }
     remove::rm(call, &[rm_flags, &paths].concat())?;
-    match options.by_line {
-        true => call.perhaps_fail(),
-        false => note_batches(call, &paths),
+    if options.by_line {
+        call.perhaps_fail()
+    } else {
+        note_batches(call, &paths)
     }
     Ok(())
 }

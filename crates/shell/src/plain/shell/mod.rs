@@ -70,11 +70,12 @@ impl<'s, 'f> Shell<'s, 'f> {
         }
         self.tree.spend(chain.rest.len())?;
         let last_or = chain.rest.iter().rposition(|(connector, _)| *connector == Connector::Or);
-        let link = |shell: &mut Self, pipeline: &Pipeline<'s>, at: usize| match at
-            < chain.rest.len()
-        {
-            true => shell.tested(last_or.is_some_and(|or| at <= or), |it| it.pipeline(pipeline)),
-            false => shell.last_of_chain(pipeline, chain),
+        let link = |shell: &mut Self, pipeline: &Pipeline<'s>, at: usize| {
+            if at < chain.rest.len() {
+                shell.tested(last_or.is_some_and(|or| at <= or), |it| it.pipeline(pipeline))
+            } else {
+                shell.last_of_chain(pipeline, chain)
+            }
         };
         let mut status = link(self, &chain.first, 0)?;
         for (at, (connector, pipeline)) in chain.rest.iter().enumerate() {

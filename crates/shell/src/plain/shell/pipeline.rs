@@ -15,10 +15,7 @@ impl<'s> Shell<'s, '_> {
             [only] => shell.command(only),
             stages => Ok(shell.stages(stages)?),
         };
-        match pipeline.negated {
-            true => self.tested(true, run).map(|status| !status),
-            false => run(self),
-        }
+        if pipeline.negated { self.tested(true, run).map(|status| !status) } else { run(self) }
     }
 
     fn stages(&mut self, stages: &[Command<'s>]) -> Result<Status> {
@@ -90,8 +87,9 @@ fn name<'c>(command: &'c Command) -> Option<&'c str> {
 /// Given both a pipe and a redirect, bash uses the redirect and zsh uses both.
 fn check_unambiguous(stage: &Command, reads_pipe: bool, writes_pipe: bool) -> Result<()> {
     let clashes = |it| reads_pipe && is_about_input(it) || writes_pipe && is_about_output(it);
-    match stage.redirects.iter().any(clashes) {
-        true => Err(Doubt::new("a pipe and a redirect compete")),
-        false => Ok(()),
+    if stage.redirects.iter().any(clashes) {
+        Err(Doubt::new("a pipe and a redirect compete"))
+    } else {
+        Ok(())
     }
 }

@@ -68,9 +68,10 @@ impl<'s> Scope<'s> {
 
     /// Refuses a change to the shell that may or may not happen.
     pub fn check_sure(&self) -> Result<()> {
-        match self.may_be_skipped {
-            true => Err(Doubt::new("it depends on the result of a program that is not followed")),
-            false => Ok(()),
+        if self.may_be_skipped {
+            Err(Doubt::new("it depends on the result of a program that is not followed"))
+        } else {
+            Ok(())
         }
     }
 

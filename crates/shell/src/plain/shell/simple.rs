@@ -82,9 +82,10 @@ impl<'s> Shell<'s, '_> {
 
     /// For redirects without a command zsh runs `cat`, which matters only if there is input.
     fn nothing(&mut self) -> Flow {
-        match self.channels.is_fed {
-            true => Err(Doubt::new("a redirect has input and no command").into()),
-            false => Ok(Status::Success),
+        if self.channels.is_fed {
+            Err(Doubt::new("a redirect has input and no command").into())
+        } else {
+            Ok(Status::Success)
         }
     }
 

@@ -161,9 +161,10 @@ pub(super) fn check_portable(word: &Word, spelling: &str) -> Result<()> {
         },
         _ => false,
     });
-    match has_odd_start || has_inner_tilde || has_suffix {
-        true => Err(Doubt::about(spelling, "means different things in different shells")),
-        false => Ok(()),
+    if has_odd_start || has_inner_tilde || has_suffix {
+        Err(Doubt::about(spelling, "means different things in different shells"))
+    } else {
+        Ok(())
     }
 }
 

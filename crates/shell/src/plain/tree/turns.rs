@@ -43,9 +43,10 @@ impl Turns {
     }
 
     pub(super) fn note(&mut self, path: &Path, access: Access) -> Result<()> {
-        match self.0.iter_mut().all(|round| round.admits(path, access)) {
-            true => Ok(()),
-            false => Err(doubt(path, "is used and changed by steps whose order is not certain")),
+        if self.0.iter_mut().all(|round| round.admits(path, access)) {
+            Ok(())
+        } else {
+            Err(doubt(path, "is used and changed by steps whose order is not certain"))
         }
     }
 }

@@ -73,10 +73,11 @@ impl Call<'_> {
             // To `rg`, `-r` is what to print in the place of a match.
             let recursing = if self.program() == Some("rg") { "-n" } else { "-n -r -R" };
             let are_named = !files.is_empty() && files.iter().all(|it| it.known().is_some());
-            match is_one_file && with("-n") {
-                true => Some(Stream::led_by(NUMBERS, ':')),
+            if is_one_file && with("-n") {
+                Some(Stream::led_by(NUMBERS, ':'))
+            } else {
                 // A line starts with its number, or with a name that starts with an operand.
-                false => (are_named && with(recursing)).then(|| Stream::led_by(NAMES, ':')),
+                (are_named && with(recursing)).then(|| Stream::led_by(NAMES, ':'))
             }
         } else {
             (files.is_empty() && self.only(MATCHING)).then(|| input.in_lines())

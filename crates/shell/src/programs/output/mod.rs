@@ -154,10 +154,7 @@ impl Call<'_> {
         }
         let values: Vec<_> = words.iter().map(Arg::as_value).collect();
         let line = Stream::line(&values.join(" "));
-        Some(match words.iter().any(Arg::is_many) {
-            true => line.in_lines(),
-            false => line,
-        })
+        Some(if words.iter().any(Arg::is_many) { line.in_lines() } else { line })
     }
 
     fn asks_for_names(&self) -> bool {

@@ -350,9 +350,10 @@ impl Author {
                 .usually(&["./\"$f\"", "\"$f\""], &["$f", "\"$(dirname \"./$f\")\"/a"])
                 .into();
         }
-        let path = match self.one_in(10) {
-            true => format!("{}/{}", self.existing(Some(Kind::Link)), self.name()),
-            false => self.existing(kind),
+        let path = if self.one_in(10) {
+            format!("{}/{}", self.existing(Some(Kind::Link)), self.name())
+        } else {
+            self.existing(kind)
         };
         self.spell(&path)
     }
@@ -401,9 +402,10 @@ impl Author {
 
     fn fresh(&mut self) -> String {
         let has_folder = self.known.iter().any(|(_, kind)| *kind == Kind::Folder);
-        match has_folder && self.rng.bool() {
-            true => format!("{}/{}", self.existing(Some(Kind::Folder)), self.name()),
-            false => self.name().into(),
+        if has_folder && self.rng.bool() {
+            format!("{}/{}", self.existing(Some(Kind::Folder)), self.name())
+        } else {
+            self.name().into()
         }
     }
 
@@ -425,8 +427,9 @@ impl Author {
 }
 
 fn quote(text: &str) -> String {
-    match text.chars().all(|c| c.is_alphanumeric() || "./-_".contains(c)) {
-        true => text.to_owned(),
-        false => format!("'{}'", text.replace('\'', r"'\''")),
+    if text.chars().all(|c| c.is_alphanumeric() || "./-_".contains(c)) {
+        text.to_owned()
+    } else {
+        format!("'{}'", text.replace('\'', r"'\''"))
     }
 }

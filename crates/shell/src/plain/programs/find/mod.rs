@@ -85,9 +85,10 @@ impl Search<'_> {
                 pending.extend(children.into_iter().rev());
             }
         }
-        match call.tree.locate(root)?.path() == Some(&root_path) {
-            true => Ok(()),
-            false => Err(Doubt::about(root, "leads through what is being removed")),
+        if call.tree.locate(root)?.path() == Some(&root_path) {
+            Ok(())
+        } else {
+            Err(Doubt::about(root, "leads through what is being removed"))
         }
     }
 
@@ -166,10 +167,13 @@ fn delete(call: &mut Call, visit: &mut Visit) -> Result<bool> {
             Err(Doubt::about(&visit.spelling, "cannot be removed by that name"))
         }
         Entry::Special => Err(Doubt::about(&visit.spelling, "is a device, a pipe or a socket")),
-        Entry::Folder { .. } if !call.tree.list(&visit.path)?.is_empty() => match GNU {
-            true => call.fail(&visit.spelling, "is not empty").map(|()| false),
-            false => Err(Doubt::about(&visit.spelling, "is not empty")),
-        },
+        Entry::Folder { .. } if !call.tree.list(&visit.path)?.is_empty() => {
+            if GNU {
+                call.fail(&visit.spelling, "is not empty").map(|()| false)
+            } else {
+                Err(Doubt::about(&visit.spelling, "is not empty"))
+            }
+        }
         _ => call.tree.remove(&visit.path).map(|()| true),
     }
 }
