@@ -182,3 +182,48 @@ fn it_really_works_in_a_rehearsal() {
         check_and_apply(&scratch, &model);
     });
 }
+
+#[test]
+#[ignore = "needs the clients and user namespaces"]
+fn plan_mode_and_denied_urls_keep_calls_out_of_the_plan() {
+    isolated(|| {
+        let scratch = trusted();
+        scratch.run("install copilot").exits(0);
+        let run = |flags: &[&str], steps| {
+            let model = Model::start(vec![("MAIN", steps)]);
+            play(&scratch, &model, true, "copilot", &[&ARGUMENTS[..], flags].concat()).exits(0);
+            model
+        };
+        let model = run(&["--plan"], vec![create("early", "b", ""), shell("touch", "touch c")]);
+        assert_results(&model, &[("early", "plan mode"), ("touch", "plan mode")]);
+        let post = |id, port| shell(id, &format!("curl -X POST http://localhost:{port}/x"));
+        let model =
+            run(&["--deny-url", "http://localhost:9"], vec![post("no", 9), post("yes", 90)]);
+        assert_results(&model, &[("no", "denies"), ("yes", "Held and recorded")]);
+        assert_eq!(scratch.actions().len(), 1);
+    });
+}
+
+#[test]
+#[ignore = "needs the clients and user namespaces"]
+fn a_server_starts_again_in_the_folder_that_the_client_was_started_in() {
+    isolated(|| {
+        for launcher in ["copilot", "dryrun run -- copilot"] {
+            let scratch = trusted().with("sub/keep", "");
+            let server = memory_server(&scratch)["args"][0]
+                .as_str()
+                .unwrap()
+                .replace("memory", "filesystem");
+            let servers = json!({"mcpServers": {"fs": {"command": "node", "args": [server, "."]}}});
+            scratch.put("../home/.copilot/mcp-config.json", servers.to_string());
+            scratch.run("install copilot").exits(0);
+            let save = ("save", "fs-write_file", json!({"path": "f", "content": "x"}));
+            let (model, script) =
+                (Model::start(vec![("MAIN", vec![save])]), format!("cd sub && {launcher} \"$@\""));
+            play(&scratch, &model, true, "bash", &[&["-c", &script, "-"][..], &ARGUMENTS].concat())
+                .exits(0);
+            scratch.run("apply --yes").exits(0);
+            assert_eq!((scratch.read("sub/f"), scratch.read("f")), (Some("x".into()), None));
+        }
+    });
+}

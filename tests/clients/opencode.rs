@@ -61,6 +61,7 @@ fn its_writes_and_its_subagents_are_held_once_in_one_plan() {
                 edit("edit", "docs/b.txt", "v1", "v2"),
                 ("append", "bash", json!({"command": "echo more >> ../a.txt", "workdir": "sub"})),
                 ("stale", "read", json!({"filePath": "a.txt"})),
+                ("new", "read", json!({"filePath": "docs/b.txt"})),
                 ("task", "task", task),
             ];
             let model = Model::start(vec![
@@ -73,7 +74,10 @@ fn its_writes_and_its_subagents_are_held_once_in_one_plan() {
             }
             opencode(&scratch, &model, json!({}), &[]);
             assert_eq!(status(&scratch), "");
-            assert_results(&model, &[("read", "ONE"), ("stale", "without the held changes")]);
+            assert_results(
+                &model,
+                &[("read", "ONE"), ("stale", "without the held changes"), ("new", "held changes")],
+            );
             assert_results(
                 &model,
                 &["write", "edit", "append", "sub"].map(|id| (id, "Held and recorded")),
@@ -112,8 +116,7 @@ fn mcp_calls_are_sorted_and_applied_and_deny_rules_count() {
         let scratch = project();
         let server = memory_server(&scratch);
         let server = json!({"type": "local", "command": ["node", server["args"][0]], "environment": server["env"]});
-        let rules =
-            json!({"bash": {"rm *": "deny", "rm *.tmp": "allow"}, "edit": {"sub/*": "deny"}});
+        let rules = json!({"bash": {"rm *": "deny", "rm *.tmp": "allow"}, "edit": {"sub/*": "deny"}, "external_directory": "deny"});
         scratch.run("install opencode").exits(0);
         let entity = json!({"entities": [{"name": "New", "entityType": "t", "observations": []}]});
         let model = Model::start(vec![(
@@ -123,12 +126,18 @@ fn mcp_calls_are_sorted_and_applied_and_deny_rules_count() {
                 ("save", "my_db_create_entities", entity),
                 shell("rm", "cd . && rm a.txt"),
                 write("locked", "sub/keep", "x"),
+                shell("outside", "touch ../outside"),
+                write("plan", ".opencode/plans/p.md", "PLAN"),
                 write("tmp", "a.tmp", "x"),
                 shell("allowed", "rm a.tmp"),
             ],
         )]);
         opencode(&scratch, &model, json!({"mcp": {"my_db": server}, "permission": rules}), &[]);
-        assert_results(&model, &[("open", "relations"), ("rm", "denies"), ("locked", "denies")]);
+        assert_results(
+            &model,
+            &[("open", "relations"), ("rm", "denies"), ("locked", "denies"), ("outside", "denies")],
+        );
+        assert_eq!(scratch.read(".opencode/plans/p.md").unwrap(), "PLAN");
         assert_eq!(
             scratch.actions(),
             ["tool my_db_create_entities", "create a.tmp", "delete a.tmp"]
@@ -193,5 +202,19 @@ fn it_really_works_in_a_rehearsal_whatever_shell_its_settings_name() {
         assert_eq!(scratch.snapshot(), before);
         assert_results(&model, &[("state", "Read-only")]);
         check_and_apply(&scratch, &model);
+    });
+}
+
+#[test]
+#[ignore = "needs the clients and user namespaces"]
+fn a_custom_commands_inline_shell_is_judged() {
+    isolated(|| {
+        let template = "$ARGUMENTS !`tr a-z A-Z < a.txt` and !`rm $2`";
+        let scratch = project().with(".opencode/commands/tidy.md", template);
+        scratch.run("install opencode").exits(0);
+        let model = Model::start(vec![("MAIN", Vec::new())]);
+        opencode(&scratch, &model, json!({}), &["a.txt", "--command", "tidy"]);
+        assert_eq!((status(&scratch), scratch.actions()), ("".into(), vec!["delete a.txt".into()]));
+        assert!(model.heard("ONE") && model.heard("Held and recorded"));
     });
 }

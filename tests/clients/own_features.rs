@@ -61,6 +61,7 @@ fn claude_codes_plan_is_shown_and_its_memory_is_kept() {
                         "Edit",
                         json!({"file_path": "@PLAN@", "old_string": "FIRST", "new_string": "FINAL"}),
                     ),
+                    write("early", scratch.root.join("early.txt"), ""),
                     ("exit", "ExitPlanMode", json!({})),
                     write("note", memory.join("note.md"), "remembered\n"),
                     bash("forget", &format!("rm {}/old.md", memory.display())),

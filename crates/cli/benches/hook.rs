@@ -3,6 +3,7 @@
 mod bench;
 
 use std::fs::{self, File};
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -85,14 +86,23 @@ fn compare(
     }
 }
 
+/// How fast a program loads depends on how its file was written, so each is timed as a fresh copy.
+fn copy_of(program: &str, bench: &Bench) -> PathBuf {
+    let copy = bench.top.join(Path::new(program).file_name().unwrap());
+    if !copy.exists() {
+        let folders = std::env::var_os("PATH").unwrap();
+        let found =
+            std::env::split_paths(&folders).map(|it| it.join(program)).find(|it| it.exists());
+        fs::copy(found.unwrap(), &copy).unwrap();
+    }
+    copy
+}
+
 fn time(argv: &[&str], bench: &Bench, (tool, input): (&str, Value)) -> Duration {
     let path = bench.top.join("payload.json");
     let payload = json!({"hook_event_name": "PreToolUse", "cwd": bench.root, "tool_name": tool, "tool_input": input});
     fs::write(&path, payload.to_string()).unwrap();
-    // Searching the PATH is not the program's own cost.
-    let folders = std::env::var_os("PATH").unwrap();
-    let program = std::env::split_paths(&folders).map(|it| it.join(argv[0])).find(|it| it.exists());
-    let mut command = bench.command(program.unwrap());
+    let mut command = bench.command(copy_of(argv[0], bench));
     command.args(&argv[1..]).stdin(File::open(path).unwrap()).stdout(Stdio::null());
     let start = Instant::now();
     assert!(command.status().unwrap().success());

@@ -183,7 +183,14 @@ impl Engine {
 
     /// `call` with what is known of its MCP server, if it is for one.
     pub(crate) fn with_server(&self, call: &Call) -> Option<Call> {
-        self.surroundings.servers.as_ref()?.describe(call, &self.session(call))
+        let (servers, options) = (self.surroundings.servers.as_ref()?, self.options());
+        let session = self.session(call);
+        let mut described = servers.describe(call, &session)?;
+        let start = options.start_folder.as_ref().or(options.project.as_ref());
+        let start = start.map_or_else(|| call.resolved_folder(), |it| resolve_folder(it));
+        let below = start.strip_prefix(session.root).ok().filter(|it| *it != Path::new(""));
+        described.mcp.as_mut()?.folder = below.map(|it| it.to_string_lossy().into());
+        Some(described)
     }
 
     pub(crate) fn judge_on<'a>(

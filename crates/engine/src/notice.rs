@@ -60,6 +60,9 @@ pub(crate) fn retried(preview: &Preview) -> String {
     )
 }
 
+/// The rule that a client in plan mode goes by.
+pub const PLAN_MODE: &str = "against changes in plan mode";
+
 pub(crate) fn denied(rule: &str) -> String {
     format!(
         "[DRY-RUN] Not run and not recorded: the user's rule {} denies it. Do not work around this.",

@@ -27,6 +27,8 @@ pub struct Options {
     pub policy: Option<Policy>,
     /// The project, or a folder in it. By default it is found from the first call.
     pub project: Option<PathBuf>,
+    /// The folder that the client was started in. By default, `project` or else a call's own.
+    pub start_folder: Option<PathBuf>,
     /// The files, in place of the disk. `project` is then the root itself.
     pub tree: Option<Arc<dyn Tree + Send + Sync>>,
     /// Whom to ask about MCP servers. Without one, a call says all that is known of its server.

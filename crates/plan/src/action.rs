@@ -137,6 +137,9 @@ pub struct McpTool {
     /// or [`Self::UNSEEN`]. Without it, the name alone counts.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub identity: Option<String>,
+    /// The folder of the project that its client was started in, unless that is the root.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub folder: Option<String>,
 }
 
 impl McpTool {
@@ -145,7 +148,13 @@ impl McpTool {
 
     /// A tool on whichever server has this name.
     pub fn new(via: &str, server: &str, tool: &str) -> Self {
-        Self { via: via.into(), server: server.into(), tool: tool.into(), identity: None }
+        Self {
+            via: via.into(),
+            server: server.into(),
+            tool: tool.into(),
+            identity: None,
+            folder: None,
+        }
     }
 }
 

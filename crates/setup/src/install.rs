@@ -54,11 +54,17 @@ pub fn install(places: &Places, client: Client, scope: Scope) -> Result<Done, Se
     }
     steps_left.push(match scope {
         Scope::Project => {
-            format!("Start {client} anew in {}, and trust that folder.", places.root.display())
+            format!(
+                "Start {client} anew in {}, and trust that folder if it asks.",
+                places.root.display()
+            )
         }
         Scope::User => format!("Start {client} anew."),
     });
     steps_left.extend(installation.step_left.map(Into::into));
+    if matches!(scope, Scope::Project) {
+        steps_left.push("If it is to work in other work trees too, install with --user.".into());
+    }
     Ok(Done { path, is_changed, steps_left })
 }
 

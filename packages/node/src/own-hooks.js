@@ -96,7 +96,8 @@ export class OwnHooks {
     };
     const pending = this.#pendingCalls.get(id) ?? fresh;
     this.#pendingCalls.set(id, pending);
-    if (this.#pendingCalls.size > REMEMBERED) this.#pendingCalls.delete(this.#pendingCalls.keys().next().value);
+    if (this.#pendingCalls.size > REMEMBERED)
+      this.#pendingCalls.delete(this.#pendingCalls.keys().next().value);
     return pending;
   }
 }

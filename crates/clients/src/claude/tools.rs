@@ -84,6 +84,9 @@ impl Tools for Claude {
         commands: &[Vec<String>],
         session: &Session,
     ) -> Option<String> {
+        if call.details["permission_mode"] == "plan" {
+            return Some(dryrun_engine::notice::PLAN_MODE.into());
+        }
         settings::denying_rule(call, commands, session)
     }
 }

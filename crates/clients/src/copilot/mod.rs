@@ -2,6 +2,7 @@
 
 #[cfg(feature = "host")]
 mod host;
+mod rules;
 mod tools;
 
 use std::path::PathBuf;
@@ -54,8 +55,9 @@ impl Protocol for Copilot {
         })
     }
 
-    fn start_folder(&self, _: &Event, environment: &Environment) -> Option<PathBuf> {
-        environment.variables.path(PROJECT)
+    /// Its calls name the session's folder, wherever a shell has gone.
+    fn start_folder(&self, event: &Event, _: &Environment) -> Option<PathBuf> {
+        event.call()?.folder.clone()
     }
 
     fn encode(&self, request: &Request, decision: Decision) -> Answer {

@@ -1,17 +1,16 @@
 //! What each of Copilot CLI's tools is after, and exactly what its file tools write.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use dryrun_engine::{Call, Intent, Session, Tools, Variables};
 use dryrun_plan::ShellKind;
-use dryrun_shell::wildcard;
 
 use super::Copilot;
+use crate::Protocol;
 use crate::patch::{Chunk, Dialect, Fitting, Patch, fit};
 use crate::text_edit::{
     TextEdit, ends_in_blank_line, existing_text, field, replace, with_line_ends,
 };
-use crate::{Protocol, arguments};
 
 const PATCHES: Dialect =
     Dialect { update, ends_last_line: |lines| !matches!(lines, [] | [""]), overwrites: false };
@@ -65,34 +64,13 @@ impl Tools for Copilot {
         Vec::from_iter(user.map(|it| it.join("session-state/*")))
     }
 
-    /// Its rules are the values of `--deny-tool`: `shell(git push)`, `write(.env)`, `SERVER(TOOL)`.
     fn denying_rule(
         &self,
         call: &Call,
         commands: &[Vec<String>],
         session: &Session,
     ) -> Option<String> {
-        let denies = |rule: &String| {
-            let parts = rule.strip_suffix(')').and_then(|it| it.split_once('('));
-            let (kind, pattern) = parts.unwrap_or((rule, ""));
-            match (kind, call.intent()) {
-                ("shell", Intent::Shell { .. }) => {
-                    let start = format!("{} *", pattern.trim_end_matches(":*"));
-                    let fits =
-                        |words: &Vec<String>| wildcard::matches(&start, &(words.join(" ") + " "));
-                    pattern.is_empty() || commands.iter().any(fits)
-                }
-                ("write", Intent::File(tool)) => {
-                    tool.paths(call).iter().any(|path| path.ends_with(Path::new(pattern)))
-                }
-                (_, Intent::Mcp(it)) => {
-                    it.server == kind && [it.tool.as_str(), ""].contains(&pattern)
-                }
-                _ => false,
-            }
-        };
-        let rules = arguments::rules_of(&session.arguments.words(), &["--deny-tool"]);
-        rules.into_iter().find(denies).map(|rule| format!("`{rule}`"))
+        super::rules::denying(call, commands, session)
     }
 }
 

@@ -18,7 +18,9 @@ pub(super) fn denying(call: &Call, commands: &[Vec<String>]) -> Option<String> {
     let rules = Vec::<Rule>::deserialize(&call.details["rules"]).unwrap_or_default();
     let top = Path::new(call.details["worktree"].as_str().unwrap_or("/"));
     let asked: Vec<(&str, String)> = match call.intent() {
-        Intent::Shell { .. } => commands.iter().map(|words| ("bash", words.join(" "))).collect(),
+        Intent::Shell { .. } => {
+            commands.iter().flat_map(|it| asked_to_run(it, call, top)).collect()
+        }
         Intent::File(tool) => tool.paths(call).iter().flat_map(|it| asked_for(it, top)).collect(),
         _ => vec![(&call.tool, "*".into())],
     };
@@ -28,6 +30,15 @@ pub(super) fn denying(call: &Call, commands: &[Vec<String>]) -> Option<String> {
             .rfind(|it| fits(&it.permission, permission) && fits(&it.pattern, subject))?;
         (rule.action == "deny").then(|| format!("`{}: {}`", rule.permission, rule.pattern))
     })
+}
+
+/// The permissions that a command needs. OpenCode looks at the operands of only a few programs.
+fn asked_to_run(words: &[String], call: &Call, top: &Path) -> Vec<(&'static str, String)> {
+    let has_paths = ["rm", "cp", "mv", "mkdir", "touch", "chmod", "chown"].contains(&&*words[0]);
+    let operands = words[1..].iter().filter(|word| has_paths && !word.starts_with('-'));
+    let paths = operands.flat_map(|word| call.absolute("", word));
+    let outside = paths.flat_map(|path| asked_for(&path, top).into_iter().skip(1));
+    [("bash", words.join(" "))].into_iter().chain(outside).collect()
 }
 
 /// The permissions that a write to `path` needs, each with what it is asked for.

@@ -50,10 +50,11 @@ impl Tools for OpenCode {
         ShellKind::of(variables.path("SHELL").as_deref())
     }
 
-    /// In a repository it keeps plans in the project, where they are files like any other.
+    /// In a repository it keeps plans in the project.
     fn own_folders(&self, session: &Session) -> Vec<PathBuf> {
         let data = standard_folder(&session.environment.variables, "XDG_DATA_HOME", ".local/share");
-        Vec::from_iter(data.and_then(|it| it.canonicalize().ok()).map(|it| it.join("plans")))
+        let folders = data.and_then(|it| it.canonicalize().ok()).into_iter();
+        folders.chain([session.root.join(".opencode")]).map(|it| it.join("plans")).collect()
     }
 
     fn denying_rule(&self, call: &Call, commands: &[Vec<String>], _: &Session) -> Option<String> {

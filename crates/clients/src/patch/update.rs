@@ -29,7 +29,8 @@ pub(crate) fn fit(text: &str, chunks: &[Chunk], fitting: Fitting) -> Result<Stri
         let missing =
             |line: &str| format!("the patch's line \"{}\" is not where it says", shorten(line, 80));
         if let Some(after) = chunk.after {
-            from = find(&old, &[after], from, false, fitting).ok_or_else(|| missing(after))? + 1;
+            let found = find(&old, &[after], from, false, fitting);
+            from = found.ok_or_else(|| missing(after) + "; give all of a line after `@@`")? + 1;
         }
         let mut lines = &chunk.lines[..];
         if chunk.only_adds() {

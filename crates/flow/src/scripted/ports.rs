@@ -69,10 +69,10 @@ impl<'a> Scripted<'a> {
     pub fn catch_up(&self, journal: &Journal) {
         let mut settled = 0;
         for (visit, events) in journal.visits() {
-            if events.iter().any(|it| matches!(it, Event::Dropped(_))) {
-                if let Some(it) = walk::start_of(&self.current_plan(), settled) {
-                    self.planner.set_plan(it);
-                }
+            if events.iter().any(|it| matches!(it, Event::Dropped(_)))
+                && let Some(it) = walk::start_of(&self.current_plan(), settled)
+            {
+                self.planner.set_plan(it);
             }
             let visited =
                 events.iter().find_map(|it| if let Event::Step(it) = it { Some(it) } else { None });

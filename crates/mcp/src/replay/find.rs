@@ -66,8 +66,15 @@ pub(super) fn find(held: &McpTool, project: &Project, session: &Session) -> Resu
         _ => {}
     }
     let settings = fitting(client.host(), settings_of(client.host(), session)?, held);
-    let (setting, tool) =
+    let (mut setting, tool) =
         only(settings, |it| describe(&it.0))?.ok_or(Lost::NoServer(client, held.server.clone()))?;
+    // A client starts its servers where it was started itself.
+    if let (Ok(Launch::Stdio(program)), Some(below)) = (&mut setting.launch, &held.folder)
+        && let Ok(rest) = program.folder.strip_prefix(session.root)
+        && !setting.entry["cwd"].as_str().is_some_and(|it| it.starts_with(['/', '$']))
+    {
+        program.folder = session.root.join(below).join(rest);
+    }
     let found = Found::new(setting.clone(), tool, Some(client))?;
     if held.identity.as_ref().is_some_and(|identity| *identity != setting.identity) {
         return Err(Lost::Another(describe(&setting)));

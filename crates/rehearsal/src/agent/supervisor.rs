@@ -58,6 +58,7 @@ impl<'a, 'l> Supervisor<'a, 'l> {
             arguments: ClientArguments::Given(arguments.collect()),
             policy: Some(policy),
             project: Some(sync.layout().root().into()),
+            start_folder: Some(options.folder.clone()),
             tree: None,
             servers: Some(Arc::new(Catalog::Kept)),
             destination: Destination::Custom(sync.recorder.clone()),

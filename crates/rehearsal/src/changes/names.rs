@@ -17,7 +17,7 @@ const BUILT_FILES: &str = "o a so d lo la pyc pyo class hi tsbuildinfo gcda gcno
 const CACHES: &str = ".cache .cargo/registry .cargo/git .cargo/.global-cache .cargo/.package-cache .rustup .npm/ \
     .node-gyp .yarn/ .pnpm-store .bun/ .local/share/pnpm .local/share/uv .local/share/claude .claude .codex .gemini .local/state .config/go/ \
     .config/configstore go/pkg .m2 .gradle .nuget Library/Caches .local/share/rtk .lesshst .viminfo .wget-hsts \
-    .zcompdump claude- cc-socks node-compile-cache v8-compile-cache hsperfdata_ pytest-of- go-build jest_ tsx- uv-";
+    .zcompdump claude- .bun- copilot-detached- cc-socks node-compile-cache v8-compile-cache hsperfdata_ pytest-of- go-build jest_ tsx- uv-";
 
 fn is_among(names: &str, path: &Path) -> bool {
     names.split(' ').any(|name| path.ends_with(name))

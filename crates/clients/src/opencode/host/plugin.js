@@ -1,10 +1,14 @@
 // Puts each of OpenCode's tool calls to dryrun. Unless the hook ends well, the call does not run.
 
-import { spawn } from "node:child_process";
+import { spawn, spawnSync } from "node:child_process";
+import { existsSync } from "node:fs";
+import { resolve as resolvePath } from "node:path";
 
 const HOOK = "dryrun hook --agent opencode";
 // In a rehearsal, the shell that confines commands. The hook then also hears of each result.
 const SHELL = null;
+// OpenCode runs a custom command's inline shell unseen, so that is marked, and run from here.
+const [INLINE, MARKED] = [/!(`[^`]+`)/g, /\ue000`([^`]+)`/g];
 
 export const DryRun = async ({ client, directory, worktree }) => {
   let settings = {};
@@ -40,12 +44,34 @@ export const DryRun = async ({ client, directory, worktree }) => {
     return [...(agent?.permission ?? []), ...(own.permission ?? [])];
   }
 
+  async function expand(text, sessionID) {
+    for (const [marked, command] of text.matchAll(MARKED)) {
+      const { deny } = await before({ tool: "bash", sessionID }, { command });
+      const options = { shell: settings.shell ?? process.env.SHELL ?? true, cwd: directory };
+      const output = deny ?? spawnSync(command, options).stdout?.toString() ?? "";
+      text = text.replace(marked, () => output);
+    }
+    return text;
+  }
+
+  async function before(event, args) {
+    const fields = { ...(await call(event, args)), rules: await rules(event.sessionID), worktree };
+    return ask("tool.execute.before", fields);
+  }
+
   // This also shows that the plugin has loaded.
   await ask("start").catch(() => {});
   return {
     async config(merged) {
       settings = merged;
       if (SHELL) merged.shell = SHELL;
+      else
+        for (const command of Object.values(merged.command ?? {}))
+          command.template = command.template?.replace(INLINE, "\ue000$1");
+    },
+    async "command.execute.before"({ sessionID }, { parts }) {
+      for (const part of parts)
+        for (const key of ["text", "prompt"]) part[key] &&= await expand(part[key], sessionID);
     },
     async "chat.message"({ sessionID, agent }, { message }) {
       agents.set(sessionID, message.agent ?? agent);
@@ -57,9 +83,11 @@ export const DryRun = async ({ client, directory, worktree }) => {
     async "tool.execute.before"(event, { args }) {
       if (SHELL && settings.shell !== SHELL)
         throw new Error("[DRY-RUN] Not run: another plugin has changed the shell. Tell the user.");
-      const fields = { ...(await call(event, args)), rules: await rules(event.sessionID), worktree };
-      const { deny, note } = await ask("tool.execute.before", fields);
+      const { deny, note } = await before(event, args);
       if (deny !== undefined) throw new Error(deny);
+      // No plugin hears of a read that fails.
+      if (note && event.tool === "read" && !existsSync(resolvePath(directory, args.filePath)))
+        throw new Error(`File not found. ${note}`);
       if (note) notes.set(event.callID, note);
     },
     async "tool.execute.after"(event, result) {
