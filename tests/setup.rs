@@ -125,6 +125,8 @@ fn off_and_on_act_on_the_next_call() {
     Claude Code: hook in [top]/project/.claude/settings.local.json
     Codex: no hook
     Gemini CLI: no hook
+    Copilot CLI: no hook
+    OpenCode: no hook
     1 open plan
     --- stderr
     ");

@@ -194,7 +194,10 @@ fn plan_mode_and_denied_urls_keep_calls_out_of_the_plan() {
             play(&scratch, &model, true, "copilot", &[&ARGUMENTS[..], flags].concat()).exits(0);
             model
         };
-        let model = run(&["--plan"], vec![create("early", "b", ""), shell("touch", "touch c")]);
+        let model = run(
+            &["--plan"],
+            vec![shell("think", "sleep 2"), create("early", "b", ""), shell("touch", "touch c")],
+        );
         assert_results(&model, &[("early", "plan mode"), ("touch", "plan mode")]);
         let post = |id, port| shell(id, &format!("curl -X POST http://localhost:{port}/x"));
         let model =

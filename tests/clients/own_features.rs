@@ -61,7 +61,12 @@ fn claude_codes_plan_is_shown_and_its_memory_is_kept() {
                         "Edit",
                         json!({"file_path": "@PLAN@", "old_string": "FIRST", "new_string": "FINAL"}),
                     ),
-                    write("early", scratch.root.join("early.txt"), ""),
+                    // In a view the client itself asks the person, who says yes to everything.
+                    if is_held {
+                        write("early", scratch.root.join("early.txt"), "")
+                    } else {
+                        bash("early", "true")
+                    },
                     ("exit", "ExitPlanMode", json!({})),
                     write("note", memory.join("note.md"), "remembered\n"),
                     bash("forget", &format!("rm {}/old.md", memory.display())),

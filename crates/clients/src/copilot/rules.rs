@@ -53,7 +53,7 @@ fn is_under(word: &str, pattern: &str) -> bool {
     (place.is_empty() && word.contains("://")) || wildcard::matches(&pattern, &url)
 }
 
-/// A hook is not told the mode, but the session's log has each change of it.
+/// A hook is not told the mode, but the session's log has each change of it a moment later.
 fn is_planning(user: &Path, conversation: &str) -> bool {
     let log = user.join("session-state").join(conversation).join("events.jsonl");
     let log = fs::read_to_string(log).unwrap_or_default();
