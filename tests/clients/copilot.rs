@@ -189,6 +189,8 @@ fn plan_mode_and_denied_urls_keep_calls_out_of_the_plan() {
     isolated(|| {
         let scratch = trusted();
         scratch.run("install copilot").exits(0);
+        let settings = "// Mine\r\n{\"deniedUrls\": [\"http://localhost:91\"]}";
+        scratch.put("../home/.copilot/settings.json", settings);
         let run = |flags: &[&str], steps| {
             let model = Model::start(vec![("MAIN", steps)]);
             play(&scratch, &model, true, "copilot", &[&ARGUMENTS[..], flags].concat()).exits(0);
@@ -200,9 +202,14 @@ fn plan_mode_and_denied_urls_keep_calls_out_of_the_plan() {
         );
         assert_results(&model, &[("early", "plan mode"), ("touch", "plan mode")]);
         let post = |id, port| shell(id, &format!("curl -X POST http://localhost:{port}/x"));
-        let model =
-            run(&["--deny-url", "http://localhost:9"], vec![post("no", 9), post("yes", 90)]);
-        assert_results(&model, &[("no", "denies"), ("yes", "Held and recorded")]);
+        let model = run(
+            &["--deny-url", "http://localhost:9"],
+            vec![post("no", 9), post("yes", 90), post("set", 91)],
+        );
+        assert_results(
+            &model,
+            &[("no", "denies"), ("yes", "Held and recorded"), ("set", "denies")],
+        );
         assert_eq!(scratch.actions().len(), 1);
     });
 }

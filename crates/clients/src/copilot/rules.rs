@@ -18,14 +18,24 @@ pub(super) fn denying(call: &Call, commands: &[Vec<String>], session: &Session) 
     }
     let words = session.arguments.words();
     let mut urls = arguments::rules_of(&words, &["--deny-url"]);
-    let settings = fs::read(user.join("settings.json")).unwrap_or_default();
-    let settings: Value = serde_json::from_slice(&settings).unwrap_or_default();
+    let settings = settings_in(&user.join("settings.json")).unwrap_or_default();
     let denied = settings["deniedUrls"].as_array().into_iter().flatten();
     urls.extend(denied.filter_map(Value::as_str).map(Into::into));
 
     let mut rules = arguments::rules_of(&words, &["--deny-tool"]);
     rules.extend(urls.iter().map(|url| format!("url({url})")));
     rules.into_iter().find(|rule| denies(rule, call, commands)).map(|rule| format!("`{rule}`"))
+}
+
+#[cfg(feature = "host")]
+fn settings_in(file: &Path) -> Option<Value> {
+    Some(crate::host::servers::Document::json(Some(file.into())).ok()?.value)
+}
+
+/// The parser for JSON with comments comes only with `host`.
+#[cfg(not(feature = "host"))]
+fn settings_in(file: &Path) -> Option<Value> {
+    Some(crate::hook_settings::HookSettings::read(file.to_str(), "".as_ref()).ok()?.0.into())
 }
 
 /// A rule is `shell(git push)`, `write(.env)`, `url(*.example.com)` or `SERVER(TOOL)`.
