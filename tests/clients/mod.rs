@@ -131,7 +131,10 @@ fn play(
     command
         .envs([("COPILOT_PROVIDER_BASE_URL", &*model.url), ("COPILOT_PROVIDER_API_KEY", "dummy")]);
     command.envs([("COPILOT_OFFLINE", "true"), ("COPILOT_PROVIDER_TYPE", "anthropic")]);
-    command.envs([("COPILOT_MODEL", "claude-sonnet-4.5"), ("npm_config_offline", "true")]);
-    command.env("OPENCODE_DISABLE_MODELS_FETCH", "1");
+    command.envs([("COPILOT_MODEL", "claude-sonnet-4.5"), ("OPENCODE_DISABLE_MODELS_FETCH", "1")]);
+    // OpenCode would wait for a registry, to install packages for its plugins.
+    if program == "opencode" || arguments.contains(&"opencode") {
+        command.env("npm_config_offline", "true");
+    }
     scratch.finish(command.spawn().unwrap(), b"")
 }
