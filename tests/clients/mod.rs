@@ -133,7 +133,7 @@ fn play(
     command.envs([("COPILOT_OFFLINE", "true"), ("COPILOT_PROVIDER_TYPE", "anthropic")]);
     command.envs([("COPILOT_MODEL", "claude-sonnet-4.5"), ("OPENCODE_DISABLE_MODELS_FETCH", "1")]);
     // OpenCode would wait for a registry, to install packages for its plugins.
-    if program == "opencode" || arguments.contains(&"opencode") {
+    if command.get_args().any(|word| word == "opencode") {
         command.env("npm_config_offline", "true");
     }
     scratch.finish(command.spawn().unwrap(), b"")
