@@ -16,6 +16,7 @@ mod formats;
 mod hidden_failures;
 mod hints;
 mod hook;
+mod json;
 mod mcp;
 mod namespace;
 mod odd_files;

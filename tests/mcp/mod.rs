@@ -136,7 +136,8 @@ impl Client<'_> {
         let answer = self.ask(call);
         let text = answer["result"]["content"][0]["text"].as_str().unwrap();
         assert!(text.starts_with("[DRY-RUN] Held") || text.starts_with("done by"), "{answer}");
-        answer["result"]["isError"] == true
+        assert_eq!(answer["result"]["isError"], false, "no tool here has an output schema");
+        text.starts_with("[DRY-RUN]")
     }
 
     fn leave(mut self) -> Outcome {

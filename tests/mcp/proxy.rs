@@ -35,7 +35,7 @@ fn a_hint_on_any_page_outranks_the_name() {
     let mut client = scratch.connect(&proxy());
     let held = ["peek", "get_lock", "list_all", "save"].map(|tool| client.is_held(call(tool)));
     assert_eq!(held, [false, true, false, true]);
-    client.leave().exits(0).says("[DRY-RUN] Would call mcp__db__save with {\"n\":1}");
+    client.leave().exits(0).says("[DRY-RUN] Would call mcp__db__save with n: 1");
     assert_eq!(scratch.called(), ["peek", "list_all"]);
     assert_eq!(scratch.heard().matches("tools/list").count(), 2);
     assert_eq!(scratch.actions(), ["tool mcp__db__get_lock", "tool mcp__db__save"]);
@@ -70,7 +70,8 @@ fn the_stateless_era_needs_no_notification_and_gets_a_result_type() {
     assert!(!client.is_held(stateless(call("peek"))));
     client.ask(json!({"id": 2, "method": "quiet_change"}));
     let result = &client.ask(stateless(call("peek")))["result"];
-    assert_eq!((&result["isError"], &result["resultType"]), (&json!(true), &json!("complete")));
+    assert!(result["content"][0]["text"].as_str().unwrap().contains("Held"));
+    assert_eq!(result["resultType"], "complete");
     client.leave().exits(0);
 
     let listing: Value = serde_json::from_str(scratch.heard().lines().next().unwrap()).unwrap();

@@ -42,7 +42,11 @@ enum Command {
     /// Let agents write for real in this project, from their next call on
     Off,
     /// Say whether the dry run is on here, and which agents have the hook
-    Status,
+    Status {
+        /// Print one JSON object
+        #[arg(long)]
+        json: bool,
+    },
     /// Answer an agent's hook: a payload on stdin, the answer on stdout
     Hook(hook::Arguments),
     /// Say whether a command would run or be held, and why
@@ -52,7 +56,11 @@ enum Command {
     /// Stand in front of an MCP server, and hold the calls to its writing tools
     Mcp(mcp::Arguments),
     /// List this project's plans
-    Plans,
+    Plans {
+        /// Print one JSON array
+        #[arg(long)]
+        json: bool,
+    },
     /// Show a plan: what deserves a look, and one net diff for each file
     Show(show::Arguments),
     /// Accept or reject a plan, piece by piece
@@ -103,12 +111,12 @@ impl Cli {
             Command::Doctor(arguments) => doctor::run(&context()?, arguments),
             Command::On => switch::set(&context()?, true),
             Command::Off => switch::set(&context()?, false),
-            Command::Status => switch::status(&context()?),
+            Command::Status { json } => switch::status(&context()?, json),
             Command::Hook(arguments) => Ok(hook::run(arguments.agent)),
             Command::Explain(arguments) => explain::run(&context()?, arguments),
             Command::Run(arguments) => run::run(&context()?, arguments),
             Command::Mcp(arguments) => mcp::run(&context()?, arguments),
-            Command::Plans => plans::run(&context()?),
+            Command::Plans { json } => plans::run(&context()?, json),
             Command::Show(arguments) => show::run(&context()?, arguments),
             Command::Review(arguments) => review::run(&context()?, arguments),
             // As with diff, 1 says that the two differ.

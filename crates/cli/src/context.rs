@@ -155,7 +155,7 @@ impl Chosen {
     /// Refuses a plan whose rehearsal is still at work, and will rewrite it at its end.
     pub fn ensure_finished(&self) -> Result<()> {
         let id = &self.plan.header.id;
-        if dryrun_rehearsal::is_running(&self.project, id) {
+        if self.project.is_rehearsing(id) {
             Err(crate::commands::run::explain(dryrun_rehearsal::Error::Running(id.clone())))
         } else {
             Ok(())

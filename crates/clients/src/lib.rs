@@ -16,6 +16,7 @@ mod hook_settings;
 pub mod host;
 mod notes;
 mod patch;
+pub mod program;
 mod protocol;
 mod text_edit;
 pub mod wire;

@@ -15,11 +15,17 @@ fn play(batch: &[(&str, Value, &str)]) -> (Vec<String>, String) {
         ("AGENT_DRY_RUN_PLAN".into(), private.join("plan").to_str().unwrap().into()),
     ];
     let start = Some(Start { variables: variables.into(), ..Start::default() });
-    let request = Request { conversation: "c".into(), plan_link: private.join("link"), start };
+    let request = Request {
+        conversation: "c".into(),
+        plan_link: private.join("link"),
+        reads: Vec::new(),
+        start,
+    };
     Session::open(&private, "dryrun".as_ref(), request).unwrap();
     let send = |event, mut payload: Value| {
         (payload["hook_event_name"], payload["cwd"]) = (json!(event), json!(project));
-        Session::at(&private).unwrap().answer(payload.to_string().as_bytes(), 0, None).unwrap()
+        let event = serde_json::from_value(json!({ "payload": payload })).unwrap();
+        Session::at(&private).unwrap().answer(event, None).unwrap()
     };
 
     let mut calls = Vec::new();

@@ -33,6 +33,10 @@ pub struct Call {
     pub details: Value,
     /// Whether a program asks about it, which can make a held call to any tool by itself.
     pub is_from_program: bool,
+    /// Whether the tool is that program's own. Only its id then makes a call a retry.
+    pub is_to_program: bool,
+    /// The program's own words for what it would do.
+    pub summary: Option<String>,
     /// Whether `folder` is in [`Options::tree`](crate::Options::tree), and so is taken as written.
     pub is_off_disk: bool,
 }
@@ -52,6 +56,8 @@ impl Call {
             read_only_hint: None,
             details: Value::Null,
             is_from_program: false,
+            is_to_program: false,
+            summary: None,
             is_off_disk: false,
         }
     }

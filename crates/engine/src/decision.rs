@@ -26,6 +26,11 @@ pub enum Decision {
         /// What to tell the agent.
         message: String,
     },
+    /// Do not run it. It reads a file that the plan changes.
+    Show {
+        /// The file's text with those changes, which takes the place of the result.
+        content: String,
+    },
 }
 
 impl Decision {
@@ -39,6 +44,12 @@ impl Decision {
         match self {
             Self::Run { note } => note.as_deref(),
             Self::Hold { message, .. } | Self::TurnDown { message } => Some(message),
+            Self::Show { content } => Some(content),
         }
+    }
+
+    /// What the call would do, if it is in the plan.
+    pub fn preview(&self) -> Option<&Preview> {
+        if let Self::Hold { preview, .. } = self { Some(preview) } else { None }
     }
 }

@@ -15,8 +15,8 @@ use serde_json::Value;
 use crate::environment::resolve_folder;
 use crate::place::Place;
 use crate::{
-    Call, Callback, Destination, Environment, Judged, Mode, NoStateFolder, Options, Policy,
-    PolicyError, Preview, Servers, Session,
+    Call, Callback, ClientArguments, Destination, Environment, Judged, Mode, NoStateFolder,
+    Options, Policy, PolicyError, Preview, Servers, Session,
 };
 
 /// Decides which tool calls run, and records the others. Clones share one plan.
@@ -38,6 +38,7 @@ struct Shared {
 /// What may differ between the agents that share a plan.
 struct Surroundings {
     environment: Environment,
+    arguments: ClientArguments,
     servers: Option<Arc<dyn Servers>>,
     /// Fixed by the first call, so that a later `cd` cannot change the project or the policy.
     setting: OnceCell<Setting>,
@@ -68,14 +69,25 @@ impl Engine {
     /// An engine. A mistake in `dryrun.toml` shows at the first call, and holds every call.
     pub fn new(mut options: Options) -> Self {
         let environment = options.environment.take().unwrap_or_else(Environment::from_process);
-        let surroundings = Surroundings::new(environment, options.servers.take());
+        let surroundings = Surroundings::new(
+            environment,
+            std::mem::take(&mut options.arguments),
+            options.servers.take(),
+        );
         let (memory, latest, turn) = Default::default();
         Self { shared: Arc::new(Shared { options, memory, latest, turn }), surroundings }
     }
 
-    /// The same plan and callback, for an agent with an environment and servers of its own.
-    pub fn in_environment(&self, environment: Environment, servers: Arc<dyn Servers>) -> Self {
-        let surroundings = Surroundings::new(environment, Some(servers));
+    /// The same plan and callback, for an agent with an environment, a client's command line and
+    /// servers of its own.
+    pub fn for_agent(
+        &self,
+        environment: Environment,
+        arguments: Vec<String>,
+        servers: Arc<dyn Servers>,
+    ) -> Self {
+        let surroundings =
+            Surroundings::new(environment, ClientArguments::Given(arguments), Some(servers));
         Self { shared: self.shared.clone(), surroundings }
     }
 
@@ -131,7 +143,7 @@ impl Engine {
 
     /// The session that `call` is made in.
     pub fn session(&self, call: &Call) -> Session<'_> {
-        let (environment, arguments) = (self.environment(), &self.options().arguments);
+        let (environment, arguments) = (self.environment(), &self.surroundings.arguments);
         Session { root: &self.setting(call).root, environment, arguments }
     }
 
@@ -158,6 +170,15 @@ impl Engine {
             let is_held = staged.planned(&path).ok()?.is_some();
             Some(StagedFile { is_held, content: content.transpose().ok()? })
         };
+        self.with_staged_files(call, look)
+    }
+
+    /// Shows `look` the files as the plan so far leaves them, if that plan can be opened.
+    pub fn with_staged_files<T>(
+        &self,
+        call: &Call,
+        look: impl FnOnce(&Staged) -> Option<T>,
+    ) -> Option<T> {
         let recorder = self.place(call).ok()?.recorder();
         match recorder.peek(&self.setting(call).root, &call.conversation).ok()? {
             Some(plan) => look(&Staged::new(plan.root(), self.tree(), &*plan)),
@@ -182,7 +203,7 @@ impl Engine {
     }
 
     /// `call` with what is known of its MCP server, if it is for one.
-    pub(crate) fn with_server(&self, call: &Call) -> Option<Call> {
+    pub fn with_server(&self, call: &Call) -> Option<Call> {
         let (servers, options) = (self.surroundings.servers.as_ref()?, self.options());
         let session = self.session(call);
         let mut described = servers.describe(call, &session)?;
@@ -265,7 +286,11 @@ impl Engine {
 }
 
 impl Surroundings {
-    fn new(environment: Environment, servers: Option<Arc<dyn Servers>>) -> Arc<Self> {
-        Arc::new(Self { environment, servers, setting: OnceCell::new() })
+    fn new(
+        environment: Environment,
+        arguments: ClientArguments,
+        servers: Option<Arc<dyn Servers>>,
+    ) -> Arc<Self> {
+        Arc::new(Self { environment, arguments, servers, setting: OnceCell::new() })
     }
 }

@@ -4,13 +4,16 @@ use std::collections::HashMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use dryrun_plan::State;
 use dryrun_plan::project::POLICY_FILE;
+use dryrun_plan::{AgentVariables, State};
 use serde::{Deserialize, Serialize};
 
 use crate::Variables;
 
 const STATE_VARIABLE: &str = "AGENT_DRY_RUN_HOME";
+
+/// How the variables start that set up dryrun or an agent's client, and not the agent's commands.
+const SETTING_VARIABLES: [&str; 4] = ["AGENT_DRY_RUN", "AGENT_MCP_", "ANTHROPIC_", "CLAUDE_"];
 
 /// Whether writes are held.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -47,6 +50,12 @@ pub struct Environment {
     /// All variables, for those that a client goes by.
     #[doc(hidden)]
     pub variables: Variables,
+    /// The tools that a program has named as reads.
+    #[doc(hidden)]
+    pub reads: Vec<String>,
+    /// What a program has given its agent. `None` if there is no such program.
+    #[doc(hidden)]
+    pub for_commands: Option<AgentVariables>,
 }
 
 /// There is nowhere to keep plans.
@@ -100,17 +109,45 @@ impl Environment {
                 .filter_map(|it| Some((it, variable(it)?)))
                 .collect(),
             home,
+            reads: Vec::new(),
+            for_commands: None,
         }
     }
 
     /// With the variables that an SDK sets for its agent. The lists add up, and plans stay where
     /// the person will look for them, whatever HOME the agent gets.
+    /// If they `are_all` that it has, those that the program has too count as inherited.
     #[doc(hidden)]
-    pub fn with_variables(self, variables: &HashMap<String, String>) -> Self {
+    pub fn with_variables(self, variables: &HashMap<String, String>, are_all: bool) -> Self {
+        let mut given = AgentVariables::default();
+        for (name, value) in variables {
+            let is_inherited = are_all && self.variables.text(name) == Some(value);
+            if !is_inherited && !SETTING_VARIABLES.iter().any(|it| name.starts_with(it)) {
+                given.set(name, value);
+            }
+        }
+        let is_passed_on = |name: &OsString| variables.contains_key(&*name.to_string_lossy());
+        if are_all && !self.variables.iter().all(|(name, _)| is_passed_on(name)) {
+            given.inherits_only = Some(variables.keys().cloned().collect());
+        }
         let agents = Self::from(Variables::from_iter(variables));
         let is_state_named = variables.contains_key(STATE_VARIABLE);
         let state_folder = agents.state_folder.filter(|_| is_state_named);
-        self.under(Self { state_folder, user_policy: None, ..agents })
+        self.under(Self { state_folder, user_policy: None, for_commands: Some(given), ..agents })
+    }
+
+    /// What a command needs of the agent's variables, given the `names` in its text.
+    pub(crate) fn needed_by<'n>(
+        &self,
+        names: impl IntoIterator<Item = &'n String>,
+    ) -> AgentVariables {
+        let Some(mut given) = self.for_commands.clone() else { return AgentVariables::default() };
+        for name in names.into_iter().filter(|name| self.variables.get(name).is_some()) {
+            if given.inherits_only.as_ref().is_none_or(|only| only.contains(name)) {
+                given.needs.entry(name.clone()).or_default();
+            }
+        }
+        given
     }
 
     /// Only what has more calls held. That much counts wherever it is set.
@@ -134,6 +171,8 @@ impl Environment {
             search_path: top.search_path.or(self.search_path),
             shell_folder: top.shell_folder.or(self.shell_folder),
             variables: self.variables.under(top.variables),
+            reads: [self.reads, top.reads].concat(),
+            for_commands: top.for_commands.or(self.for_commands),
         }
     }
 
@@ -182,7 +221,7 @@ mod tests {
     fn an_agents_variables_add_to_the_lists_and_leave_the_state_folder() {
         let ours = with("HOME", "/person").under(with("AGENT_MCP_WRITE_TOOLS", "a"));
         let variables = [("HOME", "/agent"), ("AGENT_MCP_WRITE_TOOLS", "b")];
-        let both = ours.with_variables(&variables.map(|(k, v)| (k.into(), v.into())).into());
+        let both = ours.with_variables(&variables.map(|(k, v)| (k.into(), v.into())).into(), false);
         assert_eq!(both.mcp_write_tools, ["a", "b"]);
         assert_eq!(both.home.unwrap(), Path::new("/agent"));
         assert!(both.state_folder.unwrap().starts_with("/person"));

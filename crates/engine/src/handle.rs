@@ -99,12 +99,15 @@ impl Engine {
             Err(error) => judged.unrecorded(notice::failed(&error)),
         };
         match outcome {
-            Outcome::Recorded { preview, mut message, is_retry } => {
+            Outcome::Recorded { preview, mut message } => {
                 tracing::info!(tool = call.tool, %verdict, reason, %preview, "held");
                 if !self.report(&call.tool, &call.input, &preview).await {
                     message.push_str(notice::CALLBACK_FAILED);
                 }
-                Reply { decision: Decision::Hold { preview, message }, is_retry }
+                Reply {
+                    is_retry: preview.is_retry(),
+                    decision: Decision::Hold { preview, message },
+                }
             }
             Outcome::DeliveredAgain { preview, message } => {
                 tracing::debug!(tool = call.tool, id = call.id, "held already");

@@ -3,7 +3,8 @@
 use dryrun_plan::record::{OpenPlan, Recorder};
 use dryrun_plan::text::shorten;
 use dryrun_plan::{
-    Action, ActionId, Change, Draft, Filtered, HeldCall, Key, ReadError, StageError, Staged, Target,
+    Action, ActionId, Change, Draft, Filtered, HeldCall, Key, McpTool, ReadError, StageError,
+    Staged, Target,
 };
 use dryrun_shell::Verdict;
 
@@ -14,7 +15,7 @@ const MAX_REASON_CHARS: usize = 600;
 
 /// How holding a call went, with what to tell the agent.
 pub(crate) enum Outcome {
-    Recorded { preview: Preview, message: String, is_retry: bool },
+    Recorded { preview: Preview, message: String },
     DeliveredAgain { preview: Preview, message: String },
     Impossible { message: String },
     Unrecorded { preview: Preview, message: String },
@@ -39,7 +40,7 @@ impl Judged<'_> {
         let (call, root, tree) = (self.call, plan.root(), self.engine.tree());
         let same_id = call.id.as_deref().map(|id| plan.calls_known_as(id)).transpose()?;
         if let Some(earlier) = same_id.into_iter().flatten().find(|earlier| self.repeats(earlier)) {
-            let preview = Preview::new(&earlier.summary);
+            let preview = self.preview_of_retry(&earlier, &*plan)?;
             return Ok(Outcome::DeliveredAgain { message: notice::held(&preview), preview });
         }
 
@@ -49,9 +50,10 @@ impl Judged<'_> {
             .call(last_call)?
             .filter(|last| last.folder == folder && self.retries(last, &*plan));
         let new_plan = if plan.follows_sealed() { notice::NEW_PLAN } else { "" };
-        let (actions, preview, mut message);
+        let (actions, summary, preview, mut message);
         if let Some(last) = &retried {
-            preview = Preview::new(&last.summary);
+            preview = self.preview_of_retry(last, &*plan)?;
+            summary = last.summary.clone();
             (actions, message) = (Vec::new(), notice::retried(&preview));
         } else {
             let draft =
@@ -78,16 +80,16 @@ impl Judged<'_> {
                     });
                 }
             };
-            preview = worked_out;
-            let own_words = self.command().and_then(|(_, description)| description);
-            actions =
-                draft.finish(&shorten(own_words.unwrap_or(preview.summary()), MAX_REASON_CHARS));
+            summary = worked_out.summary().to_owned();
+            let own_words = call.summary.as_deref().or_else(|| self.command()?.1);
+            actions = draft.finish(&shorten(own_words.unwrap_or(&summary), MAX_REASON_CHARS));
+            let ids = actions.iter().map(|action| action.id);
+            preview = worked_out.with_summary(call.summary.as_deref()).with_ids(ids);
             message =
                 notice::held(&preview) + if actions.is_empty() { notice::NO_ACTIONS } else { "" };
         }
         message.extend([self.advice().as_str(), new_plan]);
 
-        let is_retry = retried.is_some();
         let held = HeldCall {
             id: last_call + 1,
             tool: call.tool.clone(),
@@ -95,7 +97,7 @@ impl Judged<'_> {
             agent: call.agent.clone(),
             actions: actions.len(),
             retry_of: retried.map(|last| last.retry_of.unwrap_or(last.id)),
-            summary: preview.summary().to_owned(),
+            summary,
             folder,
             input: call.input.clone(),
             install: None,
@@ -104,12 +106,31 @@ impl Judged<'_> {
         if last_call > 0 || !actions.is_empty() {
             plan.append(held, actions)?;
         }
-        Ok(Outcome::Recorded { preview, message, is_retry })
+        Ok(Outcome::Recorded { preview, message })
+    }
+
+    /// The preview of a call that repeats `earlier`, with the ids of its actions.
+    fn preview_of_retry(
+        &self,
+        earlier: &HeldCall,
+        plan: &dyn OpenPlan,
+    ) -> Result<Preview, ReadError> {
+        let (last_call, mut end) = plan.last_ids();
+        let count = |id| Ok::<_, ReadError>(plan.call(id)?.map_or(0, |it| it.actions as ActionId));
+        let first = earlier.retry_of.unwrap_or(earlier.id);
+        for later in first + 1..=last_call {
+            end = end.saturating_sub(count(later)?);
+        }
+        let preview = Preview::new(&earlier.summary).with_summary(self.call.summary.as_deref());
+        Ok(preview.with_ids(end.saturating_sub(count(first)?) + 1..=end).into_retry())
     }
 
     /// Whether the same agent asks again for what `last` gave. A pattern may catch more by now.
     fn retries(&self, last: &HeldCall, plan: &dyn OpenPlan) -> bool {
-        if last.agent != self.call.agent || !self.repeats(last) {
+        // A program may make its calls side by side, so which is the last is a matter of timing.
+        let identity = self.call.mcp.as_ref().and_then(|it| it.identity.as_deref());
+        let is_to_program = self.call.is_to_program || identity == Some(McpTool::UNSEEN);
+        if is_to_program || last.agent != self.call.agent || !self.repeats(last) {
             return false;
         }
         let (Some(shell), first) = (self.shell(), last.retry_of.unwrap_or(last.id)) else {

@@ -29,10 +29,7 @@ pub enum Intent<'a> {
     /// Calls a tool of an MCP server.
     Mcp(McpTool),
     /// Calls a tool of the program that has the hooks.
-    Own {
-        /// Whether the program says so. `AGENT_MCP_WRITE_TOOLS` outranks that.
-        only_reads: bool,
-    },
+    Own,
     /// Is known to write, for this reason, and only the client can do it.
     Write(&'static str),
     /// Might do anything, for this reason, and only the client can do it.
@@ -90,7 +87,7 @@ impl<'a> Intent<'a> {
     /// Whether anyone but the client could carry such a call out.
     pub(crate) fn can_be_applied(&self) -> bool {
         match self {
-            Self::Shell { .. } | Self::File(_) | Self::Mcp(_) | Self::Own { .. } => true,
+            Self::Shell { .. } | Self::File(_) | Self::Mcp(_) | Self::Own => true,
             // Working it out gives the better message.
             Self::Malformed(_) => true,
             Self::Read { .. } | Self::Converse | Self::Write(_) | Self::Opaque(_) => false,
@@ -112,7 +109,7 @@ impl<'a> Intent<'a> {
             }
             Self::Malformed(why) => say(Verdict::Opaque, &format!("was given bad input: {why}")),
             Self::Mcp(McpTool { server, tool, .. }) => policy.judge_mcp(call, server, tool),
-            Self::Own { only_reads: true } => policy.judge_mcp(call, "", &call.tool),
+            Self::Own => policy.judge_own(call),
             Self::Read { .. } => say(Verdict::Read, "only reads"),
             Self::Converse => say(Verdict::Read, "stays inside the conversation"),
             _ if policy.tools.read.contains(&call.tool) => {
@@ -120,7 +117,6 @@ impl<'a> Intent<'a> {
             }
             Self::Write(why) => say(Verdict::Write, why),
             Self::Opaque(why) => say(Verdict::Opaque, why),
-            Self::Own { .. } => say(Verdict::Opaque, "is not named as a tool that only reads"),
             Self::Unknown => say(Verdict::Opaque, "is not a tool that dryrun knows"),
         }
     }

@@ -2,11 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use dryrun_plan::text::shorten;
 use dryrun_plan::{ActionId, Change, Draft, Key, Staged};
 use dryrun_shell::{Declared, Judgement, Verdict, survey};
 
 use crate::intent::judgement;
+use crate::preview::describe_call;
 use crate::shell::{CallSite, ShellCall, exists};
 use crate::{Call, Engine, Impossible, Intent, Policy, Preview, Route, Session, notice};
 
@@ -116,7 +116,7 @@ impl<'a> Judged<'a> {
     }
 
     /// What to tell the agent if the call must stay out of the plan.
-    pub(crate) fn refusal(&self) -> Option<String> {
+    pub fn refusal(&self) -> Option<String> {
         let commands = self.command().map(|(text, _)| survey(text, &Declared::default()).commands);
         let commands = commands.unwrap_or_default();
         if commands.iter().any(|words| steers_dryrun(words)) {
@@ -153,7 +153,7 @@ impl<'a> Judged<'a> {
             judgement: &self.judgement,
             declared: &self.policy.commands,
             folder: self.call.resolved_folder(),
-            home: environment.home.as_deref(),
+            environment,
             kind: self.call.tools.shell(&environment.variables),
         })
     }
@@ -191,8 +191,7 @@ impl<'a> Judged<'a> {
     }
 
     fn tool_preview(&self) -> Preview {
-        let (tool, input) = (shorten(&self.call.tool, 100), self.call.input.to_string());
-        Preview::new(&format!("Would call {tool} with {}", shorten(&input, 300)))
+        Preview::new(&describe_call(&self.call.tool, &self.call.input))
     }
 }
 

@@ -70,6 +70,11 @@ pub(crate) fn denied(rule: &str) -> String {
     )
 }
 
+/// For a call that needs a permission which nobody gives.
+pub const NOT_PERMITTED: &str = "[DRY-RUN] Not run and not recorded: this call needs permission, \
+    and neither the permission mode, the allowed tools nor a permission callback gives it. Do not \
+    work around this. Tell the user.";
+
 pub(crate) fn cannot_be_applied(why: &dyn Display) -> String {
     format!(
         "[DRY-RUN] Not run and not recorded: {}, and a plan cannot make that call later. Nothing \
@@ -82,7 +87,8 @@ pub(crate) fn cd_did_not_happen(folder: &str) -> String {
     format!(" Its `cd` did not happen either: you are still in {}.", Visible::line(folder))
 }
 
-pub(crate) fn impossible(why: &dyn Display) -> String {
+/// For a call that its tool would refuse.
+pub fn impossible(why: &dyn Display) -> String {
     format!("[DRY-RUN] Not run and not recorded, because it could not succeed: {}.", clause(why))
 }
 

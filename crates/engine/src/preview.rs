@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use dryrun_plan::text::{Visible, count, shorten};
-use dryrun_plan::{Action, Change, Staged};
+use dryrun_plan::{Action, ActionId, Change, Staged};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 /// Each part of a summary is bounded too, so that a long one cannot crowd out the rest.
 const MAX_SUMMARY_CHARS: usize = 600;
@@ -22,6 +23,8 @@ pub struct Preview {
     summary: String,
     targets: Vec<PathBuf>,
     diffs: Vec<Arc<Diff>>,
+    ids: Vec<ActionId>,
+    is_retry: bool,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -42,6 +45,8 @@ struct Spelled {
     targets: Vec<String>,
     diff: Option<String>,
     raw_diff: Option<String>,
+    ids: Vec<ActionId>,
+    is_retry: bool,
 }
 
 impl Preview {
@@ -52,6 +57,8 @@ impl Preview {
             summary: shorten(&summary, MAX_SUMMARY_CHARS).into(),
             targets: Vec::new(),
             diffs: Vec::new(),
+            ids: Vec::new(),
+            is_retry: false,
         }
     }
 
@@ -92,6 +99,21 @@ impl Preview {
         Self { targets: targets.into_iter().collect(), ..self }
     }
 
+    #[doc(hidden)]
+    pub fn with_ids(self, ids: impl IntoIterator<Item = ActionId>) -> Self {
+        Self { ids: ids.into_iter().collect(), ..self }
+    }
+
+    pub(crate) fn into_retry(self) -> Self {
+        Self { is_retry: true, ..self }
+    }
+
+    /// The same with a program's own words, if it has any.
+    pub(crate) fn with_summary(self, words: Option<&str>) -> Self {
+        let Some(words) = words else { return self };
+        Self { summary: Self::new(words).summary, ..self }
+    }
+
     /// Adds the diff of the file `name`, which is new if it has no `old` text.
     #[doc(hidden)]
     pub fn with_diff(mut self, name: String, old: Option<String>, new: String) -> Self {
@@ -107,6 +129,17 @@ impl Preview {
     /// The files that would change, as absolute paths with their links resolved.
     pub fn targets(&self) -> &[PathBuf] {
         &self.targets
+    }
+
+    /// The ids of the call's actions in the plan. There are none if it changes nothing or is not
+    /// recorded, and none in a rehearsal, whose actions get their ids when it ends.
+    pub fn ids(&self) -> &[ActionId] {
+        &self.ids
+    }
+
+    /// Whether the call repeats one that is in the plan. Its ids are then that call's.
+    pub fn is_retry(&self) -> bool {
+        self.is_retry
     }
 
     /// A file tool's unified diff, safe to print. A notebook's is of its cell sources.
@@ -141,14 +174,21 @@ impl From<Preview> for Spelled {
             diff: raw_diff.as_ref().map(|diff| Visible::block(diff).to_string()),
             summary: preview.summary,
             raw_diff,
+            ids: preview.ids,
+            is_retry: preview.is_retry,
         }
     }
 }
 
 impl From<Spelled> for Preview {
-    fn from(Spelled { summary, targets, raw_diff, .. }: Spelled) -> Self {
+    fn from(Spelled { summary, targets, raw_diff, ids, is_retry, .. }: Spelled) -> Self {
         let diffs = raw_diff.map(Diff::Made).map(Arc::new).into_iter().collect();
-        Self { diffs, ..Self::new(&summary).with_targets(targets.into_iter().map(Into::into)) }
+        Self {
+            diffs,
+            ids,
+            is_retry,
+            ..Self::new(&summary).with_targets(targets.into_iter().map(Into::into))
+        }
     }
 }
 
@@ -162,6 +202,24 @@ impl fmt::Display for Preview {
 pub fn describe_write(path: &str, exists: bool, content: &str) -> String {
     let (bytes, lines) = (count(content.len(), "byte"), count(content.lines().count(), "line"));
     format!("Would {} {path} ({bytes}, {lines})", if exists { "overwrite" } else { "create" })
+}
+
+/// The summary of a call to a tool. Long arguments are cut, so that each gets its place.
+pub(crate) fn describe_call(tool: &str, input: &Value) -> String {
+    let tool = shorten(tool, 100);
+    let shown = |value: &Value, room| match value {
+        Value::String(text) => Value::from(shorten(text, room)).to_string(),
+        value => shorten(&value.to_string(), room).into(),
+    };
+    match input {
+        Value::Object(fields) if !fields.is_empty() => {
+            let room = (400 / fields.len()).clamp(30, 200);
+            let fields = fields.iter().map(|(name, it)| format!("{name}: {}", shown(it, room)));
+            format!("Would call {tool} with {}", Vec::from_iter(fields).join(", "))
+        }
+        Value::Object(_) | Value::Null => format!("Would call {tool}"),
+        value => format!("Would call {tool} with {}", shown(value, 300)),
+    }
 }
 
 /// A path for a summary. A long one loses its start, since the end says most.

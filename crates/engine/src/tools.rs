@@ -75,7 +75,7 @@ pub trait Servers: Send + Sync {
     fn describe(&self, call: &Call, session: &Session) -> Option<Call>;
 }
 
-/// A program's own tools, whose names say nothing. One only reads if the call's hint says so.
+/// A program's own tools, whose names say nothing. One only reads if a list or its hint says so.
 #[derive(Debug)]
 pub struct OwnTools;
 
@@ -84,8 +84,8 @@ impl Tools for OwnTools {
         "program"
     }
 
-    fn intent<'a>(&self, call: &'a Call) -> Intent<'a> {
-        Intent::Own { only_reads: call.read_only_hint == Some(true) }
+    fn intent<'a>(&self, _: &'a Call) -> Intent<'a> {
+        Intent::Own
     }
 
     fn shell(&self, _: &Variables) -> ShellKind {

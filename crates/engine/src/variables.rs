@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::fmt;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
@@ -11,12 +12,12 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 ///
 /// They may hold tokens. So `Debug` shows only names, and only absolute paths are serialized.
 #[derive(Clone, Default)]
-pub struct Variables(BTreeMap<OsString, OsString>);
+pub struct Variables(Arc<BTreeMap<OsString, OsString>>);
 
 impl Variables {
     /// This process's.
     pub fn from_process() -> Self {
-        Self(std::env::vars_os().collect())
+        std::env::vars_os().collect()
     }
 
     /// Each name with its value.
@@ -41,14 +42,16 @@ impl Variables {
 
     /// These, with what `top` sets in the place of their own.
     pub fn under(mut self, top: Self) -> Self {
-        self.0.extend(top.0);
+        if !top.0.is_empty() {
+            Arc::make_mut(&mut self.0).extend(Arc::unwrap_or_clone(top.0));
+        }
         self
     }
 }
 
 impl<N: Into<OsString>, V: Into<OsString>> FromIterator<(N, V)> for Variables {
     fn from_iter<I: IntoIterator<Item = (N, V)>>(pairs: I) -> Self {
-        Self(pairs.into_iter().map(|(name, value)| (name.into(), value.into())).collect())
+        Self(Arc::new(pairs.into_iter().map(|(name, value)| (name.into(), value.into())).collect()))
     }
 }
 

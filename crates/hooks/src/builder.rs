@@ -7,7 +7,8 @@ use dryrun_engine::{Callback, Destination, Environment, Mode, Options, Policy, P
 use dryrun_plan::record::Recorder;
 use serde_json::Value;
 
-use crate::DryRunHooks;
+use crate::tool::Tools;
+use crate::{DryRunHooks, Tool};
 
 /// Options for [`DryRunHooks`]. What is set here outranks the environment.
 ///
@@ -29,6 +30,8 @@ use crate::DryRunHooks;
 pub struct Builder {
     pub(crate) options: Options,
     pub(crate) are_skills_safe: bool,
+    pub(crate) tools: Tools,
+    reads: Vec<String>,
     #[cfg(feature = "claude-agent-sdk")]
     pub(crate) rehearsal_program: Option<PathBuf>,
 }
@@ -55,6 +58,18 @@ impl Builder {
     /// Names the project, or a folder in it. By default it is found from the first call.
     pub fn project(mut self, folder: impl Into<PathBuf>) -> Self {
         self.options.project = Some(folder.into());
+        self
+    }
+
+    /// Names tools that only read, so that they run. `AGENT_MCP_WRITE_TOOLS` outranks this.
+    pub fn reads(mut self, tools: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.reads.extend(tools.into_iter().map(Into::into));
+        self
+    }
+
+    /// Says how the calls to your tool `name` are previewed and answered.
+    pub fn tool(mut self, name: impl Into<String>, tool: Tool) -> Self {
+        self.tools.insert(name.into(), tool);
         self
     }
 
@@ -119,6 +134,9 @@ impl Builder {
         if let Callback::None = self.options.callback {
             self.options.callback = Callback::Stderr;
         }
+        let environment = self.options.environment.get_or_insert_with(Environment::from_process);
+        environment.reads.append(&mut self.reads);
+        environment.for_commands.get_or_insert_default();
         DryRunHooks::new(self)
     }
 }

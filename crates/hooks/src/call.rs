@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use dryrun_clients::Client;
+use dryrun_clients::program::PROGRAM;
 use dryrun_engine::OwnTools;
 use dryrun_plan::McpTool;
 use serde_json::Value;
@@ -18,7 +19,8 @@ pub struct Call {
     pub input: Arc<Value>,
     /// The client's id for the call. A call that is delivered twice is recorded once.
     pub id: Option<String>,
-    /// The agent's working folder. By default, this process's.
+    /// The agent's working folder. By default, the builder's `project` for a tool of your own, and
+    /// else this process's.
     pub folder: Option<PathBuf>,
     /// The conversation, which its subagents share. Each has its own automatic plan.
     pub conversation: String,
@@ -30,12 +32,21 @@ pub struct Call {
     pub mcp: Option<McpTool>,
     /// That tool's `readOnlyHint`, if its server gives one.
     pub read_only_hint: Option<bool>,
-    /// Whether the tool is the program's own, so that its name says nothing.
-    is_own: bool,
+    pub(crate) owner: Owner,
+}
+
+/// Whose tool a call is for.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Owner {
+    Client,
+    /// The program's, among which Write, Edit and Bash are known.
+    Program,
+    /// The program's, whatever its name.
+    ProgramAlone,
 }
 
 impl Call {
-    /// A call without an id, made in this process's working folder.
+    /// A call to a tool of Claude Code's, without an id, made in this process's working folder.
     pub fn new(tool: impl Into<String>, input: Value) -> Self {
         Self {
             tool: tool.into(),
@@ -47,14 +58,24 @@ impl Call {
             client: Client::Claude,
             mcp: None,
             read_only_hint: None,
-            is_own: false,
+            owner: Owner::Client,
         }
+    }
+
+    /// A call in your own agent loop. Write, Edit and Bash are known by name, and any other tool is
+    /// held unless the hooks have it among their `reads`.
+    pub fn tool(tool: impl Into<String>, input: Value) -> Self {
+        Self { owner: Owner::Program, ..Self::new(tool, input) }
     }
 
     /// A call to a tool of your own, which is held unless it `only_reads`. It is not taken for a
     /// client's tool of the same name.
     pub fn to_own_tool(tool: impl Into<String>, input: Value, only_reads: bool) -> Self {
-        Self { is_own: true, read_only_hint: only_reads.then_some(true), ..Self::new(tool, input) }
+        Self {
+            owner: Owner::ProgramAlone,
+            read_only_hint: only_reads.then_some(true),
+            ..Self::new(tool, input)
+        }
     }
 
     /// Sets the client's id.
@@ -76,7 +97,11 @@ impl Call {
         let Self { tool, input, id, folder, conversation, agent, mcp, read_only_hint, .. } =
             self.clone();
         dryrun_engine::Call {
-            tools: if self.is_own { &OwnTools } else { self.client.protocol() },
+            tools: match self.owner {
+                Owner::Client => self.client.protocol(),
+                Owner::Program => &PROGRAM,
+                Owner::ProgramAlone => &OwnTools,
+            },
             tool,
             input,
             id,
@@ -87,6 +112,8 @@ impl Call {
             read_only_hint,
             details: Value::Null,
             is_from_program: true,
+            is_to_program: self.owner != Owner::Client,
+            summary: None,
             is_off_disk: false,
         }
     }

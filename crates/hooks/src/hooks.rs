@@ -1,16 +1,21 @@
 //! The hooks: a call in, a decision out.
 
+use std::panic::{self, AssertUnwindSafe};
 use std::path::PathBuf;
+use std::sync::Arc;
 
-use dryrun_clients::Client;
 use dryrun_clients::claude::{CLAUDE, Claude, WITHOUT_SKILL_HOOK};
 use dryrun_clients::wire::{Answer, Request};
+use dryrun_clients::{Client, program};
 use dryrun_engine::{
-    Decision, Engine, Event, Hold, Judgement, Mode, PolicyError, Preview, Route, Tools,
+    Decision, Engine, Event, Judgement, Mode, Options, PolicyError, Preview, Route, Tools as _,
+    notice,
 };
 use dryrun_plan::Plan;
 
-use crate::{Builder, Call};
+use crate::call::Owner;
+use crate::tool::Tools;
+use crate::{Builder, Call, Tool};
 
 /// Decides which tool calls run, and records the others. Clones share one plan.
 #[derive(Clone)]
@@ -20,8 +25,8 @@ pub struct DryRunHooks {
     pub(crate) claude: &'static Claude,
     /// The one conversation of all the agents under these hooks. With the client's name for it, an
     /// installed hook would share the plan, and could record a call before the callback hears of it.
-    #[cfg(any(feature = "claude-agent-sdk", feature = "rig"))]
     pub(crate) conversation: String,
+    pub(crate) tools: Arc<Tools>,
     #[cfg(feature = "claude-agent-sdk")]
     pub(crate) rehearsal_program: Option<PathBuf>,
 }
@@ -36,7 +41,7 @@ impl DryRunHooks {
         Self {
             engine: Engine::new(builder.options),
             claude: if builder.are_skills_safe { &CLAUDE } else { &WITHOUT_SKILL_HOOK },
-            #[cfg(any(feature = "claude-agent-sdk", feature = "rig"))]
+            tools: Arc::new(builder.tools),
             conversation: format!("{:x}", fastrand::u128(..)),
             #[cfg(feature = "claude-agent-sdk")]
             rehearsal_program: builder.rehearsal_program,
@@ -52,7 +57,35 @@ impl DryRunHooks {
 
     /// The same from async code, which is the way to go with an async callback.
     pub async fn decide_async(&self, call: &Call) -> Decision {
-        self.engine.handle(&Event::before(self.for_engine(call)), &mut Hold).await.decision
+        self.decide_as(call, self.tools.get(&call.tool)).await
+    }
+
+    /// The same for a call to `tool`.
+    pub(crate) async fn decide_as(&self, call: &Call, tool: Option<&Tool>) -> Decision {
+        let (mut held, input) = (self.for_engine(call), &*call.input);
+        let Some(tool) = tool.filter(|_| self.engine.mode_for(&held) == Mode::DryRun) else {
+            return program::decide(&self.engine, held, None).await.decision;
+        };
+        let declared = panic::catch_unwind(AssertUnwindSafe(|| {
+            let [summary, result] =
+                [&tool.preview, &tool.result].map(|it| Some(it.as_ref()?(input)));
+            (summary, result, tool.acts_as.as_ref().map(|translate| translate(input)))
+        }));
+        let Ok((summary, result, acts_as)) = declared else {
+            let message = notice::failed(&"a function that describes this tool panicked");
+            return Decision::TurnDown { message };
+        };
+        held.summary = summary;
+        let acts_as = acts_as.map(|it| {
+            let declared = program::acting_as(&held, it.tool.clone(), it.input.clone());
+            let tools =
+                if it.owner == Owner::Client { self.for_engine(&it).tools } else { declared.tools };
+            dryrun_engine::Call { tools, folder: it.folder.or(declared.folder), ..declared }
+        });
+        match (program::decide(&self.engine, held, acts_as).await.decision, result) {
+            (Decision::Hold { preview, .. }, Some(message)) => Decision::Hold { preview, message },
+            (decision, _) => decision,
+        }
     }
 
     /// Answers one of `client`'s hook payloads. What cannot be understood is held.
@@ -99,6 +132,16 @@ impl DryRunHooks {
         self.engine.mode()
     }
 
+    /// Whether writes are held in the project, where `dryrun off` counts too.
+    pub fn is_dry_run(&self) -> bool {
+        // Asking the hooks' own engine would fix its project before the first call.
+        let Options { mode, project, .. } = self.engine.options();
+        let (mode, project, environment) =
+            (*mode, project.clone(), Some(self.engine.environment().clone()));
+        let probe = Engine::new(Options { mode, project, environment, ..Options::default() });
+        probe.mode_for(&dryrun_engine::Call::at(None)) == Mode::DryRun
+    }
+
     /// The changes held in memory, which [`Plan::save`] turns into a plan file.
     ///
     /// It is `None` before the first write, and when the hooks record somewhere else.
@@ -114,7 +157,13 @@ impl DryRunHooks {
     }
 
     fn for_engine(&self, call: &Call) -> dryrun_engine::Call {
-        let mut call = call.for_engine();
+        let (owner, mut call) = (call.owner, call.for_engine());
+        if call.conversation.is_empty() {
+            call.conversation.clone_from(&self.conversation);
+        }
+        if owner != Owner::Client && call.folder.is_none() {
+            call.folder.clone_from(&self.engine.options().project);
+        }
         self.limit_skills(&mut call);
         call
     }

@@ -18,18 +18,26 @@
 //! assert!(preview.summary().ends_with("a.txt (3 bytes, 1 line)"));
 //! ```
 //!
+//! [`Plan`] lists, applies and undoes what was held, with calls to your own [`Tool`]s.
 //! [`DryRunHooks::builder`] sets the mode, the policy, an async callback and a plan file. With the
 //! feature `claude-agent-sdk`, `DryRunHooks::query` runs `claude-agent-sdk-rs` under the hooks, and
 //! with the feature `rig`, `DryRunHooks::for_rig` gives the hook for a Rig agent.
 //! [`DryRunHooks::answer`] speaks the hook JSON of each [`Client`].
 
+mod apply;
 mod builder;
 mod call;
+mod error;
 mod hooks;
+mod outcome;
+mod review;
 #[cfg(feature = "rig")]
 mod rig;
+mod runner;
 #[cfg(feature = "claude-agent-sdk")]
 mod sdk;
+mod tool;
+mod undo;
 
 /// What [`DryRunHooks::answer`] gives a client.
 pub mod wire {
@@ -41,15 +49,24 @@ pub use dryrun_engine::{
     Decision, Environment, Judgement, Landing, Mode, Needs, NoStateFolder, Policy, PolicyError,
     Preview, Route, Verdict,
 };
-/// Plans: reading, saving, applying and undoing them.
+/// A plan's actions, its file format and the executor, under [`Plan`].
 pub use dryrun_plan as plan;
+pub use dryrun_plan::{ActionId, Kind};
+pub use dryrun_review::Topic;
 use serde_json::Value;
 
+pub use apply::{Applied, Apply};
 pub use builder::Builder;
 pub use call::Call;
+pub use error::Error;
 pub use hooks::DryRunHooks;
+pub use outcome::{Failure, Outcome, Skipped};
+pub use review::{Change, Concern, Form, Plan};
 #[cfg(feature = "rig")]
 pub use rig::RigHook;
+pub use runner::NotMade;
+pub use tool::{Tool, ToolError};
+pub use undo::Undo;
 
 /// Hooks that hold every write and hand its tool name, input and preview to `on_dry_run`.
 ///

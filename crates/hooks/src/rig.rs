@@ -1,16 +1,11 @@
 //! The hooks in a Rig agent.
 
 use std::collections::{HashMap, HashSet};
-use std::panic::{self, AssertUnwindSafe};
-use std::sync::Arc;
 
-use dryrun_engine::notice;
 use rig_agent::agent::{AgentHook, DispatchAction, DispatchEvent, HookContext};
 use serde_json::Value;
 
-use crate::{Call, DryRunHooks, Mode};
-
-type Translation = dyn Fn(&Value) -> Call + Send + Sync;
+use crate::{Call, Decision, DryRunHooks, Mode, Tool};
 
 /// The hook to add to a Rig agent. Add it last, so that it sees what other hooks have rewritten.
 ///
@@ -32,7 +27,7 @@ type Translation = dyn Fn(&Value) -> Call + Send + Sync;
 pub struct RigHook {
     hooks: DryRunHooks,
     reads: HashSet<String>,
-    translations: HashMap<String, Arc<Translation>>,
+    translations: HashMap<String, Tool>,
 }
 
 impl DryRunHooks {
@@ -53,30 +48,22 @@ impl RigHook {
         tool: impl Into<String>,
         translate: impl Fn(&Value) -> Call + Send + Sync + 'static,
     ) -> Self {
-        self.translations.insert(tool.into(), Arc::new(translate));
+        self.translations.insert(tool.into(), Tool::default().acts_as(translate));
         self
-    }
-
-    /// `None` if the translation panics. A model's arguments need not be JSON.
-    fn call(&self, tool: &str, arguments: &str) -> Option<Call> {
-        let input = serde_json::from_str(arguments).unwrap_or_else(|_| Value::from(arguments));
-        match self.translations.get(tool) {
-            Some(translate) => panic::catch_unwind(AssertUnwindSafe(|| translate(&input))).ok(),
-            None => Some(Call::to_own_tool(tool, input, self.reads.contains(tool))),
-        }
     }
 }
 
 impl AgentHook for RigHook {
     async fn on_dispatch(&self, _: &HookContext, event: DispatchEvent<'_>) -> DispatchAction {
-        let tool = event.tool_name().filter(|_| self.hooks.mode() == Mode::DryRun);
-        let Some(tool) = tool else { return DispatchAction::Proceed };
-        let Some(mut call) = self.call(tool, event.tool_args().unwrap_or_default()) else {
-            return DispatchAction::skip(notice::failed(&"the translation of this tool panicked"));
-        };
-        call.conversation.clone_from(&self.hooks.conversation);
-        match self.hooks.decide_async(&call).await {
-            decision if decision.runs() => DispatchAction::Proceed,
+        let name = event.tool_name().filter(|_| self.hooks.mode() == Mode::DryRun);
+        let Some(name) = name else { return DispatchAction::Proceed };
+        // A model's arguments need not be JSON.
+        let arguments = event.tool_args().unwrap_or_default();
+        let input = serde_json::from_str(arguments).unwrap_or_else(|_| Value::from(arguments));
+        let call = Call::to_own_tool(name, input, self.reads.contains(name));
+        let tool = self.translations.get(name).or(self.hooks.tools.get(name));
+        match self.hooks.decide_as(&call, tool).await {
+            Decision::Run { .. } => DispatchAction::Proceed,
             decision => DispatchAction::skip(decision.message().unwrap_or_default()),
         }
     }

@@ -56,7 +56,7 @@ impl dryrun_engine::Servers for Catalog {
                 let told = listing.as_ref().and_then(|it| it.identity.as_ref());
                 (told.map(|identity| format!("{IN_CLIENT}{identity}")), None)
             }
-            Server::Unseen(hint) => (None, *hint),
+            Server::Unseen(hint) => (call.mcp.as_ref().and_then(|it| it.identity.clone()), *hint),
         };
         let read_only_hint = listing.and_then(|it| question.hint_in(&it)?).or(read_only_hint);
         let identity = identity.or(Some(McpTool::UNSEEN.into()));

@@ -6,16 +6,14 @@
 //!
 //! ```
 //! use dryrun_mcp::Servers;
-//! use dryrun_plan::apply::{Ports, Tools};
 //! use dryrun_plan::{McpTool, State};
 //!
 //! let folder = tempfile::tempdir()?;
 //! let project = State::new(folder.path().join("state")).project(folder.path());
 //! let servers = Servers::new(&project, Default::default());
-//! let ports = Ports { tools: &servers, ..Ports::default() };
 //!
 //! let tool = McpTool::new("proxy", "db", "drop");
-//! let why = ports.tools.prepare(&tool, &serde_json::json!({})).unwrap_err();
+//! let why = servers.prepare_call(&tool, &serde_json::json!({})).unwrap_err();
 //! assert!(why.contains("left no note"));
 //! # Ok::<(), std::io::Error>(())
 //! ```

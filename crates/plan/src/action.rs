@@ -8,6 +8,7 @@ use std::{fmt, io};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::apply::ToolCall;
 use crate::content::Content;
 use crate::context::Context;
 use crate::fingerprint::Fingerprint;
@@ -340,6 +341,12 @@ impl Change {
     /// The shell command, if it is one.
     pub fn command(&self) -> Option<&Command> {
         if let Self::Command(command) = self { Some(command) } else { None }
+    }
+
+    /// The tool call, if it is one.
+    pub fn tool_call(&self) -> Option<ToolCall<'_>> {
+        let Self::Tool { name, input, mcp } = self else { return None };
+        Some(ToolCall { name, input, mcp: mcp.as_ref() })
     }
 
     /// Whether it is a shell command.

@@ -18,8 +18,19 @@ use crate::target::Target;
 ///   `git` action, but for what git ignores.
 /// - What follows a `git` action in the same call builds on it.
 pub fn builds_on(actions: &[Arc<Action>]) -> Vec<Vec<usize>> {
+    builds_on_apart_from(actions, |_| false)
+}
+
+/// The same, where the actions that are `apart` build on nothing, and nothing builds on them.
+pub(crate) fn builds_on_apart_from(
+    actions: &[Arc<Action>],
+    is_apart: fn(&Action) -> bool,
+) -> Vec<Vec<usize>> {
     let mut seen = Seen::default();
     let bases = actions.iter().enumerate().map(|(at, action)| {
+        if is_apart(action) {
+            return Vec::new();
+        }
         let mut bases = if action.change.is_file_action() {
             seen.file_action(at, &action.change)
         } else {

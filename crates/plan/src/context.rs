@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::target::Target;
+use crate::variables::AgentVariables;
 
 /// The circumstances in which a command was held.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -25,6 +26,9 @@ pub struct Context {
     /// The processes that it names by number, each with when it started, if there was one.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub processes: BTreeMap<String, Option<String>>,
+    /// The variables that the agent had.
+    #[serde(skip_serializing_if = "AgentVariables::is_empty")]
+    pub variables: AgentVariables,
 }
 
 /// The shells that a command can be for.

@@ -63,12 +63,14 @@ pub struct HeldCommand<'a> {
     pub rewrites_history: bool,
     /// The processes that it names by number.
     pub processes: Vec<u32>,
+    /// The variables that the agent has.
+    pub variables: crate::AgentVariables,
 }
 
 impl<'a> HeldCommand<'a> {
     /// Bash text that gives nothing away.
     pub fn new(text: &'a str, folder: &'a Path) -> Self {
-        let (works_in, names, shell, rewrites, processes) = Default::default();
+        let (works_in, names, shell, rewrites, processes, variables) = Default::default();
         let (deletes_uncounted, names_checkout, rewrites_history) = (false, false, false);
         Self {
             text,
@@ -81,6 +83,7 @@ impl<'a> HeldCommand<'a> {
             rewrites,
             rewrites_history,
             processes,
+            variables,
         }
     }
 }
@@ -310,7 +313,14 @@ impl<'a> Draft<'a> {
             names,
             deletes_uncounted,
             names_checkout: command.names_checkout || project::is_named_in(root, text),
-            context: Context { shell, rewrites, held_at, head, processes },
+            context: Context {
+                shell,
+                rewrites,
+                held_at,
+                head,
+                processes,
+                variables: command.variables,
+            },
         }))
     }
 

@@ -35,6 +35,7 @@ pub mod cache;
 pub mod compare;
 mod content;
 mod context;
+pub mod credentials;
 mod dependants;
 pub mod diff;
 mod draft;
@@ -58,6 +59,7 @@ mod target;
 pub mod text;
 mod time;
 pub mod tree;
+mod variables;
 
 pub use action::{
     Action, ActionId, CallId, Change, Command, Effect, HeldCall, Kind, McpTool, Move, Named, Put,
@@ -77,3 +79,4 @@ pub use staged::{MAX_CONTENT_BYTES, StageError, Staged};
 pub use state::{Listed, Project, State};
 pub use target::Target;
 pub use time::Timestamp;
+pub use variables::{AgentVariables, Values};

@@ -55,6 +55,7 @@ pub struct Selector {
 
 #[derive(Clone, Debug)]
 enum Test {
+    /// Sorted, and with no id in two ranges.
     Ids(Vec<RangeInclusive<ActionId>>),
     Kind(Kind),
     /// A file's name need not be a valid glob.
@@ -102,6 +103,16 @@ impl Selector {
             || (picked == 1 && first.path().is_some_and(|it| is_it(&it.from) || is_it(&it.to)))
     }
 
+    /// The one that picks just `ids`, which must rise. `None` if there are none.
+    pub fn of_ids(ids: impl IntoIterator<Item = ActionId>) -> Option<Self> {
+        let ids = Vec::from_iter(ids);
+        let runs = ids.chunk_by(|a, b| a + 1 == *b);
+        Vec::from_iter(runs.map(|run| format!("{}-{}", run[0], run[run.len() - 1])))
+            .join(",")
+            .parse()
+            .ok()
+    }
+
     /// A glob, also where `text` reads as an id or a kind.
     pub fn glob(text: &str) -> Self {
         let glob = Glob::new(as_path(text)).ok().map(|glob| glob.compile_matcher());
@@ -115,7 +126,10 @@ impl Selector {
         paths: impl Iterator<Item = &'t Target>,
     ) -> bool {
         match &self.test {
-            Test::Ids(wanted) => ids.any(|id| wanted.iter().any(|range| range.contains(&id))),
+            Test::Ids(wanted) => ids.any(|id| {
+                let at = wanted.partition_point(|range| *range.end() < id);
+                wanted.get(at).is_some_and(|range| range.contains(&id))
+            }),
             Test::Kind(wanted) => kind == Some(*wanted),
             Test::Path(glob) => {
                 let paths = paths.flat_map(|path| path.as_path().ancestors());
@@ -133,6 +147,19 @@ fn as_range(text: &str) -> Option<RangeInclusive<ActionId>> {
     Some(first.trim().parse().ok()?..=last.trim().parse().ok()?).filter(|range| !range.is_empty())
 }
 
+/// The same ids in ranges that rise and do not overlap.
+fn joined(mut ranges: Vec<RangeInclusive<ActionId>>) -> Vec<RangeInclusive<ActionId>> {
+    ranges.sort_by_key(|range| *range.start());
+    ranges.dedup_by(|next, last| {
+        let overlaps = next.start() <= last.end();
+        if overlaps {
+            *last = *last.start()..=*last.end().max(next.end());
+        }
+        overlaps
+    });
+    ranges
+}
+
 fn as_path(text: &str) -> &str {
     text.trim_start_matches("./").trim_end_matches('/')
 }
@@ -143,7 +170,7 @@ impl FromStr for Selector {
     fn from_str(text: &str) -> Result<Self, String> {
         let is_kind = |kind: &Kind| kind.name().eq_ignore_ascii_case(text.trim());
         let test = if let Some(ids) = text.split(',').map(as_range).collect() {
-            Test::Ids(ids)
+            Test::Ids(joined(ids))
         } else if let Some(kind) = Kind::ALL.into_iter().find(is_kind) {
             Test::Kind(kind)
         } else if as_path(text).is_empty() {

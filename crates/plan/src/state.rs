@@ -94,6 +94,19 @@ impl Project {
         self.plans_folder().join(format!("{id}.jsonl"))
     }
 
+    /// The folder of the view in which the plan `id` is rehearsed.
+    pub fn view_folder(&self, id: &str) -> PathBuf {
+        // An id comes from a plan file, so it is not trusted to be a plain name.
+        let name: String = id.chars().filter(char::is_ascii_alphanumeric).collect();
+        self.store.join("views").join(if name.is_empty() { "-" } else { &name })
+    }
+
+    /// Whether a rehearsal is adding to the plan `id` at this moment.
+    pub fn is_rehearsing(&self, id: &str) -> bool {
+        let attempt = File::open(self.view_folder(id)).map(|folder| folder.try_lock());
+        matches!(attempt, Ok(Err(std::fs::TryLockError::WouldBlock)))
+    }
+
     /// The automatic plans, those written to most recently first. None of them is parsed.
     pub fn plans(&self) -> io::Result<Vec<Listed>> {
         let folder = self.plans_folder();

@@ -8,12 +8,12 @@ use dryrun_plan::tree::{Disk, FileType, Tree, TreeMut};
 use dryrun_plan::{Plan, Project};
 
 use crate::Error;
-use crate::session::{BLOBS, RECORD, Record, folder_of, lock};
+use crate::session::{BLOBS, RECORD, Record, lock};
 
 /// Frees the view of `applied`. Stored content stays while an action that needs it is left to do.
 pub fn free_after_apply(project: &Project, applied: &Plan) -> Result<(), Error> {
     let id = &applied.header.id;
-    if !folder_of(project, id).is_dir() {
+    if !project.view_folder(id).is_dir() {
         return Ok(());
     }
     let own = own_plan(project, id).map(|(_, plan)| plan);
@@ -28,7 +28,7 @@ pub fn free_after_apply(project: &Project, applied: &Plan) -> Result<(), Error> 
         left.filter_map(|action| action.change.copied())
             .any(|it| it.as_path().parent().is_some_and(|it| it.ends_with(BLOBS)))
     };
-    if folder_of(project, id).join(BLOBS).exists() && needs_content() {
+    if project.view_folder(id).join(BLOBS).exists() && needs_content() {
         while_locked(project, id, |folder| remove_all_but(folder, &[BLOBS, RECORD]))
     } else {
         while_locked(project, id, dryrun_view::remove_store)
@@ -66,7 +66,7 @@ pub(crate) fn remove_all_but(folder: &Path, kept: &[&str]) -> io::Result<()> {
 
 /// The plan file that the rehearsal wrote, if it is still where it was.
 fn own_plan(project: &Project, id: &str) -> Option<(PathBuf, Plan)> {
-    let record = Disk.read(&folder_of(project, id).join(RECORD)).ok();
+    let record = Disk.read(&project.view_folder(id).join(RECORD)).ok();
     let record = record.and_then(|text| serde_json::from_slice::<Record>(&text).ok());
     let path = record.map_or_else(|| project.plan_path(id), |it| it.plan.as_path().into());
     let plan = Plan::load(&path).ok().filter(|plan| plan.header.id == id)?;
@@ -78,7 +78,7 @@ fn while_locked(
     id: &str,
     remove: impl FnOnce(&Path) -> io::Result<()>,
 ) -> Result<(), Error> {
-    let folder = folder_of(project, id);
+    let folder = project.view_folder(id);
     if folder.is_dir() {
         let _lock = lock(&folder)?.ok_or_else(|| Error::Running(id.into()))?;
         remove(&folder)?;

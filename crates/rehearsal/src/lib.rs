@@ -35,8 +35,9 @@ use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 use std::sync::Arc;
 
+use dryrun_clients::claude::sdk::Heard;
 use dryrun_clients::host::launch::LaunchError;
-use dryrun_engine::{Environment, HookOutcome, Judged, NoStateFolder, Policy, PolicyError, Report};
+use dryrun_engine::{Environment, Judged, NoStateFolder, Policy, PolicyError, Report};
 use dryrun_plan::{Plan, Project, ReadError, StageError};
 pub use dryrun_view::Unavailable;
 use dryrun_view::{Launch, View};
@@ -47,7 +48,7 @@ pub use free::{free_after_apply, free_before_discard, reset};
 use layout::Layout;
 use plan_sync::PlanSync;
 use session::Session;
-pub use session::{is_running, views};
+pub use session::views;
 pub use turns::{take_turn, try_out};
 
 /// What to rehearse, and how.
@@ -151,7 +152,7 @@ pub trait Listener: Send + Sync {
     fn start(&self, conversation: &str);
 
     /// What its program's own hooks make of the call `id`. `None` while they have not answered.
-    fn outcome_of(&self, id: &str) -> Option<HookOutcome>;
+    fn outcome_of(&self, id: &str) -> Option<Heard>;
 
     /// A call has changed something or is held, and is in the plan at `plan`.
     fn report(&self, report: Report, plan: &Path);

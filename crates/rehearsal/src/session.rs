@@ -88,7 +88,7 @@ impl Session {
     }
 
     fn start(project: &Project, id: String, plan: &Path) -> Result<Self, Error> {
-        let folder = folder_of(project, &id);
+        let folder = project.view_folder(&id);
         let cannot = |error: io::Error| {
             io::Error::new(error.kind(), format!("cannot make {}: {error}", folder.display()))
         };
@@ -136,7 +136,7 @@ impl Session {
     }
 
     fn open(project: &Project, id: &str) -> Result<Option<Self>, Error> {
-        let folder = folder_of(project, id);
+        let folder = project.view_folder(id);
         if !folder.join(RECORD).exists() {
             return Ok(None);
         }
@@ -217,17 +217,6 @@ pub fn views(project: &Project) -> io::Result<Vec<String>> {
     let folder = project.store.join("views");
     let names = if folder.is_dir() { Disk.list(&folder)? } else { Vec::new() };
     Ok(names.into_iter().filter_map(|name| name.into_string().ok()).collect())
-}
-
-/// Whether a rehearsal is adding to the plan `id` at this moment.
-pub fn is_running(project: &Project, id: &str) -> bool {
-    matches!(lock(&folder_of(project, id)), Ok(None))
-}
-
-/// An id comes from a plan file, so it is not trusted to be a plain name.
-pub(crate) fn folder_of(project: &Project, id: &str) -> PathBuf {
-    let name: String = id.chars().filter(char::is_ascii_alphanumeric).collect();
-    project.store.join("views").join(if name.is_empty() { "-" } else { &name })
 }
 
 /// A second mount of one upper folder would succeed, and break the first.

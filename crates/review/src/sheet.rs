@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::Path;
 
-use dryrun_plan::apply::{Past, Ports};
+use dryrun_plan::apply::{Past, Ports, ToolCall};
 use dryrun_plan::diff::Hunk;
 use dryrun_plan::net::{Contents, Net};
 use dryrun_plan::review::{Choice, Review, ReviewFile, Reviewer, Standing};
@@ -115,7 +115,7 @@ impl<'a> Sheet<'a> {
                 Change::Tool { mcp: Some(tool), .. } => {
                     known.entry(tool).or_insert_with(|| obstacle(tool)).clone()
                 }
-                Change::Tool { mcp: None, .. } => Some("it is no MCP server's tool".into()),
+                Change::Tool { mcp: None, .. } => Some(ToolCall::ONLY_ITS_PROGRAM.into()),
                 _ => None,
             };
             self.obstacles.extend(why.map(|why| (action.id, why)));

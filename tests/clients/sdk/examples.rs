@@ -30,7 +30,7 @@ Edit: Would edit /new.txt: replace "two" with "three"
 +three
 "#;
 const LISTED: &str =
-    "mcp__memory__search_nodes: Would call mcp__memory__search_nodes with {\"query\":\"x\"}\n";
+    "mcp__memory__search_nodes: Would call mcp__memory__search_nodes with query: \"x\"\n";
 
 /// Plays the chained edits and then `more`, and applies the plan. Returns the later previews.
 fn play(language: Language, scratch: &Scratch, more: Vec<Step>, flags: &[&str]) -> (Model, String) {

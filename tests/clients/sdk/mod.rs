@@ -5,6 +5,7 @@
 
 mod examples;
 mod packages;
+mod whole_job;
 
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
@@ -77,8 +78,9 @@ fn node(scratch: &Scratch, script: &str) -> Vec<String> {
     } else {
         lay_out(scratch, "packages/node/package.json", &modules.join("agent-dryrun"));
         lay_out(scratch, "packages/node/src", &modules.join("agent-dryrun"));
-        let sdk = in_checkout("target/node/node_modules/@anthropic-ai");
-        let _ = symlink(sdk, modules.join("@anthropic-ai"));
+        for name in ["@anthropic-ai", "zod"] {
+            let _ = symlink(in_checkout("target/node/node_modules").join(name), modules.join(name));
+        }
     }
     fs::copy(in_checkout("packages/node").join(script), app.join("main.mjs")).unwrap();
     vec!["node".into(), text(app.join("main.mjs"))]

@@ -67,17 +67,18 @@ fn a_failing_binary_holds(language: Language) {
     let binary = scratch.top.join("failing");
     let script = format!(
         r#"#!/bin/sh
-        payload=$(cat)
-        case $payload in
-            *PostToolBatch*) ;;
-            *touch?crash*) kill -9 $$ ;;
-            *touch?hang*) exec sleep 100 ;;
-            *touch?garbage*) echo garbage; exit ;;
-            *touch?silence*) exit ;;
-            *touch?shape*) echo '{{}}'; exit ;;
-            *touch?skill-ran*) rm "$0"; exit 101 ;;
-        esac
-        printf %s "$payload" | {DRYRUN} "$@""#
+        while read -r line; do
+            case $line in
+                *PostToolBatch*) ;;
+                *touch?crash*) kill -9 $$ ;;
+                *touch?hang*) exec sleep 100 ;;
+                *touch?garbage*) echo garbage; continue ;;
+                *touch?silence*) exit ;;
+                *touch?shape*) echo '{{"ok": {{}}}}'; continue ;;
+                *touch?skill-ran*) rm "$0"; exit 101 ;;
+            esac
+            printf '%s\n' "$line" | {DRYRUN} "$@"
+        done"#
     );
     fs::write(&binary, script).unwrap();
     fs::set_permissions(&binary, Permissions::from_mode(0o755)).unwrap();
@@ -168,7 +169,8 @@ fn a_large_batch_does_not_end_the_query(language: Language) {
     // Each fits the Python SDK's usual limit on a message, and together they do not.
     let (scratch, content) = (Scratch::new(), "0123456789abcde\n".repeat(40_000));
     let write = |id| (id, "Write", json!({"file_path": scratch.root.join(id), "content": content}));
-    let (_, printed, _) = play(language, &scratch, vec![write("a"), write("and_b")], &["hooks"]);
+    let (_, printed, _) =
+        play(language, &scratch, vec![write("a"), write("and_b")], &["late-variables"]);
     assert_eq!(printed, "heard Write\nheard Write\n");
 }
 

@@ -4,9 +4,11 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use agent_dryrun::Outcome;
 use dryrun_mcp::Servers;
 use dryrun_plan::apply::{
-    Apply, Options, Past, Ports, Refusal, Report, WayOn, journals, unfinished,
+    Apply, Bash, Capturing, Options, Past, Ports, Refusal, Report, Shell, WayOn, journals,
+    unfinished,
 };
 use dryrun_plan::net::Net;
 use dryrun_plan::text::{Visible, count, shorten, size};
@@ -69,13 +71,18 @@ pub struct Arguments {
     /// Run this command or tool call although it was started before
     #[arg(long, value_name = "ID", value_delimiter = ',')]
     rerun: Vec<ActionId>,
+
+    /// Print what was done as one JSON object, with the output of commands in it
+    #[arg(long)]
+    json: bool,
 }
 
 pub fn run(context: &Context, arguments: Arguments) -> Result<ExitCode> {
     let chosen = choose(context, &arguments)?;
     let Chosen { plan, path, project } = &chosen;
     chosen.ensure_finished()?;
-    let Options { holding_days, max_targets, .. } = context.policy(&project.root)?.apply_options();
+    let Options { holding_days, max_targets, variables, .. } =
+        context.policy(&project.root)?.apply_options();
     let same_apply = same_apply(&chosen.name(), &arguments);
     let options = Options {
         holding_days,
@@ -91,10 +98,13 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<ExitCode> {
         allow_outside: arguments.allow_outside,
         resume: arguments.resume,
         rerun: arguments.rerun,
+        variables,
     };
     let refused = |refusal| explain(refusal, &chosen.name());
     let servers = Servers::new(project, context.environment.clone()).for_plan(plan);
-    let ports = Ports { tools: &servers, ..Ports::default() };
+    let capturing = Capturing::default();
+    let shell: &dyn Shell = if arguments.json { &capturing } else { &Bash };
+    let ports = Ports { tools: &servers, shell, ..Ports::default() };
     let mut apply = match (Apply::prepare(ports, project, plan, options), Export::find(&Disk, path))
     {
         // A job that is run again has not failed.
@@ -105,6 +115,9 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<ExitCode> {
                 "Nothing is left to apply, say the journals in {}.",
                 export.journals().display()
             ));
+            if arguments.json {
+                render::json(&Outcome::nothing_to_do())?;
+            }
             return Ok(ExitCode::SUCCESS);
         }
         (apply, _) => apply.map_err(refused)?,
@@ -134,7 +147,11 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<ExitCode> {
     let mut meter = Meter::new();
     let report = apply.run(&mut |progress| meter.show(progress)).map_err(refused)?;
     drop(meter);
-    let _ = conclude(&report, holding_days);
+    let _ = if arguments.json {
+        render::json(&Outcome::of_apply(&report, &capturing))
+    } else {
+        conclude(&report, holding_days)
+    };
     let _ = dryrun_rehearsal::free_after_apply(project, plan);
     advise(&report, &chosen.name(), &same_apply, is_reviewed);
     Ok(render::run::exit_code(&report))
@@ -151,7 +168,7 @@ fn choose(context: &Context, arguments: &Arguments) -> Result<Chosen> {
         return context.load(arguments.plan.as_deref(), several);
     }
     let project = context.project()?;
-    if let Some(run) = unfinished(&Disk, &project)?
+    if let Some(run) = unfinished(&Disk, &project)?.into_iter().next()
         && (arguments.resume && run.header.undoes.is_none() || run.standing().ending.is_none())
         && let Some(path) = run.header.plan_path(&project.root)
     {
@@ -218,7 +235,7 @@ fn conclude(report: &Report, holding_days: u32) -> io::Result<()> {
     let mut out = render::stdout();
     for (action, answer) in &report.answers {
         writeln!(out, "{}", render::action::line(action))?;
-        for line in shorten(answer, SHOWN_ANSWER_CHARS).lines() {
+        for line in shorten(answer.as_str().unwrap_or_default(), SHOWN_ANSWER_CHARS).lines() {
             writeln!(out, "{GUTTER}{}", Visible::block(line))?;
         }
     }
@@ -318,6 +335,9 @@ pub fn explain(refusal: Refusal, plan: &str) -> Error {
         }
         Refusal::UncountedDeletes(id) => {
             format!("pass --allow-uncounted-deletes to run it, or --except {id} to leave it out")
+        }
+        Refusal::OtherVariables { action, .. } => {
+            format!("set that as the agent had it, or pass --except {action} to leave it out")
         }
         Refusal::NothingToUndo => {
             "`dryrun log` lists the runs, and `dryrun undo RUN` tries one again".into()

@@ -23,10 +23,8 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<ExitCode> {
     let is_automatic = || project.store.canonicalize().is_ok_and(|store| path.starts_with(store));
     let dropped = match Plan::load(&path) {
         Ok(plan) => {
-            if let Some(run) = unfinished(&Disk, &project)?
-                && run.header.plan == plan.header.id
-                && run.standing().ending.is_none()
-            {
+            let mut runs = unfinished(&Disk, &project)?.into_iter();
+            if runs.any(|it| it.header.plan == plan.header.id && it.standing().ending.is_none()) {
                 let error = Error::message("this plan's last run has not ended");
                 return Err(error
                     .hint("`dryrun apply --resume` finishes it, and `dryrun undo` takes it back"));

@@ -4,13 +4,14 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use dryrun_plan::Kind;
 use dryrun_plan::apply::{Past, Refusal};
 use dryrun_plan::net::Contents;
 use dryrun_plan::review::{Choice, Review, ReviewFile, Reviewer, Standing};
 use dryrun_plan::text::Visible;
 use dryrun_plan::tree::Disk;
+use dryrun_plan::{Kind, Plan};
 use dryrun_review::describe_standing;
+use serde_json::{Value, json};
 
 use crate::context::{AmongSeveral, Chosen, Context};
 use crate::error::{Error, Result, hint};
@@ -55,17 +56,22 @@ pub struct Arguments {
     /// Leave these undecided
     #[arg(long, value_name = "WHAT")]
     skip: Vec<String>,
+
+    /// Print where each change stands as one JSON object. It needs no other flag.
+    #[arg(long)]
+    json: bool,
 }
 
 pub fn run(context: &Context, arguments: Arguments) -> Result<ExitCode> {
-    let Arguments { plan, reset, accept, keep, reject, accept_rest, reject_rest, skip } = arguments;
+    let Arguments { plan, reset, accept, keep, reject, accept_rest, reject_rest, skip, json } =
+        arguments;
     let rest =
         [(accept_rest, Choice::Accept), (reject_rest, Choice::Reject)].into_iter().find(|it| it.0);
     let has_choices =
         rest.is_some() || [&accept, &keep, &reject, &skip].iter().any(|it| !it.is_empty());
     let several =
         if has_choices || reset { AmongSeveral::Refuse } else { AmongSeveral::TakeNewest };
-    if !has_choices && !reset {
+    if !has_choices && !reset && !json {
         interactively(context, &context.load(plan.as_deref(), several)?)?;
         return Ok(ExitCode::SUCCESS);
     }
@@ -96,11 +102,41 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<ExitCode> {
     choose(&mut reviewer, &skip, Choice::Skip)?;
     if reset {
         file.replace(reviewer.review().decisions())?
-    } else {
+    } else if has_choices {
         file.append(&reviewer.review().decisions()[saved..])?
     }
-    conclude(&reviewer, &chosen)?;
+    if json {
+        render::json(&as_json(&reviewer, plan))?;
+    } else {
+        conclude(&reviewer, &chosen)?;
+    }
     Ok(ExitCode::SUCCESS)
+}
+
+fn as_json(reviewer: &Reviewer, plan: &Plan) -> Value {
+    let entries = reviewer.net().entries.iter().enumerate().filter(|(_, it)| !it.is_implied());
+    let changes = entries.map(|(at, entry)| {
+        let (standing, base) = match reviewer.standing(at) {
+            Standing::Undecided => ("undecided", None),
+            Standing::Accepted => ("accepted", None),
+            Standing::Kept => ("kept", None),
+            Standing::InPart => ("in_part", None),
+            Standing::Rejected => ("rejected", None),
+            Standing::Waits(base) => ("waits", Some(base)),
+            Standing::Falls(base) => ("falls", Some(base)),
+            Standing::Applied => ("applied", None),
+        };
+        json!({
+            "ids": Vec::from_iter(entry.actions().iter().map(|action| action.id)),
+            "kind": entry.kind(),
+            "subject": entry.subject(),
+            "standing": standing,
+            "builds_on": base,
+        })
+    });
+    let review = Some(reviewer.review()).filter(|it| !it.is_empty());
+    let digest = review.map_or_else(|| plan.digest(), |it| it.digest(plan));
+    json!({ "id": plan.header.id, "digest": digest, "changes": Vec::from_iter(changes) })
 }
 
 /// Reviews the plan on the full screen. The decisions are beside its file when this returns.

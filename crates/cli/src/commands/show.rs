@@ -3,16 +3,10 @@
 use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::sync::Arc;
 
-use dryrun_plan::Action;
-use dryrun_plan::diff::Hunk;
 use dryrun_plan::text::shorten;
-use dryrun_plan::{ActionLine, Change, write_line};
 use dryrun_review::forms::text::{self, Detail};
 use dryrun_review::{Secrets, Sheet, forms};
-use serde::Serialize;
-use serde_json::{Value, json};
 
 use crate::context::{AmongSeveral, Chosen, Context, rules};
 use crate::error::{DONE_IN_PART, Result, note, warn};
@@ -88,62 +82,11 @@ fn write_patch(out: &mut impl Write, sheet: &Sheet) -> Result<ExitCode> {
     Ok(if omissions.lacks_content() { DONE_IN_PART.into() } else { ExitCode::SUCCESS })
 }
 
-fn write_json(
-    out: &mut impl Write,
-    Chosen { plan, path, .. }: &Chosen,
-    sheet: &Sheet,
-) -> io::Result<()> {
-    #[derive(Serialize)]
-    struct Shown<'a> {
-        #[serde(flatten)]
-        fields: ActionLine,
-        #[serde(skip_serializing_if = "String::is_empty")]
-        diff: String,
-        #[serde(skip_serializing_if = "Option::is_none")]
-        input: Option<&'a Value>,
-    }
-
-    let actions = plan.actions.iter().map(|action| Shown {
-        fields: ActionLine::new(action),
-        diff: sheet
-            .contents
-            .of_action(action)
-            .iter()
-            .flat_map(|it| &it.hunks)
-            .chain(&sheet.commit_diffs(action))
-            .map(Hunk::to_string)
-            .collect(),
-        input: if let Change::Tool { input, .. } = &action.change { Some(input) } else { None },
-    });
-    let actions = Vec::from_iter(actions);
-    let is_secret = |(action, shown): &(&Arc<Action>, &Shown)| {
-        let has_content = !shown.diff.is_empty() || !action.change.is_file_action();
-        (has_content && sheet.may_be_secret(action))
-            || sheet.has_secret(&shown.diff)
-            || sheet.has_secret(&json!(shown.fields).to_string())
-    };
-    let secret = plan.actions.iter().zip(&actions).filter(is_secret);
-    let secret = Vec::from_iter(secret.map(|(action, _)| action.id.to_string()));
+fn write_json(out: &mut impl Write, chosen: &Chosen, sheet: &Sheet) -> io::Result<()> {
+    let secret = Vec::from_iter(forms::json(sheet, &chosen.path, out)?.iter().map(u32::to_string));
     if !secret.is_empty() {
-        warn(&format!(
-            "The JSON holds what may be secrets, in action {}",
-            shorten(&secret.join(", "), 100)
-        ));
+        let ids = secret.join(", ");
+        warn(&format!("The JSON holds what may be secrets, in action {}", shorten(&ids, 100)));
     }
-    let concerns = sheet.concerns().iter().map(|concern| {
-        json!({ "topic": concern.topic, "instances": sheet.instances(concern, Secrets::Shown) })
-    });
-    let shown = json!({
-        "path": path.to_string_lossy(),
-        "digest": plan.digest(),
-        "id": plan.header.id,
-        "project": plan.header.project.to_string_lossy(),
-        "open": plan.sealed.is_none(),
-        "reviewed": sheet.review.is_some(),
-        "digest_with_review": sheet.digest(),
-        "notes": plan.notes,
-        "concerns": Vec::from_iter(concerns),
-        "actions": actions,
-    });
-    write_line(out, &shown)
+    Ok(())
 }

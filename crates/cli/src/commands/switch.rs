@@ -5,6 +5,7 @@ use std::process::ExitCode;
 use dryrun_clients::Client;
 use dryrun_plan::text::count;
 use dryrun_setup::{Switch, installed_in};
+use serde_json::{Map, json};
 
 use super::install::{places, say};
 use crate::context::Context;
@@ -28,9 +29,23 @@ pub fn set(context: &Context, is_on: bool) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-pub fn status(context: &Context) -> Result<ExitCode> {
+pub fn status(context: &Context, as_json: bool) -> Result<ExitCode> {
     let (project, places) = places(context)?;
     let switch = Switch::of(&context.environment, &project);
+    let open = project.plans()?.iter().filter(|plan| plan.is_open).count();
+    if as_json {
+        let hooks = Client::ALL.map(|client| {
+            let paths = installed_in(&places, client).into_iter();
+            (client.name().into(), paths.map(|it| it.to_string_lossy().into_owned()).collect())
+        });
+        crate::render::json(&json!({
+            "project": project.root.to_string_lossy(),
+            "dry_run": switch.is_on(),
+            "hooks": Map::from_iter(hooks),
+            "open_plans": open,
+        }))?;
+        return Ok(ExitCode::SUCCESS);
+    }
     say(&format!("The dry run in {} is {switch}.", project.root.display()))?;
     for client in Client::ALL {
         let paths = installed_in(&places, client);
@@ -41,7 +56,6 @@ pub fn status(context: &Context) -> Result<ExitCode> {
             say(&format!("{client}: hook in {}", paths.join(" and ")))?
         }
     }
-    let open = project.plans()?.iter().filter(|plan| plan.is_open).count();
     say(&count(open, "open plan"))?;
     Ok(ExitCode::SUCCESS)
 }

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Arc;
 
+use agent_dryrun::Outcome;
 use dryrun_plan::apply::{Ports, Report, Undo};
 use dryrun_plan::journal::RunId;
 use dryrun_plan::text::{Visible, size};
@@ -24,6 +25,10 @@ pub struct Arguments {
     /// Do not ask
     #[arg(short, long)]
     yes: bool,
+
+    /// Print what was done as one JSON object
+    #[arg(long)]
+    json: bool,
 }
 
 pub fn run(context: &Context, arguments: Arguments) -> Result<ExitCode> {
@@ -42,7 +47,11 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<ExitCode> {
     let mut meter = Meter::new();
     let report = undo.run(&mut |progress| meter.show(progress)).map_err(refused)?;
     drop(meter);
-    let _ = conclude(&report, &commands, &holding);
+    let _ = if arguments.json {
+        render::json(&Outcome::of_undo(&report, commands.iter().map(|it| it.id).collect()))
+    } else {
+        conclude(&report, &commands, &holding)
+    };
     if !report.is_complete() {
         hint(&format!("once the cause is mended, `dryrun undo {apply}` tries what is left again"));
     } else if let Some(plan) = plan.filter(|_| commands.is_empty()) {

@@ -33,6 +33,13 @@ fn buffered(stream: impl anstream::stream::RawStream + 'static) -> impl Write {
     AutoStream::new(Box::new(BufWriter::new(stream)) as Box<dyn Write>, choice)
 }
 
+/// Prints a command's result for a program.
+pub fn json(result: &impl serde::Serialize) -> io::Result<()> {
+    let mut out = BufWriter::new(io::stdout());
+    dryrun_plan::write_line(&mut out, result)?;
+    out.flush()
+}
+
 pub fn notes(out: &mut impl Write, notes: &[String]) -> io::Result<()> {
     notes.iter().try_for_each(|note| writeln!(out, "{NOTE}Note:{NOTE:#} {}", Visible::line(note)))
 }

@@ -4,33 +4,37 @@
 //! is over. It is recorded then, and the agent is told that the error does not count.
 
 use super::plugin::{held_file, is_about_the_disk, path_of};
-use dryrun_engine::{Call, Decision, Engine, Event, Hold, Preview, notice};
+use dryrun_engine::{Call, Decision, Engine, Event, Hold, HookOutcome, Preview, notice};
 
-const WRITING_TOOLS: [&str; 4] = ["Write", "Edit", "MultiEdit", "NotebookEdit"];
+pub(super) const WRITING_TOOLS: [&str; 4] = ["Write", "Edit", "MultiEdit", "NotebookEdit"];
 
 /// A call of the batch, and what the agent got for it.
 pub(super) struct Finished {
     pub call: Call,
     pub response: String,
+    /// What the program makes of the call, if the hooks have missed it.
+    pub others: HookOutcome,
 }
 
 /// Records the edits of held files that the hooks have missed, and returns what to tell the agent.
 pub(super) async fn catch_up(engine: &Engine, batch: &[Finished]) -> Option<String> {
     let mut notes = Vec::new();
-    for (index, finished @ Finished { call, .. }) in batch.iter().enumerate() {
+    for (index, finished @ Finished { call, others, .. }) in batch.iter().enumerate() {
         if !was_missed(engine, finished) {
             continue;
         }
         let has_overtaken = |later: &Finished| {
             !commutes(call, &later.call) && engine.recorded(&later.call, None).is_some()
         };
-        if batch[index + 1..].iter().any(has_overtaken) {
+        let is_denied = matches!(others, HookOutcome::Deny(_));
+        if !is_denied && batch[index + 1..].iter().any(has_overtaken) {
             let preview = engine.preview(call);
             notes.push(overtaken(&preview));
             engine.report(&call.tool, &call.input, &preview.not_recorded()).await;
             continue;
         }
-        notes.extend(match engine.handle(&Event::before(call.clone()), &mut Hold).await.decision {
+        let event = Event::Before { call: call.clone(), others: others.clone() };
+        notes.extend(match engine.handle(&event, &mut Hold).await.decision {
             Decision::Hold { preview, .. } => Some(held_after_all(&preview)),
             Decision::TurnDown { message } => Some(message),
             _ => None,
@@ -39,7 +43,8 @@ pub(super) async fn catch_up(engine: &Engine, batch: &[Finished]) -> Option<Stri
     (!notes.is_empty()).then(|| notes.join("\n"))
 }
 
-fn was_missed(engine: &Engine, Finished { call, response }: &Finished) -> bool {
+/// Whether the client has turned an edit of a held file down before any hook.
+pub(super) fn was_missed(engine: &Engine, Finished { call, response, .. }: &Finished) -> bool {
     // The plugin of `dryrun install` answers in the tool's place, and records in a plan of its own.
     let was_answered_for = response.starts_with("The file ") && response.contains("successfully");
     WRITING_TOOLS.contains(&&*call.tool)

@@ -16,13 +16,17 @@ export function register(on) {
     // Hooks in an SDK's process learn the client's own environment from this.
     if (!starts.has(session_id))
       starts.set(session_id, ask($, { hook_event_name: "PluginStart", session_id, cwd }));
-    await starts.get(session_id);
+    const checksPermissions = (await starts.get(session_id))?.checks_permissions;
 
     const { tool, tool_use_id, agentId, ...tool_input } = event;
     // The client goes by its rules on commands only after the hook, which would have recorded this.
-    if (SHELL_TOOLS.includes(tool)) {
+    if (SHELL_TOOLS.includes(tool) || (checksPermissions && tool !== "Read")) {
       const verdict = await $.tool.check({ tool, input: tool_input }).catch(() => undefined);
       if (verdict?.decision === "deny") return { deny: verdict.reason };
+      if (checksPermissions && verdict?.decision !== "allow") {
+        const noted = await ask($, { hook_event_name: "NeedsAsking", session_id, cwd, tool_use_id });
+        if (!noted) return { deny: "[DRY-RUN] Not run and not recorded: dryrun gave no answer." };
+      }
     }
 
     const outcome = await next(event);

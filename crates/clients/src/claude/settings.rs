@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use dryrun_engine::{Call, Session, Variables};
-use dryrun_shell::wildcard;
+use dryrun_shell::{Declared, survey, wildcard};
 
 use super::CLAUDE;
 use crate::hook_settings::HookSettings;
@@ -37,24 +37,52 @@ pub(super) fn denying_rule(
     session: &Session,
 ) -> Option<String> {
     let whole = call.text("command").filter(|_| !commands.is_empty())?;
+    let texts = Vec::from_iter(commands.iter().map(|it| it.join(" ")).chain([whole.trim().into()]));
+    let denies = |rule: &String| texts.iter().any(|text| covers_command(rule, text));
+    let rules = rules(session, "deny", &["--disallowedTools", "--disallowed-tools"]);
+    rules.into_iter().find(denies).map(|rule| format!("`{rule}`"))
+}
+
+/// Whether a rule lets `call` run unasked. Rules on paths are left to the client's own check.
+pub(super) fn is_allowed(call: &Call, session: &Session) -> bool {
+    let rules = rules(session, "allow", &["--allowedTools", "--allowed-tools"]);
+    let names_tool = |rule: &String| {
+        let is_server = rule.starts_with("mcp__") && call.tool.starts_with(&format!("{rule}__"));
+        is_server || wildcard::matches(rule, &call.tool)
+    };
+    let text = call.text("command").filter(|_| call.tool == "Bash");
+    let commands = text.map(|it| survey(it, &Declared::default()).commands).unwrap_or_default();
+    let is_covered =
+        |words: &Vec<String>| rules.iter().any(|it| covers_command(it, &words.join(" ")));
+    rules.iter().any(names_tool) || (!commands.is_empty() && commands.iter().all(is_covered))
+}
+
+/// The permission rules that `flags` give, and that the settings have under `list`.
+fn rules(session: &Session, list: &str, flags: &[&str]) -> Vec<String> {
     let (variables, words) = (&session.environment.variables, session.arguments.words());
     let start = variables.path("CLAUDE_PROJECT_DIR").unwrap_or(session.root.into());
+    // To deny too much is harmless, but settings that the client passes over must allow nothing.
+    let sources =
+        arguments::values_of(&words, &["--setting-sources"]).pop().filter(|_| list == "allow");
+    let files = [&*start, session.root].into_iter().flat_map(|folder| {
+        let files = files(folder, variables).into_iter().rev().zip(["local", "project", "user"]);
+        files.filter(|(_, source)| sources.is_none_or(|it| it.contains(source))).map(|it| it.0)
+    });
     let given = arguments::values_of(&words, &["--settings"]).into_iter();
-    let files = [files(&start, variables), files(session.root, variables), vec![MANAGED.into()]];
-    let layers = (files.iter().flatten().filter_map(|file| load(file)))
+    let layers = (files.chain([MANAGED.into()]).filter_map(|file| load(&file)))
         .chain(given.filter_map(|it| HookSettings::read(Some(it), &start).ok()));
 
-    let mut rules = arguments::rules_of(&words, &["--disallowedTools", "--disallowed-tools"]);
+    let mut rules = arguments::rules_of(&words, flags);
     for layer in layers {
-        let denied = layer.0.get("permissions").and_then(|it| it["deny"].as_array());
-        rules.extend(denied.into_iter().flatten().filter_map(|it| it.as_str()).map(Into::into));
+        let listed = layer.0.get("permissions").and_then(|it| it[list].as_array());
+        rules.extend(listed.into_iter().flatten().filter_map(|it| it.as_str()).map(Into::into));
     }
-    let texts = Vec::from_iter(commands.iter().map(|it| it.join(" ")).chain([whole.trim().into()]));
-    let denies = |rule: &String| {
-        let pattern = rule.trim().strip_prefix("Bash(").and_then(|it| it.strip_suffix(')'));
-        pattern.is_some_and(|pattern| texts.iter().any(|text| fits(pattern, text)))
-    };
-    rules.into_iter().find(denies).map(|rule| format!("`{rule}`"))
+    rules
+}
+
+fn covers_command(rule: &str, command: &str) -> bool {
+    let pattern = rule.trim().strip_prefix("Bash(").and_then(|it| it.strip_suffix(')'));
+    pattern.is_some_and(|pattern| fits(pattern, command))
 }
 
 /// A pattern that ends in `:*` or ` *` is a command's first words.

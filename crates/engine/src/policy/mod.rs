@@ -25,6 +25,8 @@ pub struct Policy {
     pub(crate) networked: Declared,
     pub(crate) tools: Lists,
     mcp: Lists,
+    /// What a program has named as reads. The MCP list is not about its own tools.
+    own_reads: Names,
     /// MCP tools, each with the argument that holds SQL.
     sql: Vec<(Names, String)>,
     max_actions: Option<usize>,
@@ -105,12 +107,39 @@ impl Policy {
 
     pub(crate) fn with_lists_of(mut self, environment: &Environment) -> Self {
         self.mcp.write.extend(&environment.mcp_write_tools);
-        self.mcp.read.extend(&environment.mcp_read_tools);
+        self.mcp.read.extend(environment.mcp_read_tools.iter().chain(&environment.reads));
+        self.own_reads.extend(&environment.reads);
         self
     }
 
     /// Judges a call to `tool` of the MCP server `server`.
     pub(crate) fn judge_mcp(&self, call: &Call, server: &str, tool: &str) -> Judgement {
+        self.declared(call, server, tool, &self.mcp.read).unwrap_or_else(|| match call.read_only_hint {
+            Some(true) => say(call, Verdict::Read, "only reads, says its server"),
+            Some(false) => say(call, Verdict::Write, "writes, says its server"),
+            None if mcp_name::plainly_reads(tool) => {
+                say(call, Verdict::Read, "has a name that plainly reads")
+            }
+            None => say(
+                call,
+                Verdict::Opaque,
+                "is in neither AGENT_MCP_WRITE_TOOLS nor AGENT_MCP_READ_TOOLS, and its name does not plainly read",
+            ),
+        })
+    }
+
+    /// Judges a call to a program's own tool, whose name says nothing.
+    pub(crate) fn judge_own(&self, call: &Call) -> Judgement {
+        self.declared(call, "", &call.tool, &self.own_reads).unwrap_or_else(|| {
+            match call.read_only_hint {
+                Some(true) => say(call, Verdict::Read, "only reads, says its program"),
+                _ => say(call, Verdict::Opaque, "is not named as a tool that only reads"),
+            }
+        })
+    }
+
+    /// What the user's lists say of a call, if they name its tool.
+    fn declared(&self, call: &Call, server: &str, tool: &str, reads: &Names) -> Option<Judgement> {
         let spellings = [
             &call.tool,
             &format!("{server}__{tool}"),
@@ -119,33 +148,20 @@ impl Policy {
             &format!("mcp__{server}__{tool}"),
         ];
         let is_in = |names: &Names| spellings.iter().any(|name| names.contains(name));
-        let say = |verdict, what: &str| {
-            judgement(verdict, format!("`{}` {what}", shorten(&call.tool, 100)))
-        };
         if is_in(&self.mcp.write) {
-            return say(Verdict::Write, "is listed as a write");
+            return Some(say(call, Verdict::Write, "is listed as a write"));
         }
         if let Some((_, argument)) = self.sql.iter().find(|(names, _)| is_in(names)) {
-            return match call.text(argument) {
+            return Some(match call.text(argument) {
                 Some(sql) => Judgement { word: None, ..dryrun_shell::judge_sql(sql) },
-                None => say(Verdict::Opaque, &format!("has no SQL text in `{argument}`")),
-            };
+                None => say(call, Verdict::Opaque, &format!("has no SQL text in `{argument}`")),
+            });
         }
-        if is_in(&self.mcp.read) || self.tools.read.contains(&call.tool) {
-            say(Verdict::Read, "is listed as a read")
-        } else if let Some(is_read) = call.read_only_hint {
-            if is_read {
-                say(Verdict::Read, "only reads, says its server")
-            } else {
-                say(Verdict::Write, "writes, says its server")
-            }
-        } else if mcp_name::plainly_reads(tool) {
-            say(Verdict::Read, "has a name that plainly reads")
-        } else {
-            say(
-                Verdict::Opaque,
-                "is in neither AGENT_MCP_WRITE_TOOLS nor AGENT_MCP_READ_TOOLS, and its name does not plainly read",
-            )
-        }
+        let is_read = is_in(reads) || self.tools.read.contains(&call.tool);
+        is_read.then(|| say(call, Verdict::Read, "is listed as a read"))
     }
+}
+
+fn say(call: &Call, verdict: Verdict, what: &str) -> Judgement {
+    judgement(verdict, format!("`{}` {what}", shorten(&call.tool, 100)))
 }

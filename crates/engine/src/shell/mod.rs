@@ -14,6 +14,7 @@ use dryrun_plan::{
 use dryrun_shell::plain::{self, Start};
 use dryrun_shell::{Declared, Discards, Judgement, MAX_COMMAND_BYTES, Mention, Verdict, survey};
 
+use crate::Environment;
 use crate::intent::Impossible;
 use crate::preview::Preview;
 pub(crate) use site::CallSite;
@@ -28,7 +29,7 @@ pub(crate) struct ShellCall<'a> {
     pub judgement: &'a Judgement,
     pub declared: &'a Declared,
     pub folder: PathBuf,
-    pub home: Option<&'a Path>,
+    pub environment: &'a Environment,
     pub kind: ShellKind,
 }
 
@@ -106,7 +107,7 @@ impl ShellCall<'_> {
         if self.judgement.verdict == Verdict::Read || self.is_declared() {
             return None;
         }
-        let start = Start { folder: &self.folder, home: self.home };
+        let start = Start { folder: &self.folder, home: self.environment.home.as_deref() };
         if let Err(doubt) =
             plain::evaluate(self.command, &start, &mut StagedFiles::exact(&mut draft))
         {
@@ -138,6 +139,7 @@ impl ShellCall<'_> {
             rewrites: self.rewrites(&found.rewrites, draft.staged()),
             rewrites_history: found.rewrites_history,
             processes: found.processes.iter().copied().collect(),
+            variables: self.environment.needed_by(&found.variables),
             ..HeldCommand::new(self.command, &self.folder)
         };
         for mention in &found.mentions {
@@ -194,7 +196,7 @@ impl ShellCall<'_> {
 
     /// The folder that a mentioned path starts from, and the rest of it.
     fn start_of<'p>(&self, path: &'p str) -> (&Path, &'p str) {
-        match (path.strip_prefix("~/").or((path == "~").then_some("")), self.home) {
+        match (path.strip_prefix("~/").or((path == "~").then_some("")), &self.environment.home) {
             (Some(path), Some(home)) => (home, path),
             _ => (&self.folder, path),
         }

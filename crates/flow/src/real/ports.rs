@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use dryrun_engine::{Environment, Policy};
 use dryrun_mcp::Servers;
-use dryrun_plan::apply::{Bash, CallError, Options, Past, Shell, Tools};
+use dryrun_plan::apply::{Bash, CallError, Options, Past, Shell};
 use dryrun_plan::review::{Review, ReviewFile};
 use dryrun_plan::tree::{Disk, TreeMut};
 use dryrun_plan::{Header, McpTool, Plan, Project, ReadError, ShellKind, Target, record};
@@ -255,10 +255,10 @@ impl Outside for World<'_> {
     }
 
     fn prepare(&self, tool: &McpTool, input: &Value) -> Result<(), String> {
-        self.servers.prepare(tool, input)
+        self.servers.prepare_call(tool, input)
     }
 
     fn call(&self, tool: &McpTool, input: &Value) -> Result<Result<String, CallError>, Halt> {
-        Ok(self.servers.call(tool, input))
+        Ok(self.servers.make_call(tool, input))
     }
 }

@@ -19,7 +19,7 @@ use dryrun_engine::{
     Call, Destination, Engine, Environment, Event, Judged, Mode, Servers, Verdict,
 };
 use dryrun_mcp::Catalog;
-use dryrun_plan::apply::{Bash, Shell};
+use dryrun_plan::apply::{Bash, Script, Shell};
 use dryrun_plan::tree::Disk;
 use dryrun_plan::{Header, Plan, Project, ShellKind, Target, record, write_line};
 use dryrun_rehearsal::{self as rehearsal, Options};
@@ -165,7 +165,8 @@ impl Worker<'_> {
             }
             Job::Command { text, shell, folder } => {
                 outlast_sigterm()?;
-                exit_code(Bash.run(text, *shell, folder.as_path())?)
+                let (shell, folder) = (*shell, folder.as_path());
+                exit_code(Bash.run(Script { action: 0, text, shell, folder, variables: None })?)
             }
             Job::Recover => rehearsal::recover(environment, project).map(|_| 0)?,
         })

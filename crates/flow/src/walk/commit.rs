@@ -7,11 +7,13 @@ use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::ExitStatus;
 
-use dryrun_plan::apply::{self, Apply, CallError, Options, Past, Refusal, Report, Shell, Tools};
+use dryrun_plan::apply::{
+    self, Apply, CallError, Options, Past, Refusal, Report, Script, Shell, ToolCall, Tools,
+};
 use dryrun_plan::journal::Skip;
 use dryrun_plan::review::Review;
 use dryrun_plan::text::count;
-use dryrun_plan::{McpTool, Plan, ShellKind, Timestamp};
+use dryrun_plan::{Plan, Timestamp};
 use serde_json::Value;
 use signal_hook::consts::SIGTERM;
 
@@ -135,7 +137,7 @@ impl Held<'_> {
 }
 
 impl Shell for Held<'_> {
-    fn run(&self, text: &str, shell: ShellKind, folder: &Path) -> io::Result<ExitStatus> {
+    fn run(&self, Script { text, shell, folder, .. }: Script) -> io::Result<ExitStatus> {
         let Ok(exit) = self.attempt(|| self.outside.run(text, shell, folder)) else {
             // With a status, and not an error, the apply records what it changed until then.
             return Ok(ExitStatus::from_raw(SIGTERM));
@@ -151,15 +153,16 @@ impl Shell for Held<'_> {
 }
 
 impl Tools for Held<'_> {
-    fn prepare(&self, tool: &McpTool, input: &Value) -> Result<(), String> {
-        self.outside.prepare(tool, input)
+    fn prepare(&self, call: ToolCall) -> Result<(), String> {
+        self.outside.prepare(call.on_server()?, call.input)
     }
 
-    fn call(&self, tool: &McpTool, input: &Value) -> Result<String, CallError> {
+    fn call(&self, call: ToolCall) -> Result<Value, CallError> {
+        let (tool, input) = (call.on_server().map_err(CallError::Failed)?, call.input);
         let result = self.attempt(|| self.outside.call(tool, input)).map_err(CallError::Failed)?;
         (self.on_ran)(Ran::Tool { tool: Ran::name_of(tool), ok: result.is_ok() });
         // The server's words must not reach the journal by way of the apply's failure.
-        result.map_err(|error| match error {
+        result.map(Value::String).map_err(|error| match error {
             CallError::Failed(_) => CallError::Failed(format!("`{}` says so", tool.server)),
             CallError::InDoubt(_) => CallError::InDoubt("no result came".into()),
         })

@@ -2,6 +2,7 @@
 
 mod own_hooks;
 mod plugin_server;
+mod servers;
 
 use std::collections::HashMap;
 use std::fs::Permissions;
@@ -12,9 +13,9 @@ use std::sync::Arc;
 
 use claude_agent_sdk_rs::{
     ClaudeAgentOptions, ClaudeClient, ClaudeError, HookCallback, HookEvent, HookInput,
-    HookJsonOutput, HookMatcher, HookSpecificOutput, McpServers, Message,
-    PostToolUseHookSpecificOutput, PreToolUseHookSpecificOutput, SdkPluginConfig,
-    SyncHookJsonOutput, UserPromptSubmitHookSpecificOutput,
+    HookJsonOutput, HookMatcher, HookSpecificOutput, Message, PostToolUseHookSpecificOutput,
+    PreToolUseHookSpecificOutput, SdkPluginConfig, SyncHookJsonOutput,
+    UserPromptSubmitHookSpecificOutput,
 };
 use dryrun_clients::claude::CLAUDE;
 use dryrun_clients::claude::sdk::{LATE_ANSWER, Payload, Reply, Session, Start};
@@ -92,8 +93,9 @@ struct Served {
     hooks: DryRunHooks,
     helper: Option<(Helper, TempDir)>,
     own: OwnHooks,
-    /// How the names start of the tools of those servers that only the options have.
-    own_servers: Vec<String>,
+    /// How the names start of the tools of the options' servers, each with the client's word for
+    /// its sort, which this SDK does not pass on.
+    own_servers: Vec<(String, &'static str)>,
 }
 
 enum Helper {
@@ -104,7 +106,7 @@ enum Helper {
 impl Served {
     fn alone(mut hooks: DryRunHooks) -> Self {
         let environment = hooks.engine.environment().clone();
-        hooks.engine = hooks.engine.in_environment(environment, Arc::new(Catalog::Listing));
+        hooks.engine = hooks.engine.for_agent(environment, Vec::new(), Arc::new(Catalog::Listing));
         Self { hooks, helper: None, own: OwnHooks::default(), own_servers: Vec::new() }
     }
 
@@ -116,16 +118,14 @@ impl Served {
             flags: options.extra_args.clone(),
             settings: options.settings.clone(),
             has_own_hooks: own.is_some(),
-            rehearse: None,
+            ..Start::default()
         };
         let (mut hooks, own) = (hooks.clone(), OwnHooks::new(own.map_or(&[], |it| it)));
         let environment = start.environment(hooks.engine.environment().clone());
-        hooks.engine = hooks.engine.in_environment(environment, Arc::new(Catalog::Listing));
-        let own_servers = match &options.mcp_servers {
-            McpServers::Dict(servers) => servers.keys().map(|it| format!("mcp__{it}__")).collect(),
-            McpServers::Path(_) => vec!["mcp__".into()],
-            McpServers::Empty => Vec::new(),
-        };
+        let configs = servers::configs(&options.mcp_servers).into_iter();
+        let flags = configs.map(|it| format!("--mcp-config={it}")).collect();
+        hooks.engine = hooks.engine.for_agent(environment, flags, Arc::new(Catalog::Listing));
+        let own_servers = servers::sources(&options.mcp_servers);
         if hooks.mode() == Mode::Execute {
             return Ok(Self { hooks, helper: None, own, own_servers });
         }
@@ -192,8 +192,8 @@ impl Served {
             payload["hook_event_name"] = event.into();
         }
         let tool = payload["tool_name"].as_str().unwrap_or_default();
-        if self.own_servers.iter().any(|start| tool.starts_with(start)) {
-            payload["mcp_server"] = json!({ "source": "sdk" });
+        if let Some((_, source)) = self.own_servers.iter().find(|it| tool.starts_with(&it.0)) {
+            payload["mcp_server"] = json!({ "source": source });
         }
         let DryRunHooks { engine, claude, conversation, .. } = &self.hooks;
         let reply = match (serde_json::from_value::<Payload>(payload), &self.helper) {

@@ -114,7 +114,7 @@ fn the_callback_hears_of_a_write_that_was_not_recorded() {
     let (builder, seen) = collecting(&project);
     let hooks = builder.plan_file(project.root.join("file/plan.jsonl")).build();
     assert!(matches!(project.decide(&hooks, "Send", json!({})), Decision::TurnDown { .. }));
-    assert_eq!(*seen.lock().unwrap(), ["Would call Send with {} (not recorded)"]);
+    assert_eq!(*seen.lock().unwrap(), ["Would call Send (not recorded)"]);
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! The library, as a program that embeds it sees it.
 
+mod apply;
 mod callback;
 mod file_tools;
 mod other_clients;

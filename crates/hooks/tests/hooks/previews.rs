@@ -69,7 +69,7 @@ fn bash_and_others() {
     check(
         "mcp__db__drop",
         json!({"table": "t"}),
-        r#"Would call mcp__db__drop with {"table":"t"}"#,
+        r#"Would call mcp__db__drop with table: "t""#,
         None,
     );
 }

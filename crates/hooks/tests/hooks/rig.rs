@@ -58,7 +58,7 @@ async fn a_translated_tool_is_judged_as_what_it_stands_for() {
         .treat_as("broken", |_| -> Call { panic!() });
     let (ran, sent) = play(hook, &["list", "remove", "broken"]).await;
     assert_eq!(ran, ["list"]);
-    assert!(sent.contains("translation of this tool panicked"));
+    assert!(sent.contains("describes this tool panicked"));
     assert_eq!(hooks.plan().unwrap().counts().to_string(), "1 to create");
 }
 

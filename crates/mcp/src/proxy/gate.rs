@@ -47,8 +47,8 @@ impl Gate {
         self.engine.mode() == Mode::Execute
     }
 
-    /// What to tell the agent in place of a result, or `None` if the call may run.
-    pub fn stop(&self, call: &ToolCall, read_only_hint: Option<bool>) -> Option<String> {
+    /// What becomes of `call`.
+    pub fn decide(&self, call: &ToolCall, read_only_hint: Option<bool>) -> Decision {
         let event = Event::before(self.for_engine(call, read_only_hint));
         let decision = if self.is_in_rehearsal {
             self.engine.handle_now(&event, &mut Confined).decision
@@ -58,7 +58,7 @@ impl Gate {
         if let Decision::Hold { .. } = decision {
             self.leave_note();
         }
-        (!decision.runs()).then(|| decision.message().unwrap_or_default().into())
+        decision
     }
 
     fn for_engine(&self, call: &ToolCall, read_only_hint: Option<bool>) -> Call {

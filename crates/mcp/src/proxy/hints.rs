@@ -1,8 +1,8 @@
-//! Each tool's `readOnlyHint`.
+//! Each tool's `readOnlyHint`, and whether it has an `outputSchema`.
 //!
 //! The proxy asks for the list itself. A client may have it from a cache, or stop at its first page.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use dryrun_clients::host::servers::read_only_hint;
 use serde_json::{Value, json};
@@ -15,6 +15,7 @@ const MAX_REQUESTS: usize = 1000;
 #[derive(Default)]
 pub(super) struct Hints {
     tools: HashMap<String, Option<bool>>,
+    with_output_schema: HashSet<String>,
     /// Whether `tools` is the whole list, with no change announced since.
     is_current: bool,
     listing: Option<Listing>,
@@ -40,6 +41,11 @@ impl Hints {
     /// The tool's hint. When the list could not be had, any tool may write.
     pub fn of(&self, tool: &str) -> Option<bool> {
         if self.is_current { self.tools.get(tool).copied().flatten() } else { Some(false) }
+    }
+
+    /// Whether the tool is known to have no schema that a result would have to match.
+    pub fn takes_any_result(&self, tool: &str) -> bool {
+        self.is_current && self.tools.contains_key(tool) && !self.with_output_schema.contains(tool)
     }
 
     pub fn outdate(&mut self) {
@@ -70,6 +76,9 @@ impl Hints {
         for tool in response["result"]["tools"].as_array()? {
             let mark = |name| tool["annotations"][name].as_bool();
             let hint = read_only_hint(mark("readOnlyHint"), mark("destructiveHint"));
+            if !tool["outputSchema"].is_null() {
+                self.with_output_schema.insert(tool["name"].as_str()?.into());
+            }
             let known = self.tools.entry(tool["name"].as_str()?.into()).or_insert(hint);
             if *known != hint {
                 *known = Some(false);
@@ -78,6 +87,7 @@ impl Hints {
         let cursor = match &response["result"]["nextCursor"] {
             _ if std::mem::take(&mut listing.is_outdated) => {
                 self.tools.clear();
+                self.with_output_schema.clear();
                 None
             }
             Value::Null => {

@@ -108,13 +108,12 @@ impl Message {
 }
 
 impl ToolCall {
-    /// The answer to a call that does not run. It is an error, because a success would have to
-    /// match the tool's `outputSchema`.
-    pub fn not_run(&self, text: &str) -> Value {
+    /// The answer to a call that does not run.
+    pub fn not_run(&self, text: &str, is_error: bool) -> Value {
         if self.wants_task {
             return error(&self.id, INTERNAL_ERROR, text);
         }
-        let mut result = json!({"content": [{"type": "text", "text": text}], "isError": true});
+        let mut result = json!({"content": [{"type": "text", "text": text}], "isError": is_error});
         if self.envelope.is_some() {
             result["resultType"] = "complete".into();
         }

@@ -103,13 +103,14 @@ impl Relay {
     }
 
     fn decide(&mut self, call: ToolCall, line: Vec<u8>) -> Line {
-        match self.gate.stop(&call, self.hints.of(&call.name)) {
-            Some(message) => Line::ToClient(bytes(&call.not_run(&message))),
-            None => {
-                self.open.push(call.id);
-                Line::ToServer(line)
-            }
+        let decision = self.gate.decide(&call, self.hints.of(&call.name));
+        if decision.runs() {
+            self.open.push(call.id);
+            return Line::ToServer(line);
         }
+        // Some clients give up after two errors, but a success must match any `outputSchema`.
+        let is_error = decision.preview().is_none() || !self.hints.takes_any_result(&call.name);
+        Line::ToClient(bytes(&call.not_run(decision.message().unwrap_or_default(), is_error)))
     }
 }
 

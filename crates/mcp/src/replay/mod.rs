@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use dryrun_clients::host::servers::Connection;
 use dryrun_engine::{ClientArguments, Environment, Session};
-use dryrun_plan::apply::{CallError, Tools};
+use dryrun_plan::apply::{CallError, ToolCall, Tools};
 use dryrun_plan::tree::Disk;
 use dryrun_plan::{Fingerprint, McpTool, Plan, Project};
 use serde_json::Value;
@@ -27,6 +27,7 @@ const START_TIME: Duration = Duration::from_secs(120);
 pub struct Servers<'a> {
     project: &'a Project,
     environment: Environment,
+    arguments: ClientArguments,
     plan: Option<&'a Plan>,
     servers: RefCell<Vec<Server>>,
     routes: RefCell<Vec<Route>>,
@@ -49,14 +50,20 @@ struct Route {
 impl<'a> Servers<'a> {
     /// The servers that the clients have in `project`. Nothing is read or started yet.
     pub fn new(project: &'a Project, environment: Environment) -> Self {
-        let (servers, routes) = Default::default();
-        Self { project, environment, plan: None, servers, routes }
+        let (arguments, servers, routes) = Default::default();
+        Self { project, environment, arguments, plan: None, servers, routes }
     }
 
     /// Starts nothing from a settings file that an earlier apply of `plan` has written.
     #[must_use]
     pub fn for_plan(self, plan: &'a Plan) -> Self {
         Self { plan: Some(plan), ..self }
+    }
+
+    /// Also has the servers that a client gets from this command line.
+    #[must_use]
+    pub fn with_arguments(self, words: Vec<String>) -> Self {
+        Self { arguments: ClientArguments::Given(words), ..self }
     }
 
     /// The name of each server that is ready, with the file that it was found in, unless its client
@@ -103,8 +110,8 @@ impl<'a> Servers<'a> {
     }
 
     fn session(&self) -> Session<'_> {
-        const NONE: &ClientArguments = &ClientArguments::Given(Vec::new());
-        Session { root: &self.project.root, environment: &self.environment, arguments: NONE }
+        let Self { project, environment, arguments, .. } = self;
+        Session { root: &project.root, environment, arguments }
     }
 
     fn is_written_by_plan(&self, file: &Path) -> bool {
@@ -116,10 +123,9 @@ impl<'a> Servers<'a> {
                 && Fingerprint::take(&Disk, &file).is_ok_and(|now| now.same_content(effect.after))
         })
     }
-}
 
-impl Tools for Servers<'_> {
-    fn prepare(&self, tool: &McpTool, input: &Value) -> Result<(), String> {
+    /// Starts the server of `tool`, or says why a call to it cannot be made.
+    pub fn prepare_call(&self, tool: &McpTool, input: &Value) -> Result<(), String> {
         if !input.is_object() && !input.is_null() {
             return Err("its arguments are not an object".into());
         }
@@ -130,7 +136,8 @@ impl Tools for Servers<'_> {
         Ok(())
     }
 
-    fn call(&self, tool: &McpTool, input: &Value) -> Result<String, CallError> {
+    /// Makes a prepared call, and returns the text of its result.
+    pub fn make_call(&self, tool: &McpTool, input: &Value) -> Result<String, CallError> {
         let (routes, mut servers) = (self.routes.borrow(), self.servers.borrow_mut());
         let route = routes.iter().find(|route| route.held == *tool);
         let route = route.ok_or_else(|| CallError::Failed("the call was not prepared".into()))?;
@@ -138,5 +145,15 @@ impl Tools for Servers<'_> {
             Ok(connection) => connection.call(&route.tool, input),
             Err(why) => Err(CallError::Failed(why.clone())),
         }
+    }
+}
+
+impl Tools for Servers<'_> {
+    fn prepare(&self, call: ToolCall) -> Result<(), String> {
+        self.prepare_call(call.on_server()?, call.input)
+    }
+
+    fn call(&self, call: ToolCall) -> Result<Value, CallError> {
+        self.make_call(call.on_server().map_err(CallError::Failed)?, call.input).map(Value::String)
     }
 }

@@ -8,6 +8,7 @@ use super::check::Checker;
 use super::schedule::{Schedule, Status};
 use super::{Options, Past, Ports, Refusal, edited_since};
 use crate::action::{Action, ActionId, CallId, Change};
+use crate::builds_on::builds_on;
 use crate::dependants::Dependants;
 use crate::fingerprint::Fingerprint;
 use crate::group::Group;
@@ -68,7 +69,7 @@ impl Admission<'_> {
         let status = status.collect();
         let mut actions = Vec::from_iter(reviewed.into_iter().map(|(action, _)| action));
         past.find_undone_content(&mut actions, self.ports.tree, self.root);
-        let mut schedule = Schedule::new(actions, status, Dependants::of_plan);
+        let mut schedule = Schedule::new(actions, status, builds_on, Dependants::of_plan);
         // Nothing is pushed or announced without a commit, but by naming that very commit.
         for at in 0..schedule.actions.len() {
             if matches!(schedule.status[at], Status::Skipped(_)) && commits(&schedule.actions[at]) {
@@ -116,7 +117,7 @@ impl Admission<'_> {
 
     /// Why an action that is asked for cannot be carried out.
     fn obstacle(&self, action: &Action, past: &Past, waived: Option<ActionId>) -> Option<Skip> {
-        let made_in = &self.plan.header.project;
+        let (made_in, tools) = (&self.plan.header.project, self.ports.tools);
         Some(match &action.change {
             _ if past.may_have_run.contains(&action.id)
                 && !self.options.rerun.contains(&action.id) =>
@@ -132,10 +133,7 @@ impl Admission<'_> {
             {
                 Skip::BuildsOn(id)
             }
-            Change::Tool { mcp: None, .. } => Skip::NotReplayable("it is not an MCP tool".into()),
-            Change::Tool { mcp: Some(tool), input, .. }
-                if let Err(why) = self.ports.tools.prepare(tool, input) =>
-            {
+            change if let Some(Err(why)) = change.tool_call().map(|it| tools.prepare(it)) => {
                 Skip::NotReplayable(why)
             }
             Change::Command(command) if command.names_checkout && made_in != self.root => {

@@ -5,7 +5,7 @@ use std::io;
 
 use super::check::Readiness;
 use super::executor::Executor;
-use super::{Failure, Progress, edited_since};
+use super::{Failure, Progress, Script, edited_since};
 use crate::action::Command;
 use crate::journal::{Event, Skip};
 use crate::target::Target;
@@ -31,7 +31,13 @@ impl Executor<'_> {
 
         (self.progress)(Progress::Running(&action));
         let folder = command.folder.under(self.root);
-        let status = self.ports.shell.run(&command.text, command.context.shell, &folder);
+        let status = self.ports.shell.run(Script {
+            action: action.id,
+            text: &command.text,
+            shell: command.context.shell,
+            folder: &folder,
+            variables: Some(&command.context.variables.select(&self.variables)),
+        });
 
         let planned = self.schedule.actions.iter().flat_map(|action| action.change.effects());
         let planned = HashSet::from_iter(planned.map(|effect| effect.target));

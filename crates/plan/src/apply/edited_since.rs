@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::Ports;
 use super::check::Checker;
-use super::ports::{listed, uncommitted};
+use super::shell::{listed, uncommitted};
 use crate::action::{Action, Command};
 use crate::context::Rewrite;
 use crate::fingerprint::Fingerprint;

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use super::check::{Checker, Readiness, Trees};
 use super::foresee::Forecast;
+use super::locks::Locks;
 use super::schedule::{Schedule, Status};
 use super::snapshot::Snapshot;
 use super::times::Times;
@@ -17,6 +18,7 @@ use crate::journal::{Ending, Event, Journal, Skip};
 use crate::project;
 use crate::state::Project;
 use crate::target::Target;
+use crate::variables::Values;
 
 // A batch costs three syncs whatever its size, and its new files need room beside the old ones.
 const BATCH_ACTIONS: usize = 4096;
@@ -27,6 +29,7 @@ pub(super) struct Executor<'a> {
     pub ports: Ports<'a>,
     pub root: &'a Path,
     pub journal: Journal,
+    pub locks: Locks<'a>,
     pub checker: Checker<'a>,
     pub schedule: Schedule,
     /// Files and trees in the state folder that are given up once they are in place.
@@ -39,8 +42,10 @@ pub(super) struct Executor<'a> {
     pub written: HashMap<Target, (Fingerprint, ActionId)>,
     /// The files that an undo writes into, since a command did and they have other names.
     pub in_place: HashSet<Target>,
+    /// The variables that commands may get.
+    pub variables: Values,
     /// What the tools have said so far.
-    pub answers: Vec<(Arc<Action>, String)>,
+    pub answers: Vec<(Arc<Action>, serde_json::Value)>,
     pub progress: &'a mut dyn FnMut(Progress),
 }
 
@@ -64,18 +69,19 @@ impl<'a> Executor<'a> {
     pub fn new(
         ports: Ports<'a>,
         project: &'a Project,
-        journal: Journal,
+        (journal, locks): (Journal, Locks<'a>),
         checker: Checker<'a>,
         schedule: Schedule,
         progress: &'a mut dyn FnMut(Progress),
     ) -> Self {
         let root = &*project.root;
         let single_use = single_use(&schedule.actions, root, &project.store);
-        let (times, snapshot, written, in_place, answers) = Default::default();
+        let (times, snapshot, written, in_place, variables, answers) = Default::default();
         Self {
             ports,
             root,
             journal,
+            locks,
             checker,
             schedule,
             single_use,
@@ -83,6 +89,7 @@ impl<'a> Executor<'a> {
             snapshot,
             written,
             in_place,
+            variables,
             answers,
             progress,
         }
@@ -186,6 +193,10 @@ impl<'a> Executor<'a> {
         (self.progress)(Progress::Advanced { done, total });
         let needs_forecast = self.schedule.needs_forecast();
         for stretch in self.schedule.stretches() {
+            let needs_files = |at: usize| self.schedule.actions[at].change.kind() != Kind::Tool;
+            if self.schedule.pending_in(stretch.clone()).any(needs_files) {
+                self.locks.keep_others_out()?;
+            }
             if needs_forecast {
                 self.skip_what_will_be_stale(stretch.clone())?;
             }
@@ -215,7 +226,8 @@ impl<'a> Executor<'a> {
         let outcome = match &self.schedule.actions[first].clone().change {
             Change::Command(command) => self.run_command(first, command),
             Change::Git(git) => self.change_repository(first, git),
-            Change::Tool { mcp: Some(tool), input, .. } => self.call_tool(first, tool, input),
+            // Another run may switch branch meanwhile, and that is not this plan's own switch.
+            change if let Some(call) = change.tool_call() => return self.call_tool(first, call),
             _ => self.change_files(&due),
         };
         self.note_switch(branch);
@@ -282,6 +294,8 @@ impl<'a> Executor<'a> {
         self.snapshot.take().map_or(Ok(()), Snapshot::drop_copies)?;
         let how = if failure.is_some() { Ending::Failed } else { Ending::Finished };
         self.journal.events.push(Event::End { time: (self.ports.now)(), how });
-        self.journal.commit(tree)
+        self.journal.commit(tree)?;
+        self.locks.forget(self.journal.folder.id);
+        Ok(())
     }
 }

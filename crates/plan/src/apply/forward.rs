@@ -1,6 +1,5 @@
 //! Applying a plan.
 
-use std::any::Any;
 use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -8,12 +7,13 @@ use std::sync::Arc;
 use super::admission::{Admission, ensure_same_tree};
 use super::check::Checker;
 use super::executor::Executor;
+use super::locks::Locks;
 use super::schedule::Schedule;
 use super::settle::settle;
 use super::snapshot::Snapshot;
 use super::times::Times;
 use super::{Past, Ports, Progress, Refusal, Report, runs};
-use crate::action::{Action, ActionId, Change};
+use crate::action::{Action, ActionId, Change, Kind};
 use crate::export::Export;
 use crate::fingerprint::Hash;
 use crate::journal::{Event, Header, Journal, Skip};
@@ -23,12 +23,13 @@ use crate::review::{Review, ReviewFile};
 use crate::selection::{Selection, Selector};
 use crate::state::Project;
 use crate::target::Target;
+use crate::variables::Values;
 
 /// The shortest start of a digest that counts as naming it.
 const MIN_DIGEST_DIGITS: usize = 12;
 
 /// How to apply a plan. The default is all of it, inside the project, up to 100 targets.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Options {
     /// The plan's file, which is checked once more and sealed when the run starts.
     pub plan_file: Option<PathBuf>,
@@ -49,6 +50,8 @@ pub struct Options {
     pub holding_days: u32,
     /// Commands and tool calls to run although they were started before and may have run.
     pub rerun: Vec<ActionId>,
+    /// The variables that commands get, as far as the agent had them. By default, this process's.
+    pub variables: Values,
 }
 
 impl Options {
@@ -70,6 +73,7 @@ impl Default for Options {
             resume: false,
             holding_days: Self::DEFAULT_HOLDING_DAYS,
             rerun: Vec::new(),
+            variables: std::env::vars_os().collect(),
         }
     }
 }
@@ -87,7 +91,7 @@ pub struct Apply<'a> {
     left_out: usize,
     resumed: Option<Journal>,
     has_consent_to_deletes: bool,
-    _lock: Box<dyn Any>,
+    locks: Locks<'a>,
 }
 
 impl<'a> Apply<'a> {
@@ -124,8 +128,8 @@ impl<'a> Apply<'a> {
             ensure_same_tree(tree, plan, &project.root)?;
         }
 
-        let lock = runs::lock(tree, &project.store)?;
-        let resumed = take_up(ports, project, plan, digest, &mut options)?;
+        let locks = Locks::take(tree, &project.store)?;
+        let resumed = take_up(ports, (project, &locks), plan, digest, &mut options)?;
         let plan_file = options.plan_file.as_deref();
         let mut past = Past::of_plan(tree, project, &plan.header.id, plan_file)?;
         if past.done.is_empty() && resumed.is_none() {
@@ -137,6 +141,13 @@ impl<'a> Apply<'a> {
         let admission =
             Admission { ports, root: &project.root, plan, options: &options, checker: &checker };
         let (schedule, left_out) = admission.schedule(&mut past);
+        for action in schedule.pending() {
+            let needed = action.change.command().map(|it| &it.context.variables);
+            let names = needed.map(|it| it.unmet_by(&options.variables)).unwrap_or_default();
+            if !names.is_empty() {
+                return Err(Refusal::OtherVariables { action: action.id, names });
+            }
+        }
         let commands = schedule.pending().filter_map(|action| action.change.command());
         let commands = Vec::from_iter(commands);
         let snapshot = || Snapshot::new(&commands, ports, &project.root, &project.store);
@@ -156,7 +167,7 @@ impl<'a> Apply<'a> {
             left_out,
             resumed,
             has_consent_to_deletes,
-            _lock: lock,
+            locks,
         };
         let (count, limit) = (apply.targets(), apply.options.max_targets);
         if apply.resumed.is_some() {
@@ -272,9 +283,16 @@ impl<'a> Apply<'a> {
         if let Some(export) = self.options.plan_file.and_then(|it| Export::find(ports.tree, &it)) {
             journal.copy_to(ports.tree, export.journal_of(&journal.header))?;
         }
-        let mut executor =
-            Executor::new(ports, self.project, journal, self.checker, self.schedule, progress);
+        let mut executor = Executor::new(
+            ports,
+            self.project,
+            (journal, self.locks),
+            self.checker,
+            self.schedule,
+            progress,
+        );
         executor.snapshot = self.snapshot;
+        executor.variables = self.options.variables;
         executor.times =
             Times::new(self.plan.header.created.nanoseconds(), self.plan.touched.clone());
         let mut pairs = executor.schedule.actions.iter().zip(&self.plan.actions);
@@ -287,20 +305,29 @@ impl<'a> Apply<'a> {
 /// The run to resume, settled, with its choices added to `options`.
 fn take_up(
     ports: Ports,
-    project: &Project,
+    (project, locks): (&Project, &Locks),
     plan: &Plan,
     digest: Hash,
     options: &mut Options,
 ) -> Result<Option<Journal>, Refusal> {
-    let Some(mut last) = runs::unfinished(ports.tree, project)? else { return Ok(None) };
-    let (header, standing) = (&last.header, last.standing());
-    let is_undo = header.undoes.is_some();
-    if !options.resume || is_undo || header.plan != plan.header.id || standing.is_cleared {
-        return match standing.ending {
-            None => Err(Refusal::Interrupted { run: header.run, is_undo }),
-            Some(_) => Ok(None),
-        };
+    let mut resumable = None;
+    for run in runs::unfinished(ports.tree, project)? {
+        let (header, standing) = (&run.header, run.standing());
+        let (is_ours, is_undo) = (header.plan == plan.header.id, header.undoes.is_some());
+        let has_files_in_doubt =
+            standing.in_doubt.values().any(|it| it.change.kind() != Kind::Tool);
+        if !is_ours && !has_files_in_doubt && locks.overlaps(header.run)? {
+            continue;
+        } else if locks.is_at_work(header.run)? {
+            return Err(Refusal::Busy);
+        } else if options.resume && is_ours && !is_undo && !standing.is_cleared {
+            resumable.get_or_insert(run);
+        } else if standing.ending.is_none() {
+            return Err(Refusal::Interrupted { run: header.run, is_undo });
+        }
     }
+    let Some(mut last) = resumable else { return Ok(None) };
+    let header = &last.header;
     if header.digest != digest || (header.is_reviewed && options.review.is_none()) {
         return Err(Refusal::Changed);
     }

@@ -3,7 +3,8 @@
 use std::io::ErrorKind;
 use std::path::Path;
 
-use super::{Ports, Refusal, runs};
+use super::locks::Locks;
+use super::{Ports, Refusal};
 use crate::journal::{Event, Header, Journal, RunFolder};
 use crate::time::Timestamp;
 use crate::tree::remove_all;
@@ -28,7 +29,7 @@ pub fn clear_holdings(
 ) -> Result<Cleared, Refusal> {
     let (tree, mut cleared) = (ports.tree, Cleared::default());
     let folders = RunFolder::all(tree, store)?;
-    let _lock = folders.first().map(|_| runs::lock(tree, store)).transpose()?;
+    let _lock = folders.first().map(|_| Locks::take(tree, store)).transpose()?;
     for folder in folders {
         if tree.metadata(&folder.holding())?.is_none() {
             continue;

@@ -43,6 +43,7 @@ pub(super) fn steps(tree: &dyn Tree, apply: &Journal, root: &Path) -> Vec<Arc<Ac
                     begun.insert(action.id).then(|| (action.id, inverse.of_git(action.id, git))),
                 );
             }
+            Event::Reversible(action) => changes.push((action.id, inverse.of_call(action))),
             Event::Folder(target) => {
                 let before = Fingerprint::Folder { mode: Mode(0o777) };
                 changes.push((0, Change::Delete { target: target.clone(), before }));
@@ -124,6 +125,13 @@ struct Inverse<'a> {
 }
 
 impl Inverse<'_> {
+    /// A call whose input is that of `action` together with its result.
+    fn of_call(&self, action: &Action) -> Change {
+        let held = self.tree.read(&self.folder.held_call(action.id)).ok();
+        let input = held.and_then(|text| serde_json::from_slice(&text).ok()).unwrap_or_default();
+        Change::Tool { name: action.change.target_text().into(), input: Arc::new(input), mcp: None }
+    }
+
     fn of_git(&self, id: ActionId, git: &Git) -> Change {
         let pack = self.tree.read(&self.folder.held_objects(id)).ok().map(Into::into);
         Change::Git(Git { pack, ..git.inverse() })

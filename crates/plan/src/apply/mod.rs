@@ -17,12 +17,14 @@ mod foresee;
 mod forward;
 mod gc;
 mod inverse;
+mod locks;
 mod past;
 mod ports;
 mod repository;
 mod runs;
 mod schedule;
 mod settle;
+mod shell;
 mod snapshot;
 mod times;
 mod tool;
@@ -38,8 +40,10 @@ pub use foresee::stale_already;
 pub use forward::{Apply, Options};
 pub use gc::{Cleared, clear_holdings};
 pub use past::Past;
-pub use ports::{Bash, CallError, NoTools, Ports, Shell, Tools, committed, uncommitted};
+pub use ports::Ports;
 pub use runs::{journals, unfinished};
+pub use shell::{Bash, Capturing, Script, Shell, committed, uncommitted};
+pub use tool::{CallError, NoTools, ToolCall, Tools};
 pub use undo::Undo;
 pub use ways_on::WayOn;
 
@@ -65,7 +69,7 @@ pub struct Report {
     /// How many actions did not get their turn because of that.
     pub unreached: usize,
     /// What each tool that was called said. The journal does not keep it.
-    pub answers: Vec<(Arc<Action>, String)>,
+    pub answers: Vec<(Arc<Action>, serde_json::Value)>,
     /// The paths that commands changed and that were not saved.
     pub unsaved: Vec<Target>,
     /// Whether an undo would have anything to take back.
@@ -185,6 +189,14 @@ pub enum Refusal {
     /// This command may delete any number of files, and that was not agreed to.
     #[error("action {0} may delete an unknown number of files, which the limit cannot count")]
     UncountedDeletes(ActionId),
+    /// A command would run without these variables, or with other values than the agent had.
+    #[error("action {action} needs the agent's value of {}", names.join(", "))]
+    OtherVariables {
+        /// The command.
+        action: ActionId,
+        /// The variables.
+        names: Vec<String>,
+    },
     /// No apply is left to take back.
     #[error("there is no apply to undo")]
     NothingToUndo,

@@ -161,12 +161,15 @@ impl Past {
 
     fn take_in_undo(&mut self, journal: &Journal, apply: RunId) {
         let steps = journal.events.iter().filter_map(Event::concluded);
-        let taken_back: BTreeSet<_> = steps.map(|step| step.call).collect();
+        let taken_back: BTreeSet<_> = steps.clone().map(|step| step.call).collect();
         // An undo may have taken back part of what a command did. Only the user knows whether it
         // should run again.
         self.done.retain(|id, Done { action, run, first, .. }| {
             self.may_have_run.extend((*run == apply && !action.is_undoable()).then_some(id));
             *run != apply || (action.is_undoable() && !taken_back.contains(first))
         });
+        for step in steps.filter(|step| step.change.tool_call().is_some()) {
+            self.may_have_run.remove(&step.call);
+        }
     }
 }

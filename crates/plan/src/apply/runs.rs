@@ -1,13 +1,10 @@
 //! A project's runs so far.
 
-use std::any::Any;
-use std::path::Path;
-
-use super::Refusal;
+use super::{Refusal, locks};
 use crate::format::ReadError;
-use crate::journal::{Ending, Journal, RunFolder, make_private_folders};
+use crate::journal::{Ending, Journal, RunFolder};
 use crate::state::Project;
-use crate::tree::{Tree, TreeMut};
+use crate::tree::Tree;
 
 /// The journals of `project`, newest first. Each is read when it is reached.
 pub fn journals<'t>(
@@ -18,16 +15,18 @@ pub fn journals<'t>(
     Ok(folders.filter_map(|folder| Journal::read(tree, &folder).transpose()))
 }
 
-/// The project's last run, if it was cut off or stopped at a failure.
-pub fn unfinished(tree: &dyn Tree, project: &Project) -> Result<Option<Journal>, ReadError> {
+/// The project's runs that are at work or were cut off, and its last one if that stopped at a
+/// failure. The newest is first.
+pub fn unfinished(tree: &dyn Tree, project: &Project) -> Result<Vec<Journal>, ReadError> {
     let last = journals(tree, project)?.next().transpose()?;
-    Ok(last.filter(|journal| journal.standing().ending != Some(Ending::Finished)))
-}
-
-/// Keeps any other run out of the project whose store this is, until it is dropped.
-pub(super) fn lock(tree: &dyn TreeMut, store: &Path) -> Result<Box<dyn Any>, Refusal> {
-    make_private_folders(tree, store)?;
-    tree.try_lock(&store.join("lock"))?.ok_or(Refusal::Busy)
+    let mut earlier = locks::overlapping(tree, &project.store)?;
+    earlier.retain(|id| last.as_ref().is_some_and(|last| last.header.run != *id));
+    let mut runs = Vec::from_iter(last.filter(|it| it.standing().ending != Some(Ending::Finished)));
+    for id in earlier {
+        let journal = Journal::read(tree, &RunFolder::new(&project.store, id))?;
+        runs.extend(journal.filter(|it| it.standing().ending.is_none()));
+    }
+    Ok(runs)
 }
 
 pub(super) fn next_folder(tree: &dyn Tree, project: &Project) -> Result<RunFolder, Refusal> {

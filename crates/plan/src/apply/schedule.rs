@@ -5,7 +5,6 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use crate::action::{Action, Kind};
-use crate::builds_on::builds_on;
 use crate::dependants::{Dependants, Search};
 use crate::group::GroupKind;
 use crate::journal::Skip;
@@ -36,6 +35,7 @@ impl Schedule {
     pub fn new(
         actions: Vec<Arc<Action>>,
         status: Vec<Status>,
+        builds_on: fn(&[Arc<Action>]) -> Vec<Vec<usize>>,
         graph: impl FnOnce(&[Arc<Action>], &[Vec<usize>]) -> Dependants,
     ) -> Self {
         let bases = builds_on(&actions);

@@ -1,6 +1,5 @@
 //! Taking an apply back.
 
-use std::any::Any;
 use std::collections::{BTreeSet, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -8,10 +7,12 @@ use std::sync::Arc;
 use super::check::Checker;
 use super::executor::Executor;
 use super::inverse::steps;
+use super::locks::Locks;
 use super::schedule::{Schedule, Status};
 use super::settle::settle;
-use super::{Ports, Progress, Refusal, Report, runs};
-use crate::action::{Action, ActionId};
+use super::{Ports, Progress, Refusal, Report, ToolCall, Tools, runs};
+use crate::action::{Action, ActionId, Kind};
+use crate::builds_on::builds_on_apart_from;
 use crate::dependants::Dependants;
 use crate::export::Export;
 use crate::journal::{Ending, Event, Header, Journal, RunId, Skip};
@@ -29,7 +30,7 @@ pub struct Undo<'a> {
     /// An earlier try at this same undo that was cut off.
     resumed: Option<Journal>,
     schedule: Schedule,
-    _lock: Box<dyn Any>,
+    locks: Locks<'a>,
 }
 
 impl<'a> Undo<'a> {
@@ -45,13 +46,18 @@ impl<'a> Undo<'a> {
         if tree.metadata(&project.store)?.is_none() {
             return Err(Refusal::NothingToUndo);
         }
-        let lock = runs::lock(tree, &project.store)?;
-        let mut resumed = None;
-        if let Some(mut last) = runs::unfinished(tree, project)? {
+        let locks = Locks::take(tree, &project.store)?;
+        let (mut resumed, mut busy_plans) = (None, Vec::new());
+        for mut last in runs::unfinished(tree, project)? {
+            if locks.is_at_work(last.header.run)? {
+                busy_plans.push(last.header.plan);
+                continue;
+            }
             if last.standing().ending.is_none() {
                 settle(tree, &project.root, &mut last)?;
                 last.events.push(Event::End { time: (ports.now)(), how: Ending::Interrupted });
                 last.commit(tree)?;
+                locks.forget(last.header.run);
             }
             if last.header.undoes.is_some() && (run.is_none() || run == last.header.undoes) {
                 (run, resumed) = (last.header.undoes, Some(last));
@@ -61,7 +67,10 @@ impl<'a> Undo<'a> {
             }
         }
 
-        let (apply, taken_back) = find_apply(ports, project, run)?;
+        let (apply, Earlier { taken_back, in_doubt }) = find_apply(ports, project, run)?;
+        if busy_plans.contains(&apply.header.plan) {
+            return Err(Refusal::Busy);
+        }
         if apply.standing().is_cleared {
             return Err(Refusal::Cleared(apply.header.run));
         }
@@ -80,6 +89,9 @@ impl<'a> Undo<'a> {
                 |copy: &Target| !matches!(tree.metadata(&copy.under(&project.root)), Ok(Some(_)));
             let why = match step.change.effects().next().map(|it| it.target) {
                 _ if taken_back.contains(&step.id) => return Status::Settled,
+                _ if let Some(call) = step.change.tool_call() => {
+                    return status_of_call(call, ports.tools, in_doubt.contains(&step.id));
+                }
                 Some(path) if unsure.contains(&(step.call, path)) => {
                     format!("it changed while action {} ran, perhaps by your own hand", step.call)
                 }
@@ -95,10 +107,12 @@ impl<'a> Undo<'a> {
         let status = status.collect();
         let top = crate::project::work_tree(tree, &project.root).unwrap_or(project.root.clone());
         let in_project = |path: &Target| Target::new(&project.root, &path.under(&top));
-        let schedule = Schedule::new(steps, status, |steps, bases| {
+        // Taking a call back needs no file, and no file needs that.
+        let bases = |steps: &_| builds_on_apart_from(steps, |it| it.change.kind() == Kind::Tool);
+        let schedule = Schedule::new(steps, status, bases, |steps, bases| {
             Dependants::of_undo(steps, bases, in_project)
         });
-        Ok(Self { ports, project, apply, resumed, schedule, _lock: lock })
+        Ok(Self { ports, project, apply, resumed, schedule, locks })
     }
 
     /// The apply that is taken back.
@@ -116,9 +130,25 @@ impl<'a> Undo<'a> {
         self.schedule.pending()
     }
 
-    /// The commands and tool calls that were started. Only what they did to the project is taken back.
+    /// The steps that will not, with why.
+    pub fn skipped(&self) -> impl Iterator<Item = (&Arc<Action>, &Skip)> {
+        self.schedule.skipped()
+    }
+
+    /// Takes back the tool calls `actions` although an earlier undo may have.
+    pub fn rerun(&mut self, actions: &[ActionId]) {
+        for (step, status) in self.schedule.actions.iter().zip(&mut self.schedule.status) {
+            if actions.contains(&step.call) && *status == Status::Skipped(Skip::MayHaveRun) {
+                *status = Status::Pending;
+            }
+        }
+    }
+
+    /// The commands that were started, and the tool calls that have no undo. Only what they did to
+    /// the project is taken back.
     pub fn commands(&self) -> Vec<Arc<Action>> {
-        let mut seen = HashSet::new();
+        let reversible = self.schedule.actions.iter().filter(|it| it.change.kind() == Kind::Tool);
+        let mut seen = HashSet::<_>::from_iter(reversible.map(|step| step.call));
         let commands = self.apply.events.iter().filter_map(|event| match event {
             Event::Begin(action) if !action.is_undoable() => Some(action.clone()),
             _ => None,
@@ -148,8 +178,14 @@ impl<'a> Undo<'a> {
         }
         let mut checker = Checker::new(ports.tree, root, &self.schedule.actions);
         (checker.allow_outside, checker.is_undo) = (journal.header.allow_outside, true);
-        let mut executor =
-            Executor::new(ports, self.project, journal, checker, self.schedule, progress);
+        let mut executor = Executor::new(
+            ports,
+            self.project,
+            (journal, self.locks),
+            checker,
+            self.schedule,
+            progress,
+        );
         let changes = self.apply.events.iter().filter_map(Event::changed);
         executor.in_place =
             changes.filter(|it| it.is_in_place).map(|it| it.target.clone()).collect();
@@ -157,24 +193,46 @@ impl<'a> Undo<'a> {
     }
 }
 
-/// The journal of the apply to take back, and the steps that earlier undos of it have taken.
+fn status_of_call(call: ToolCall, tools: &dyn Tools, is_in_doubt: bool) -> Status {
+    Status::Skipped(if call.input.is_null() {
+        Skip::Stale("its result is no longer in the holding area".into())
+    } else if !tools.can_undo(call.name) {
+        Skip::NotReplayable("it needs the undo function of its program".into())
+    } else if is_in_doubt {
+        Skip::MayHaveRun
+    } else {
+        return Status::Pending;
+    })
+}
+
+/// The steps of earlier undos of an apply.
+#[derive(Default)]
+struct Earlier {
+    taken_back: BTreeSet<ActionId>,
+    in_doubt: BTreeSet<ActionId>,
+}
+
+/// The journal of the apply to take back, and what earlier undos of it have done.
 fn find_apply(
     ports: Ports,
     project: &Project,
     wanted: Option<RunId>,
-) -> Result<(Journal, BTreeSet<ActionId>), Refusal> {
-    let (mut undone, mut taken_back) = (HashSet::new(), BTreeSet::new());
+) -> Result<(Journal, Earlier), Refusal> {
+    let (mut undone, mut earlier) = (HashSet::new(), Earlier::default());
     for journal in runs::journals(ports.tree, project)? {
         let journal = journal?;
         let standing = journal.standing();
         match (journal.header.undoes, wanted) {
-            (Some(apply), Some(wanted)) if apply == wanted => taken_back.extend(standing.done),
+            (Some(apply), Some(wanted)) if apply == wanted => {
+                earlier.taken_back.extend(standing.done);
+                earlier.in_doubt.extend(standing.in_doubt.into_keys());
+            }
             (Some(apply), _) => _ = undone.insert(apply),
             (None, Some(wanted)) if journal.header.run == wanted => {
-                return Ok((journal, taken_back));
+                return Ok((journal, earlier));
             }
             (None, None) if standing.has_effects && !undone.contains(&journal.header.run) => {
-                return Ok((journal, taken_back));
+                return Ok((journal, earlier));
             }
             (None, _) => {}
         }

@@ -32,6 +32,8 @@ pub enum Event {
     Done(#[serde(with = "journalled")] Arc<Action>),
     /// An action's target was already as planned, so nothing was touched.
     Found(#[serde(with = "journalled")] Arc<Action>),
+    /// A tool call was made, and what takes it back is in the holding area.
+    Reversible(#[serde(with = "journalled")] Arc<Action>),
     /// A file action that had begun turned out not to have happened.
     Dropped(ActionId),
     /// A file action had begun, and its target was changed before anyone could tell how it went.

@@ -73,6 +73,11 @@ impl RunFolder {
         self.holding().join(format!("{action}-objects.pack"))
     }
 
+    /// Where the input and the result of the tool call `action` are held, for its undo.
+    pub fn held_call(&self, action: ActionId) -> PathBuf {
+        self.holding().join(format!("call-{action}.json"))
+    }
+
     /// Where a copy of `target`, as it was with this fingerprint, is held for the commands.
     pub fn saved(&self, target: &Target, state: &Fingerprint) -> PathBuf {
         let key = serde_json::to_vec(&(target, state)).expect("both always serialize");

@@ -59,6 +59,7 @@ impl<'a> Standing<'a> {
                 Event::Skipped { .. }
                 | Event::Failed { .. }
                 | Event::Repository { .. }
+                | Event::Reversible(_)
                 | Event::Saved { .. }
                 | Event::Unsaved(_)
                 | Event::Changed(_)

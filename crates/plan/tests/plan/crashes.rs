@@ -64,7 +64,7 @@ pub struct World {
 }
 
 impl Shell for World {
-    fn run(&self, _: &str, _: dryrun_plan::ShellKind, _: &Path) -> io::Result<ExitStatus> {
+    fn run(&self, _: dryrun_plan::apply::Script) -> io::Result<ExitStatus> {
         self.commands_run.update(|count| count + 1);
         Ok(ExitStatus::default())
     }

@@ -12,7 +12,7 @@ use dryrun_clients::host::launch::Launched;
 use dryrun_clients::wire::Request;
 use dryrun_engine::{
     Call, Callback, ClientArguments, Destination, Engine, Environment, Event, Judged, Mode, Policy,
-    Report, Variables,
+    Preview, Report, Variables,
 };
 use dryrun_mcp::{Catalog, Question};
 use dryrun_view::View;
@@ -44,9 +44,11 @@ impl<'a, 'l> Supervisor<'a, 'l> {
         on_call: &'a dyn Fn(&Judged),
     ) -> Self {
         let (listener, plan) = (sync.listener.clone(), sync.plan_path().to_owned());
-        let report = move |tool: &_, input: &_, preview: &_| {
+        let report = move |tool: &_, input: &_, preview: &Preview| {
             if let Some(listener) = &listener {
-                listener.report(Report::new(tool, input, preview), &plan);
+                // Actions are numbered anew when the rehearsal ends.
+                let preview = preview.clone().with_ids([]);
+                listener.report(Report::new(tool, input, &preview), &plan);
             }
         };
         environment.variables =
@@ -123,8 +125,9 @@ impl<'a, 'l> Supervisor<'a, 'l> {
             if let (Some(listener), Some(id), true) =
                 (&self.workspace.sync.listener, &call.id, is_for_a_tool)
             {
-                let Some(outcome) = listener.outcome_of(id) else { return Order::Wait };
-                *others = outcome;
+                let Some(heard) = listener.outcome_of(id) else { return Order::Wait };
+                (*others, call.read_only_hint) = (heard.outcome, heard.read_only_hint);
+                call.mcp = heard.mcp;
             }
         }
         Order::Answer(request.answer(&self.engine, &mut self.workspace))

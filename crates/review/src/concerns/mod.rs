@@ -4,7 +4,7 @@ mod bulk;
 mod git;
 mod places;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use dryrun_plan::apply::stale_already;
 use dryrun_plan::git::CONFIG;
@@ -51,6 +51,8 @@ pub enum Topic {
     Stale,
     /// Apply cannot make a tool call.
     Unreachable,
+    /// A tool is called again with the same input.
+    Repeated,
     /// Undo cannot take an action back.
     NotUndoable,
     /// Nothing would tell whether an action is stale.
@@ -113,6 +115,7 @@ impl Topic {
             Self::HardLinks => ("Parted from their other hard links", "parts a hard link"),
             Self::Stale => ("Stale already, so apply will skip it", "stale"),
             Self::Unreachable => ("Calls that apply cannot make", "cannot be made"),
+            Self::Repeated => ("The same call more than once", "repeats"),
             Self::NotUndoable => ("Cannot be undone", "cannot be undone"),
             Self::NoFingerprint => ("No fingerprint, so never found stale", "no fingerprint"),
             Self::Variables => ("Depends on the environment at apply", "uses"),
@@ -129,8 +132,16 @@ pub(crate) fn find(sheet: &Sheet, project: &Project, rules: &Rules) -> Findings 
     };
     let mut findings = Findings::default();
     let mut topics = BTreeMap::<Topic, Vec<Instance>>::new();
+    let mut first_calls = HashMap::new();
     for (at, entry) in sheet.net.entries.iter().enumerate() {
-        let flags = inspector.flags(entry);
+        let mut flags = inspector.flags(entry);
+        if let Entry::Action(action) = entry
+            && let Some(call) = action.change.tool_call()
+        {
+            let first = *first_calls.entry((call.name, call.input)).or_insert(action.id);
+            flags
+                .extend((first != action.id).then(|| (Topic::Repeated, format!("action {first}"))));
+        }
         for (topic, detail) in &flags {
             topics.entry(*topic).or_default().push(Instance::Entry(at, detail.clone()));
         }
@@ -274,7 +285,8 @@ impl Inspector<'_> {
             found.extend(
                 command.deletes_uncounted.then(|| (Topic::UncountedDeletes, String::new())),
             );
-            let names = survey(&command.text, &Declared::default()).variables;
+            let mut names = survey(&command.text, &Declared::default()).variables;
+            names.extend(command.context.variables.needs.keys().cloned());
             let names =
                 Vec::from_iter(names.iter().map(|name| format!("${}", Visible::line(name))));
             found.extend((!names.is_empty()).then(|| (Topic::Variables, names.join(" "))));

@@ -2,12 +2,14 @@
 
 mod comparison;
 mod html;
+mod json;
 mod markdown;
 mod patch;
 pub mod text;
 
 pub use comparison::comparison;
 pub use html::html;
+pub use json::json;
 pub use markdown::{MAX_COMMENT_BYTES, markdown};
 pub use patch::{Omissions, patch};
 

@@ -116,8 +116,8 @@ fn act(draft: &mut Draft, root: &Path, rng: &mut Rng) -> Result<(), StageError> 
 struct Listener(RefCell<Vec<String>>);
 
 impl Shell for Listener {
-    fn run(&self, text: &str, _: dryrun_plan::ShellKind, _: &Path) -> io::Result<ExitStatus> {
-        self.0.borrow_mut().push(text.into());
+    fn run(&self, script: dryrun_plan::apply::Script) -> io::Result<ExitStatus> {
+        self.0.borrow_mut().push(script.text.into());
         Ok(ExitStatus::default())
     }
 

@@ -6,7 +6,9 @@ use std::io::{self, BufRead, BufReader, ErrorKind, Seek, SeekFrom, Write};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
-use dryrun_engine::{Environment, HookOutcome, Report, notice};
+use dryrun_engine::{Environment, Report, notice};
+
+use super::Heard;
 
 const REPORTS: &str = "reports.jsonl";
 const FIRST_FOLDER: &str = "folder";
@@ -69,6 +71,17 @@ impl Agent {
         Ok(kept.transpose()?.unwrap_or_default())
     }
 
+    /// Notes that the client would ask before it ran the call `id`.
+    pub fn note_asking(&self, id: &str) -> io::Result<()> {
+        fs::write(self.folder.join(file_name("asks", id)), "")
+    }
+
+    /// Whether that was noted. `None` without the plugin, which alone can tell.
+    pub fn needs_asking(&self, id: &str) -> Option<bool> {
+        let has_plugin = self.folder.join(ENVIRONMENT).exists();
+        has_plugin.then(|| self.folder.join(file_name("asks", id)).exists())
+    }
+
     /// Leaves every decision to a rehearsal, until what this returns is dropped.
     pub fn enter_view(&self) -> io::Result<File> {
         let file = File::create(self.folder.join(VIEW))?;
@@ -77,12 +90,12 @@ impl Agent {
     }
 
     /// Leaves for the rehearsal what the program's own hooks have made of the call `id`.
-    pub fn pass_on(&self, id: &str, outcome: &HookOutcome) -> io::Result<()> {
+    pub fn pass_on(&self, id: &str, outcome: &Heard) -> io::Result<()> {
         fs::write(self.folder.join(file_name("outcome", id)), serde_json::to_vec(outcome)?)
     }
 
     /// Takes that, if it is there yet.
-    pub fn take_outcome(&self, id: &str) -> io::Result<Option<HookOutcome>> {
+    pub fn take_outcome(&self, id: &str) -> io::Result<Option<Heard>> {
         let name = file_name("outcome", id);
         let Some(outcome) = self.read(&name)? else { return Ok(None) };
         fs::remove_file(self.folder.join(name))?;

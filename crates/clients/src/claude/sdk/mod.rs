@@ -4,12 +4,13 @@
 //! [`Session`] on the command line, and hand the reports that come back to the callback.
 
 mod agent;
+mod consult;
 mod own_hooks;
 mod reply;
 mod session;
 mod start;
 
-pub use own_hooks::outcome_of;
+pub use consult::{Answers, Question};
 pub use reply::{LATE_ANSWER, Payload, Reply};
-pub use session::{InView, Opened, Request, Session};
+pub use session::{Delivery, Heard, InView, Opened, Request, Session};
 pub use start::Start;

@@ -4,11 +4,12 @@ use std::path::PathBuf;
 
 use dryrun_engine::{Call, Engine, Event, Hold, HookOutcome, Report, Route, notice};
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
-use super::outcome_of;
+use super::consult::{BEFORE, Consultation, Question};
+use super::own_hooks::{merge, outcome_of};
 use crate::Protocol;
-use crate::claude::batch::{Finished, catch_up};
+use crate::claude::batch::{Finished, catch_up, was_missed};
 use crate::claude::{CLAUDE, Claude, SKILL_SHELL, WITHOUT_SKILL_HOOK, plugin, version};
 
 /// The events that an SDK passes on beside those before a call. It has no `SessionStart`.
@@ -27,6 +28,10 @@ pub struct Reply {
     pub note: Option<String>,
     /// The input that was judged, if one of the program's own hooks gave it.
     pub input: Option<Value>,
+    /// What the program must answer before the event can be decided.
+    pub question: Option<Question>,
+    /// All of the above and the program's own answers, as the client takes them from a hook.
+    pub output: Value,
     /// What to hand to the callback first, in order.
     pub reports: Vec<Report>,
     /// What to pass as `seen` next time.
@@ -38,12 +43,35 @@ impl Reply {
     pub fn denial(reason: String) -> Self {
         Self { deny: Some(reason), ..Self::default() }
     }
+
+    /// Adds the output for `event`, to which the program's own hooks gave `answers`.
+    pub(super) fn with_output(self, event: &str, answers: &[Value]) -> Self {
+        let ours = json!({ "hookSpecificOutput": {
+            "permissionDecision": self.deny.as_ref().map(|_| "deny"),
+            "permissionDecisionReason": self.deny,
+            "additionalContext": self.note,
+            "updatedInput": self.input,
+        }});
+        let start = json!({ "hookSpecificOutput": {} });
+        let mut output = merge(&[&[start], answers, &[ours]].concat());
+        match &mut output["hookSpecificOutput"] {
+            specific if *specific != json!({}) => specific["hookEventName"] = event.into(),
+            _ => _ = output.as_object_mut().map(|it| it.remove("hookSpecificOutput")),
+        }
+        Self { output, ..self }
+    }
+}
+
+impl From<Question> for Reply {
+    fn from(question: Question) -> Self {
+        Self { question: Some(question), ..Self::default() }
+    }
 }
 
 /// What an SDK passes on of an event.
 #[derive(Deserialize)]
 pub struct Payload {
-    hook_event_name: String,
+    pub(super) hook_event_name: String,
     /// The client's name for this run of it.
     #[serde(default)]
     pub session_id: String,
@@ -54,6 +82,8 @@ pub struct Payload {
     /// What the program's own hooks have answered, in the order in which they did.
     #[serde(default)]
     own_answers: Vec<Value>,
+    /// The tool's `readOnlyHint`, if its server is in the program.
+    pub(super) read_only_hint: Option<bool>,
     /// The plugin's: the client's complaint, if it had one.
     #[serde(default)]
     error: String,
@@ -73,9 +103,14 @@ struct ToolCall {
 }
 
 impl Payload {
-    /// Whether the plugin sends it before the first call, from inside the client's environment.
-    pub(super) fn is_plugin_start(&self) -> bool {
-        self.hook_event_name == "PluginStart"
+    /// The call that it is about, in `conversation`.
+    pub(super) fn call(&self, conversation: &str) -> Call {
+        Call { read_only_hint: self.read_only_hint, ..self.to_call(&self.call, conversation) }
+    }
+
+    /// Whether the client's complaint may be true of the disk and not of the plan.
+    pub(super) fn is_about_the_disk(&self) -> bool {
+        plugin::is_about_the_disk(&self.error)
     }
 
     /// What the plugin should answer in the tool's place, if anything.
@@ -85,11 +120,22 @@ impl Payload {
 
     /// The reply in hold mode, without its reports. `tools` says whether skills can be let run.
     pub async fn hold(&self, engine: &Engine, tools: &'static Claude, conversation: &str) -> Reply {
-        let mut call = self.to_call(&self.call, conversation);
+        self.hold_after(None, engine, tools, conversation).await.unwrap_or_else(Reply::from)
+    }
+
+    /// The same once the `program` has been asked.
+    pub(super) async fn hold_after(
+        &self,
+        program: Option<&Consultation<'_>>,
+        engine: &Engine,
+        tools: &'static Claude,
+        conversation: &str,
+    ) -> Result<Reply, Question> {
+        let mut call = self.call(conversation);
         // This process's variables are not the client's.
         let is_too_old = version::is_too_old_for(&call, &Default::default());
         call.tools = if is_too_old { &WITHOUT_SKILL_HOOK } else { tools };
-        let event = match (self.hook_event_name.as_str(), self.pending()) {
+        let event = match (self.hook_event_name.as_str(), self.pending(program, &call)?) {
             (_, Some(others)) => Event::Before { call, others },
             ("UserPromptSubmit" | "SubagentStart", _) => Event::Start(call),
             ("PostToolUse", _) => Event::After { call, output: String::new() },
@@ -97,9 +143,16 @@ impl Payload {
                 let finished = |it: &ToolCall| Finished {
                     call: self.to_call(it, conversation),
                     response: it.tool_response.as_str().unwrap_or_default().into(),
+                    others: HookOutcome::Unchanged,
                 };
-                let batch = Vec::from_iter(self.tool_calls.iter().map(finished));
-                return Reply { note: catch_up(engine, &batch).await, ..Reply::default() };
+                let mut batch = Vec::from_iter(self.tool_calls.iter().map(finished));
+                for missed in batch.iter_mut().filter(|it| was_missed(engine, it)) {
+                    missed.call.details["permission_mode"] =
+                        call.details["permission_mode"].clone();
+                    let outcome = program.map(|it| it.outcome(&missed.call)).transpose()?;
+                    missed.others = outcome.unwrap_or(HookOutcome::Unchanged);
+                }
+                return Ok(Reply { note: catch_up(engine, &batch).await, ..Reply::default() });
             }
             _ => Event::Other,
         };
@@ -107,14 +160,14 @@ impl Payload {
         let message = decision.message().map(String::from);
         let input = match event {
             Event::Before { .. } if !decision.runs() => {
-                return Reply { deny: message, ..Reply::default() };
+                return Ok(Reply { deny: message, ..Reply::default() });
             }
             Event::Before { others: HookOutcome::Rewrite(input), .. } => Some(input),
             _ => None,
         };
         // A skill's inline shell has no place for a note.
         let note = message.filter(|_| self.hook_event_name != SKILL_SHELL);
-        Reply { note, input, ..Reply::default() }
+        Ok(Reply { note, input, ..Reply::default() })
     }
 
     /// The reply on a pending call that a rehearsal decides, given what the program's own hooks
@@ -132,18 +185,22 @@ impl Payload {
     }
 
     /// What the program's own hooks have made of the call, if it is one to decide now.
-    pub(super) fn pending(&self) -> Option<HookOutcome> {
+    pub(super) fn pending(
+        &self,
+        program: Option<&Consultation>,
+        call: &Call,
+    ) -> Result<Option<HookOutcome>, Question> {
+        if let Some(program) = program.filter(|_| self.hook_event_name == BEFORE) {
+            return program.outcome(call).map(Some);
+        }
         let (name, others) = (self.hook_event_name.as_str(), outcome_of(&self.own_answers));
         let has_changed = name == LATE_ANSWER && !matches!(others, HookOutcome::Unchanged);
-        (has_changed || CLAUDE.events().before.contains(&name)).then_some(others)
+        Ok((has_changed || CLAUDE.events().before.contains(&name)).then_some(others))
     }
 
     /// The id of the call, if a rehearsal waits for the program's own hooks to answer on it.
     pub(super) fn awaited_id(&self) -> Option<&str> {
-        self.call
-            .tool_use_id
-            .as_deref()
-            .filter(|_| self.hook_event_name == CLAUDE.events().before[0])
+        self.call.tool_use_id.as_deref().filter(|_| self.hook_event_name == BEFORE)
     }
 
     fn to_call(&self, call: &ToolCall, conversation: &str) -> Call {

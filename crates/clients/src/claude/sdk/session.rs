@@ -1,5 +1,6 @@
 //! What the processes that serve one SDK's options have in common: a private folder.
 
+use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::fs::{OpenOptionsExt, symlink};
@@ -7,14 +8,17 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, mpsc};
 
 use dryrun_engine::{
-    Callback, Destination, Engine, Environment, HookOutcome, Options, Report, Servers,
+    Callback, ClientArguments, Destination, Engine, Environment, HookOutcome, Options, Report,
+    Servers, Variables,
 };
+use dryrun_plan::McpTool;
 use futures_lite::future::block_on;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::Start;
 use super::agent::Agent;
+use super::consult::{Answers, BEFORE, Consultation};
 use super::reply::{Payload, Reply, TELLING_EVENTS};
 use crate::Protocol;
 use crate::claude::{CLAUDE, write_plugin};
@@ -30,14 +34,49 @@ pub struct Session {
     setup: Setup,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 struct Setup {
     conversation: String,
     /// The plugin and the launcher are the client's children, and may have lost our variables.
     environment: Environment,
     rehearses: bool,
     has_own_hooks: bool,
+    obeys_permissions: bool,
+    hooked_tools: Vec<String>,
     plan_link: PathBuf,
+}
+
+/// One of the SDK's hook events, with all that its package knows beside.
+#[derive(Deserialize)]
+pub struct Delivery {
+    payload: Payload,
+    /// From the last reply for that agent, or zero.
+    #[serde(default)]
+    seen: u64,
+    #[serde(default)]
+    answers: Answers,
+    /// The options as the client's flags. Like the variables, they may hold tokens, and are not kept.
+    #[serde(default)]
+    arguments: Vec<String>,
+    #[serde(default)]
+    variables: HashMap<String, String>,
+}
+
+/// What a program has made of a call that a rehearsal decides.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Heard {
+    /// What its hooks and its permission callback say.
+    pub outcome: HookOutcome,
+    /// The tool's `readOnlyHint`, if its server is in the program.
+    pub read_only_hint: Option<bool>,
+    /// The tool with its server's identity, if only the options tell that.
+    pub mcp: Option<McpTool>,
+}
+
+impl From<HookOutcome> for Heard {
+    fn from(outcome: HookOutcome) -> Self {
+        Self { outcome, read_only_hint: None, mcp: None }
+    }
 }
 
 /// An agent that a rehearsal confines. Until this is dropped, the session leaves every decision on
@@ -57,9 +96,9 @@ impl InView {
     }
 
     /// What the program's own hooks make of the call `id`. `None` while they have not answered.
-    pub fn outcome_of(&self, id: &str) -> io::Result<Option<HookOutcome>> {
+    pub fn outcome_of(&self, id: &str) -> io::Result<Option<Heard>> {
         match self.has_own_hooks {
-            false => Ok(Some(HookOutcome::Unchanged)),
+            false => Ok(Some(HookOutcome::Unchanged.into())),
             // A prompt comes before any call, so these hooks are no longer in the options.
             true if !self.folder.join(HAS_EVENTS).exists() => {
                 Err(io::Error::other("the options' hooks were replaced after dryrun's were added"))
@@ -76,6 +115,8 @@ pub struct Request {
     pub conversation: String,
     /// Where to keep a symbolic link to the plan of the latest write.
     pub plan_link: PathBuf,
+    /// The tools that only read, beside those that the environment lists.
+    pub reads: Vec<String>,
     /// The SDK's options. Without them, there are only the hooks.
     pub start: Option<Start>,
 }
@@ -96,16 +137,23 @@ pub struct Opened {
 impl Session {
     /// Sets a session up in the empty `folder`. `program` is the `dryrun` that will serve it.
     pub fn open(folder: &Path, program: &Path, request: Request) -> io::Result<Opened> {
-        let Request { conversation, plan_link, start } = request;
+        let Request { conversation, plan_link, reads, start } = request;
         let (has_options, start) = (start.is_some(), start.unwrap_or_default());
         // The switch may change until the agent starts, so only the options' one is kept.
         let mut kept =
             if has_options { Environment::from_process() } else { Environment::default() };
         kept.mode = None;
+        kept.reads = reads;
         let environment = start.environment(kept);
-        let has_own_hooks = start.has_own_hooks;
-        let mut setup =
-            Setup { conversation, environment, rehearses: false, has_own_hooks, plan_link };
+        let mut setup = Setup {
+            conversation,
+            environment,
+            rehearses: false,
+            has_own_hooks: start.has_own_hooks,
+            obeys_permissions: start.obeys_permissions,
+            hooked_tools: start.hooked_tools.clone(),
+            plan_link,
+        };
         let engine =
             Engine::new(Options { environment: Some(setup.environment()), ..Options::default() });
         let is_dry_run = start.is_dry_run(&engine);
@@ -135,13 +183,8 @@ impl Session {
         has_own_hooks: bool,
     ) -> io::Result<(Self, PathBuf)> {
         let plan_link = folder.join("plan");
-        let setup = Setup {
-            conversation: String::new(),
-            environment,
-            rehearses: true,
-            has_own_hooks,
-            plan_link,
-        };
+        let setup =
+            Setup { environment, rehearses: true, has_own_hooks, plan_link, ..Setup::default() };
         setup.save(folder)?;
         Ok((Self { folder: folder.into(), setup }, write_launcher(folder, program, client)?))
     }
@@ -152,41 +195,77 @@ impl Session {
         Ok(Self { folder: folder.into(), setup })
     }
 
-    /// Answers one of the SDK's hook events. `seen` is from the last reply for that agent, or zero.
-    pub fn answer(
-        &self,
-        payload: &[u8],
-        seen: u64,
-        servers: Option<Arc<dyn Servers>>,
-    ) -> io::Result<Reply> {
-        let payload: Payload = serde_json::from_slice(payload)?;
+    /// Whether the agent works on a view.
+    pub fn rehearses(&self) -> bool {
+        self.setup.rehearses
+    }
+
+    /// Answers one of the SDK's hook events.
+    pub fn answer(&self, event: Delivery, servers: Option<Arc<dyn Servers>>) -> io::Result<Reply> {
+        let Delivery { payload, seen, answers, arguments, variables } = event;
         let mut agent = self.agent(&payload.session_id)?;
-        let reply = self.with_engine(&mut agent, &payload, servers, |engine, agent| {
-            if self.setup.rehearses {
-                return self.leave_to_rehearsal(agent, engine, &payload);
+        let mut environment = self.environment();
+        environment.variables = environment.variables.under(Variables::from_iter(variables));
+        let arguments = ClientArguments::Given(arguments);
+        let options =
+            Options { environment: Some(environment), arguments, servers, ..Options::default() };
+        let reply = self.with_engine(&mut agent, &payload, options, |engine, agent| {
+            let Setup { conversation, has_own_hooks, obeys_permissions, rehearses, .. } =
+                &self.setup;
+            let (has_own_hooks, obeys_permissions, rehearses) =
+                (*has_own_hooks, *obeys_permissions, *rehearses);
+            let program = Consultation {
+                engine,
+                agent,
+                answers: &answers,
+                has_own_hooks,
+                obeys_permissions,
+                rehearses,
+            };
+            if rehearses {
+                return self.leave_to_rehearsal(agent, engine, &payload, Some(&program));
             }
-            Ok(block_on(payload.hold(engine, &CLAUDE, &self.setup.conversation)))
+            let reply = payload.hold_after(Some(&program), engine, &CLAUDE, conversation);
+            Ok(block_on(reply).unwrap_or_else(Reply::from))
         })?;
         let (reports, seen) = agent.reports_after(seen)?;
+        let own = payload.awaited_id().and_then(|id| answers.get(&format!("{BEFORE} {id}")));
+        let mut reply = reply.with_output(&payload.hook_event_name, own.map_or(&[], |it| it));
+        let interrupts = |it: &Value| it["hookSpecificOutput"]["decision"]["interrupt"] == true;
+        if answers.values().flatten().any(interrupts) {
+            reply.output["continue"] = false.into();
+        }
         Ok(Reply { reports, seen, ..reply })
     }
 
-    /// Answers the plugin, if the call that it asks about should get a better result.
+    /// Answers the plugin, if it has anything to hear.
     pub fn answer_plugin(&self, payload: &[u8]) -> io::Result<Option<Value>> {
         let payload: Payload = serde_json::from_slice(payload)?;
-        let (mut agent, conversation) =
-            (self.agent(&payload.session_id)?, &self.setup.conversation);
-        if payload.is_plugin_start() {
-            return agent.keep_environment(Environment::from_process()).map(|()| None);
+        let (mut agent, call) = (self.agent(&payload.session_id)?, payload.call(""));
+        let id = call.id.as_deref().unwrap_or_default();
+        match payload.hook_event_name.as_str() {
+            // It comes before the first call, from inside the client's environment.
+            "PluginStart" => {
+                agent.keep_environment(Environment::from_process())?;
+                return Ok(Some(json!({ "checks_permissions": self.setup.obeys_permissions })));
+            }
+            "NeedsAsking" => return agent.note_asking(id).map(|()| Some(json!({}))),
+            _ => {}
         }
-        self.with_engine(&mut agent, &payload, None, |it, _| {
-            Ok(payload.better_result(it, conversation))
+        // The plugin cannot reach the program, so such an edit waits for the end of its batch.
+        let needs_program =
+            agent.needs_asking(id) == Some(true) || self.setup.hooked_tools.contains(&call.tool);
+        if needs_program && payload.is_about_the_disk() && call.tool != "Read" {
+            return Ok(None);
+        }
+        self.with_engine(&mut agent, &payload, Options::default(), |engine, _| {
+            Ok(payload.better_result(engine, &self.setup.conversation))
         })
     }
 
     /// Answers an event of a rehearsal in the SDK's own process, which `engine` serves.
     pub fn answer_in_process(&self, engine: &Engine, payload: &Payload) -> io::Result<Reply> {
-        self.leave_to_rehearsal(&self.agent(&payload.session_id)?, engine, payload)
+        self.leave_to_rehearsal(&self.agent(&payload.session_id)?, engine, payload, None)
     }
 
     /// The reports on the agent `id` from the byte `seen` on, and where they end.
@@ -202,7 +281,7 @@ impl Session {
     /// Notes that the agent which its client calls `id` is in a view.
     pub fn enter_view(&self, id: &str) -> io::Result<InView> {
         let _lock = self.agent(id)?.enter_view()?;
-        let has_own_hooks = self.setup.has_own_hooks;
+        let has_own_hooks = self.setup.is_consulted();
         Ok(InView { folder: self.folder.clone(), id: id.into(), has_own_hooks, _lock })
     }
 
@@ -228,11 +307,18 @@ impl Session {
         agent: &Agent,
         engine: &Engine,
         payload: &Payload,
+        program: Option<&Consultation>,
     ) -> io::Result<Reply> {
         fs::write(self.folder.join(HAS_EVENTS), "")?;
-        let Some(others) = payload.pending() else { return Ok(Reply::default()) };
-        if let Some(id) = payload.awaited_id().filter(|_| self.setup.has_own_hooks) {
-            agent.pass_on(id, &others)?;
+        let others = match payload.pending(program, &payload.call(&payload.session_id)) {
+            Ok(Some(others)) => others,
+            Ok(None) => return Ok(Reply::default()),
+            Err(question) => return Ok(question.into()),
+        };
+        if let Some(id) = payload.awaited_id().filter(|_| self.setup.is_consulted()) {
+            let read_only_hint = payload.read_only_hint;
+            let mcp = program.and_then(|_| engine.with_server(&payload.call(""))?.mcp);
+            agent.pass_on(id, &Heard { outcome: others.clone(), read_only_hint, mcp })?;
         }
         Ok(agent.veto().map_or_else(|| payload.leave_to_rehearsal(engine, others), Reply::denial))
     }
@@ -242,19 +328,19 @@ impl Session {
         &self,
         agent: &mut Agent,
         payload: &Payload,
-        servers: Option<Arc<dyn Servers>>,
+        mut options: Options,
         work: impl FnOnce(&Engine, &Agent) -> io::Result<T>,
     ) -> io::Result<T> {
         let (sender, reports) = mpsc::channel();
         let report =
             move |tool: &_, input: &_, it: &_| _ = sender.send(Report::new(tool, input, it));
+        let environment = options.environment.take().unwrap_or_else(|| self.environment());
         let engine = Engine::new(Options {
-            environment: Some(self.environment().under(agent.environment()?)),
+            environment: Some(environment.under(agent.environment()?)),
             project: Some(agent.first_folder(&payload.cwd)?),
-            servers,
             destination: Destination::Automatic,
             callback: Callback::Sync(Box::new(report)),
-            ..Options::default()
+            ..options
         });
         let done = work(&engine, agent)?;
         for report in reports.try_iter() {
@@ -268,6 +354,11 @@ impl Session {
 }
 
 impl Setup {
+    /// Whether the program has a say in a call, which a rehearsal must wait for.
+    fn is_consulted(&self) -> bool {
+        self.has_own_hooks || self.obeys_permissions
+    }
+
     fn environment(&self) -> Environment {
         Environment::from_process().under(self.environment.clone())
     }

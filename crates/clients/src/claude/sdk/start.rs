@@ -15,17 +15,24 @@ const BARE_VARIABLE: &str = "CLAUDE_CODE_SIMPLE";
 
 /// What an SDK's options say of how the agent is started.
 #[derive(Debug, Default, Deserialize)]
+#[serde(default)]
 pub struct Start {
     /// Its working folder, if that is not this process's.
     pub folder: Option<PathBuf>,
     /// The variables that are set for it.
     pub variables: HashMap<String, String>,
+    /// Whether those are all that it has.
+    pub has_only_variables: bool,
     /// The extra flags, without their dashes.
     pub flags: HashMap<String, Option<String>>,
     /// The value of `--settings`.
     pub settings: Option<String>,
     /// Whether the program has `PreToolUse` hooks of its own.
     pub has_own_hooks: bool,
+    /// Whether a held call needs the permission that it would need to run.
+    pub obeys_permissions: bool,
+    /// The file tools whose calls the program's own hooks must hear of before they are recorded.
+    pub hooked_tools: Vec<String>,
     /// To rehearse, what goes before the SDK's own arguments: the client, unless they name it.
     pub rehearse: Option<Vec<String>>,
 }
@@ -36,7 +43,7 @@ impl Start {
         let set = self.layers().into_iter().map(|settings| {
             Environment::from_variables(|name| settings.variable(name).map(Into::into)).stricter()
         });
-        set.fold(ours.with_variables(&self.variables), Environment::under)
+        set.fold(ours.with_variables(&self.variables, self.has_only_variables), Environment::under)
     }
 
     fn settings(&self) -> io::Result<HookSettings> {

@@ -2,6 +2,7 @@
 
 use dryrun_engine::Variables;
 use dryrun_plan::Hash;
+use dryrun_plan::credentials::{is_credential, without_credentials};
 use serde_json::Value;
 
 use super::references::{Syntax, expand};
@@ -9,11 +10,6 @@ use super::references::{Syntax, expand};
 /// The fields of a setting that say which server it is, in any client. Timeouts and the like do not.
 const FIELDS: &str = "command args cwd env environment env_vars url httpUrl headers http_headers \
     env_http_headers";
-
-/// Parts of the name of a variable, a header or a flag whose value is a credential. One that is
-/// missed here is only hashed, and then counts as part of the server.
-const CREDENTIALS: [&str; 7] =
-    ["token", "key", "secret", "password", "auth", "cookie", "credential"];
 
 /// A hash of a server's setting, with its variables filled in and without its credentials.
 pub(crate) fn identity(entry: &Value, variables: &Variables) -> String {
@@ -53,21 +49,6 @@ pub(crate) fn identity(entry: &Value, variables: &Variables) -> String {
 
 fn is_bare_flag(word: &str) -> bool {
     word.starts_with('-') && !word.contains('=')
-}
-
-fn is_credential(name: &str) -> bool {
-    let name = name.to_lowercase();
-    CREDENTIALS.iter().any(|part| name.contains(part))
-}
-
-/// `text` without the password of a URL, and without each `NAME=VALUE` that is a credential.
-fn without_credentials(text: &str) -> String {
-    let user = text.split_once("://").and_then(|(scheme, rest)| {
-        let (login, place) = rest.split_once('@').filter(|(login, _)| !login.contains('/'))?;
-        Some(format!("{scheme}://{}@{place}", login.split(':').next()?))
-    });
-    let pieces = user.as_deref().unwrap_or(text).split_inclusive(['?', '&']);
-    pieces.filter(|it| !it.split_once('=').is_some_and(|(name, _)| is_credential(name))).collect()
 }
 
 #[cfg(test)]

@@ -5,7 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::apply::ports::Shell;
+use crate::apply::Shell;
 use crate::git::objects::lines;
 use crate::git::path_in;
 use crate::staged::MAX_CONTENT_BYTES;

@@ -17,7 +17,7 @@ use scope::{Found, Scope, readable};
 
 use super::Ports;
 use super::files::{Unsynced, copy_faithfully};
-use super::ports::uncommitted;
+use super::shell::uncommitted;
 use crate::action::Command;
 use crate::fingerprint::Fingerprint;
 use crate::git::Repository;

@@ -5,7 +5,8 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use crate::action::Command;
-use crate::apply::ports::{Ports, listed};
+use crate::apply::Ports;
+use crate::apply::shell::listed;
 use crate::cache::{holds_dependencies, is_cache};
 use crate::git::RepositoryFolders;
 use crate::project;
