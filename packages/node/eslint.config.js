@@ -2,12 +2,17 @@ import js from "@eslint/js";
 import { defineConfig } from "eslint/config";
 import typescript from "typescript-eslint";
 
+const GLOBALS =
+  "AbortController AbortSignal Buffer URL clearTimeout console performance process setTimeout".split(
+    " ",
+  );
+
 export default defineConfig(
   js.configs.recommended,
   typescript.configs.strict,
   {
     languageOptions: {
-      globals: { AbortController: true, URL: true, console: true, process: true },
+      globals: Object.fromEntries(GLOBALS.map((name) => [name, true])),
     },
     rules: { "@typescript-eslint/no-unused-vars": ["error", { argsIgnorePattern: "^_" }] },
   },

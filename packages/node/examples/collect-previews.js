@@ -4,7 +4,6 @@
 
 import { parseArgs } from "node:util";
 
-import { query } from "@anthropic-ai/claude-agent-sdk";
 import { createDryRunHooks } from "agent-dryrun";
 
 const { positionals, values } = parseArgs({
@@ -18,11 +17,12 @@ const hooks = createDryRunHooks((toolName, _toolInput, preview) => {
   previews.push(`${toolName}: ${preview}\n${preview.diff ?? ""}`);
 });
 
-const options = hooks.addTo(
-  { permissionMode: "bypassPermissions", allowDangerouslySkipPermissions: true },
-  { rehearse: values.rehearse },
-);
-for await (const message of query({ prompt: positionals.join(" "), options })) {
+const messages = hooks.query({
+  prompt: positionals.join(" "),
+  options: { permissionMode: "bypassPermissions", allowDangerouslySkipPermissions: true },
+  rehearse: values.rehearse,
+});
+for await (const message of messages) {
   if (message.type === "result" && message.is_error) process.exitCode = 1;
 }
 

@@ -1,138 +1,171 @@
-// The hooks, as the SDK's options take them.
+// The hooks: a call in, a decision out.
 
-import { spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
-import { existsSync, readlinkSync } from "node:fs";
-import { join } from "node:path";
-import { setTimeout } from "node:timers/promises";
+import { accessSync, constants, statSync } from "node:fs";
+import { resolve } from "node:path";
 
-import { Core, DryRunError } from "./core.js";
+import { ClaudeHooks, EVENTS } from "./claude/index.js";
+import { Core, failed } from "./core.js";
+import { load } from "./plan.js";
 import { Preview } from "./preview.js";
-import { folderOf, ourHooks, Session } from "./session.js";
+import { DryRunError } from "./process.js";
+import { combine } from "./tools.js";
 
-/** @import { HookCallbackMatcher, HookEvent, Options } from "@anthropic-ai/claude-agent-sdk" */
 /** @import * as Api from "./index.js" */
-
-// What the client gives a hook that names no timeout, in seconds.
-const HOOK_TIMEOUT = 600;
 
 /** @type {Api.OnDryRun} */
 const printPreview = (_toolName, _toolInput, preview) => console.error(`[DRY-RUN] ${preview}`);
 
 /** @type {typeof Api.createDryRunHooks} */
 export const createDryRunHooks = (onDryRun = printPreview, settings = {}) => {
+  const { project, reads = [] } = settings;
   if (typeof onDryRun !== "function") throw new TypeError("onDryRun must be a function");
-  return new DryRunHooks(new Core(settings), onDryRun);
+  if (!Array.isArray(reads)) throw new TypeError("reads must be an array of names");
+  if (project && !statSync(project, { throwIfNoEntry: false })?.isDirectory())
+    throw new DryRunError(`the project ${project} is not a folder`);
+  const core = new Core(settings);
+  try {
+    if (core.binary.includes("/")) accessSync(core.binary, constants.X_OK);
+    else core.askSync("is_write", ["", null]);
+  } catch (error) {
+    throw new DryRunError(`cannot start dryrun: ${Object(error).message}`);
+  }
+  return /** @type {DryRunHooks & Api.ClaudeEvents} */ (new DryRunHooks(core, onDryRun, settings));
 };
 
-/** Its only own properties are events, since the SDK takes each for one. */
+/** Its only own properties are events, since Claude's SDK takes each for one. */
 class DryRunHooks {
   #core;
   #onDryRun;
-  #ownMatchers;
-  #conversation = randomUUID();
-  #planLink = join(folderOf(this), "plan");
+  #setup;
+  #tools;
+  #claude;
+  /** @type {string | undefined} */
+  #planPath;
+  /** @type {Record<string, Api.Tool>} */
+  #seenTools = Object.create(null);
+  /** @type {Record<string, string | undefined>} */
+  #seenEnv = {};
+  /** @type {Promise<unknown>} */
+  #lastAnswer = Promise.resolve();
+  /** @type {Promise<unknown>} */
+  #lastDelivery = Promise.resolve();
 
   /**
    * @param {Core} core
    * @param {Api.OnDryRun} onDryRun
+   * @param {Api.HookSettings} settings
    */
-  constructor(core, onDryRun) {
+  constructor(core, onDryRun, { project, reads = [], tools }) {
     this.#core = core;
     this.#onDryRun = onDryRun;
-    const matchers = this.#open(null).matchers();
-    this.#ownMatchers = matchers.map(([, matcher]) => matcher);
-    for (const [event, matcher] of matchers) Object.assign(this, { [event]: [matcher] });
+    this.#tools = combine(tools);
+    this.#setup = {
+      conversation: randomUUID(),
+      project: resolve(project ?? "."),
+      reads: [...reads],
+    };
+    const folder = project && this.#setup.project;
+    this.#claude = new ClaudeHooks(core, this.#setup, folder, (...it) => this.#deliver(...it));
+    for (const event of EVENTS) {
+      const get = () => this.#claude.alone[event];
+      Object.defineProperty(this, event, { enumerable: true, get });
+    }
+  }
+
+  get project() {
+    return this.#setup.project;
+  }
+
+  get reads() {
+    return [...this.#setup.reads];
+  }
+
+  get isDryRun() {
+    return this.#core.askSync("is_dry_run", this.#setup) !== false;
   }
 
   get planPath() {
-    return existsSync(this.#planLink) ? readlinkSync(this.#planLink) : undefined;
+    return this.#claude.planPath ?? this.#planPath;
+  }
+
+  async plan() {
+    const path = this.planPath;
+    const tools = combine(this.#seenTools, this.#tools);
+    const env = { ...this.#seenEnv, ...this.#claude.variables };
+    return path
+      ? load(this.#core, { path }, { tools, env, mcpServers: this.#claude.servers })
+      : undefined;
+  }
+
+  /** @type {Api.DryRunHooks["decide"]} */
+  async decide(name, input, { id, readOnly, invalid, tool: offered, cwd, env } = {}) {
+    try {
+      const tool = { ...offered, ...this.#tools[name] };
+      const call = {
+        tool: name,
+        input: input ?? null,
+        id,
+        read_only: readOnly,
+        invalid,
+        folder: cwd,
+        summary: invalid ? undefined : tool.preview?.(input),
+        acts_as: invalid ? undefined : tool.actsAs?.(input),
+        ...(env && { variables: env, has_only_variables: true }),
+      };
+      // One at a time, so that the plan has the calls in the order in which they were made.
+      const asked = this.#lastAnswer.then(() => this.#core.ask("decide", [this.#setup, call]));
+      this.#lastAnswer = asked.catch(() => {});
+      const reply = await asked;
+      const message = reply.message ?? undefined;
+      if (reply.runs === true) return { runs: true, held: false, message };
+
+      if (offered) this.#seenTools[name] = offered;
+      Object.assign(this.#seenEnv, env);
+      if (reply.plan) {
+        this.#planPath = reply.plan;
+        this.#claude.forgetPlan();
+      }
+      const preview = reply.preview ? new Preview(reply.preview) : undefined;
+      if (preview && reply.is_news)
+        await (this.#lastDelivery = this.#lastDelivery.then(() =>
+          this.#deliver(name, Object(input), preview),
+        ));
+      const result = reply.held && tool.result ? await tool.result(input) : message;
+      return { runs: false, held: reply.held, message, preview, result };
+    } catch (error) {
+      console.error("dryrun failed on a call to %s: %s", name, Object(error).message);
+      return { runs: false, held: false, message: failed(error), result: failed(error) };
+    }
+  }
+
+  /** @type {Api.DryRunHooks["look"]} */
+  async look(path) {
+    return (await this.#core.ask("look", [this.#setup, path])) ?? undefined;
+  }
+
+  /** @type {Api.DryRunHooks["query"]} */
+  query({ prompt, options = {}, rehearse = false }) {
+    return this.#claude.query(prompt, options, rehearse);
   }
 
   /** @type {Api.DryRunHooks["addTo"]} */
   addTo(options = {}, { rehearse = false } = {}) {
-    if ("rehearse" in options) throw new TypeError("`rehearse` goes in the second argument");
-    const theirs = (/** @type {HookCallbackMatcher[]} */ matchers = []) =>
-      matchers.filter((matcher) => !this.#ownMatchers.includes(matcher));
-    const before = theirs(options.hooks?.PreToolUse);
-    if (before.some((matcher) => matcher.hooks.some((hook) => ourHooks.has(hook))))
-      throw new DryRunError(
-        "these options have dry-run hooks already: pass those from before addTo",
-      );
+    return this.#claude.addTo(options, { rehearse });
+  }
 
-    const { cwd, env = {}, extraArgs = {}, settings } = options;
-    const session = this.#open({
-      folder: cwd,
-      variables: Object.fromEntries(
-        Object.entries(env).flatMap(([name, value]) =>
-          value === undefined ? [] : [[name, String(value)]],
-        ),
-      ),
-      flags: extraArgs,
-      settings: typeof settings === "object" ? JSON.stringify(settings) : settings,
-      has_own_hooks: before.length > 0,
-      rehearse: rehearse ? [] : null,
+  /** @type {(...report: Parameters<Api.OnDryRun>) => Promise<void>} */
+  #deliver = async (toolName, toolInput, preview) => {
+    let timer;
+    const timedOut = new Promise((_, reject) => {
+      timer = setTimeout(() => reject(new Error("it timed out")), this.#core.timeoutMs);
     });
-
-    /** @type {Record<string, HookCallbackMatcher[]>} */
-    const hooks = {};
-    for (const [event, matchers] of Object.entries(options.hooks ?? {})) {
-      hooks[event] = theirs(matchers).map((matcher) => session.ownHooks.listenTo(event, matcher));
-    }
-    const ownTimeout = Math.max(0, ...before.map((matcher) => matcher.timeout ?? HOOK_TIMEOUT));
-    for (const [event, matcher] of session.matchers(ownTimeout))
-      (hooks[event] ??= []).push(matcher);
-
-    const added = { ...options, hooks };
-    if (options.canUseTool)
-      added.canUseTool = session.ownHooks.listenToPermissions(options.canUseTool);
-    if (session.plugin)
-      added.plugins = [...(options.plugins ?? []), { type: "local", path: session.plugin }];
-    if (session.launcher) added.spawnClaudeCodeProcess = spawnBehind(session.launcher, options);
-    return added;
-  }
-
-  /** @param {unknown} start */
-  #open(start) {
-    const request = { conversation: this.#conversation, plan_link: this.#planLink, start };
-    return new Session(this.#core, request, (report) => this.#deliver(report));
-  }
-
-  /** @param {import("./session.js").Report} report */
-  async #deliver(report) {
-    const preview = new Preview(report.preview);
-    const timer = new AbortController();
     try {
-      await Promise.race([
-        this.#onDryRun(report.tool_name, report.tool_input, preview),
-        setTimeout(this.#core.timeoutMs, null, { signal: timer.signal }).then(() => {
-          throw new Error("it timed out");
-        }),
-      ]);
+      await Promise.race([this.#onDryRun(toolName, toolInput, preview), timedOut]);
     } catch (error) {
       console.error("onDryRun failed on this: %s\n", preview.summary, error);
     } finally {
-      timer.abort();
+      clearTimeout(timer);
     }
-  }
-}
-
-/**
- * Starts the client that the SDK has chosen by way of `launcher`.
- *
- * @param {string} launcher
- * @param {Options} options
- * @returns {NonNullable<Options["spawnClaudeCodeProcess"]>}
- */
-function spawnBehind(
-  launcher,
-  { spawnClaudeCodeProcess, stderr = (text) => process.stderr.write(text) },
-) {
-  return ({ command, args, ...how }) => {
-    if (spawnClaudeCodeProcess)
-      return spawnClaudeCodeProcess({ ...how, command: launcher, args: [command, ...args] });
-    const child = spawn(launcher, [command, ...args], how);
-    child.stderr.setEncoding("utf8").on("data", stderr);
-    return child;
   };
 }

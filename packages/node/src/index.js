@@ -1,3 +1,5 @@
-export { DryRunError } from "./core.js";
 export { createDryRunHooks } from "./hooks.js";
+export { Plan } from "./plan.js";
 export { formatPreview, isWriteTool } from "./preview.js";
+export { DryRunError } from "./process.js";
+export { NotMade } from "./tools.js";

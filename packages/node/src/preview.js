@@ -6,7 +6,7 @@ import { Core } from "./core.js";
 
 /** @import * as Api from "./index.js" */
 
-/** @typedef {{ summary: string, targets: string[], diff: string | null, raw_diff: string | null }} WirePreview */
+/** @typedef {{ summary: string, targets: string[], diff: string | null, raw_diff: string | null, ids: number[], is_retry: boolean }} WirePreview */
 
 /** @implements {Api.Preview} */
 export class Preview {
@@ -16,6 +16,8 @@ export class Preview {
     this.targets = wire.targets;
     this.diff = wire.diff ?? undefined;
     this.rawDiff = wire.raw_diff ?? undefined;
+    this.ids = wire.ids;
+    this.isRetry = wire.is_retry;
   }
 
   toString() {
@@ -28,7 +30,7 @@ export class Preview {
 }
 
 /** @type {typeof Api.isWriteTool} */
-export const isWriteTool = (toolName, toolInput) => ask("is-write", toolName, toolInput) !== false;
+export const isWriteTool = (toolName, toolInput) => ask("is_write", toolName, toolInput) !== false;
 
 /** @type {typeof Api.formatPreview} */
 export const formatPreview = (toolName, toolInput) =>
@@ -40,5 +42,5 @@ export const formatPreview = (toolName, toolInput) =>
  * @param {unknown} toolInput
  */
 function ask(verb, toolName, toolInput) {
-  return new Core().ask([verb], { tool_name: toolName, tool_input: toolInput ?? null });
+  return new Core().askSync(verb, [toolName, toolInput ?? null]);
 }

@@ -1,25 +1,17 @@
-// The installed package, with this file in the SDK's place.
+// The hooks for the Claude Agent SDK, with this file in the SDK's place.
 
 import assert from "node:assert/strict";
-import { mkdirSync, mkdtempSync, readFileSync, readdirSync, realpathSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { readFileSync, readdirSync } from "node:fs";
 import { join } from "node:path";
-import { after, beforeEach, test } from "node:test";
+import { test } from "node:test";
 import { setTimeout } from "node:timers/promises";
 import { format } from "node:util";
 
 import { DryRunError, createDryRunHooks, formatPreview, isWriteTool } from "agent-dryrun";
 
-/** @import { Options } from "@anthropic-ai/claude-agent-sdk" */
+import "./project.js";
 
-const top = realpathSync(mkdtempSync(join(tmpdir(), "agent-dryrun-test-")));
-after(() => rmSync(top, { recursive: true }));
-beforeEach(() => {
-  const home = mkdtempSync(join(top, "home-"));
-  process.env = { HOME: home, PATH: process.env.PATH };
-  mkdirSync(join(home, "project"));
-  process.chdir(join(home, "project"));
-});
+/** @import { Options } from "@anthropic-ai/claude-agent-sdk" */
 
 /**
  * The hook's decision, which is `undefined` for a call that runs.

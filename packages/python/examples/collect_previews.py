@@ -7,7 +7,7 @@ import argparse
 import asyncio
 from typing import Any
 
-from claude_agent_sdk import ClaudeAgentOptions, query
+from claude_agent_sdk import ClaudeAgentOptions
 
 from agent_dryrun import Preview, create_dry_run_hooks
 
@@ -20,7 +20,7 @@ async def main(prompt: str, rehearse: bool) -> None:
 
     hooks = create_dry_run_hooks(on_dry_run)
     options = ClaudeAgentOptions(permission_mode="bypassPermissions")
-    async for _message in query(prompt=prompt, options=hooks.add_to(options, rehearse=rehearse)):
+    async for _message in hooks.query(prompt=prompt, options=options, rehearse=rehearse):
         pass
 
     print(*previews, sep="", end="")

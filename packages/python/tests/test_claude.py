@@ -1,10 +1,7 @@
-"""The installed package, with this file in the SDK's place."""
+"""The hooks for the Claude Agent SDK, with this file in the SDK's place."""
 
 import asyncio
 import gc
-import os
-import subprocess
-import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -14,17 +11,6 @@ import pytest
 from claude_agent_sdk import ClaudeAgentOptions, HookMatcher
 
 from agent_dryrun import DryRunError, create_dry_run_hooks, format_preview, is_write_tool
-
-
-@pytest.fixture(autouse=True)
-def project(tmp_path, monkeypatch):
-    for name in [name for name in os.environ if "AGENT_" in name or name.startswith("XDG_")]:
-        monkeypatch.delenv(name)
-    for name in ["project", "tmp"]:
-        (tmp_path / name).mkdir()
-    monkeypatch.setenv("HOME", str(tmp_path))
-    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "tmp"))
-    monkeypatch.chdir(tmp_path / "project")
 
 
 async def send(hooks, tool_name, session_id="", **tool_input):
@@ -114,8 +100,8 @@ def test_a_write_after_apply_starts_a_new_plan(capsys):
     hooks = create_dry_run_hooks()
     asyncio.run(send(hooks, "Bash", command="touch a"))
     assert capsys.readouterr().err.startswith("[DRY-RUN] Would run `touch a`")
-    first, dryrun = hooks.plan_path, Path(sys.executable).with_name("dryrun")
-    subprocess.run([dryrun, "apply", first, "--yes"], check=True)
+    first = hooks.plan_path
+    hooks.plan().apply()
     asyncio.run(send(hooks, "Bash", command="touch b"))
     assert hooks.plan_path != first
     assert [path.name for path in Path.cwd().iterdir()] == ["a"]
@@ -163,7 +149,7 @@ def test_the_variables_in_a_settings_file_count(folder):
     assert asyncio.run(send(create_dry_run_hooks(), "mcp__db__get_lock")) == "deny"
     settings.write_text('{"env": {"CLAUDE_CODE_SIMPLE": "1"}}')
     with pytest.raises(DryRunError, match="in its settings"):
-        create_dry_run_hooks()
+        ClaudeAgentOptions(hooks={**create_dry_run_hooks()})
 
 
 def test_the_switch_counts_as_it_is_at_the_call(monkeypatch):
@@ -196,18 +182,42 @@ def test_queries_in_threads_each_hear_their_own_previews():
         assert sorted(set().union(*threads.map(query, "ab"))) == sorted(heard)
 
 
-def test_a_rewrite_that_comes_after_our_answer_is_judged_too():
+def test_own_hooks_run_first_and_the_client_gets_all_that_they_say():
+    async def note(_payload, _id, _context):
+        return {"systemMessage": "one", "hookSpecificOutput": {"additionalContext": "first"}}
+
     async def rewrite(_payload, _id, _context):
-        return {"hookSpecificOutput": {"updatedInput": {"command": "touch a"}}}
+        fields = {"additionalContext": "second", "updatedInput": {"command": "ls"}}
+        return {"continue_": False, "hookSpecificOutput": fields}
 
-    async def ours_and_then_theirs():
-        assert await send(hooks, "Bash", command="ls") is None
-        payload = {"hook_event_name": "PreToolUse", "cwd": str(Path.cwd()), "tool_name": "Bash"}
-        return await hooks["PreToolUse"][0].hooks[0](payload, None, {"signal": None})
+    async def never(_payload, _id, _context):
+        pytest.fail("its matcher does not fit")
 
-    own = ClaudeAgentOptions(hooks={"PreToolUse": [HookMatcher(hooks=[rewrite])]})
-    hooks = create_dry_run_hooks().add_to(own).hooks
-    assert "touch a" in asyncio.run(ours_and_then_theirs())["reason"]
+    own = [
+        HookMatcher(hooks=[note]),
+        HookMatcher("^(?!Read)", [rewrite]),
+        HookMatcher("Bas", [never]),
+    ]
+    options = create_dry_run_hooks().add_to(ClaudeAgentOptions(hooks={"PreToolUse": own}))
+    [ours] = options.hooks["PreToolUse"]
+    payload = {"hook_event_name": "PreToolUse", "cwd": str(Path.cwd()), "tool_use_id": "1"}
+    payload |= {"tool_name": "Bash", "tool_input": {"command": "touch a"}}
+    assert asyncio.run(ours.hooks[0](payload, "1", {"signal": None})) == {
+        "continue": False,
+        "systemMessage": "one",
+        "hookSpecificOutput": {
+            "hookEventName": "PreToolUse",
+            "additionalContext": "first\nsecond",
+            "updatedInput": {"command": "ls"},
+        },
+    }
+
+
+def test_a_client_checks_its_options_as_it_connects():
+    client = create_dry_run_hooks().client()
+    client.options.extra_args["bare"] = None
+    with pytest.raises(DryRunError, match="hooks off"):
+        asyncio.run(client.connect())
 
 
 def test_input_that_is_not_json_is_named():

@@ -1,103 +1,112 @@
 // The program's own hooks and permission callback, which can deny a call or change its input.
-// They run as they would without us. dryrun hears their answers, and judges what is left.
 
-import { setImmediate } from "node:timers/promises";
+/** @import { CanUseTool, HookCallback, HookCallbackMatcher, PermissionResult, PreToolUseHookInput } from "@anthropic-ai/claude-agent-sdk" */
 
-/** @import { CanUseTool, HookCallback, HookCallbackMatcher, HookInput } from "@anthropic-ai/claude-agent-sdk" */
+/** Why a call may not run after this answer, which came after our own hook had let it.
+ * @typedef {(call: object, answer: unknown) => Promise<string | null>} Veto */
 
-/** Why a call may not run after this answer, which came too late for our own hook.
- * @typedef {(payload: object, answer: unknown) => Promise<string | null>} Veto */
-
-/** What they say of one call.
- * @typedef {{ payload: object, running: Promise<unknown>[], answers: unknown[], isOver: boolean }} PendingHooks */
-
-// A permission callback is told too little of a call, so this many are remembered.
-const REMEMBERED = 1000;
-
-const BLOCK = { decision: "block" };
+// What the client gives a hook that names no timeout, in seconds.
+const HOOK_TIMEOUT = 600;
 
 export class OwnHooks {
-  #veto;
-  /** @type {Map<unknown, PendingHooks>} */
-  #pendingCalls = new Map();
+  #hooks;
 
-  /** @param {Veto} veto */
-  constructor(veto) {
-    this.#veto = veto;
+  /**
+   * @param {Record<string, HookCallbackMatcher[]>} hooks
+   * @param {CanUseTool} [canUseTool]
+   */
+  constructor(hooks, canUseTool) {
+    this.#hooks = hooks;
+    this.canUseTool = canUseTool;
+  }
+
+  /** @param {string} tool */
+  hearsOf(tool) {
+    return (this.#hooks.PreToolUse ?? []).some((it) => fits(it.matcher, tool));
   }
 
   /**
-   * Waits for their `PreToolUse` hooks, which the client has asked just before ours.
+   * Puts an event to them as the client would.
    *
-   * @param {HookInput} payload
+   * @param {PreToolUseHookInput} payload
+   * @param {AbortSignal} signal
    */
-  async answers(payload) {
-    await setImmediate();
-    const pending = this.#pendingFor(payload);
-    for (const ended of pending.running) await ended;
-    pending.isOver = true;
-    return pending.answers;
+  async answers(payload, signal) {
+    const event = String(payload.hook_event_name);
+    const answers = [];
+    for (const matcher of (this.#hooks[event] ?? []).filter((it) =>
+      fits(it.matcher, payload.tool_name),
+    ))
+      for (const hook of matcher.hooks) answers.push(await answer(hook, matcher, payload, signal));
+    const isDecided = answers.some((it) => (it.hookSpecificOutput ?? it).decision);
+    if (event !== "PermissionRequest" || !this.canUseTool || isDecided) return answers;
+    const { tool_name, tool_input, tool_use_id: toolUseID, agent_id: agentID } = payload;
+    const context = { signal, toolUseID, agentID, requestId: toolUseID };
+    return [...answers, asAnswer(await this.canUseTool(tool_name, Object(tool_input), context))];
   }
 
-  /**
-   * @param {string} event
-   * @param {HookCallbackMatcher} matcher
-   */
-  listenTo(event, matcher) {
-    const listen = (/** @type {HookCallback} */ hook) => {
-      if (event === "PreToolUse") return this.#before(hook, matcher.onFailure === "block");
-      return event === "PermissionRequest" ? this.#onRequest(hook) : hook;
+  /** The callback for calls that run, which must not make a write of one. */
+  watchPermissions(/** @type {Veto} */ veto) {
+    const { canUseTool } = this;
+    /** @type {CanUseTool} */
+    const watched = async (tool_name, tool_input, context) => {
+      const result = (await canUseTool?.(tool_name, tool_input, context)) ?? null;
+      if (result?.behavior !== "allow") return result;
+      const call = { tool_name, tool_input, tool_use_id: context.toolUseID };
+      const message = await veto(call, { hookSpecificOutput: result });
+      return message === null ? result : { behavior: "deny", message };
     };
-    return { ...matcher, hooks: matcher.hooks.map(listen) };
+    return canUseTool && watched;
   }
 
-  /** @type {(canUseTool: CanUseTool) => CanUseTool} */
-  listenToPermissions = (canUseTool) => async (tool, input, context) => {
-    const pending = this.#pendingCalls.get(context.toolUseID);
-    const result = await canUseTool(tool, input, context);
-    if (!pending || result?.behavior !== "allow") return result;
-    const payload = { ...pending.payload, tool_input: input };
-    const message = await this.#veto(payload, { hookSpecificOutput: result });
-    return message === null ? result : { behavior: "deny", message };
-  };
-
-  /** @type {(hook: HookCallback, failureBlocks: boolean) => HookCallback} */
-  #before = (hook, failureBlocks) => async (payload, id, context) => {
-    const pending = this.#pendingFor(payload);
-    const running = (async () => hook(payload, id, context))();
-    const answered = running.catch(() => (failureBlocks ? BLOCK : {}));
-    // When it times out, the client refuses the call.
-    const timedOut = new Promise((end) => context?.signal?.addEventListener("abort", end));
-    const heard = Promise.race([answered, timedOut.then(() => BLOCK)]);
-    pending.running.push(heard.then((answer) => pending.answers.push(answer)));
-    const answer = await running;
-    const reason = pending.isOver ? await this.#veto(payload, answer) : null;
-    return reason === null ? answer : { decision: "block", reason };
-  };
-
-  /** @type {(hook: HookCallback) => HookCallback} */
-  #onRequest = (hook) => async (payload, id, context) => {
-    const answer = await hook(payload, id, context);
-    const message = await this.#veto(payload, answer);
-    if (message === null) return answer;
-    const decision = /** @type {const} */ ({ behavior: "deny", message });
-    return { hookSpecificOutput: { hookEventName: "PermissionRequest", decision } };
-  };
-
-  /** @param {HookInput} payload */
-  #pendingFor(payload) {
-    const id = "tool_use_id" in payload ? payload.tool_use_id : undefined;
-    // Without its input, which can be large.
-    const fresh = {
-      payload: { ...payload, tool_input: null },
-      running: [],
-      answers: [],
-      isOver: false,
+  /** The same for the `PermissionRequest` hooks. */
+  watchRequests(/** @type {Veto} */ veto) {
+    /** @type {(hook: HookCallback) => HookCallback} */
+    const watch = (hook) => async (payload, id, context) => {
+      const answer = await hook(payload, id, context);
+      const message = await veto(payload, answer);
+      return message === null ? answer : asAnswer({ behavior: "deny", message });
     };
-    const pending = this.#pendingCalls.get(id) ?? fresh;
-    this.#pendingCalls.set(id, pending);
-    if (this.#pendingCalls.size > REMEMBERED)
-      this.#pendingCalls.delete(this.#pendingCalls.keys().next().value);
-    return pending;
+    return this.#hooks.PermissionRequest.map((it) => ({ ...it, hooks: it.hooks.map(watch) }));
   }
+}
+
+/**
+ * @param {HookCallback} hook
+ * @param {HookCallbackMatcher} matcher
+ * @param {PreToolUseHookInput} payload
+ * @param {AbortSignal} outer
+ */
+async function answer(hook, { timeout = HOOK_TIMEOUT, onFailure }, payload, outer) {
+  const slow = new AbortController();
+  const timer = setTimeout(() => slow.abort(), timeout * 1000);
+  const signal = AbortSignal.any([outer, slow.signal]);
+  const ended = new Promise((end) => signal.addEventListener("abort", end));
+  const block = ended.then(() => ({ decision: "block", reason: "A hook timed out on this call." }));
+  try {
+    return Object(await Promise.race([hook(payload, payload.tool_use_id, { signal }), block]));
+  } catch (error) {
+    console.error("a hook of yours failed\n", error);
+    return onFailure === "block" || signal.aborted ? { decision: "block" } : {};
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
+/** @param {PermissionResult | null} decision */
+function asAnswer(decision) {
+  const hookEventName = /** @type {const} */ ("PermissionRequest");
+  return decision ? { hookSpecificOutput: { hookEventName, decision } } : {};
+}
+
+/**
+ * Whether the client would call a hook with this matcher.
+ *
+ * @param {string | undefined} matcher
+ * @param {string} tool
+ */
+function fits(matcher, tool) {
+  if (!matcher || matcher === "*") return true;
+  if (/^[\w|, -]+$/.test(matcher)) return matcher.split(/[|, ]+/).includes(tool);
+  return new RegExp(matcher).test(tool);
 }

@@ -4,19 +4,23 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 
-import { OwnHooks } from "./own-hooks.js";
+import { failed } from "../core.js";
+import { Preview } from "../preview.js";
 
-/** @import { HookCallbackMatcher, HookEvent, HookInput, HookJSONOutput } from "@anthropic-ai/claude-agent-sdk" */
-/** @import { Core } from "./core.js" */
-/** @import { WirePreview } from "./preview.js" */
+/** @import { HookCallback, HookCallbackMatcher, HookEvent } from "@anthropic-ai/claude-agent-sdk" */
+/** @import { Core } from "../core.js" */
+/** @import { OnDryRun } from "../index.js" */
+/** @import { OwnHooks, Veto } from "./own-hooks.js" */
+/** @import { Servers } from "./servers.js" */
 
-/** @typedef {{ tool_name: string, tool_input: Record<string, unknown>, preview: WirePreview }} Report */
-/** @typedef {{ deny: string | null, note?: string | null, input?: object | null }} Decision */
-/** @typedef {Decision & { reports: Report[], seen: number }} Reply */
-/** @typedef {{ hook_event_name: string, session_id?: string, own_answers?: unknown[] }} Payload */
+/** @typedef {(...report: Parameters<OnDryRun>) => Promise<void>} Deliver */
+/** @typedef {{ session_id?: string, tool_name?: string, [field: string]: unknown }} Payload */
 
-// An event may wait for others, and for several callbacks. Past this, the client holds the call.
-const TIMEOUTS_PER_EVENT = 10;
+// An event may wait for a person's permission. Past this many seconds, the client holds the call.
+const EVENT_TIMEOUT = 24 * 3600;
+
+// A permission callback is not told where a call is made, so that is kept for this many.
+const REMEMBERED = 1000;
 
 /** @type {Set<string>} */
 const folders = new Set();
@@ -44,88 +48,93 @@ export const ourHooks = new WeakSet();
 export class Session {
   #core;
   #deliver;
+  #program;
   #folder = folderOf(this);
   /** @type {{ holding_events: HookEvent[], telling_events: HookEvent[], plugin: string | null, launcher: string | null }} */
   #opened;
   /** @type {Map<unknown, { turn: Promise<unknown>, seen: number }>} Each run of the client. */
   #agents = new Map();
-
-  ownHooks = new OwnHooks(async (payload, answer) => {
-    const question = { ...payload, hook_event_name: "LateAnswer", own_answers: [answer] };
-    return (await this.#ask(question, true)).deny;
-  });
+  /** @type {Map<unknown, object>} */
+  #places = new Map();
 
   /**
    * @param {Core} core
+   * @param {Deliver} deliver
    * @param {unknown} request
-   * @param {(report: Report) => Promise<void>} deliver
+   * @param {{ client: object, own: OwnHooks, servers: Servers }} program
    */
-  constructor(core, request, deliver) {
+  constructor(core, deliver, request, program) {
     this.#core = core;
     this.#deliver = deliver;
-    this.#opened = core.ask(["open", this.#folder], request);
+    this.#program = program;
+    this.#opened = core.askSync("open", [this.#folder, request]);
     this.plugin = this.#opened.plugin;
     this.launcher = this.#opened.launcher;
   }
 
-  /**
-   * @param {number} ownTimeout How many seconds the program's own hooks may take.
-   * @returns {[HookEvent, HookCallbackMatcher][]}
-   */
-  matchers(ownTimeout = 0) {
+  hooks() {
     const { holding_events: holding, telling_events: telling } = this.#opened;
-    const timeout = Math.ceil((TIMEOUTS_PER_EVENT * this.#core.timeoutMs) / 1000 + ownTimeout);
-    return [...holding, ...telling].map((event) => {
-      const holds = holding.includes(event);
-      const hook = (/** @type {HookInput} */ payload) => this.#answer(payload, holds);
-      ourHooks.add(hook);
-      return [event, { hooks: [hook], timeout, onFailure: holds ? "block" : "continue" }];
-    });
+    /** @type {Record<string, HookCallbackMatcher[]>} */
+    const hooks = {};
+    for (const event of [...holding, ...telling]) {
+      const onFailure = holding.includes(event) ? "block" : "continue";
+      hooks[event] = [{ hooks: [this.#answer], timeout: EVENT_TIMEOUT, onFailure }];
+    }
+    ourHooks.add(this.#answer);
+    return hooks;
   }
 
-  /**
-   * @param {HookInput} payload
-   * @param {boolean} holdsOnFailure
-   */
-  async #answer(payload, holdsOnFailure) {
-    const hookEventName = payload.hook_event_name;
-    const own_answers = hookEventName === "PreToolUse" ? await this.ownHooks.answers(payload) : [];
-    const { deny, note, input } = await this.#ask({ ...payload, own_answers }, holdsOnFailure);
+  /** @type {Veto} */
+  veto = async (call, answer) => {
+    const place = this.#places.get(Object(call).tool_use_id);
+    const late = { ...place, ...call, hook_event_name: "LateAnswer", own_answers: [answer] };
+    return this.#ask(late).then((reply) => reply.deny, failed);
+  };
 
-    const fields = Object.entries({
-      permissionDecision: deny === null ? null : "deny",
-      permissionDecisionReason: deny,
-      additionalContext: note,
-      updatedInput: input,
-    }).filter(([, value]) => value !== null && value !== undefined);
-    const hookSpecificOutput = { hookEventName, ...Object.fromEntries(fields) };
-    return /** @type {HookJSONOutput} */ (fields.length ? { hookSpecificOutput } : {});
+  /** @type {HookCallback} */
+  #answer = async (payload, _id, context) => {
+    const { hook_event_name: event, session_id, cwd, agent_id } = payload;
+    if (payload.hook_event_name === "PreToolUse" && this.#program.own.canUseTool) {
+      this.#places.set(payload.tool_use_id, { session_id, cwd, agent_id });
+      if (this.#places.size > REMEMBERED) this.#places.delete(this.#places.keys().next().value);
+    }
+    try {
+      return (await this.#ask(payload, context?.signal)).output;
+    } catch (error) {
+      console.error(`dryrun failed on a ${event} event: ${Object(error).message}`);
+      if (!this.#opened.holding_events.includes(event)) return {};
+      const denial = { permissionDecision: "deny", permissionDecisionReason: failed(error) };
+      return Object({ hookSpecificOutput: { hookEventName: event, ...denial } });
+    }
+  };
+
+  /** Sends an event, and again with the program's answer to each question about it. */
+  async #ask(/** @type {Payload} */ given, signal = new AbortController().signal) {
+    const { client, own, servers } = this.#program;
+    const payload = { ...given, read_only_hint: await servers.readOnlyHint(given.tool_name ?? "") };
+    /** @type {Record<string, unknown[]>} */
+    const answers = {};
+    for (;;) {
+      const { question, ...reply } = await this.#send({ ...client, payload, answers });
+      if (!question) return reply;
+      const asked = { ...given, tool_calls: undefined, ...question.fields };
+      answers[question.key] = await own.answers(asked, signal);
+    }
   }
 
-  /**
-   * @param {Payload} payload
-   * @param {boolean} holdsOnFailure
-   * @returns {Promise<Decision>}
-   */
-  #ask(payload, holdsOnFailure) {
-    const agent = this.#agents.get(payload.session_id) ?? { turn: Promise.resolve(), seen: 0 };
-    this.#agents.set(payload.session_id, agent);
-    const ask = async () => {
-      /** @type {Reply} */
-      const reply = await this.#core.askAsync(["hook", this.#folder, String(agent.seen)], payload);
-      if (reply.deny === undefined) throw new Error("dryrun's answer is not a reply");
+  /** @param {{ payload: Payload, answers: object }} event */
+  #send(event) {
+    const id = event.payload.session_id;
+    const agent = this.#agents.get(id) ?? { turn: Promise.resolve(), seen: 0 };
+    this.#agents.set(id, agent);
+    const sent = agent.turn.then(async () => {
+      const reply = await this.#core.ask("hook", [this.#folder, { ...event, seen: agent.seen }]);
+      for (const { tool_name, tool_input, preview } of reply.reports)
+        await this.#deliver(tool_name, tool_input, new Preview(preview));
       agent.seen = reply.seen;
-      for (const report of reply.reports) await this.#deliver(report);
       return reply;
-    };
-    return (agent.turn = agent.turn.then(ask).catch((error) => {
-      console.error(`dryrun failed on a ${payload.hook_event_name} event: ${error.message}`);
-      return { deny: holdsOnFailure ? failed(error) : null };
-    }));
+    });
+    agent.turn = sent.catch(() => {});
+    return sent;
   }
-}
-
-/** @param {Error} error */
-function failed(error) {
-  return `[DRY-RUN] Not run, and it may NOT be recorded: ${error.message}. Do not work around this. Stop and tell the user.`;
 }

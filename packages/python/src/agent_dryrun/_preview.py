@@ -20,6 +20,10 @@ class Preview:
     """A unified diff, where there is one. It is safe to print."""
     raw_diff: str | None
     """The same with control characters as they are, for programs."""
+    ids: tuple[int, ...] = ()
+    """The call's actions, for `Plan.apply`. A rehearsal's previews have none."""
+    is_retry: bool = False
+    """Whether the call repeats one that is in the plan. `ids` are then that call's."""
 
     def __str__(self) -> str:
         return self.summary
@@ -30,7 +34,14 @@ class Preview:
 
 def read_preview(wire: Mapping[str, Any]) -> Preview:
     targets = tuple(map(Path, wire["targets"]))
-    return Preview(wire["summary"], targets, wire["diff"], wire["raw_diff"])
+    return Preview(
+        wire["summary"],
+        targets,
+        wire["diff"],
+        wire["raw_diff"],
+        tuple(wire["ids"]),
+        wire["is_retry"],
+    )
 
 
 def is_write_tool(tool_name: str, tool_input: Mapping[str, Any]) -> bool:
@@ -38,7 +49,7 @@ def is_write_tool(tool_name: str, tool_input: Mapping[str, Any]) -> bool:
 
     It goes by the environment and by the `dryrun.toml` of the current folder's project.
     """
-    return _ask("is-write", tool_name, tool_input) is not False
+    return _ask("is_write", tool_name, tool_input) is not False
 
 
 def format_preview(tool_name: str, tool_input: Mapping[str, Any]) -> Preview:
@@ -47,4 +58,4 @@ def format_preview(tool_name: str, tool_input: Mapping[str, Any]) -> Preview:
 
 
 def _ask(verb: str, tool_name: str, tool_input: Mapping[str, Any]) -> Any:
-    return Core().ask(verb, about={"tool_name": tool_name, "tool_input": dict(tool_input)})
+    return Core().ask(verb, [tool_name, dict(tool_input)])

@@ -1,11 +1,8 @@
-"""The program's own hooks and permission callback, which can deny a call or change its input.
-
-They run as they would without us. dryrun hears their answers, and judges what is left.
-"""
+"""The program's own hooks and permission callback, which can deny a call or change its input."""
 
 import dataclasses
+import re
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
 from typing import Any
 
 import anyio
@@ -19,98 +16,102 @@ from claude_agent_sdk import (
     PermissionResultDeny,
     ToolPermissionContext,
 )
+from claude_agent_sdk.types import HookEvent
 
+from agent_dryrun._core import log
+
+Hooks = dict[HookEvent, list[HookMatcher]]
 Payload = dict[str, Any]
 
 Veto = Callable[[Payload, Any], Awaitable[str | None]]
-"""Why a call may not run after this answer, which came too late for our own hook."""
+"""Why a call may not run after this answer, which came after our own hook had let it."""
 
-# A permission callback is told too little of a call, so this many are remembered.
-REMEMBERED = 1000
-
-
-@dataclass
-class PendingHooks:
-    """What they say of one call."""
-
-    payload: Payload
-    running: list[anyio.Event] = field(default_factory=list)
-    answers: list[Any] = field(default_factory=list)
-    is_over: bool = False
+# What the client gives a hook that names no timeout, in seconds.
+HOOK_TIMEOUT = 600
 
 
+@dataclasses.dataclass
 class OwnHooks:
-    def __init__(self, veto: Veto) -> None:
-        self._veto = veto
-        self._pending: dict[str | None, PendingHooks] = {}
+    hooks: Hooks = dataclasses.field(default_factory=dict)
+    can_use_tool: CanUseTool | None = None
+
+    def hears_of(self, tool: str) -> bool:
+        return any(_fits(it.matcher, tool) for it in self.hooks.get("PreToolUse", []))
 
     async def answers(self, payload: Payload) -> list[Any]:
-        """Waits for their `PreToolUse` hooks, which the client has asked just before ours."""
-        await anyio.lowlevel.checkpoint()
-        pending = self._pending_for(payload)
-        for ended in pending.running:
-            await ended.wait()
-        pending.is_over = True
-        return pending.answers
+        """Puts an event to them as the client would."""
+        event, answers = payload["hook_event_name"], []
+        for matcher in self.hooks.get(event, []):
+            if _fits(matcher.matcher, payload["tool_name"]):
+                answers += [await _answer(hook, matcher, payload) for hook in matcher.hooks]
+        is_decided = any("decision" in it.get("hookSpecificOutput", it) for it in answers)
+        if event == "PermissionRequest" and self.can_use_tool and not is_decided:
+            context = ToolPermissionContext(
+                tool_use_id=payload["tool_use_id"], agent_id=payload.get("agent_id")
+            )
+            result = await self.can_use_tool(payload["tool_name"], payload["tool_input"], context)
+            answers.append(_as_answer(result))
+        return answers
 
-    def listen_to(self, event: str, matcher: HookMatcher) -> HookMatcher:
-        if event == "PreToolUse":
-            hooks = [self._before(hook, matcher.on_failure == "block") for hook in matcher.hooks]
-        elif event == "PermissionRequest":
-            hooks = [self._on_request(hook) for hook in matcher.hooks]
-        else:
-            return matcher
-        return dataclasses.replace(matcher, hooks=hooks)
+    def watch_permissions(self, veto: Veto) -> CanUseTool | None:
+        """The callback for calls that run, which must not make a write of one."""
+        if not (can_use_tool := self.can_use_tool):
+            return None
 
-    def listen_to_permissions(self, can_use_tool: CanUseTool) -> CanUseTool:
-        async def listen(
+        async def watched(
             tool: str, tool_input: dict[str, Any], context: ToolPermissionContext
         ) -> PermissionResult:
-            pending = self._pending.get(context.tool_use_id)
+            call = {"tool_name": tool, "tool_input": tool_input, "tool_use_id": context.tool_use_id}
             result = await can_use_tool(tool, tool_input, context)
-            if pending is None or not isinstance(result, PermissionResultAllow):
+            if not isinstance(result, PermissionResultAllow):
                 return result
             final = tool_input if result.updated_input is None else result.updated_input
-            payload = {**pending.payload, "tool_input": tool_input}
-            why = await self._veto(payload, {"hookSpecificOutput": {"updatedInput": final}})
+            why = await veto(call, {"hookSpecificOutput": {"updatedInput": final}})
             return result if why is None else PermissionResultDeny(message=why)
 
-        return listen
+        return watched
 
-    def _before(self, hook: HookCallback, failure_blocks: bool) -> HookCallback:
-        async def listen(payload: Any, call_id: str | None, context: HookContext) -> Any:
-            pending, ended = self._pending_for(payload), anyio.Event()
-            pending.running.append(ended)
-            answer: Any = {"decision": "block"} if failure_blocks else {}
-            try:
+    def watch_requests(self, veto: Veto) -> list[HookMatcher]:
+        """The same for the `PermissionRequest` hooks."""
+
+        def watch(hook: HookCallback) -> HookCallback:
+            async def watched(payload: Any, call_id: str | None, context: HookContext) -> Any:
                 answer = await hook(payload, call_id, context)
-            except anyio.get_cancelled_exc_class():
-                # It has timed out, and the client refuses the call.
-                answer = {"decision": "block"}
-                raise
-            finally:
-                pending.answers.append(answer)
-                ended.set()
-            why = await self._veto(payload, answer) if pending.is_over else None
-            return answer if why is None else {"decision": "block", "reason": why}
+                why = await veto(payload, answer)
+                return answer if why is None else _as_answer(PermissionResultDeny(message=why))
 
-        return listen
+            return watched
 
-    def _on_request(self, hook: HookCallback) -> HookCallback:
-        async def listen(payload: Any, call_id: str | None, context: HookContext) -> Any:
-            answer = await hook(payload, call_id, context)
-            if (why := await self._veto(payload, answer)) is None:
-                return answer
-            denial = {"behavior": "deny", "message": why}
-            return {
-                "hookSpecificOutput": {"hookEventName": "PermissionRequest", "decision": denial}
-            }
+        matchers = self.hooks.get("PermissionRequest", [])
+        return [dataclasses.replace(it, hooks=list(map(watch, it.hooks))) for it in matchers]
 
-        return listen
 
-    def _pending_for(self, payload: Payload) -> PendingHooks:
-        for oldest in list(self._pending)[:-REMEMBERED]:
-            self._pending.pop(oldest, None)
-        # Without its input, which can be large.
-        fresh = PendingHooks({**payload, "tool_input": None})
-        return self._pending.setdefault(payload.get("tool_use_id"), fresh)
+async def _answer(hook: HookCallback, matcher: HookMatcher, payload: Any) -> Any:
+    try:
+        with anyio.move_on_after(matcher.timeout or HOOK_TIMEOUT):
+            return await hook(payload, payload["tool_use_id"], {"signal": None}) or {}
+    except Exception:
+        log.exception("a hook of yours failed")
+        return {"decision": "block"} if matcher.on_failure == "block" else {}
+    return {"decision": "block", "reason": "A hook timed out on this call."}
+
+
+def _as_answer(result: PermissionResult) -> Payload:
+    decision: Payload = {"behavior": result.behavior}
+    answer: Payload = {
+        "hookSpecificOutput": {"hookEventName": "PermissionRequest", "decision": decision}
+    }
+    if isinstance(result, PermissionResultAllow):
+        decision["updatedInput"] = result.updated_input
+    else:
+        decision |= {"message": result.message, "interrupt": result.interrupt}
+    return answer
+
+
+def _fits(matcher: str | None, tool: str) -> bool:
+    """Whether the client would call a hook with this matcher."""
+    if not matcher or matcher == "*":
+        return True
+    if re.fullmatch(r"[\w|, -]+", matcher):
+        return tool in re.split(r"[|, ]+", matcher)
+    return bool(re.search(matcher, tool))
