@@ -90,7 +90,12 @@ impl Engine {
         let _turn = self.turn().lock().await;
         let outcome = match self.place(call) {
             Ok(place) => {
-                let outcome = judged.record(&*place.recorder());
+                let mut outcome = judged.record(&*place.recorder());
+                if let Outcome::Recorded { preview, .. } | Outcome::DeliveredAgain { preview, .. } =
+                    &mut outcome
+                {
+                    *preview = preview.clone().with_plan_path(place.path());
+                }
                 if let Outcome::Recorded { .. } = outcome {
                     self.note_write_to(place);
                 }

@@ -24,6 +24,7 @@ pub struct Preview {
     targets: Vec<PathBuf>,
     diffs: Vec<Arc<Diff>>,
     ids: Vec<ActionId>,
+    plan_path: Option<PathBuf>,
     is_retry: bool,
 }
 
@@ -46,6 +47,7 @@ struct Spelled {
     diff: Option<String>,
     raw_diff: Option<String>,
     ids: Vec<ActionId>,
+    plan_path: Option<String>,
     is_retry: bool,
 }
 
@@ -58,6 +60,7 @@ impl Preview {
             targets: Vec::new(),
             diffs: Vec::new(),
             ids: Vec::new(),
+            plan_path: None,
             is_retry: false,
         }
     }
@@ -104,6 +107,10 @@ impl Preview {
         Self { ids: ids.into_iter().collect(), ..self }
     }
 
+    pub(crate) fn with_plan_path(self, plan_path: Option<PathBuf>) -> Self {
+        Self { plan_path, ..self }
+    }
+
     pub(crate) fn into_retry(self) -> Self {
         Self { is_retry: true, ..self }
     }
@@ -135,6 +142,11 @@ impl Preview {
     /// recorded, and none in a rehearsal, whose actions get their ids when it ends.
     pub fn ids(&self) -> &[ActionId] {
         &self.ids
+    }
+
+    /// The file of the plan that has those actions. After an apply, later calls go to a new one.
+    pub fn plan_path(&self) -> Option<&Path> {
+        self.plan_path.as_deref()
     }
 
     /// Whether the call repeats one that is in the plan. Its ids are then that call's.
@@ -175,17 +187,19 @@ impl From<Preview> for Spelled {
             summary: preview.summary,
             raw_diff,
             ids: preview.ids,
+            plan_path: preview.plan_path.map(|path| path.to_string_lossy().into()),
             is_retry: preview.is_retry,
         }
     }
 }
 
 impl From<Spelled> for Preview {
-    fn from(Spelled { summary, targets, raw_diff, ids, is_retry, .. }: Spelled) -> Self {
+    fn from(Spelled { summary, targets, raw_diff, ids, plan_path, is_retry, .. }: Spelled) -> Self {
         let diffs = raw_diff.map(Diff::Made).map(Arc::new).into_iter().collect();
         Self {
             diffs,
             ids,
+            plan_path: plan_path.map(Into::into),
             is_retry,
             ..Self::new(&summary).with_targets(targets.into_iter().map(Into::into))
         }

@@ -122,11 +122,11 @@ class DryRunHooks {
 
       if (offered) this.#seenTools[name] = offered;
       Object.assign(this.#seenEnv, env);
-      if (reply.plan) {
-        this.#planPath = reply.plan;
+      const preview = reply.preview ? new Preview(reply.preview) : undefined;
+      if (preview?.planPath) {
+        this.#planPath = preview.planPath;
         this.#claude.forgetPlan();
       }
-      const preview = reply.preview ? new Preview(reply.preview) : undefined;
       if (preview && reply.is_news)
         await (this.#lastDelivery = this.#lastDelivery.then(() =>
           this.#deliver(name, Object(input), preview),

@@ -161,6 +161,8 @@ export interface Preview {
   readonly rawDiff: string | undefined;
   /** The call's actions, for `Plan.apply`. A rehearsal's previews have none. */
   readonly ids: readonly number[];
+  /** The plan that has those actions. After an apply, later calls go to a new one. */
+  readonly planPath: string | undefined;
   /** Whether the call repeats one that is in the plan. `ids` are then that call's. */
   readonly isRetry: boolean;
   toString(): string;

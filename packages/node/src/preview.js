@@ -6,7 +6,7 @@ import { Core } from "./core.js";
 
 /** @import * as Api from "./index.js" */
 
-/** @typedef {{ summary: string, targets: string[], diff: string | null, raw_diff: string | null, ids: number[], is_retry: boolean }} WirePreview */
+/** @typedef {{ summary: string, targets: string[], diff: string | null, raw_diff: string | null, ids: number[], plan_path: string | null, is_retry: boolean }} WirePreview */
 
 /** @implements {Api.Preview} */
 export class Preview {
@@ -17,6 +17,7 @@ export class Preview {
     this.diff = wire.diff ?? undefined;
     this.rawDiff = wire.raw_diff ?? undefined;
     this.ids = wire.ids;
+    this.planPath = wire.plan_path ?? undefined;
     this.isRetry = wire.is_retry;
   }
 

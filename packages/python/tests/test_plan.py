@@ -86,6 +86,14 @@ def test_rejecting_one_call_does_not_drop_the_later_ones(hooks, files):
     assert (undone.complete, undone.not_undone, files(), len(made)) == (False, [2, 5], {}, 2)
 
 
+def test_a_preview_names_its_plan_since_ids_start_again_after_an_apply(hooks, files):
+    first, second = (write(hooks, name, "").preview for name in "ab")
+    Plan.load(first.plan_path).apply(accept=first.ids)
+    assert write(hooks, "c", "").preview.ids == first.ids
+    Plan.load(second.plan_path).apply(accept=second.ids)
+    assert (sorted(files()), hooks.plan_path != first.plan_path) == (["a", "b"], True)
+
+
 def test_a_check_refuses_before_anything_is_changed(hooks, files):
     write(hooks, "a", "x")
     shown = hooks.plan()

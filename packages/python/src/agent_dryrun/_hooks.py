@@ -190,11 +190,11 @@ class DryRunHooks(HookTable):
                 reply = self._core.ask("decide", [self._setup, call])
                 if reply["runs"] is True:
                     return Decision(runs=True, message=reply["message"])
-                self._remember(name, options, reply)
+                preview = read_preview(reply["preview"]) if reply.get("preview") else None
+                self._remember(name, options, preview)
                 turn, done = self._last_delivery, threading.Event()
                 self._last_delivery = done
             try:
-                preview = read_preview(reply["preview"]) if reply.get("preview") else None
                 turn.wait(self._core.timeout)
                 if preview and reply["is_news"]:
                     deliver(name, arguments, preview)
@@ -207,12 +207,12 @@ class DryRunHooks(HookTable):
             log.error("dryrun failed on a call to %s: %r", name, error)
             return Decision(runs=False, message=failed(error), result=failed(error))
 
-    def _remember(self, name: str, options: CallOptions, reply: dict[str, Any]) -> None:
+    def _remember(self, name: str, options: CallOptions, preview: Preview | None) -> None:
         if tool := options.get("tool"):
             self._seen_tools[name] = tool
         self._seen_env.update(options.get("env") or {})
-        if reply.get("plan"):
-            self._plan_path = Path(reply["plan"])
+        if preview and preview.plan_path:
+            self._plan_path = preview.plan_path
             if self._has_claude:
                 self._claude.forget_plan()
 

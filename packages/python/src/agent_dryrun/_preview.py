@@ -22,6 +22,8 @@ class Preview:
     """The same with control characters as they are, for programs."""
     ids: tuple[int, ...] = ()
     """The call's actions, for `Plan.apply`. A rehearsal's previews have none."""
+    plan_path: Path | None = None
+    """The plan that has those actions. After an apply, later calls go to a new one."""
     is_retry: bool = False
     """Whether the call repeats one that is in the plan. `ids` are then that call's."""
 
@@ -33,15 +35,12 @@ class Preview:
 
 
 def read_preview(wire: Mapping[str, Any]) -> Preview:
-    targets = tuple(map(Path, wire["targets"]))
-    return Preview(
-        wire["summary"],
-        targets,
-        wire["diff"],
-        wire["raw_diff"],
-        tuple(wire["ids"]),
-        wire["is_retry"],
-    )
+    fields = {
+        "targets": tuple(map(Path, wire["targets"])),
+        "ids": tuple(wire["ids"]),
+        "plan_path": wire["plan_path"] and Path(wire["plan_path"]),
+    }
+    return Preview(**{**wire, **fields})
 
 
 def is_write_tool(tool_name: str, tool_input: Mapping[str, Any]) -> bool:

@@ -78,7 +78,6 @@ impl Hooks {
             "message": decision.message(),
             "preview": decision.preview().or(reported.as_ref()),
             "is_news": reported.is_some(),
-            "plan": engine.plan_path().as_deref().map(Path::to_string_lossy),
         })
     }
 
