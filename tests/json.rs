@@ -33,6 +33,8 @@ fn a_whole_job() {
     assert_eq!(standings(review), json!(["accepted", "accepted", "accepted", "rejected"]));
 
     scratch.put("stale", "theirs");
+    let other = "0".repeat(64);
+    assert_eq!(json_of(&scratch, &format!("apply --yes --expect {other}"), 1)["code"], "changed");
     let applied = json_of(&scratch, &format!("apply --yes --expect {digest}"), 3);
     assert_eq!(
         [&applied["done"], &applied["results"]],

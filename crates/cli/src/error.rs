@@ -4,9 +4,11 @@ use std::fmt;
 use std::io::{self, ErrorKind, Write};
 use std::process::ExitCode;
 
+use dryrun_plan::apply::Refusal;
 use dryrun_plan::text::Visible;
+use serde_json::json;
 
-use crate::render::{BAD, NOTE};
+use crate::render::{self, BAD, NOTE};
 
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -31,6 +33,12 @@ impl Error {
 
     pub fn with_exit_code(self, code: u8) -> Self {
         Self { code: code.into(), ..self }
+    }
+
+    /// Prints it for a program that reads standard output.
+    pub fn print_json(&self) {
+        let code = self.cause.downcast_ref().map_or("failed", Refusal::code);
+        let _ = render::json(&json!({ "error": self.to_string(), "code": code }));
     }
 
     pub fn report(self) -> ExitCode {

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use dryrun_engine::{
-    Call, Decision, Engine, Event, Hold, Intent, OwnTools, Reply, Session, Tools, Variables,
+    Call, Decision, Engine, Event, Hold, Intent, Mode, OwnTools, Reply, Session, Tools, Variables,
     Verdict, notice,
 };
 use dryrun_plan::ShellKind;
@@ -27,7 +27,14 @@ pub struct Program {
 
 /// `call` as one to Write, Edit, Bash or Read.
 pub fn acting_as(call: &Call, tool: String, input: Arc<Value>) -> Call {
-    Call { tools: &DECLARED, tool, input, read_only_hint: None, ..call.clone() }
+    Call {
+        tools: &DECLARED,
+        tool,
+        input,
+        read_only_hint: None,
+        is_reversible: false,
+        ..call.clone()
+    }
 }
 
 /// Decides `call`, or the call that it `acts_as`.
@@ -37,10 +44,25 @@ pub async fn decide(engine: &Engine, call: Call, acts_as: Option<Call>) -> Reply
     let acts_as = acts_as
         .filter(|it| verdict(&call) != Some(Verdict::Write) || verdict(it) != Some(Verdict::Read));
     let read = acts_as.clone().filter(|it| it.tool == "Read");
-    let reply = engine.handle(&Event::before(acts_as.unwrap_or(call)), &mut Hold).await;
+    let call = acts_as.unwrap_or(call);
+    if call.tool == "Bash"
+        && call.text("command").is_some_and(may_write_in_sh)
+        && verdict(&call) == Some(Verdict::Read)
+        && engine.mode_for(&call) == Mode::DryRun
+    {
+        let why = "this program's shell may be sh, which reads `[[`, `((` and `$'` in another way";
+        return Decision::TurnDown { message: notice::impossible(&why) }.into();
+    }
+    let reply = engine.handle(&Event::before(call), &mut Hold).await;
     // A read gets a note if the plan changes its file.
     let read = read.filter(|_| matches!(reply.decision, Decision::Run { note: Some(_) }));
     read.and_then(|call| held_content(engine, &call)).map_or(reply, Reply::from)
+}
+
+/// Whether sh may find a redirection or a command where bash has a comparison or a string.
+fn may_write_in_sh(command: &str) -> bool {
+    let has = |start, later| command.split_once(start).is_some_and(|it| it.1.contains(later));
+    has("[[", ">") || has("((", ">") || has("$'", r"\'")
 }
 
 /// What a read gets in place of the disk's file, if the plan changes that and it is text.

@@ -37,6 +37,8 @@ pub struct Call {
     pub is_to_program: bool,
     /// The program's own words for what it would do.
     pub summary: Option<String>,
+    /// Whether the program has a function that takes it back.
+    pub is_reversible: bool,
     /// Whether `folder` is in [`Options::tree`](crate::Options::tree), and so is taken as written.
     pub is_off_disk: bool,
 }
@@ -58,6 +60,7 @@ impl Call {
             is_from_program: false,
             is_to_program: false,
             summary: None,
+            is_reversible: false,
             is_off_disk: false,
         }
     }

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use dryrun_plan::record::{InMemory, OpenPlan};
 use dryrun_plan::tree::{Disk, Tree};
-use dryrun_plan::{ActionMap, Change, Key, Plan, Staged, project};
+use dryrun_plan::{Action, ActionMap, Change, Filtered, Key, Plan, Staged, project};
 use futures_lite::FutureExt;
 use once_cell::sync::OnceCell;
 use serde_json::Value;
@@ -173,7 +173,8 @@ impl Engine {
         self.with_staged_files(call, look)
     }
 
-    /// Shows `look` the files as the plan so far leaves them, if that plan can be opened.
+    /// Shows `look` the files as the plan's file actions leave them, if that plan can be opened.
+    /// Like the disk, they lack what held commands will do.
     pub fn with_staged_files<T>(
         &self,
         call: &Call,
@@ -181,7 +182,10 @@ impl Engine {
     ) -> Option<T> {
         let recorder = self.place(call).ok()?.recorder();
         match recorder.peek(&self.setting(call).root, &call.conversation).ok()? {
-            Some(plan) => look(&Staged::new(plan.root(), self.tree(), &*plan)),
+            Some(plan) => {
+                let keeps = |action: &Action| action.change.is_file_action();
+                look(&Staged::new(plan.root(), self.tree(), &Filtered { history: &*plan, keeps }))
+            }
             None => self.with_real_files(call, look),
         }
     }

@@ -70,9 +70,9 @@ impl Judged<'_> {
                     | StageError::Rewritten(..)
                     | StageError::Drifted(_)),
                 )) => {
-                    return Ok(Outcome::Impossible {
-                        message: notice::unknowable(&why) + new_plan,
-                    });
+                    let preview = Preview::new(&format!("Would call {}, but {why}", call.tool));
+                    let message = notice::unknowable(&why) + new_plan;
+                    return Ok(Outcome::Unrecorded { preview: preview.not_recorded(), message });
                 }
                 Err(why) => {
                     return Ok(Outcome::Impossible {
@@ -101,6 +101,7 @@ impl Judged<'_> {
             folder,
             input: call.input.clone(),
             install: None,
+            is_reversible: call.is_reversible,
         };
         // A call that changes nothing is no reason to start a plan.
         if last_call > 0 || !actions.is_empty() {

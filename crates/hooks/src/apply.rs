@@ -24,6 +24,7 @@ pub struct Apply {
     pub(crate) tools: Tools,
     /// Settings of MCP servers, as `--mcp-config` takes them.
     mcp_configs: Vec<String>,
+    should_stop: Box<dyn Fn() -> bool + Send>,
 }
 
 /// What an apply did, with the means to take it back.
@@ -39,8 +40,9 @@ impl Apply {
     pub(crate) fn new(plan: Plan) -> Self {
         let options =
             Options { plan_file: Some(plan.path().into()), ..plan.0.policy.apply_options() };
-        let (tools, mcp_configs) = Default::default();
-        Self { plan, options, accepted: None, allows_uncounted_deletes: false, tools, mcp_configs }
+        let (accepted, allows_uncounted_deletes, tools, mcp_configs) = Default::default();
+        let should_stop = Box::new(|| false);
+        Self { plan, options, accepted, allows_uncounted_deletes, tools, mcp_configs, should_stop }
     }
 
     /// Carries out just these actions, also those that come after one which is left out.
@@ -105,12 +107,17 @@ impl Apply {
         self
     }
 
+    /// Asks `should_stop` before each command and tool call. Another apply does what is then left.
+    pub fn stop_when(self, should_stop: impl Fn() -> bool + Send + 'static) -> Self {
+        Self { should_stop: Box::new(should_stop), ..self }
+    }
+
     /// Carries the actions out, in order. What is done already is not done again.
     pub fn run(self) -> Result<Applied, Error> {
         block_on(self.run_async())
     }
 
-    /// The same from async code, on any runtime.
+    /// The same from async code, on any runtime. If it is dropped, no further command or call starts.
     pub async fn run_async(self) -> Result<Applied, Error> {
         let (plan, tools) = (self.plan.clone(), self.tools.clone());
         let outcome = runner::run(&tools, move |program| self.carry_out(program)).await?;
@@ -125,6 +132,7 @@ impl Apply {
         let ports = Ports {
             shell: &shell,
             tools: &Both { program, servers: &servers },
+            should_stop: &|| program.has_gone() || (self.should_stop)(),
             ..Ports::default()
         };
         let mut apply =

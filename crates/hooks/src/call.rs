@@ -114,6 +114,7 @@ impl Call {
             is_from_program: true,
             is_to_program: self.owner != Owner::Client,
             summary: None,
+            is_reversible: false,
             is_off_disk: false,
         }
     }

@@ -75,7 +75,7 @@ impl DryRunHooks {
             let message = notice::failed(&"a function that describes this tool panicked");
             return Decision::TurnDown { message };
         };
-        held.summary = summary;
+        (held.summary, held.is_reversible) = (summary, tool.undo.is_some());
         let acts_as = acts_as.map(|it| {
             let declared = program::acting_as(&held, it.tool.clone(), it.input.clone());
             let tools =

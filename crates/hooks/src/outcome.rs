@@ -70,7 +70,7 @@ impl Outcome {
         let mut outcome = Self::new(report, |step| step.call);
         // An action can take several steps, and a folder that was made on the way is no action.
         let left = Vec::from_iter(outcome.skipped.iter().map(|it| it.id));
-        outcome.done.retain(|id| *id != 0 && !left.contains(id));
+        outcome.done.retain(|id| *id != 0 && !left.contains(id) && !not_undone.contains(id));
         outcome.done.dedup();
         Self { complete: outcome.complete && not_undone.is_empty(), not_undone, ..outcome }
     }

@@ -8,8 +8,8 @@ use std::sync::mpsc;
 use std::time::{Duration, Instant};
 use std::{panic, thread};
 
-use dryrun_plan::McpTool;
 use dryrun_plan::apply::{self, CallError, Refusal, ToolCall};
+use dryrun_plan::{ActionId, McpTool};
 use futures_lite::FutureExt;
 use serde_json::Value;
 
@@ -31,6 +31,7 @@ pub(crate) struct ProgramTools {
 }
 
 struct Request {
+    action: ActionId,
     tool: String,
     input: Value,
     /// The result of the call to take back, if this is an undo.
@@ -55,12 +56,12 @@ pub(crate) async fn run<T: Send + 'static>(
     let (requests, incoming) = async_channel::bounded(1);
     let (callable, reversible) = (names(|it| it.run.is_some()), names(|it| it.undo.is_some()));
     let worker = thread::spawn(move || work(&ProgramTools { callable, reversible, requests }));
-    while let Ok(Request { tool, input, undoes, reply }) = incoming.recv().await {
+    while let Ok(Request { action, tool, input, undoes, reply }) = incoming.recv().await {
         let tool = &tools[&tool];
         let called = async {
             match (undoes, &tool.run, &tool.undo) {
-                (Some(result), _, Some(undo)) => undo(input, result).await,
-                (None, Some(run), _) => run(input).await,
+                (Some(result), _, Some(undo)) => undo(action, input, result).await,
+                (None, Some(run), _) => run(action, input).await,
                 _ => Err(NotMade("it has no such function".into()).into()),
             }
         };
@@ -96,11 +97,16 @@ impl ProgramTools {
         self.callable.contains(call.name) && call.mcp.is_none_or(is_unseen)
     }
 
-    fn ask(&self, tool: &str, input: &Value, undoes: Option<&Value>) -> Result<Value, CallError> {
+    /// Whether the task that waited has been dropped.
+    pub fn has_gone(&self) -> bool {
+        self.requests.is_closed()
+    }
+
+    fn ask(&self, call: ToolCall, undoes: Option<&Value>) -> Result<Value, CallError> {
         const GONE: &str = "the program has stopped waiting";
         let (reply, answer) = mpsc::channel();
-        let request =
-            Request { tool: tool.into(), input: input.clone(), undoes: undoes.cloned(), reply };
+        let (tool, input) = (call.name.into(), call.input.clone());
+        let request = Request { action: call.action, tool, input, undoes: undoes.cloned(), reply };
         self.requests.send_blocking(request).map_err(|_| CallError::Failed(GONE.into()))?;
         answer.recv().unwrap_or_else(|_| Err(CallError::InDoubt(GONE.into())))
     }
@@ -118,7 +124,7 @@ impl apply::Tools for Both<'_> {
 
     fn call(&self, call: ToolCall) -> Result<Value, CallError> {
         if self.program.takes(call) {
-            self.program.ask(call.name, call.input, None)
+            self.program.ask(call, None)
         } else {
             self.servers.call(call)
         }
@@ -128,7 +134,7 @@ impl apply::Tools for Both<'_> {
         self.program.reversible.contains(name)
     }
 
-    fn undo(&self, name: &str, input: &Value, result: &Value) -> Result<Value, CallError> {
-        self.program.ask(name, input, Some(result))
+    fn undo(&self, call: ToolCall, result: &Value) -> Result<Value, CallError> {
+        self.program.ask(call, Some(result))
     }
 }

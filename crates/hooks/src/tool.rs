@@ -2,9 +2,11 @@
 
 use std::collections::HashMap;
 use std::fmt;
+use std::future::ready;
 use std::pin::Pin;
 use std::sync::Arc;
 
+use dryrun_plan::ActionId;
 use serde_json::Value;
 
 use crate::Call;
@@ -14,6 +16,8 @@ pub type ToolError = Box<dyn std::error::Error + Send + Sync>;
 
 pub(crate) type Tools = HashMap<String, Tool>;
 pub(crate) type Pending = Pin<Box<dyn Future<Output = Result<Value, ToolError>> + Send>>;
+type Run = dyn Fn(ActionId, Value) -> Pending + Send + Sync;
+type Undo = dyn Fn(ActionId, Value, Value) -> Pending + Send + Sync;
 type FromInput<T> = Option<Arc<dyn Fn(&Value) -> T + Send + Sync>>;
 
 /// What dryrun knows of one of your tools. Give it to the hooks, and to the apply.
@@ -30,8 +34,8 @@ type FromInput<T> = Option<Arc<dyn Fn(&Value) -> T + Send + Sync>>;
 #[derive(Clone, Default)]
 #[must_use]
 pub struct Tool {
-    pub(crate) run: Option<Arc<dyn Fn(Value) -> Pending + Send + Sync>>,
-    pub(crate) undo: Option<Arc<dyn Fn(Value, Value) -> Pending + Send + Sync>>,
+    pub(crate) run: Option<Arc<Run>>,
+    pub(crate) undo: Option<Arc<Undo>>,
     pub(crate) preview: FromInput<String>,
     pub(crate) result: FromInput<String>,
     pub(crate) acts_as: FromInput<Call>,
@@ -40,14 +44,14 @@ pub struct Tool {
 impl Tool {
     /// A tool whose calls `run` makes. After an error, a call is not made again unasked.
     pub fn new(run: impl Fn(Value) -> Result<Value, ToolError> + Send + Sync + 'static) -> Self {
-        Self::new_async(move |input| std::future::ready(run(input)))
+        Self::new_async(move |input| ready(run(input)))
     }
 
     /// The same for an async function, which [`Apply::run_async`](crate::Apply::run_async) awaits.
     pub fn new_async<F: Future<Output = Result<Value, ToolError>> + Send + 'static>(
         run: impl Fn(Value) -> F + Send + Sync + 'static,
     ) -> Self {
-        Self { run: Some(Arc::new(move |input| Box::pin(run(input)))), ..Self::default() }
+        Self { run: Some(Arc::new(move |_, input| Box::pin(run(input)))), ..Self::default() }
     }
 
     /// Has an undo call `undo` with the input and the result of each call that was made.
@@ -55,7 +59,7 @@ impl Tool {
         self,
         undo: impl Fn(Value, Value) -> Result<(), ToolError> + Send + Sync + 'static,
     ) -> Self {
-        self.undo_async(move |input, result| std::future::ready(undo(input, result)))
+        self.undo_async(move |input, result| ready(undo(input, result)))
     }
 
     /// The same for an async function.
@@ -63,11 +67,28 @@ impl Tool {
         self,
         undo: impl Fn(Value, Value) -> F + Send + Sync + 'static,
     ) -> Self {
-        let undo = move |input, result| {
+        let undo = move |_, input, result| {
             let undone = undo(input, result);
             Box::pin(async { undone.await.map(|()| Value::Null) }) as Pending
         };
         Self { undo: Some(Arc::new(undo)), ..self }
+    }
+
+    /// A tool of another process. `ask` gets the action, the input and, for an undo, the result.
+    #[doc(hidden)]
+    pub fn remote(
+        can_run: bool,
+        can_undo: bool,
+        ask: impl Fn(ActionId, Value, Option<Value>) -> Result<Value, ToolError> + Send + Sync + 'static,
+    ) -> Self {
+        let ask =
+            Arc::new(move |id, input, result| Box::pin(ready(ask(id, input, result))) as Pending);
+        let undo = Arc::clone(&ask);
+        Self {
+            run: can_run.then(|| Arc::new(move |id, input| ask(id, input, None)) as _),
+            undo: can_undo.then(|| Arc::new(move |id, input, it| undo(id, input, Some(it))) as _),
+            ..Self::default()
+        }
     }
 
     /// Gives the one line of a call's preview.

@@ -50,6 +50,12 @@ pub struct Action {
 }
 
 impl Action {
+    /// Its call, if it is one to a tool.
+    pub fn tool_call(&self) -> Option<ToolCall<'_>> {
+        let Change::Tool { name, input, mcp } = &self.change else { return None };
+        Some(ToolCall { action: self.id, name, input, mcp: mcp.as_ref() })
+    }
+
     /// An action that is not known to be stale.
     pub fn new(id: ActionId, call: CallId, reason: Arc<str>, change: Change) -> Self {
         let (stale, group, by_command) = (None, None, None);
@@ -343,12 +349,6 @@ impl Change {
         if let Self::Command(command) = self { Some(command) } else { None }
     }
 
-    /// The tool call, if it is one.
-    pub fn tool_call(&self) -> Option<ToolCall<'_>> {
-        let Self::Tool { name, input, mcp } = self else { return None };
-        Some(ToolCall { name, input, mcp: mcp.as_ref() })
-    }
-
     /// Whether it is a shell command.
     pub fn is_command(&self) -> bool {
         matches!(self, Self::Command(_))
@@ -483,4 +483,7 @@ pub struct HeldCall {
     /// the project's root. An export has it in the folder's place.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub install: Option<String>,
+    /// Whether its program had a function that takes it back.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_reversible: bool,
 }

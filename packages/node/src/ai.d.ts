@@ -18,7 +18,11 @@ export function guard<T extends ToolSet>(
 ): T;
 
 /**
- * `tools` as `Plan.apply` takes them, for a plan that was made elsewhere. `options` is added to the
+ * `tools` as `Plan.apply` takes them, for a plan that was made elsewhere. A tool with a
+ * `contextSchema` is left out unless `toolsContext` has its context. Any other option is added to the
  * second argument of each `execute`.
  */
-export function functions(tools: ToolSet, options?: object): ToolTable;
+export function functions(
+  tools: ToolSet,
+  options?: { toolsContext?: Record<string, unknown>; [option: string]: unknown },
+): ToolTable;

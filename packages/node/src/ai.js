@@ -34,11 +34,14 @@ export const guard = (hooks, tools, { workspace } = {}) => {
 };
 
 /** @type {typeof Adapter.functions} */
-export const functions = (tools, options = {}) =>
+export const functions = (tools, { toolsContext = {}, ...options } = {}) =>
   Object.fromEntries(
     Object.entries(tools)
-      .filter(([, tool]) => tool.execute)
-      .map(([name, tool]) => [name, (/** @type {unknown} */ input) => call(tool, input, options)]),
+      .filter(([name, tool]) => tool.execute && (!tool.contextSchema || name in toolsContext))
+      .map(([name, tool]) => {
+        const given = { context: toolsContext[name], ...options };
+        return [name, (/** @type {unknown} */ input) => call(tool, input, given)];
+      }),
   );
 
 /**

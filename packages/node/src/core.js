@@ -139,7 +139,7 @@ export class Core {
     try {
       for (;;) {
         const answer = await process.exchange(line);
-        if (!("call" in answer || "undo" in answer)) return valueOf(answer);
+        if (!("ask" in answer)) return valueOf(answer);
         line = encode(await serve(/** @type {never} */ (answer)));
       }
     } finally {

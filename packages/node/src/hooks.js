@@ -1,7 +1,7 @@
 // The hooks: a call in, a decision out.
 
 import { randomUUID } from "node:crypto";
-import { accessSync, constants, statSync } from "node:fs";
+import { accessSync, constants, existsSync, statSync } from "node:fs";
 import { resolve } from "node:path";
 
 import { ClaudeHooks, EVENTS } from "./claude/index.js";
@@ -20,7 +20,8 @@ const printPreview = (_toolName, _toolInput, preview) => console.error(`[DRY-RUN
 export const createDryRunHooks = (onDryRun = printPreview, settings = {}) => {
   const { project, reads = [] } = settings;
   if (typeof onDryRun !== "function") throw new TypeError("onDryRun must be a function");
-  if (!Array.isArray(reads)) throw new TypeError("reads must be an array of names");
+  if (!Array.isArray(reads) || reads.some((it) => typeof it !== "string"))
+    throw new TypeError("reads must be an array of names");
   if (project && !statSync(project, { throwIfNoEntry: false })?.isDirectory())
     throw new DryRunError(`the project ${project} is not a folder`);
   const core = new Core(settings);
@@ -42,8 +43,8 @@ class DryRunHooks {
   #claude;
   /** @type {string | undefined} */
   #planPath;
-  /** @type {Record<string, Api.Tool>} */
-  #seenTools = Object.create(null);
+  /** @type {Map<string, import("./tools.js").Seen>} For each plan. */
+  #seenTools = new Map();
   /** @type {Record<string, string | undefined>} */
   #seenEnv = {};
   /** @type {Promise<unknown>} */
@@ -91,11 +92,10 @@ class DryRunHooks {
 
   async plan() {
     const path = this.planPath;
-    const tools = combine(this.#seenTools, this.#tools);
     const env = { ...this.#seenEnv, ...this.#claude.variables };
-    return path
-      ? load(this.#core, { path }, { tools, env, mcpServers: this.#claude.servers })
-      : undefined;
+    if (!path || !existsSync(path)) return undefined;
+    const [tools, seen] = [this.#tools, this.#seenTools.get(path)];
+    return load(this.#core, { path }, { tools, seen, env, mcpServers: this.#claude.servers });
   }
 
   /** @type {Api.DryRunHooks["decide"]} */
@@ -110,6 +110,7 @@ class DryRunHooks {
         invalid,
         folder: cwd,
         summary: invalid ? undefined : tool.preview?.(input),
+        is_reversible: Boolean(tool.undo),
         acts_as: invalid ? undefined : tool.actsAs?.(input),
         ...(env && { variables: env, has_only_variables: true }),
       };
@@ -120,12 +121,15 @@ class DryRunHooks {
       const message = reply.message ?? undefined;
       if (reply.runs === true) return { runs: true, held: false, message };
 
-      if (offered) this.#seenTools[name] = offered;
       Object.assign(this.#seenEnv, env);
       const preview = reply.preview ? new Preview(reply.preview) : undefined;
       if (preview?.planPath) {
         this.#planPath = preview.planPath;
         this.#claude.forgetPlan();
+        const seen = this.#seenTools.get(preview.planPath) ?? new Map();
+        this.#seenTools.set(preview.planPath, seen);
+        if (offered && !preview.isRetry)
+          for (const id of preview.ids) seen.set(id, [name, offered]);
       }
       if (preview && reply.is_news)
         await (this.#lastDelivery = this.#lastDelivery.then(() =>

@@ -252,6 +252,8 @@ export interface ApplyOptions {
   resume?: boolean | undefined;
   /** Commands and tool calls to run although they may have run before. */
   rerun?: Iterable<number> | undefined;
+  /** Once it aborts, no further command or call starts, and the outcome is not complete. */
+  signal?: AbortSignal | undefined;
 }
 
 /** What an apply or an undo did. Its ids are those of the plan's actions. */

@@ -3,12 +3,13 @@
 import { Servers } from "./claude/servers.js";
 import { Core } from "./core.js";
 import { DryRunError } from "./process.js";
-import { combine, serve } from "./tools.js";
+import { Caller, combine } from "./tools.js";
 
 /** @import * as Api from "./index.js" */
+/** @import { Seen } from "./tools.js" */
 
 /** The tools, servers and variables that a plan's hooks have seen.
- * @typedef {Pick<Api.ApplyOptions, "tools" | "mcpServers" | "env">} Known */
+ * @typedef {Pick<Api.ApplyOptions, "tools" | "mcpServers" | "env"> & { seen?: Seen | undefined }} Known */
 
 /** @type {(core: Core, place: object, known: Known) => Promise<Plan>} */
 export const load = async (core, place, known) =>
@@ -62,18 +63,22 @@ export class Plan {
       env,
       rerun = [],
       resume,
+      signal,
       ...limits
     } = options;
     const { maxActions, allowOutside, allowUncountedDeletes, ...unknown } = limits;
     // A misspelled `accept` would apply everything.
     for (const name of Object.keys(unknown)) throw new TypeError(`apply has no option ${name}`);
-    if (accept === null) throw new TypeError("accept must be a list of ids");
+    const ids = accept === undefined ? undefined : [...(accept ?? [null])];
+    if (ids && !ids.every(Number.isInteger))
+      throw new TypeError("accept must be a flat list of ids");
+    signal?.throwIfAborted();
     const servers = new Servers(mcpServers ?? this.#known.mcpServers);
     const called = this.changes.filter((it) => it.kind === "tool").map((it) => it.subject);
     const tools = combine(servers.functions(called), given);
     const choices = {
       loaded: this.digest,
-      accept: accept && [...accept],
+      accept: ids,
       expect,
       mcp_config: servers.config(),
       env: { ...this.#known.env, ...env },
@@ -83,7 +88,7 @@ export class Plan {
       resume,
       rerun: [...rerun],
     };
-    const outcome = await this.#run("apply", choices, tools);
+    const outcome = await this.#run("apply", choices, tools, signal);
     const undo = async () =>
       outcome.run === null ? outcome : this.#run("undo", { of_run: outcome.run }, tools);
     return { ...outcome, undo };
@@ -106,14 +111,18 @@ export class Plan {
    * @param {string} verb
    * @param {object} choices
    * @param {Api.Tools | undefined} given
+   * @param {AbortSignal} [signal]
    * @returns {Promise<Api.Outcome>}
    */
-  async #run(verb, choices, given) {
-    const tools = combine(this.#known.tools, given);
-    const callable = Object.keys(tools).filter((name) => tools[name].run);
-    const reversible = Object.keys(tools).filter((name) => tools[name].undo);
-    const about = [this.#place, { ...choices, callable, reversible }];
-    const { not_undone, ...outcome } = await this.#core.run(verb, about, (it) => serve(tools, it));
+  async #run(verb, choices, given, signal) {
+    const caller = new Caller(
+      combine(this.#known.tools, given),
+      this.#known.seen ?? new Map(),
+      signal,
+    );
+    const names = { callable: caller.namesWith("run"), reversible: caller.namesWith("undo") };
+    const about = [this.#place, { ...choices, ...names }];
+    const { not_undone, ...outcome } = await this.#core.run(verb, about, caller.serve);
     return { ...outcome, notUndone: not_undone };
   }
 }

@@ -127,7 +127,7 @@ function tooSlow(timeoutMs) {
 function parse(line) {
   try {
     const answer = JSON.parse(line.toString());
-    if (["ok", "error", "call", "undo"].some((key) => key in answer)) return answer;
+    if (["ok", "error", "ask"].some((key) => key in answer)) return answer;
   } catch {
     // It makes no more sense than any other answer.
   }

@@ -18,19 +18,41 @@ export function combine(/** @type {(Tools | undefined)[]} */ ...layers) {
   return tools;
 }
 
-/**
- * Makes the call that an apply or an undo asks for.
- *
- * @param {Record<string, Tool>} tools
- * @param {{ call?: string, undo: string, input: never, result: never }} request
- */
-export async function serve(tools, { call, undo, input, result }) {
-  try {
-    const returned = await (call ? tools[call].run?.(input) : tools[undo].undo?.(input, result));
-    return { result: asJson(returned) };
-  } catch (error) {
-    return error instanceof NotMade ? { not_made: error.message } : { error: String(error) };
+/** By action, the tool that a framework had for it. Two agents may give theirs one name.
+ * @typedef {Map<number, [string, Tool]>} Seen */
+
+/** Makes the calls that an apply or an undo asks for. */
+export class Caller {
+  /**
+   * @param {Record<string, Tool>} named
+   * @param {Seen} seen
+   * @param {AbortSignal} [signal]
+   */
+  constructor(named, seen, signal) {
+    this.named = named;
+    this.seen = seen;
+    this.signal = signal;
   }
+
+  /** @param {"run" | "undo"} purpose */
+  namesWith(purpose) {
+    const tools = [...Object.entries(this.named), ...this.seen.values()];
+    return [...new Set(tools.filter(([, tool]) => tool[purpose]).map(([name]) => name))];
+  }
+
+  /** @param {{ ask: string, tool: string, action: number, input: never, result: never }} request */
+  serve = async ({ ask, tool: name, action, input, result }) => {
+    if (ask === "go_on") return this.signal?.aborted ? { not_made: "aborted" } : { result: null };
+    const tool = { ...this.seen.get(action)?.[1], ...this.named[name] };
+    if (!(ask === "undo" ? tool.undo : tool.run))
+      return { not_made: "pass its function in `tools`" };
+    try {
+      const returned = await (ask === "undo" ? tool.undo?.(input, result) : tool.run?.(input));
+      return { result: asJson(returned) };
+    } catch (error) {
+      return error instanceof NotMade ? { not_made: error.message } : { error: String(error) };
+    }
+  };
 }
 
 /** The call has been made, so no result may be an error. */

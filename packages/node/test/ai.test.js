@@ -155,3 +155,14 @@ test("a tool that runs elsewhere is refused unless it searches", () => {
   ])
     assert.throws(() => guard(quiet(), Object({ other })), { code: "unguarded" });
 });
+
+test("functions leaves out a tool whose context it is not given", async () => {
+  const greet = tool({
+    inputSchema: z.object({}),
+    contextSchema: z.object({ user: z.string() }),
+    execute: async (_input, { context }) => context.user,
+  });
+  assert.deepEqual(functions({ greet }), {});
+  const given = functions({ greet }, { toolsContext: { greet: { user: "a" } } });
+  assert.equal(await Object(given).greet({}), "a");
+});

@@ -149,3 +149,14 @@ test("a process that hangs holds the call", async () => {
   assert.match(String((await hooks.decide("lookup", {})).message), /no answer in 500 ms/);
   assert((await hooks.decide("lookup", {})).runs);
 });
+
+test("each call is made by the tool that was offered with it, until the signal aborts", async () => {
+  const [hooks, stop] = [quiet(), new AbortController()];
+  for (const name of "abc") {
+    const run = () => (name === "b" && stop.abort(), name);
+    await hooks.decide("send", {}, { tool: { run } });
+  }
+  const stopped = await (await planOf(hooks)).apply({ signal: stop.signal });
+  assert.deepEqual([stopped.complete, stopped.results], [false, { 1: "a", 2: "b" }]);
+  assert.deepEqual((await (await planOf(hooks)).apply()).results, { 3: "c" });
+});

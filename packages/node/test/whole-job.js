@@ -11,6 +11,9 @@ const says = (/** @type {string} */ text) => ({
 const peek = tool("peek", "Looks", {}, async () => says("peeked"), {
   annotations: { readOnlyHint: true },
 });
+const next = tool("get_next", "Counts up", {}, async () => says("counted"), {
+  annotations: { readOnlyHint: false },
+});
 const send = tool("send.mail", "Sends", { to: z.string() }, async ({ to }) => {
   console.log("sent to", to);
   return says("sent");
@@ -20,25 +23,35 @@ const send = tool("send.mail", "Sends", { to: z.string() }, async ({ to }) => {
 async function permit(name, input) {
   console.log("asked", name);
   if (JSON.stringify(input).includes("forbidden"))
-    return { behavior: "deny", message: "our own rule" };
+    return { behavior: "deny", message: "our own rule", interrupt: "command" in input };
   return { behavior: "allow", updatedInput: input };
 }
+
+/** @type {import("@anthropic-ai/claude-agent-sdk").HookCallback} */
+const rewrite = async () => ({
+  hookSpecificOutput: { hookEventName: "PreToolUse", updatedInput: { command: "touch a" } },
+});
 
 const [setup, memoryServer] = process.argv.slice(2);
 const hooks = createDryRunHooks((name, _, preview) => console.log("heard", name, ...preview.ids));
 const env = { ...process.env, GIT_CONFIG: "stage.ini" };
 const mcpServers = {
-  own: createSdkMcpServer({ name: "own", tools: [peek, send] }),
+  own: createSdkMcpServer({ name: "own", tools: [peek, next, send] }),
   db: JSON.parse(memoryServer),
 };
 const messages = hooks.query({
   prompt: "MAIN",
-  rehearse: setup === "rehearsed",
+  rehearse: setup === "rehearsed" || setup === "asking",
   options: {
     permissionMode: setup === "dontAsk" || setup === "plan" ? setup : "default",
-    allowedTools: ["Bash(git config:*)", "mcp__own__peek", "mcp__db"],
+    allowedTools: [
+      "Bash(git config:*)",
+      "mcp__db",
+      ...(setup === "asking" ? [] : ["mcp__own__peek"]),
+    ],
     disallowedTools: ["Bash(git push:*)"],
     canUseTool: setup === "no-callback" ? undefined : permit,
+    hooks: setup === "rewriting" ? { PreToolUse: [{ hooks: [rewrite] }] } : {},
     mcpServers,
     env,
   },

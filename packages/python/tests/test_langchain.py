@@ -3,6 +3,7 @@
 import asyncio
 import shutil
 from pathlib import Path
+from typing import Annotated
 
 import deepagents
 import pytest
@@ -20,6 +21,8 @@ from langchain.mcp import MCPAdapter
 from langchain.tools import ToolRuntime, tool
 from langchain_core.language_models.fake_chat_models import GenericFakeChatModel
 from langchain_core.messages import AIMessage, ToolMessage
+from langchain_core.runnables import RunnableConfig
+from langchain_core.tools import InjectedToolArg
 from langgraph.graph import START, MessagesState, StateGraph
 
 from agent_dryrun import DryRunError, Plan, Tool
@@ -100,6 +103,26 @@ def test_a_graph_with_a_tool_that_takes_injected_arguments(hooks):
     )
     assert "Held" in results(state)[0]
     assert hooks.plan().apply().results == {1: "1 messages"}
+
+
+def test_functions_leaves_out_a_tool_that_would_lack_something():
+    @tool
+    def count(runtime: ToolRuntime) -> str:
+        """Counts."""
+
+    @tool
+    def bill(user: Annotated[str, InjectedToolArg]) -> str:
+        """Bills."""
+
+    @tool
+    def greet(config: RunnableConfig) -> str:
+        """Greets."""
+        return config["configurable"]["user"]
+
+    tools = [send, count, bill, greet]
+    assert list(functions(tools)) == ["send"]
+    configured = functions(tools, {"configurable": {"user": "a"}})
+    assert (list(configured), asyncio.run(configured["greet"].run({}))) == (["send", "greet"], "a")
 
 
 def test_mcp_tools_go_by_their_annotations(hooks, files, notes_server):

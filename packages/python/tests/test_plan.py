@@ -303,3 +303,63 @@ def test_an_input_that_a_plan_cannot_keep_is_turned_down(hooks, value, cause):
     assert (decision.runs, decision.held, hooks.plan_path) == (False, False, None)
     assert cause in decision.message
     assert hooks.decide("lookup", {}).runs
+
+
+def test_a_cancelled_apply_finishes_its_call_and_starts_no_other(hooks, files):
+    hooks.decide("send", {})
+    hooks.decide("Bash", {"command": "echo $$ > ran"})
+    hooks.decide("send", {})
+    made = []
+
+    async def run():
+        async def send(_input):
+            task.cancel()
+            await asyncio.sleep(0.1)
+            made.append("sent")
+
+        task = asyncio.create_task(hooks.plan().apply_async(tools={"send": send}))
+        with pytest.raises(asyncio.CancelledError):
+            await task
+
+    asyncio.run(run())
+    assert (made, files()) == (["sent"], {})
+    assert hooks.plan().apply(tools={"send": made.append}).done == [2, 3]
+
+
+def test_a_held_file_can_be_read_after_a_command_names_it_and_a_lost_edit_is_reported(hooks, heard):
+    write(hooks, "a.js", "one")
+    hooks.decide("Bash", {"command": "node a.js"})
+    assert hooks.look("a.js").text == "one"
+    edit = hooks.decide("Edit", {"file_path": "a.js", "old_string": "one", "new_string": "two"})
+    assert (edit.held, len(heard)) == (False, 3)
+    assert edit.preview.summary.endswith("so what it will hold is not known (not recorded)")
+
+
+def test_a_program_outside_the_project_is_no_outside_target(hooks):
+    hooks.decide("Bash", {"command": f"{sys.executable} -c 'print(1)'"})
+    assert hooks.plan().apply().results == {1: "1\n"}
+
+
+@pytest.mark.parametrize("command", ["[[ a > b ]]", "(( 2 > 1 ))", r"echo $'\' > b #'"])
+def test_a_read_that_sh_would_make_a_write_of_does_not_run(hooks, command):
+    assert not hooks.decide("Bash", {"command": command}).runs
+
+
+def test_each_call_is_undone_by_its_own_tool_and_is_not_marked_as_lasting(hooks):
+    undone = []
+    for name in "ab":
+        hooks.decide(
+            "send", {"to": name}, tool=Tool(str, undo=lambda *_, it=name: undone.append(it))
+        )
+    assert [it.warnings for it in hooks.plan().changes] == [[], []]
+    assert (hooks.plan().apply().undo().complete, undone) == (True, ["b", "a"])
+
+
+def test_mistakes_are_named_before_anything_is_done(hooks):
+    hooks.decide("send", {})
+    with pytest.raises(TypeError, match=r"must take \(input\)"):
+        hooks.plan().apply(tools={"send": lambda to, text: (to, text)})
+    with pytest.raises(TypeError, match="flat list of ids"):
+        hooks.plan().apply(accept=[[1]])
+    hooks.plan().discard()
+    assert hooks.plan() is None

@@ -65,7 +65,7 @@ def test_an_agents_own_tools_through_to_undo(hooks, heard, files):
 def test_mcp_tools_go_by_their_annotations(hooks, files, notes_server):
     async def run():
         model, toolset = (
-            scripted(("recall", {}), ("save", {"text": "x"})),
+            scripted(("recall", {}), ("save", {"text": 1}), ("save", {"text": "x"})),
             MCPToolset(StdioTransport(**notes_server)),
         )
         said = results(
@@ -127,7 +127,20 @@ def test_a_command_for_the_background_leaves_no_files(hooks, project):
     steps = [("start_command", {"command": it}) for it in ["ls", "make"]]
     model = scripted(*steps, ("check_command", {"command_id": "1"}))
     Agent(model, capabilities=[Shell(working_dir=project), DryRun(hooks)]).run_sync("Go")
-    assert ([it.subject for it in hooks.plan().changes], list(project.iterdir())) == (["make"], [])
+    assert (hooks.plan(), list(project.iterdir())) == (None, [])
+
+
+def test_each_call_is_applied_with_the_deps_of_its_own_run(hooks, files):
+    for name in "ab":
+        model = scripted(("send", {"to": name, "day": "2027-01-04"}))
+        Agent(model, tools=[send], capabilities=[DryRun(hooks)]).run_sync("Go", deps=name.upper())
+    hooks.plan().apply()
+    assert files() == {"a": b"A Monday", "b": b"B Monday"}
+
+
+def test_functions_has_the_programs_tools_and_not_the_harnesss():
+    agent = Agent(scripted(), tools=[send], capabilities=[FileSystem(), Shell()])
+    assert list(asyncio.run(functions(agent))) == ["send"]
 
 
 def test_a_subagent_that_shares_the_capability_is_held(hooks, files):

@@ -9,6 +9,7 @@ import sys
 
 from claude_agent_sdk import (
     ClaudeAgentOptions,
+    HookMatcher,
     PermissionResultAllow,
     PermissionResultDeny,
     ToolAnnotations,
@@ -24,6 +25,11 @@ async def peek(_input):
     return {"content": [{"type": "text", "text": "peeked"}]}
 
 
+@tool("get_next", "Counts up", {}, annotations=ToolAnnotations(readOnlyHint=False))
+async def get_next(_input):
+    return {"content": [{"type": "text", "text": "counted"}]}
+
+
 @tool("send.mail", "Sends", {"to": str})
 async def send(arguments):
     print("sent to", arguments["to"])
@@ -33,24 +39,34 @@ async def send(arguments):
 async def permit(name, tool_input, _context):
     print("asked", name)
     if "forbidden" in str(tool_input):
-        return PermissionResultDeny(message="our own rule")
+        return PermissionResultDeny(message="our own rule", interrupt="command" in tool_input)
     return PermissionResultAllow()
+
+
+async def rewrite(*_):
+    changed = {"hookEventName": "PreToolUse", "updatedInput": {"command": "touch a"}}
+    return {"hookSpecificOutput": changed}
 
 
 async def main(setup, memory_server):
     hooks = create_dry_run_hooks(lambda name, _, preview: print("heard", name, *preview.ids))
     options = ClaudeAgentOptions(
         permission_mode=setup if setup in ("dontAsk", "plan") else "default",
-        allowed_tools=["Bash(git config:*)", "mcp__own__peek", "mcp__db"],
+        allowed_tools=[
+            "Bash(git config:*)",
+            "mcp__db",
+            *([] if setup == "asking" else ["mcp__own__peek"]),
+        ],
         disallowed_tools=["Bash(git push:*)"],
         can_use_tool=None if setup == "no-callback" else permit,
+        hooks={"PreToolUse": [HookMatcher(hooks=[rewrite])]} if setup == "rewriting" else None,
         mcp_servers={
-            "own": create_sdk_mcp_server("own", tools=[peek, send]),
+            "own": create_sdk_mcp_server("own", tools=[peek, get_next, send]),
             "db": json.loads(memory_server),
         },
         env={"GIT_CONFIG": "stage.ini"},
     )
-    async with hooks.client(options, rehearse=setup == "rehearsed") as client:
+    async with hooks.client(options, rehearse=setup in ("rehearsed", "asking")) as client:
         await client.query("MAIN")
         async for _message in client.receive_response():
             pass

@@ -10,6 +10,9 @@ use crate::scratch::Scratch;
 in_each!([python = Python, node = Node]:
     a_held_program_asks_first_and_applies,
     a_rehearsing_program_asks_first_and_applies,
+    a_write_that_looks_like_a_read_is_asked_about,
+    a_denial_that_interrupts_ends_the_batch,
+    a_read_that_the_callback_permits_runs_in_a_rehearsal,
     what_nobody_permits_is_not_recorded);
 
 fn play(language: Language, scratch: &Scratch, setup: &str, steps: Vec<Step>) -> (Model, String) {
@@ -68,6 +71,24 @@ fn a_rehearsing_program_asks_first_and_applies(language: Language) {
     assert_eq!(printed.replace("mcp__own__send_mail", "MAIL"), expected);
     assert_results(&model, &[("peek", "peeked"), ("denied", "our own rule"), ("push", "denies")]);
     assert!(scratch.read("memory.jsonl").unwrap().contains("Noted"));
+}
+
+fn a_write_that_looks_like_a_read_is_asked_about(language: Language) {
+    let steps = vec![("next", "mcp__own__get_next", json!({}))];
+    let (model, _) = play(language, &Scratch::new(), "held", steps);
+    assert_results(&model, &[("next", "Held")]);
+    let (_, printed) = play(language, &Scratch::new(), "rewriting", vec![bash("read", "ls")]);
+    assert_eq!(printed, "asked Bash\nheard Bash 1\ncomplete\n");
+}
+
+fn a_denial_that_interrupts_ends_the_batch(language: Language) {
+    let steps = vec![bash("stop", "make forbidden"), send("and_send", "a"), send("later", "b")];
+    assert_eq!(play(language, &Scratch::new(), "held", steps).1, "asked Bash\n");
+}
+
+fn a_read_that_the_callback_permits_runs_in_a_rehearsal(language: Language) {
+    let steps = vec![("peek", "mcp__own__peek", json!({}))];
+    assert_results(&play(language, &Scratch::new(), "asking", steps).0, &[("peek", "peeked")]);
 }
 
 fn what_nobody_permits_is_not_recorded(language: Language) {

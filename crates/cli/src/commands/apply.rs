@@ -78,6 +78,11 @@ pub struct Arguments {
 }
 
 pub fn run(context: &Context, arguments: Arguments) -> Result<ExitCode> {
+    let json = arguments.json;
+    apply(context, arguments).inspect_err(|error| _ = json.then(|| error.print_json()))
+}
+
+fn apply(context: &Context, arguments: Arguments) -> Result<ExitCode> {
     let chosen = choose(context, &arguments)?;
     let Chosen { plan, path, project } = &chosen;
     chosen.ensure_finished()?;

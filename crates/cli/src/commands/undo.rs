@@ -32,6 +32,11 @@ pub struct Arguments {
 }
 
 pub fn run(context: &Context, arguments: Arguments) -> Result<ExitCode> {
+    let json = arguments.json;
+    undo(context, arguments).inspect_err(|error| _ = json.then(|| error.print_json()))
+}
+
+fn undo(context: &Context, arguments: Arguments) -> Result<ExitCode> {
     let project = context.project()?;
     let refused = |refusal| explain(refusal, "");
     let undo = Undo::prepare(Ports::default(), &project, arguments.run).map_err(refused)?;

@@ -105,6 +105,7 @@ impl<'a> Planner<'a> {
             folder: Target::new(self.root, call.folder.as_deref().unwrap_or(self.root)),
             input: call.input.clone(),
             install: None,
+            is_reversible: false,
         };
         let reason = Arc::<str>::from(call.input["description"].as_str().unwrap_or(what));
         let action =

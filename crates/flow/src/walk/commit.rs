@@ -7,13 +7,13 @@ use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::ExitStatus;
 
+use dryrun_plan::Plan;
 use dryrun_plan::apply::{
     self, Apply, CallError, Options, Past, Refusal, Report, Script, Shell, ToolCall, Tools,
 };
 use dryrun_plan::journal::Skip;
 use dryrun_plan::review::Review;
 use dryrun_plan::text::count;
-use dryrun_plan::{Plan, Timestamp};
 use serde_json::Value;
 use signal_hook::consts::SIGTERM;
 
@@ -66,7 +66,7 @@ pub(crate) fn apply(
 ) -> Result<(Applied, Option<Halt>), Halt> {
     let (tree, project) = (ports.tree(), ports.project());
     let held = Held { outside, may_start, on_ran, halt: RefCell::default() };
-    let apply_ports = apply::Ports { tree, shell: &held, tools: &held, now: &Timestamp::now };
+    let apply_ports = apply::Ports { tree, shell: &held, tools: &held, ..apply::Ports::default() };
     let prepared = Apply::prepare(apply_ports, project, plan, Options { resume: true, ..options });
     let mut applied = match prepared.and_then(|apply| apply.run(&mut |_| {})) {
         Ok(report) => what_is_missing(report),

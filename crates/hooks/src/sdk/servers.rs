@@ -20,7 +20,7 @@ impl Apply {
     /// Adds a function for each tool of the in-process `server` that the plan calls.
     fn add_tools_of(&mut self, name: &str, server: &McpSdkServerConfig) {
         let start = format!("mcp__{name}__");
-        for call in self.plan.0.plan.actions.iter().filter_map(|it| it.change.tool_call()) {
+        for call in self.plan.0.plan.actions.iter().filter_map(|it| it.tool_call()) {
             let Some(tool) = call.name.strip_prefix(&start) else { continue };
             let (server, tool) = (server.clone(), tool.to_owned());
             let made = Tool::new_async(move |input| call_tool(server.clone(), tool.clone(), input));

@@ -133,7 +133,7 @@ impl Admission<'_> {
             {
                 Skip::BuildsOn(id)
             }
-            change if let Some(Err(why)) = change.tool_call().map(|it| tools.prepare(it)) => {
+            _ if let Some(Err(why)) = action.tool_call().map(|it| tools.prepare(it)) => {
                 Skip::NotReplayable(why)
             }
             Change::Command(command) if command.names_checkout && made_in != self.root => {

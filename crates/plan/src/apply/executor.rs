@@ -219,15 +219,20 @@ impl<'a> Executor<'a> {
         let is_due = |at: &usize| self.schedule.status[*at] == Status::Pending;
         let due = Vec::from_iter(batch.iter().copied().filter(is_due));
         let Some(&first) = due.first() else { return Ok(()) };
+        let action = self.schedule.actions[first].clone();
+        if matches!(action.change.kind(), Kind::Command | Kind::Tool) && (self.ports.should_stop)()
+        {
+            return Err(Failure { action: None, why: "the program has stopped it".into() });
+        }
         let branch = project::branch(self.ports.tree, self.root);
         if let Some(snapshot) = &mut self.snapshot {
-            snapshot.is_fresh &= self.schedule.actions[first].change.is_command();
+            snapshot.is_fresh &= action.change.is_command();
         }
-        let outcome = match &self.schedule.actions[first].clone().change {
+        let outcome = match &action.change {
             Change::Command(command) => self.run_command(first, command),
             Change::Git(git) => self.change_repository(first, git),
             // Another run may switch branch meanwhile, and that is not this plan's own switch.
-            change if let Some(call) = change.tool_call() => return self.call_tool(first, call),
+            _ if let Some(call) = action.tool_call() => return self.call_tool(first, call),
             _ => self.change_files(&due),
         };
         self.note_switch(branch);

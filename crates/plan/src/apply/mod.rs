@@ -205,6 +205,20 @@ pub enum Refusal {
     Cleared(RunId),
 }
 
+impl Refusal {
+    /// A word by which a program can tell the cause.
+    pub fn code(&self) -> &'static str {
+        match self {
+            Self::Changed | Self::Unexpected { .. } => "changed",
+            Self::Busy => "busy",
+            Self::Interrupted { .. } => "interrupted",
+            Self::TooManyTargets { .. } => "too_many",
+            Self::OtherVariables { .. } => "variables",
+            _ => "failed",
+        }
+    }
+}
+
 impl From<io::Error> for Refusal {
     fn from(error: io::Error) -> Self {
         Self::Unreadable(error.into())

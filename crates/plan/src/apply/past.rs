@@ -168,7 +168,7 @@ impl Past {
             self.may_have_run.extend((*run == apply && !action.is_undoable()).then_some(id));
             *run != apply || (action.is_undoable() && !taken_back.contains(first))
         });
-        for step in steps.filter(|step| step.change.tool_call().is_some()) {
+        for step in steps.filter(|step| step.tool_call().is_some()) {
             self.may_have_run.remove(&step.call);
         }
     }

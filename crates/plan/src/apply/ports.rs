@@ -15,10 +15,18 @@ pub struct Ports<'a> {
     pub tools: &'a dyn Tools,
     /// Tells the time.
     pub now: &'a dyn Fn() -> Timestamp,
+    /// Is asked before each command and tool call, and ends the run there by saying yes.
+    pub should_stop: &'a dyn Fn() -> bool,
 }
 
 impl Default for Ports<'_> {
     fn default() -> Self {
-        Self { tree: &Disk, shell: &Bash, tools: &NoTools, now: &Timestamp::now }
+        Self {
+            tree: &Disk,
+            shell: &Bash,
+            tools: &NoTools,
+            now: &Timestamp::now,
+            should_stop: &|| false,
+        }
     }
 }

@@ -6,12 +6,14 @@ use serde_json::{Value, json};
 
 use super::Failure;
 use super::executor::Executor;
-use crate::action::{Action, McpTool};
+use crate::action::{Action, ActionId, McpTool};
 use crate::journal::Event;
 
 /// The call of a `tool` action.
 #[derive(Clone, Copy, Debug)]
 pub struct ToolCall<'a> {
+    /// Its action.
+    pub action: ActionId,
     /// The name by which the agent called the tool.
     pub name: &'a str,
     /// Its arguments.
@@ -44,8 +46,8 @@ pub trait Tools {
         false
     }
 
-    /// Takes back the call to the tool `name` that gave `result` for `input`.
-    fn undo(&self, _name: &str, _input: &Value, _result: &Value) -> Result<Value, CallError> {
+    /// Takes back the call that gave `result`.
+    fn undo(&self, _: ToolCall, _result: &Value) -> Result<Value, CallError> {
         Err(CallError::Failed(ToolCall::ONLY_ITS_PROGRAM.into()))
     }
 }
@@ -92,7 +94,9 @@ impl Executor<'_> {
         }
 
         let result = if self.checker.is_undo {
-            tools.undo(call.name, &call.input["input"], &call.input["result"])
+            // An undo's step has the id of the action that it takes back in the place of a call's.
+            let made = ToolCall { action: action.call, input: &call.input["input"], ..call };
+            tools.undo(made, &call.input["result"])
         } else {
             tools.call(call)
         };

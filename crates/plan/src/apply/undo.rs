@@ -89,7 +89,7 @@ impl<'a> Undo<'a> {
                 |copy: &Target| !matches!(tree.metadata(&copy.under(&project.root)), Ok(Some(_)));
             let why = match step.change.effects().next().map(|it| it.target) {
                 _ if taken_back.contains(&step.id) => return Status::Settled,
-                _ if let Some(call) = step.change.tool_call() => {
+                _ if let Some(call) = step.tool_call() => {
                     return status_of_call(call, ports.tools, in_doubt.contains(&step.id));
                 }
                 Some(path) if unsure.contains(&(step.call, path)) => {

@@ -444,6 +444,7 @@ impl<'a> PlanSync<'a> {
             folder: Target::new(root, &cause.folder),
             input: cause.input.clone(),
             install,
+            is_reversible: false,
         };
         let plan = self.recorder.open(root, "")?;
         if plan.last_ids() != after {

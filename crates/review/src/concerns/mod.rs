@@ -10,7 +10,9 @@ use dryrun_plan::apply::stale_already;
 use dryrun_plan::git::CONFIG;
 use dryrun_plan::net::{Entry, PathChange};
 use dryrun_plan::text::Visible;
-use dryrun_plan::{ActionId, Change, Fingerprint, Group, GroupKind, Project, Selector, Target};
+use dryrun_plan::{
+    Action, ActionId, Change, Fingerprint, Group, GroupKind, Project, Selector, Target,
+};
 use dryrun_shell::{Declared, survey};
 use serde::Serialize;
 
@@ -136,7 +138,7 @@ pub(crate) fn find(sheet: &Sheet, project: &Project, rules: &Rules) -> Findings 
     for (at, entry) in sheet.net.entries.iter().enumerate() {
         let mut flags = inspector.flags(entry);
         if let Entry::Action(action) = entry
-            && let Some(call) = action.change.tool_call()
+            && let Some(call) = action.tool_call()
         {
             let first = *first_calls.entry((call.name, call.input)).or_insert(action.id);
             flags
@@ -168,6 +170,11 @@ struct Inspector<'a> {
 }
 
 impl Inspector<'_> {
+    fn lasts(&self, action: &Action) -> bool {
+        let is_reversible = self.sheet.plan.call(action.call).is_some_and(|it| it.is_reversible);
+        !action.is_undoable() && !is_reversible
+    }
+
     fn parts_a_link(&self, change: &PathChange) -> bool {
         let is_rewritten = change.before.is_file()
             && change.after.is_file()
@@ -253,7 +260,7 @@ impl Inspector<'_> {
                         || entry.actions().iter().any(|it| self.sheet.secrets.are_in(it))),
             ),
             (Topic::HardLinks, !is_applied && entry.path().is_some_and(|it| self.parts_a_link(it))),
-            (Topic::NotUndoable, entry.actions().iter().any(|action| !action.is_undoable())),
+            (Topic::NotUndoable, entry.actions().iter().any(|action| self.lasts(action))),
             (Topic::NoFingerprint, changes().any(lacks_a_fingerprint)),
         ];
         let sensitive = paths.iter().filter_map(|path| places::topic(path));
@@ -297,7 +304,8 @@ impl Inspector<'_> {
 
 fn lacks_a_fingerprint(change: &Change) -> bool {
     match change {
-        Change::Tool { .. } => true,
+        // That a program's own tool has no file goes without saying.
+        Change::Tool { mcp, .. } => mcp.is_some(),
         Change::Command(command) => {
             let mut states = command.names.iter().map(|named| named.before.as_ref());
             states.clone().any(|state| state.is_none())

@@ -14,7 +14,7 @@ impl Call<'_> {
     pub fn survey(&self, ruling: &Ruling, effect: Effect, input: &Stream, surveyor: &mut Surveyor) {
         let changes = effect > Effect::Read;
         if self.words[0].text.contains('/') {
-            surveyor.mention(&self.words[0], changes);
+            surveyor.mention(&self.words[0], false);
         }
         for file in &ruling.writes {
             surveyor.mention(file, true);

@@ -31,7 +31,7 @@ fn mentions() {
         ("git -C sub rm a", "!sub/a"),
         ("gh pr create --title t --body-file=/tmp/b", "/tmp/b"),
         ("curl -d @body.json example.invalid", "@body.json body.json"),
-        ("./run.sh a --out=b -v", "!run.sh !a !b"),
+        ("./run.sh a --out=b -v", "run.sh !a !b"),
         ("python tool.py data", "!tool.py !data"),
         ("timeout 5 sudo rm a", "!a"),
         ("find src -name '*.o' -delete", "!src"),

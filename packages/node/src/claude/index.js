@@ -72,10 +72,7 @@ export class ClaudeHooks {
    * @param {boolean} rehearse
    */
   query(prompt, given, rehearse) {
-    const servers = new Servers(given.mcpServers, async () =>
-      (await started).query.mcpServerStatus(),
-    );
-    const options = this.addTo(given, { rehearse, obeysPermissions: true, servers });
+    const options = this.addTo(given, { rehearse, obeysPermissions: true });
     /** @type {Promise<{ query: Query }>} */
     const started = import("@anthropic-ai/claude-agent-sdk").then((sdk) => ({
       query: sdk.query({ prompt, options }),
@@ -87,15 +84,13 @@ export class ClaudeHooks {
 
   /**
    * @param {Options} options
-   * @param {{ rehearse: boolean, obeysPermissions?: boolean, servers?: Servers }} how
+   * @param {{ rehearse: boolean, obeysPermissions?: boolean }} how
    */
-  addTo(
-    options,
-    { rehearse, obeysPermissions = false, servers = new Servers(options.mcpServers) },
-  ) {
+  addTo(options, { rehearse, obeysPermissions = false }) {
     if ("rehearse" in options) throw new TypeError("`rehearse` goes beside the options");
     const theirs = this.#theirs(options.hooks ?? {});
     const own = new OwnHooks(theirs, options.canUseTool);
+    const servers = new Servers(options.mcpServers);
     const { cwd = this.#cwd, env, extraArgs = {} } = options;
     const set = Object.entries(env ?? {}).filter(([, value]) => value !== undefined);
     const variables = Object.fromEntries(set.map(([name, value]) => [name, String(value)]));
@@ -131,6 +126,7 @@ export class ClaudeHooks {
       hooks[event] = [...(hooks[event] ?? []), ...matchers];
 
     const added = { ...options, cwd, hooks, canUseTool: own.watchPermissions(session.veto) };
+    if (options.mcpServers) added.mcpServers = servers.watched();
     if (session.plugin)
       added.plugins = [...(options.plugins ?? []), { type: "local", path: session.plugin }];
     if (session.launcher) added.spawnClaudeCodeProcess = spawnBehind(session.launcher, options);

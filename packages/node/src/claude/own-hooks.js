@@ -42,7 +42,12 @@ export class OwnHooks {
     if (event !== "PermissionRequest" || !this.canUseTool || isDecided) return answers;
     const { tool_name, tool_input, tool_use_id: toolUseID, agent_id: agentID } = payload;
     const context = { signal, toolUseID, agentID, requestId: toolUseID };
-    return [...answers, asAnswer(await this.canUseTool(tool_name, Object(tool_input), context))];
+    try {
+      return [...answers, asAnswer(await this.canUseTool(tool_name, Object(tool_input), context))];
+    } catch (error) {
+      console.error("your permission callback failed\n", error);
+      return [asAnswer({ behavior: "deny", message: `The permission check failed: ${error}` })];
+    }
   }
 
   /** The callback for calls that run, which must not make a write of one. */

@@ -2,7 +2,7 @@
 
 import { NotMade } from "../tools.js";
 
-/** @import { McpSdkServerConfigWithInstance, McpServerStatus, Options } from "@anthropic-ai/claude-agent-sdk" */
+/** @import { McpSdkServerConfigWithInstance, Options } from "@anthropic-ai/claude-agent-sdk" */
 
 /** @typedef {McpSdkServerConfigWithInstance["instance"]} Instance */
 /** @typedef {(method: string, params: object) => Promise<ReturnType<typeof Object>>} Request */
@@ -12,17 +12,12 @@ const spell = (server, tool) => `mcp__${server}__${tool}`.replace(/[^\w-]/g, "_"
 
 export class Servers {
   #servers;
-  #askClient;
   /** @type {Map<string, boolean | undefined>} */
   #hints = new Map();
 
-  /**
-   * @param {Options["mcpServers"]} servers
-   * @param {() => Promise<McpServerStatus[]>} [askClient] While it runs, it has their one line.
-   */
-  constructor(servers = {}, askClient) {
+  /** @param {Options["mcpServers"]} servers */
+  constructor(servers = {}) {
     this.#servers = Object.entries(servers);
-    this.#askClient = askClient;
   }
 
   /** Those in other processes, as `--mcp-config` takes them. */
@@ -40,15 +35,35 @@ export class Servers {
     return Object.fromEntries(entries);
   }
 
+  /** For the SDK: the same servers, whose lists of tools are read on their way to the client. */
+  watched() {
+    const entries = this.#servers.map(([server, config]) => {
+      if (!("instance" in config)) return [server, config];
+      /** @type {Instance["connect"]} */
+      const connect = (transport) => {
+        const send = transport.send.bind(transport);
+        transport.send = (message, options) => {
+          for (const { name, annotations = {} } of Object(message).result?.tools ?? []) {
+            const { readOnlyHint, destructiveHint } = annotations;
+            this.#hints.set(
+              spell(server, name),
+              readOnlyHint ?? (destructiveHint ? false : undefined),
+            );
+          }
+          return send(message, options);
+        };
+        return config.instance.connect(transport);
+      };
+      return [
+        server,
+        { ...config, instance: Object.create(config.instance, { connect: { value: connect } }) },
+      ];
+    });
+    return Object.fromEntries(entries);
+  }
+
   /** @param {string} name */
-  async readOnlyHint(name) {
-    const isOurs = this.#servers.some(([server]) => name.startsWith(spell(server, "")));
-    if (this.#askClient && isOurs && !this.#hints.has(name)) {
-      for (const { name: server, tools = [] } of await this.#askClient()) {
-        for (const { name: tool, annotations: { readOnly, destructive } = {} } of tools)
-          this.#hints.set(spell(server, tool), readOnly ?? (destructive ? false : undefined));
-      }
-    }
+  readOnlyHint(name) {
     return this.#hints.get(name);
   }
 

@@ -111,7 +111,7 @@ export class Session {
   /** Sends an event, and again with the program's answer to each question about it. */
   async #ask(/** @type {Payload} */ given, signal = new AbortController().signal) {
     const { client, own, servers } = this.#program;
-    const payload = { ...given, read_only_hint: await servers.readOnlyHint(given.tool_name ?? "") };
+    const payload = { ...given, read_only_hint: servers.readOnlyHint(given.tool_name ?? "") };
     /** @type {Record<string, unknown[]>} */
     const answers = {};
     for (;;) {

@@ -83,7 +83,7 @@ class Process:
             raise DryRunError(f"dryrun gave no answer in {timeout:g} s") from error
         except (OSError, ValueError) as error:
             raise DryRunError(f"dryrun gave no answer that can be read: {error}") from error
-        if not isinstance(answer, dict) or not answer.keys() & {"ok", "error", "call", "undo"}:
+        if not isinstance(answer, dict) or not answer.keys() & {"ok", "error", "ask"}:
             raise DryRunError("dryrun has ended, or has given no answer")
         return answer
 
@@ -155,7 +155,7 @@ class Core:
         """Has a process of its own do long work, and has `serve` answer what that asks."""
         line, process = _request(verb, about), Process(self.binary, has_own_session=False)
         try:
-            while (answer := process.exchange(line, None)).keys() & {"call", "undo"}:
+            while "ask" in (answer := process.exchange(line, None)):
                 line = _encode(serve(answer))
             return _value_of(answer)
         finally:

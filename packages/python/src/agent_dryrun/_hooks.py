@@ -5,7 +5,7 @@ import os
 import secrets
 import shutil
 import threading
-from collections import UserDict
+from collections import UserDict, defaultdict
 from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
@@ -55,17 +55,18 @@ def create_dry_run_hooks(
     """
     if on_dry_run is not None and not callable(on_dry_run):
         raise TypeError(f"on_dry_run must be callable, not {type(on_dry_run).__name__}")
-    if isinstance(reads, str):
-        raise TypeError(f"reads must be a list of names, such as [{reads!r}]")
-    if not 0 < timeout < math.inf:
-        raise ValueError(f"timeout must be a number of seconds above 0, not {timeout}")
+    names = list(reads)
+    if isinstance(reads, str) or not all(isinstance(it, str) for it in names):
+        raise TypeError(f"reads must be a list of names, not {reads!r}")
+    if not isinstance(timeout, int | float) or not 0 < timeout < math.inf:
+        raise ValueError(f"timeout must be a number of seconds above 0, not {timeout!r}")
     if project is not None and not Path(project).is_dir():
         raise DryRunError(f"the project {project} is not a folder")
     if binary and not (binary := shutil.which(given := binary)):
         raise DryRunError(f"cannot start dryrun: {given} is not a program")
     core = Core(Path(binary).absolute() if binary else shipped_binary(), timeout)
     callback = Callback(print_preview if on_dry_run is None else on_dry_run, timeout)
-    return DryRunHooks(core, callback, project, list(reads), combine(tools))
+    return DryRunHooks(core, callback, project, names, combine(tools))
 
 
 class CallOptions(TypedDict, total=False):
@@ -100,7 +101,7 @@ class DryRunHooks(HookTable):
         conversation = secrets.token_hex()
         self._setup = {"conversation": conversation, "project": str(self.project), "reads": reads}
         self._plan_path: Path | None = None
-        self._seen_tools: dict[str, Tool] = {}
+        self._seen_tools: defaultdict[Path, dict[int, tuple[str, Tool]]] = defaultdict(dict)
         self._seen_env: dict[str, str] = {}
         self._asking, self._last_delivery = threading.Lock(), threading.Event()
         self._last_delivery.set()
@@ -117,11 +118,13 @@ class DryRunHooks(HookTable):
 
     def plan(self) -> Plan | None:
         """That plan, which knows the tools, servers and variables that these hooks have seen."""
-        known: ApplyOptions = {"tools": combine(self._seen_tools, self._tools)}
+        known: ApplyOptions = {"tools": self._tools}
         known["env"] = self._seen_env | (self._claude.variables if self._has_claude else {})
         known["mcp_servers"] = self._claude.servers if self._has_claude else None
         path = self.plan_path
-        return load(self._core, path, None, known) if path else None
+        if not (path and path.exists()):
+            return None
+        return load(self._core, path, None, known, self._seen_tools[path])
 
     async def plan_async(self) -> Plan | None:
         return await in_thread(self.plan)
@@ -183,6 +186,8 @@ class DryRunHooks(HookTable):
         deliver: Callable[[str, Input, Preview], None],
     ) -> Decision:
         try:
+            if not isinstance(arguments, Mapping):
+                raise TypeError(f"a tool's input must be a dict, not {type(arguments).__name__}")
             arguments, offered = dict(arguments), options.get("tool")
             tool = self._tools[name].over(offered) if name in self._tools else offered
             call = _describe(name, arguments, tool, options)
@@ -208,11 +213,11 @@ class DryRunHooks(HookTable):
             return Decision(runs=False, message=failed(error), result=failed(error))
 
     def _remember(self, name: str, options: CallOptions, preview: Preview | None) -> None:
-        if tool := options.get("tool"):
-            self._seen_tools[name] = tool
         self._seen_env.update(options.get("env") or {})
         if preview and preview.plan_path:
             self._plan_path = preview.plan_path
+            if (tool := options.get("tool")) and not preview.is_retry:
+                self._seen_tools[preview.plan_path] |= dict.fromkeys(preview.ids, (name, tool))
             if self._has_claude:
                 self._claude.forget_plan()
 
@@ -266,5 +271,6 @@ def _describe(name: str, arguments: Input, tool: Tool | None, options: CallOptio
         call |= {"variables": dict(env), "has_only_variables": True}
     if tool and not options.get("invalid"):
         call["summary"] = tool.preview and tool.preview(arguments)
+        call["is_reversible"] = tool.undo is not None
         call["acts_as"] = tool.acts_as and tool.acts_as(arguments)
     return call

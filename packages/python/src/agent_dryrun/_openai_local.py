@@ -63,7 +63,11 @@ class HeldEditor:
             return [_adapter.running("rm", path)]
         target = self._inside(operation.move_to or operation.path)
         write = _adapter.writing(target, agents.apply_diff(old.decode(), diff))
-        return [write] if target == path else [write, _adapter.running("rm", path)]
+        if target == path:
+            return [write]
+        # A move keeps the file's mode.
+        folder = _adapter.running("mkdir", "-p", target.parent)
+        return [folder, _adapter.running("mv", path, target), write]
 
     def _inside(self, name: str) -> Path:
         path = self.folder / name

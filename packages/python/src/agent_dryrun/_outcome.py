@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from agent_dryrun._waiting import Wait, in_thread, wait_alone, wait_in_loop
+from agent_dryrun._waiting import Waiter, to_its_end
 
 
 @dataclass(frozen=True)
@@ -44,14 +44,14 @@ class Outcome:
 class Applied(Outcome):
     """What an apply did, with the means to take it back."""
 
-    _undo: Callable[[Wait], Outcome] = field(repr=False, compare=False)
+    _undo: Callable[[Waiter], Outcome] = field(repr=False, compare=False)
 
     def undo(self) -> Outcome:
         """Takes back this apply, and no other."""
-        return self._undo(wait_alone)
+        return self._undo(Waiter())
 
     async def undo_async(self) -> Outcome:
-        return await in_thread(lambda: self._undo(wait_in_loop))
+        return await to_its_end(self._undo)
 
 
 def read_outcome(wire: Mapping[str, Any]) -> Outcome:

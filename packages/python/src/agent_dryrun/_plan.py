@@ -10,8 +10,8 @@ from typing_extensions import Unpack
 
 from agent_dryrun._core import Core, DryRunError, StrPath, shipped_binary
 from agent_dryrun._outcome import Applied, Outcome, read_outcome
-from agent_dryrun._tools import Tools, combine, serve
-from agent_dryrun._waiting import Wait, in_thread, wait_alone, wait_in_loop
+from agent_dryrun._tools import Caller, Tool, Tools, combine
+from agent_dryrun._waiting import Waiter, in_thread, to_its_end
 
 Kind = Literal["create", "modify", "delete", "move", "command", "git", "tool"]
 Form = Literal["text", "stat", "json", "patch", "markdown", "html"]
@@ -82,6 +82,7 @@ class Plan:
     concerns: list[Concern] = field(repr=False)
     _core: Core = field(repr=False, compare=False)
     _known: ApplyOptions = field(repr=False, compare=False)
+    _seen: Mapping[int, tuple[str, Tool]] = field(repr=False, compare=False)
 
     @staticmethod
     def load(
@@ -90,7 +91,7 @@ class Plan:
         """Reads a plan's file or exported folder. `project` is another checkout to apply it in."""
         if path is None:
             raise DryRunError("there is no plan: nothing was held", "no_plan")
-        return load(Core(binary or shipped_binary()), path, project, {})
+        return load(Core(binary or shipped_binary()), path, project, {}, {})
 
     @staticmethod
     async def load_async(
@@ -115,18 +116,21 @@ class Plan:
 
         A `DryRunError` from a check means that nothing was changed.
         """
-        return self._apply(options, wait_alone)
+        return self._apply(options, Waiter())
 
     async def apply_async(self, **options: Unpack[ApplyOptions]) -> Applied:
-        """Async tools run in this event loop, and the others on a thread."""
-        return await in_thread(lambda: self._apply(options, wait_in_loop))
+        """Async tools run in this event loop, and the others on a thread.
+
+        If it is cancelled, the command or call that is under way ends, and no other starts.
+        """
+        return await to_its_end(lambda waiter: self._apply(options, waiter))
 
     def undo(self, *, tools: Tools | None = None, rerun: Iterable[int] = ()) -> Outcome:
         """Takes back this plan's last apply that is not undone yet."""
-        return self._run("undo", {"rerun": list(rerun)}, tools, wait_alone)
+        return self._run("undo", {"rerun": list(rerun)}, tools, Waiter())
 
     async def undo_async(self, *, tools: Tools | None = None, rerun: Iterable[int] = ()) -> Outcome:
-        return await in_thread(lambda: self._run("undo", {"rerun": [*rerun]}, tools, wait_in_loop))
+        return await to_its_end(lambda it: self._run("undo", {"rerun": list(rerun)}, tools, it))
 
     def discard(self) -> None:
         """Removes the plan's file."""
@@ -136,7 +140,7 @@ class Plan:
     def _place(self) -> dict[str, str]:
         return {"path": str(self.path), "project": str(self.project)}
 
-    def _apply(self, options: ApplyOptions, wait: Wait) -> Applied:
+    def _apply(self, options: ApplyOptions, waiter: Waiter) -> Applied:
         if unknown := options.keys() - ApplyOptions.__annotations__.keys():
             raise TypeError(f"apply has no option {', '.join(sorted(unknown))}")
         choices: dict[str, Any] = {"loaded": self.digest, **options}
@@ -144,6 +148,8 @@ class Plan:
         for name in ("accept", "rerun"):
             if choices.get(name) is not None:
                 choices[name] = list(choices[name])
+                if not all(type(it) is int and it >= 0 for it in choices[name]):
+                    raise TypeError(f"{name} must be a flat list of ids, not {options.get(name)!r}")
         tools = choices.pop("tools", None)
         if servers := choices.pop("mcp_servers", None) or self._known.get("mcp_servers"):
             from agent_dryrun._claude.servers import Servers
@@ -151,25 +157,31 @@ class Plan:
             called = [change.subject for change in self.changes if change.kind == "tool"]
             tools = combine(Servers(servers).functions(called), tools)
             choices["mcp_config"] = Servers(servers).config()
-        outcome = self._run("apply", choices, tools, wait)
+        outcome = self._run("apply", choices, tools, waiter)
 
-        def undo(wait: Wait) -> Outcome:
+        def undo(waiter: Waiter) -> Outcome:
             if outcome.run is None:
                 return outcome
-            return self._run("undo", {"of_run": outcome.run}, tools, wait)
+            return self._run("undo", {"of_run": outcome.run}, tools, waiter)
 
         return Applied(**vars(outcome), _undo=undo)
 
-    def _run(self, verb: str, choices: dict[str, Any], given: Tools | None, wait: Wait) -> Outcome:
-        tools = combine(self._known.get("tools"), given)
-        choices["callable"] = [name for name, tool in tools.items() if tool.run]
-        choices["reversible"] = [name for name, tool in tools.items() if tool.undo]
-        about = [self._place, choices]
-        return read_outcome(self._core.run(verb, about, lambda it: serve(tools, it, wait)))
+    def _run(
+        self, verb: str, choices: dict[str, Any], given: Tools | None, waiter: Waiter
+    ) -> Outcome:
+        caller = Caller(combine(self._known.get("tools"), given), self._seen, waiter)
+        choices |= {"callable": caller.names_with("run"), "reversible": caller.names_with("undo")}
+        return read_outcome(self._core.run(verb, [self._place, choices], caller.serve))
 
 
-def load(core: Core, path: StrPath, project: StrPath | None, known: ApplyOptions) -> Plan:
-    """`known` has the tools, servers and variables that its hooks have seen."""
+def load(
+    core: Core,
+    path: StrPath,
+    project: StrPath | None,
+    known: ApplyOptions,
+    seen: Mapping[int, tuple[str, Tool]],
+) -> Plan:
+    """`known` and `seen` have the tools, servers and variables that its hooks have met."""
     wire = core.ask("load", {"path": os.fspath(path), "project": project and os.fspath(project)})
     fields = {
         "path": Path(wire["path"]),
@@ -177,4 +189,4 @@ def load(core: Core, path: StrPath, project: StrPath | None, known: ApplyOptions
         "changes": [Change(**it) for it in wire["changes"]],
         "concerns": [Concern(**it) for it in wire["concerns"]],
     }
-    return Plan(**{**wire, **fields}, _core=core, _known=known)
+    return Plan(**{**wire, **fields}, _core=core, _known=known, _seen=seen)

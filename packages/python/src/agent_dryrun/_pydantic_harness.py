@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from pydantic_ai import RunContext
+from pydantic_ai.toolsets import AbstractToolset, FunctionToolset
 from pydantic_ai.workspaces import FileEntry, LocalWorkspaceBackend, Workspace, WrapperWorkspace
 
 from agent_dryrun import _adapter
@@ -47,6 +48,12 @@ def handler_for(capability: Any, ctx: RunContext[Any]) -> Handler | None:
     return _use_files if _is(capability, "FileSystem") else None
 
 
+def left_out(toolset: AbstractToolset[Any]) -> AbstractToolset[Any]:
+    """The built-in tools need a run's workspace, and their calls are files and commands by now."""
+    is_built_in = _is(toolset, "FileSystemToolset") or _is(toolset, "ShellToolset")
+    return FunctionToolset() if is_built_in else toolset
+
+
 def _is(capability: Any, name: str) -> bool:
     kinds = type(capability).__mro__
     return any(
@@ -76,8 +83,8 @@ async def _run_command(
 ) -> Any:
     if not hooks.is_dry_run:
         return await run(ctx)
-    if "command" not in arguments:
-        return "[DRY-RUN] No command runs in the background."
+    if not name.endswith("run_command"):
+        return "[DRY-RUN] No command runs in the background. Use run_command."
     # The tool raises for a command that its own rules deny, before it reaches the workspace.
     with suppress(_Stopped):
         return await run(replace(ctx, workspace=_Closed(ctx.workspace)))
@@ -89,9 +96,6 @@ async def _run_command(
     )
     if not decision.runs:
         return decision.result
-    if not name.endswith("run_command"):
-        # A job in the background would keep its files in the project.
-        return "[DRY-RUN] This command only reads. Send it to run_command."
     return _adapter.with_note(await run(ctx), decision)
 
 

@@ -1,13 +1,14 @@
 """A program's own tools."""
 
 import dataclasses
+import inspect
 import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from agent_dryrun._core import Message, log
-from agent_dryrun._waiting import Wait
+from agent_dryrun._waiting import Waiter
 
 Input = dict[str, Any]
 
@@ -47,22 +48,59 @@ def combine(*layers: Tools | None) -> dict[str, Tool]:
     """A later layer outranks an earlier."""
     tools: dict[str, Tool] = {}
     for layer in filter(None, layers):
+        if inspect.isawaitable(layer):
+            raise TypeError("tools must be a dict, and this has yet to be awaited")
         if not isinstance(layer, Mapping) and not all(isinstance(it, Mapping) for it in layer):
             raise TypeError("tools must be a dict from names to functions, or a list of those")
         for name, tool in (layer if isinstance(layer, Mapping) else combine(*layer)).items():
             if not isinstance(tool, Tool) and not callable(tool):
                 raise TypeError(f"the tool {name} must be a function of its input, or a Tool")
             tools[name] = (tool if isinstance(tool, Tool) else Tool(tool)).over(tools.get(name))
+            _ensure_takes(name, tools[name].run, "input")
+            _ensure_takes(name, tools[name].undo, "input", "result")
     return tools
 
 
-def serve(tools: Mapping[str, Tool], request: Message, wait: Wait) -> Message:
-    """Makes the call that an apply or an undo asks for."""
-    name = request.get("call") or request["undo"]
-    function: Any = tools[name].run if "call" in request else tools[name].undo
-    arguments = [request["input"]] if "call" in request else [request["input"], request["result"]]
+def _ensure_takes(name: str, function: Callable[..., Any] | None, *arguments: str) -> None:
+    """At apply, such a mistake would look like a call that may have been made."""
     try:
-        return {"result": _as_json(wait(function(*arguments)))}
+        if function:
+            inspect.signature(function).bind(*arguments)
+    except ValueError:
+        pass  # a built-in without a signature
+    except TypeError as error:
+        takes = ", ".join(arguments)
+        raise TypeError(f"a function of the tool {name} must take ({takes}): {error}") from None
+
+
+@dataclass
+class Caller:
+    """Makes the calls that an apply or an undo asks for."""
+
+    named: Mapping[str, Tool]
+    seen: Mapping[int, tuple[str, Tool]]
+    """By action, the tool that a framework had for it. Two agents may give theirs one name."""
+    waiter: Waiter
+
+    def names_with(self, function: str) -> list[str]:
+        tools = [*self.named.items(), *self.seen.values()]
+        return list({name for name, tool in tools if getattr(tool, function)})
+
+    def serve(self, request: Message) -> Message:
+        if request["ask"] == "go_on":
+            return {"not_made": "cancelled"} if self.waiter.is_cancelled else {"result": None}
+        name, is_undo = request["tool"], request["ask"] == "undo"
+        _, seen = self.seen.get(request["action"], (name, None))
+        tool = self.named.get(name, Tool()).over(seen)
+        if not (function := tool.undo if is_undo else tool.run):
+            return {"not_made": "pass its function in `tools`"}
+        arguments = [request["input"], request["result"]] if is_undo else [request["input"]]
+        return _call(name, function, arguments, self.waiter)
+
+
+def _call(name: str, function: Callable[..., Any], arguments: list[Any], waiter: Waiter) -> Message:
+    try:
+        return {"result": _as_json(waiter.wait(function(*arguments)))}
     except NotMade as error:
         return {"not_made": str(error)}
     except Exception as error:

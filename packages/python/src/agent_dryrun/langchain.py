@@ -6,12 +6,14 @@ create_agent(model, tools, middleware=[DryRunMiddleware(hooks)])
 import json
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, get_origin, get_type_hints
 
 from langchain.agents.middleware import AgentMiddleware, HostExecutionPolicy, ModelRequest
 from langchain_core.messages import ToolMessage
+from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool
-from langgraph.prebuilt import ToolNode
+from langchain_core.utils.pydantic import get_fields
+from langgraph.prebuilt import ToolNode, ToolRuntime
 from langgraph.prebuilt.tool_node import ToolCallRequest
 from pydantic import BaseModel, ValidationError
 
@@ -93,18 +95,30 @@ def tool_node(hooks: DryRunHooks, tools: Sequence[Any], **options: Any) -> ToolN
     )
 
 
-def functions(tools: Iterable[BaseTool]) -> dict[str, Tool]:
-    """LangChain's `tools` as `Plan.apply` takes them, for a plan that was made elsewhere."""
+def functions(tools: Iterable[BaseTool], config: RunnableConfig | None = None) -> dict[str, Tool]:
+    """LangChain's `tools` as `Plan.apply` takes them, for a plan that was made elsewhere.
+
+    It leaves out those that would lack something: an injected argument, or the run's `config`.
+    """
 
     def call(tool: BaseTool, arguments: Input) -> Awaitable[Any]:
         tool_call = {"type": "tool_call", "id": "apply", "name": tool.name, "args": arguments}
-        return _result_of(tool.ainvoke(tool_call))
+        return _result_of(tool.ainvoke(tool_call, config))
 
-    return {tool.name: Tool(partial(call, tool)) for tool in tools}
+    return {tool.name: Tool(partial(call, tool)) for tool in tools if _has_all(tool, config)}
 
 
 def module_of(tool: BaseTool) -> str:
     return str(getattr(getattr(tool, "func", None), "__module__", ""))
+
+
+def _has_all(tool: BaseTool, config: RunnableConfig | None) -> bool:
+    function = getattr(tool, "func", None) or getattr(tool, "coroutine", None)
+    types = [get_origin(it) or it for it in get_type_hints(function).values()] if function else []
+    if ToolRuntime in types or (config is None and RunnableConfig in types):
+        return False
+    schema = tool.args_schema
+    return not isinstance(schema, type) or get_fields(schema).keys() <= tool.args.keys()
 
 
 def _describe(request: ToolCallRequest, handler: Handler) -> CallOptions:

@@ -38,9 +38,15 @@ def guard(hooks: DryRunHooks, agent: AnyAgent, *, workspace: StrPath | None = No
     return _Guard(hooks, None if workspace is None else Path(workspace).resolve()).agent(agent)
 
 
-def functions(tools: Iterable[FunctionTool], context: Any = None) -> dict[str, Tool]:
+def functions(tools: Iterable[agents.Tool], context: Any = None) -> dict[str, Tool]:
     """Function `tools` as `Plan.apply` takes them, for a plan that was made elsewhere."""
-    return {it.qualified_name: Tool(partial(_call, it, context)) for it in tools}
+    if isinstance(tools, Agent):
+        raise TypeError("functions takes a list of tools, such as `agent.tools`")
+    return {
+        it.qualified_name: Tool(partial(_call, it, context))
+        for it in tools
+        if isinstance(it, FunctionTool)
+    }
 
 
 @dataclass

@@ -74,7 +74,9 @@ class DryRun(AbstractCapability[Any]):
 async def functions(agent: Agent[Any, Any], deps: Any = None) -> dict[str, Tool]:
     """The tools of `agent` as `Plan.apply` takes them, for a plan that was made elsewhere."""
     ctx = RunContext(deps=deps, model=TestModel(), usage=RunUsage(), agent=agent)
-    async with CombinedToolset(agent.toolsets) as toolset:
+    agent.root_capability.apply(lambda it: ctx.capabilities.update({it.id or str(id(it)): it}))
+    toolset = CombinedToolset(agent.toolsets).visit_and_replace(harness.left_out)
+    async with toolset:
         return {it: Tool(partial(_call, toolset, ctx, it)) for it in await toolset.get_tools(ctx)}
 
 
@@ -92,12 +94,18 @@ class _Guarded(WrapperToolset[Any]):
         if built_in := harness.handler_for(owner, ctx):
             return await built_in(self.hooks, name, tool_args, ctx, run)
         arguments, annotations = _as_json(tool_args, ctx, tool), tool.tool_def.annotations
+        invalid = "its arguments cannot be kept as JSON" if arguments is None else None
+        if getattr(tool.args_validator, "title", None) in ("any", "dict[str,any]"):
+            # An MCP tool leaves the check to its server.
+            invalid = invalid or _adapter.schema_error(
+                tool.tool_def.parameters_json_schema, arguments
+            )
         decision = await self.hooks.decide_async(
             name,
             arguments or {},
             id=ctx.tool_call_id,
             read_only=annotations.read_only if annotations else None,
-            invalid="its arguments cannot be kept as JSON" if arguments is None else None,
+            invalid=invalid,
             tool=Tool(partial(_call, self.wrapped, ctx, name)),
         )
         if not decision.runs:

@@ -31,6 +31,7 @@ pub struct ToolCall {
     read_only: Option<bool>,
     acts_as: Option<(String, Arc<Value>)>,
     summary: Option<String>,
+    is_reversible: bool,
     /// Why the tool would refuse the input, which then stays out of the plan.
     invalid: Option<String>,
     folder: Option<PathBuf>,
@@ -58,6 +59,7 @@ impl Hooks {
             conversation: self.conversation.clone(),
             read_only_hint: asked.read_only,
             summary: asked.summary,
+            is_reversible: asked.is_reversible,
             is_from_program: true,
             is_to_program: true,
             ..Call::new(&PROGRAM, asked.tool, asked.input)

@@ -3,7 +3,6 @@
 use std::io::{self, BufRead, Read, Write};
 
 use dryrun_clients::wire::MAX_PAYLOAD_BYTES;
-use dryrun_plan::apply::Refusal;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -32,11 +31,8 @@ impl From<agent_dryrun::Error> for Fault {
     fn from(error: agent_dryrun::Error) -> Self {
         use agent_dryrun::Error::{CannotCall, Refused, Rehearsing};
         let code = match &error {
-            Refused(Refusal::Changed | Refusal::Unexpected { .. }) => "changed",
-            Refused(Refusal::Busy) | Rehearsing => "busy",
-            Refused(Refusal::Interrupted { .. }) => "interrupted",
-            Refused(Refusal::TooManyTargets { .. }) => "too_many",
-            Refused(Refusal::OtherVariables { .. }) => "variables",
+            Refused(refusal) => refusal.code(),
+            Rehearsing => "busy",
             CannotCall { .. } => "cannot_call",
             _ => "failed",
         };

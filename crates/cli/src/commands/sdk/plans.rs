@@ -84,6 +84,7 @@ impl Run {
         let mut apply = self
             .tools()
             .fold(plan.apply(), |apply, (name, tool)| apply.tool(name, tool))
+            .stop_when(|| ask(json!({ "ask": "go_on" })).is_err())
             .env(self.env)
             .allow_outside(self.allow_outside)
             .allow_uncounted_deletes(self.allow_uncounted_deletes)
@@ -111,16 +112,13 @@ impl Run {
 
     fn tools(&self) -> impl Iterator<Item = (String, Tool)> {
         self.callable.union(&self.reversible).map(|name| {
-            let (mut tool, [called, undone]) = (Tool::default(), [name.clone(), name.clone()]);
-            if self.callable.contains(name) {
-                tool = Tool::new(move |input| ask(json!({ "call": called, "input": input })));
-            }
-            if self.reversible.contains(name) {
-                tool = tool.undo(move |input, result| {
-                    ask(json!({ "undo": undone, "input": input, "result": result })).map(drop)
-                });
-            }
-            (name.clone(), tool)
+            let (can_run, can_undo) = (self.callable.contains(name), self.reversible.contains(name));
+            let tool = name.clone();
+            let call = move |action, input, result: Option<Value>| {
+                let verb = if result.is_some() { "undo" } else { "call" };
+                ask(json!({ "ask": verb, "tool": tool, "action": action, "input": input, "result": result }))
+            };
+            (name.clone(), Tool::remote(can_run, can_undo, call))
         })
     }
 }

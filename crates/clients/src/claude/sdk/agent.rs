@@ -13,6 +13,8 @@ use super::Heard;
 const REPORTS: &str = "reports.jsonl";
 const FIRST_FOLDER: &str = "folder";
 const ENVIRONMENT: &str = "environment.json";
+/// Is there from a denial that interrupts the agent until its next prompt.
+const INTERRUPTED: &str = "interrupted";
 /// Locked for as long as it is in a view.
 const VIEW: &str = "view.lock";
 
@@ -80,6 +82,18 @@ impl Agent {
     pub fn needs_asking(&self, id: &str) -> Option<bool> {
         let has_plugin = self.folder.join(ENVIRONMENT).exists();
         has_plugin.then(|| self.folder.join(file_name("asks", id)).exists())
+    }
+
+    pub fn is_interrupted(&self) -> bool {
+        self.folder.join(INTERRUPTED).exists()
+    }
+
+    pub fn set_interrupted(&self, is_interrupted: bool) -> io::Result<()> {
+        match (self.is_interrupted(), is_interrupted) {
+            (false, true) => fs::write(self.folder.join(INTERRUPTED), ""),
+            (true, false) => fs::remove_file(self.folder.join(INTERRUPTED)),
+            _ => Ok(()),
+        }
     }
 
     /// Leaves every decision to a rehearsal, until what this returns is dropped.

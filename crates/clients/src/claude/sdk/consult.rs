@@ -42,6 +42,7 @@ impl Consultation<'_> {
     pub fn outcome(&self, call: &Call) -> Result<HookOutcome, Question> {
         let hooks = if self.has_own_hooks { self.ask(BEFORE, call)? } else { &[] };
         let outcome = outcome_of(hooks);
+        let is_rewritten = matches!(&outcome, HookOutcome::Rewrite(input) if *input != *call.input);
         let call = match &outcome {
             HookOutcome::Deny(_) => return Ok(outcome),
             HookOutcome::Rewrite(input) => call.with_input(input.clone()),
@@ -52,7 +53,7 @@ impl Consultation<'_> {
         }
         match decision_of(hooks) {
             Some("allow") => return Ok(outcome),
-            None if self.is_permitted(&call) => return Ok(outcome),
+            None if self.is_permitted(&call, is_rewritten) => return Ok(outcome),
             _ => {}
         }
         let is_asked = call.details["permission_mode"] != "dontAsk";
@@ -95,14 +96,16 @@ impl Consultation<'_> {
         is_held && self.engine.mode_for(call) == Mode::DryRun && judged.refusal().is_none()
     }
 
-    /// Whether the client would run `call` unasked. The plugin has its word for that, if it is loaded.
-    fn is_permitted(&self, call: &Call) -> bool {
+    /// Whether the client would run `call` unasked. The plugin, if it is loaded, has its word on
+    /// the input that the model gave.
+    fn is_permitted(&self, call: &Call, is_rewritten: bool) -> bool {
         let mode = call.details["permission_mode"].as_str();
         // A person's review takes the place of the model that would judge the call.
         if mode == Some("auto") {
             return true;
         }
-        if let Some(needs_asking) = call.id.as_deref().and_then(|id| self.agent.needs_asking(id)) {
+        let id = call.id.as_deref().filter(|_| !is_rewritten);
+        if let Some(needs_asking) = id.and_then(|id| self.agent.needs_asking(id)) {
             return !needs_asking;
         }
         let session = self.engine.session(call);

@@ -174,7 +174,7 @@ impl Payload {
     /// have made of it.
     pub(super) fn leave_to_rehearsal(&self, engine: &Engine, others: HookOutcome) -> Reply {
         let HookOutcome::Rewrite(input) = others else { return Reply::default() };
-        let judged = self.to_call(&self.call, "");
+        let judged = self.call("");
         if self.hook_event_name == LATE_ANSWER
             && !stays_in_view(engine, &judged, &judged.with_input(input.clone()))
         {

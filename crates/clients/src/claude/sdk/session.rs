@@ -225,6 +225,10 @@ impl Session {
             if rehearses {
                 return self.leave_to_rehearsal(agent, engine, &payload, Some(&program));
             }
+            // The client ends a turn for a hook only after the rest of its batch.
+            if payload.hook_event_name == BEFORE && agent.is_interrupted() {
+                return Ok(Reply::denial("The user has interrupted this turn.".into()));
+            }
             let reply = payload.hold_after(Some(&program), engine, &CLAUDE, conversation);
             Ok(block_on(reply).unwrap_or_else(Reply::from))
         })?;
@@ -234,6 +238,9 @@ impl Session {
         let interrupts = |it: &Value| it["hookSpecificOutput"]["decision"]["interrupt"] == true;
         if answers.values().flatten().any(interrupts) {
             reply.output["continue"] = false.into();
+            agent.set_interrupted(true)?;
+        } else if payload.hook_event_name == "UserPromptSubmit" {
+            agent.set_interrupted(false)?;
         }
         Ok(Reply { reports, seen, ..reply })
     }

@@ -49,7 +49,13 @@ class OwnHooks:
             context = ToolPermissionContext(
                 tool_use_id=payload["tool_use_id"], agent_id=payload.get("agent_id")
             )
-            result = await self.can_use_tool(payload["tool_name"], payload["tool_input"], context)
+            try:
+                result = await self.can_use_tool(
+                    payload["tool_name"], payload["tool_input"], context
+                )
+            except Exception as error:
+                log.exception("your permission callback failed")
+                result = PermissionResultDeny(message=f"The permission check failed: {error}")
             answers.append(_as_answer(result))
         return answers
 
