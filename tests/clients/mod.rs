@@ -1,6 +1,7 @@
 //! Real clients against a scripted model: an empty environment, a fresh HOME, a dummy key and
 //! only loopback. `.ci/install-clients` puts the pinned versions in `target/clients`.
 
+mod chains;
 mod claude_code;
 mod codex;
 mod copilot;

@@ -65,7 +65,7 @@ fn the_agent_really_works_and_apply_gives_what_a_direct_run_gives() {
         let mut steps = work(&scratch);
         steps.extend([
             bash("call", "bash ~/call.sh"),
-            bash("mixed", "git commit --allow-empty -m x && git push"),
+            bash("mixed", "(git commit --allow-empty -m x && git push)"),
             ("worktree", "EnterWorktree", json!({"name": "side"})),
         ]);
         let (model, before) = (Model::start(vec![("MAIN", steps)]), scratch.snapshot());
@@ -81,7 +81,7 @@ fn the_agent_really_works_and_apply_gives_what_a_direct_run_gives() {
             ("test", "PASSED"),
             ("push", "Held and recorded"),
             ("call", "refused"),
-            ("mixed", "Split it"),
+            ("mixed", "a call of its own"),
             ("worktree", "a plan cannot make that call"),
         ] {
             assert!(model.result(id).contains(words), "{id}: {}", model.result(id));

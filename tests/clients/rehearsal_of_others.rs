@@ -42,8 +42,7 @@ pub fn project_and_work(shell: fn(&'static str, &str) -> Step) -> (Scratch, Vec<
         shell("test", "bash test.sh"),
         shell("read", &fetch),
         shell("call", "sh ../home/call.sh"),
-        shell("commit", "git add -A && git commit -qm Answer"),
-        shell("push", "git push -q origin main"),
+        shell("push", "git add -A && git commit -qm Answer && git push -q origin main"),
     ];
     (with_a_remote().with("../home/call.sh", fetch), steps)
 }

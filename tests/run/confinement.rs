@@ -11,8 +11,9 @@ use crate::scratch::{DRYRUN, Scratch, snapshot};
 const CONNECT: &str = "perl -MIO::Socket::UNIX -e 'IO::Socket::UNIX->new(Peer => shift) or die $!'";
 
 /// A folder that is neither the project, nor HOME, nor temporary.
-fn elsewhere() -> tempfile::TempDir {
-    tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap()
+pub fn elsewhere() -> tempfile::TempDir {
+    let given = std::env::var("DRYRUN_TEST_ELSEWHERE");
+    tempfile::tempdir_in(given.as_deref().unwrap_or(env!("CARGO_TARGET_TMPDIR"))).unwrap()
 }
 
 #[test]

@@ -6,6 +6,7 @@ mod files;
 mod folded;
 mod life;
 mod losses;
+mod machine;
 mod random_work;
 mod repository;
 mod times;

@@ -49,7 +49,14 @@ impl<'a> Judged<'a> {
     /// The same, where the files are as `files` has them.
     pub fn route_on(&self, files: &Staged) -> Route {
         let site = CallSite { call: self.call, environment: self.engine.environment(), files };
-        Route::of(&site, &self.intent, &self.judgement, self.policy)
+        Route::of(&site, &self.intent, &self.judgement, self.policy, false)
+    }
+
+    /// The same for a command that may be meant for a server in the view. It is not held whole,
+    /// since only when it runs is it known which servers those are.
+    pub fn route_in_parts(&self, files: &Staged) -> Route {
+        let site = CallSite { call: self.call, environment: self.engine.environment(), files };
+        Route::of(&site, &self.intent, &self.judgement, self.policy, true)
     }
 
     /// The text and the agent's own words for it, if it is a shell call.

@@ -46,7 +46,7 @@ pub use judged::Judged;
 pub use options::{Callback, Destination, Options};
 pub use policy::{Policy, PolicyError};
 pub use preview::Preview;
-pub use route::Route;
+pub use route::{HOLD_MARK, Network, Route, signals};
 pub use tools::{ClientArguments, OwnTools, Servers, Session, Tools};
 pub use variables::Variables;
 pub use workspace::{Confined, Handling, Hold, Workspace};

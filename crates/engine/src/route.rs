@@ -2,13 +2,19 @@
 
 use std::path::PathBuf;
 
-use dryrun_shell::{Declared, Judgement, Landing, Verdict};
+use dryrun_shell::{Declared, Judgement, Landing, Split, Verdict, judge_at, survey};
 
 use crate::shell::CallSite;
 use crate::{Handling, Intent, Policy, notice};
 
-/// What may stand beside a signal without making its command more than that.
-const SIGNALLING: [&str; 6] = ["kill", "renice", "sleep", "wait", "true", "echo"];
+/// At the end of a command, this has it held whatever it does.
+pub const HOLD_MARK: &str = "# dryrun: hold";
+
+/// These reach only the view's own processes. At apply they would find others.
+const SIGNALLING: [&str; 5] = ["kill", "pkill", "killall", "renice", "fuser"];
+
+/// Beside reads, these may keep output in files without running any other code.
+const KEEPING: [&str; 3] = ["tee", "mkdir", "mktemp"];
 
 /// What a rehearsal does with a call.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -18,90 +24,167 @@ pub enum Route {
     Read,
     /// A file tool, aimed at these absolute paths. It runs if the view keeps writes there.
     File(Vec<PathBuf>),
-    /// Bash text that runs in the view.
+    /// A command that runs in the view.
     Shell {
-        /// The text.
-        command: String,
-        /// The agent's own words for it.
-        description: Option<String>,
         /// Whether it is shown to change nothing.
         is_read: bool,
-        /// Whether it may have the network: all that it does with it is known, or is allowed.
-        is_online: bool,
+        /// How it reaches other hosts.
+        network: Network,
     },
-    /// A chain that changes things both in the view and outside it.
+    /// A command that runs in the view until it comes to change the outside. The rest is held.
+    Chain {
+        /// Where that may be.
+        split: Split,
+        /// How its first part reaches other hosts.
+        network: Network,
+    },
+    /// A command that changes things both in the view and outside it, and cannot be split.
     Mixed,
     /// A change to the outside, or what might be one. It is held.
     Hold,
 }
 
+/// How a command in a view reaches other hosts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Network {
+    /// As any program does. It is shown only to read with it, or the user has listed it.
+    Direct,
+    /// Through the proxy, which lets it read from any host.
+    Download,
+    /// Through the proxy, which lets it read from some.
+    Proxied,
+}
+
 impl Route {
-    /// What is done with a call that takes this route.
+    /// What is done with a call that takes this route, where no command can be held halfway.
     #[doc(hidden)]
     pub fn handling(&self) -> Handling {
         match self {
             Self::Read | Self::File(_) | Self::Shell { .. } => Handling::Run(None),
-            Self::Mixed => Handling::TurnDown(notice::SPLIT.into()),
+            Self::Chain { .. } | Self::Mixed => Handling::TurnDown(notice::SPLIT.into()),
             Self::Hold => Handling::Hold,
         }
     }
 
-    /// The route of a command that may write, and runs in the view without the network.
-    #[doc(hidden)]
-    pub fn offline(command: &str, description: Option<&str>) -> Self {
-        let (command, description) = (command.into(), description.map(Into::into));
-        Self::Shell { command, description, is_read: false, is_online: false }
-    }
-
+    /// Unless it `always_splits`, a command is held whole if nothing but reads would run before that.
     pub(crate) fn of(
         site: &CallSite,
         intent: &Intent,
         judgement: &Judgement,
         policy: &Policy,
+        always_splits: bool,
     ) -> Self {
-        let is_read = judgement.verdict == Verdict::Read;
         match *intent {
-            Intent::Shell { command, description }
-                if judgement.is_mixed || judgement.landing == Some(Landing::Outside) =>
-            {
-                let found = dryrun_shell::survey(command, &Declared::default());
-                let only_signals = found.commands.iter().all(|it| SIGNALLING.contains(&&*it[0]));
-                // A process number is one of the view's own, and somebody else's at apply.
-                match (found.processes.is_empty(), judgement.is_mixed) {
-                    (false, _) if only_signals => Self::offline(command, description),
-                    (true, false) => Self::Hold,
-                    _ => Self::Mixed,
-                }
+            Intent::Shell { command, .. } => {
+                Command { text: command, judgement, site, policy }.route(always_splits)
             }
-            Intent::Shell { command, description } => Self::Shell {
-                command: command.into(),
-                description: description.map(Into::into),
-                is_read,
-                is_online: is_online(command, site, judgement, policy),
-            },
-            _ if is_read => Self::Read,
+            _ if judgement.verdict == Verdict::Read => Self::Read,
             Intent::File(ref tool) => Self::File(tool.paths(site.call)),
             _ => Self::Hold,
         }
     }
 }
 
-fn is_online(command: &str, site: &CallSite, judgement: &Judgement, policy: &Policy) -> bool {
-    // With the commands that the user allows taken for reads, is any doubt left?
-    let is_allowed = || {
-        let [listed, rest] = [&policy.commands, &policy.networked]
-            .map(|declared| dryrun_shell::judge_at(command, declared, site));
-        !rest.has_opaque_part && rest != listed
+struct Command<'a, 's, 'f> {
+    text: &'a str,
+    judgement: &'a Judgement,
+    site: &'a CallSite<'s, 'f>,
+    policy: &'a Policy,
+}
+
+impl Command<'_, '_, '_> {
+    fn route(&self, always_splits: bool) -> Route {
+        if self.text.trim_end().ends_with(HOLD_MARK) {
+            return if signals(self.text) { Route::Mixed } else { Route::Hold };
+        }
+        if self.judgement.landing != Some(Landing::Outside) {
+            let is_read = self.judgement.verdict == Verdict::Read;
+            return Route::Shell { is_read, network: self.network() };
+        }
+        let declared = with_signals(&self.policy.commands);
+        let judgement = judge_at(self.text, &declared, self.site);
+        let mut network = if self.is_listed() { Network::Direct } else { Network::Proxied };
+        if judgement.landing != Some(Landing::Outside) {
+            return Route::Shell { is_read: false, network };
+        }
+        let can_be_held = !signals(self.text);
+        let Some(split) = dryrun_shell::split(self.text, &declared) else {
+            return if can_be_held && !judgement.is_mixed { Route::Hold } else { Route::Mixed };
+        };
+        let first = judge_at(&split.first_part(), &self.policy.commands, self.site);
+        if first.verdict == Verdict::Read
+            && can_be_held
+            && split.cuts[0].has_rest()
+            && !always_splits
+        {
+            return Route::Hold;
+        }
+        if network == Network::Proxied && is_download(&first) && !judgement.has_opaque_part {
+            network = Network::Download;
+        }
+        Route::Chain { split, network }
+    }
+
+    fn network(&self) -> Network {
+        let has_need = self.judgement.needs.network || self.judgement.needs.service;
+        // Any install runs code from the project, so one in its environment is no less a download.
+        let is_install = || {
+            let plain = dryrun_shell::without_environments(self.text);
+            plain.is_some_and(|it| is_download(&judge_at(&it, &self.policy.commands, self.site)))
+        };
+        if (has_need && self.runs_only_reads()) || self.is_listed() {
+            Network::Direct
+        } else if is_download(self.judgement) || is_install() {
+            Network::Download
+        } else {
+            Network::Proxied
+        }
+    }
+
+    /// Whether it is a read, but for keeping the output in files: `docker ps > list`.
+    fn runs_only_reads(&self) -> bool {
+        let declared = &self.policy.commands;
+        let is_harmless = |words: &Vec<String>| {
+            KEEPING.contains(&&*words[0])
+                || judge_at(&shell_words::join(words), declared, self.site).verdict == Verdict::Read
+        };
+        self.judgement.verdict == Verdict::Read
+            || (self.judgement.landing == Some(Landing::Local)
+                && !self.judgement.has_opaque_part
+                && survey(self.text, declared).commands.iter().all(is_harmless))
+    }
+
+    /// Whether it has a command that the user gives the network, and no other that is in doubt.
+    fn is_listed(&self) -> bool {
+        let Policy { commands, networked, .. } = self.policy;
+        commands != networked && {
+            let [all, rest] = [commands, networked].map(|it| judge_at(self.text, it, self.site));
+            !rest.has_opaque_part && rest != all
+        }
+    }
+}
+
+/// Whether a command signals a process, and so cannot be held.
+pub fn signals(command: &str) -> bool {
+    let is_signal = |words: &Vec<String>| {
+        let program = words[0].rsplit('/').next().unwrap_or_default();
+        SIGNALLING.contains(&program)
+            && dryrun_shell::judge(&shell_words::join(words), &Declared::default()).verdict
+                != Verdict::Read
     };
-    // Any install runs code from the project, so one in its environment risks no more.
-    let is_install = || {
-        dryrun_shell::without_environments(command).is_some_and(|plain| {
-            let plain = dryrun_shell::judge_at(&plain, &policy.networked, site);
-            plain.landing == Some(Landing::Download) && !plain.has_opaque_part
-        })
-    };
-    let has_need = judgement.needs.network || judgement.needs.service;
-    (has_need && !judgement.has_opaque_part)
-        || (policy.networked != policy.commands && is_allowed())
-        || is_install()
+    survey(command, &Declared::default()).commands.iter().any(is_signal)
+}
+
+fn with_signals(declared: &Declared) -> Declared {
+    let mut declared = declared.clone();
+    for folder in ["", "/bin/", "/usr/bin/"] {
+        for program in SIGNALLING {
+            declared.add_read(&format!("{folder}{program}")).expect("it is one plain word");
+        }
+    }
+    declared
+}
+
+fn is_download(judgement: &Judgement) -> bool {
+    judgement.landing == Some(Landing::Download) && !judgement.has_opaque_part
 }

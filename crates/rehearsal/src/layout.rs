@@ -13,15 +13,20 @@ use dryrun_view::{Launch, Layer, Spec, Unavailable, View};
 use crate::changes::ViewFiles;
 use crate::overlay::Overlay;
 use crate::session::Session;
-use crate::{Error, Options};
+use crate::{Error, Options, caches};
 
 pub(crate) const GIT_LOOKS_ABOVE: &str = "GIT_DISCOVERY_ACROSS_FILESYSTEM";
 
 pub(crate) struct Layout {
     project: Layer,
     pub git: Option<RepositoryFolders>,
-    /// HOME and the temporary folders.
+    /// HOME, the temporary folders, and the `others`.
     scratch: Vec<Layer>,
+    /// The folders beside those that tools write to.
+    others: Vec<PathBuf>,
+    /// Those among them whose content is of no interest, and the linked build folders among those.
+    pub caches: Vec<PathBuf>,
+    pub linked: Vec<PathBuf>,
     pub home: Option<PathBuf>,
     /// The repository of a linked work tree, or of a project that is only part of one.
     git_outside: Option<Layer>,
@@ -50,6 +55,22 @@ impl Layout {
             .chain(temporary)
             .filter(|it| it.is_dir() && it.parent().is_some())
             .collect();
+        let state = environment.state()?.path().canonicalize()?;
+        let is_other = |path: &PathBuf| {
+            let mut taken =
+                folders.iter().chain([root, &state]).chain(git.iter().map(|it| &it.common));
+            let is_of_system = ["/dev", "/proc", "/sys"].iter().any(|it| path.starts_with(it));
+            path.is_dir()
+                && can_be_copied_up(path)
+                && !is_of_system
+                && !taken.any(|it| path.starts_with(it) || it.starts_with(path))
+        };
+        let [linked, mut caches, mut others] =
+            [caches::linked_from(root), caches::of_user(home.as_deref()), caches::settings()]
+                .map(|paths| Vec::from_iter(paths.into_iter().filter(is_other)));
+        caches.extend_from_slice(&linked);
+        others.extend_from_slice(&caches);
+        folders.extend_from_slice(&others);
         folders.sort();
         folders.dedup();
         // One inside another is part of that already, unless it is a file system of its own, or
@@ -70,8 +91,18 @@ impl Layout {
         let git_outside = outside.map(|git| layer(git.common.clone()));
         let overlay =
             Overlay::new(scratch.iter().chain(&git_outside).chain([&project]).cloned().collect());
-        let state = environment.state()?.path().canonicalize()?;
-        Ok(Self { project, git, scratch, home, git_outside, state, overlay })
+        Ok(Self {
+            project,
+            git,
+            scratch,
+            others,
+            caches,
+            linked,
+            home,
+            git_outside,
+            state,
+            overlay,
+        })
     }
 
     /// The view's files.
@@ -103,6 +134,7 @@ impl Layout {
     pub fn spec(&self, options: &Options) -> Spec {
         Spec {
             layers: self.layers().cloned().collect(),
+            dispensable: self.others.clone(),
             hidden: vec![self.state.clone()],
             folder: options.folder.clone(),
             launch: if options.network { Launch::Online } else { Launch::Offline },

@@ -20,6 +20,7 @@
 //! ```
 
 mod agent;
+mod caches;
 mod changes;
 mod free;
 mod layout;
@@ -79,6 +80,8 @@ pub struct Outcome {
     pub path: PathBuf,
     /// What was left out or thrown away, and what else a reviewer should know.
     pub notes: Vec<String>,
+    /// What a plain command has tried to reach, and could not without the network.
+    pub unreached: Vec<String>,
     /// Why the agent was stopped, if it turned out not to be confined.
     pub stopped: Option<String>,
 }
@@ -186,27 +189,36 @@ fn run(
     let policy = Policy::load(&project.root, environment)?;
     let layout = Layout::new(environment, project, &session)?;
     let mut spec = layout.spec(options);
-    let launched =
-        options.agent.map(|it| it.prepare(environment, options, &mut spec)).transpose()?;
+    let agent =
+        options.agent.map(|it| it.prepare(environment, &policy, options, &mut spec)).transpose()?;
 
     if options.continues.is_some() {
         replay::stored_content(&plan_sync::load(&session, &layout)?, &layout)?;
     }
     let mut sync = PlanSync::begin(&layout, &mut session, options)?;
     sync.listener = listener;
-    let variables = launched.iter().flat_map(|it| it.variables.clone());
+    let variables = agent.iter().flat_map(|it| it.launched.variables.clone());
     let view = layout.start(&spec, |command| _ = command.envs(variables))?;
     sync.note_start()?;
-    let (status, stopped) = match options.agent.map(|it| it.0).zip(launched.as_ref()) {
+    let (status, stopped) = match agent {
         Some(agent) => {
             let environment = environment.clone();
-            Supervisor::new(agent, &view, &mut sync, environment, policy, options, on_call).run()?
+            Supervisor::new(agent, &view, &mut sync, environment, policy, options, on_call)?
+                .run()?
         }
         None => (view.wait()?, None),
     };
     let code = exit_code(status);
+    let unreached = view.network().take_unreached().iter().map(ToString::to_string).collect();
     let (plan, notes) = sync.finish(Some(&view))?;
-    Ok(Outcome { code, plan, path: session.record.plan.under("/".as_ref()), notes, stopped })
+    Ok(Outcome {
+        code,
+        plan,
+        path: session.record.plan.under("/".as_ref()),
+        notes,
+        unreached,
+        stopped,
+    })
 }
 
 fn exit_code(status: ExitStatus) -> u8 {

@@ -1,6 +1,6 @@
 //! A view's folder in the project's store. It lasts as long as its plan is open.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::fs::{self, DirBuilder, File, TryLockError};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::DirBuilderExt;
@@ -42,6 +42,9 @@ pub(crate) struct Record {
     #[serde(default)]
     pub is_agent: bool,
     pub network: bool,
+    /// The requests that the proxy did not let out.
+    #[serde(default)]
+    pub refused: BTreeSet<String>,
     pub include_ignored: bool,
     /// When the first run and the latest started, by the clock of file times.
     pub first_started: i64,
@@ -100,6 +103,7 @@ impl Session {
             folder: None,
             is_agent: false,
             network: false,
+            refused: BTreeSet::new(),
             include_ignored: false,
             first_started: i64::MAX,
             started: i64::MAX,

@@ -42,6 +42,7 @@ pub mod plain;
 mod precondition;
 mod programs;
 mod site;
+mod split;
 mod stack;
 mod survey;
 mod syntax;
@@ -53,6 +54,7 @@ pub use declared::{BadPattern, Declared};
 pub use failures::FAILURES_VARIABLE;
 pub use judgement::{Judgement, Landing, Needs, Verdict};
 pub use site::{Found, Site};
+pub use split::{Cut, Split};
 pub use survey::{Discards, Mention, Rewrite, Survey};
 
 use judgement::Finding;
@@ -152,6 +154,24 @@ pub fn installing_part(command: &str) -> Option<String> {
 /// ```
 pub fn without_environments(command: &str) -> Option<String> {
     guarded(command, &Declared::default(), installs::without_environments).ok().flatten()
+}
+
+/// Finds where a bash command goes from local work to changing the outside. `None` if it does not,
+/// if it cannot be parsed, or if it does so in over 100 places.
+///
+/// ```
+/// use dryrun_shell::{Declared, split};
+///
+/// let chain = split("git commit -m x && git push; echo done", &Declared::default()).unwrap();
+/// assert_eq!(chain.cuts[0].rest(&[]).unwrap(), "git push; echo done");
+/// ```
+pub fn split(command: &str, declared: &Declared) -> Option<Split> {
+    guarded(command, declared, split::split).ok().flatten()
+}
+
+/// Whether a GraphQL document has a query, and nothing that changes data.
+pub fn is_graphql_query(document: &str) -> bool {
+    languages::graphql::check(document, true).is_ok()
 }
 
 /// A bash or zsh command that does the same as `command`, and notes each failure that nothing in it

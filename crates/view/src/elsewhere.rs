@@ -2,15 +2,19 @@
 
 #![allow(missing_docs)]
 
+use std::collections::BTreeSet;
 use std::io;
+use std::net::{SocketAddr, TcpListener};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
+use std::sync::Arc;
 
-use crate::{Spec, Unavailable};
+use crate::{Servers, Spec, Unavailable, Unreached};
 
 pub enum View {}
 pub enum Confinement {}
+pub enum Network {}
 #[derive(Clone, Copy)]
 pub struct Stopper;
 
@@ -34,7 +38,11 @@ impl View {
         match *self {}
     }
 
-    pub fn listening_ports(&self) -> Vec<u16> {
+    pub fn command_listener(&self) -> &UnixListener {
+        match *self {}
+    }
+
+    pub fn network(&self) -> &Arc<Network> {
         match *self {}
     }
 
@@ -44,16 +52,48 @@ impl View {
 }
 
 impl Confinement {
-    pub fn send(&self, _: &UnixStream, _: bool) -> io::Result<()> {
+    pub fn send(&self, _: &UnixStream) -> io::Result<()> {
         match *self {}
     }
 
-    pub fn receive(_: &UnixStream) -> io::Result<(Self, bool)> {
+    pub fn receive(_: &UnixStream) -> io::Result<Self> {
         Err(io::ErrorKind::Unsupported.into())
     }
 
     pub fn confine(&self, _: &mut Command, _: &Path, _: bool) -> io::Result<()> {
         match *self {}
+    }
+}
+
+impl Network {
+    pub fn listener(&self) -> &TcpListener {
+        match *self {}
+    }
+
+    pub fn servers(&self) -> Servers {
+        match *self {}
+    }
+
+    pub fn program_at(&self, _: SocketAddr) -> Option<Vec<String>> {
+        match *self {}
+    }
+
+    pub fn take_unreached(&self) -> BTreeSet<Unreached> {
+        match *self {}
+    }
+}
+
+pub mod message {
+    use std::os::fd::{BorrowedFd, OwnedFd};
+
+    use super::{UnixStream, io};
+
+    pub fn send(_: &UnixStream, _: &[u8], _: &[BorrowedFd]) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    pub fn receive(_: &UnixStream, _: usize) -> io::Result<(Vec<u8>, Vec<OwnedFd>)> {
+        Err(io::ErrorKind::Unsupported.into())
     }
 }
 

@@ -32,10 +32,10 @@ mod platform;
 mod spec;
 
 pub use platform::{
-    Confinement, Stopper, View, boot_id, group, hide, is_opaque, make_opaque, make_plain,
-    mount_points, serve_if_helper,
+    Confinement, Network, Stopper, View, boot_id, group, hide, is_opaque, make_opaque, make_plain,
+    message, mount_points, serve_if_helper,
 };
-pub use spec::{Launch, Layer, Spec, remove_store};
+pub use spec::{Launch, Layer, Servers, Spec, Unreached, remove_store};
 
 /// Exists inside every view, and nowhere else.
 pub const INSIDE: &str = "/dev/dryrun";
@@ -45,6 +45,10 @@ pub const PROGRAM: &str = "/dev/dryrun/dryrun";
 pub const STAND_IN: &str = "/dev/dryrun/bash";
 /// Holds the real [`Spec::shells`].
 pub const SHELLS: &str = "/dev/dryrun/shells";
+/// Leads to [`View::command_listener`], from both levels.
+pub const COMMAND_SOCKET: &str = "/dev/dryrun/shared/socket";
+/// A folder that each level has its own of.
+pub const LEVEL: &str = "/dev/dryrun/level";
 /// Leads to [`View::listener`]. It exists in the outer level only.
 pub const SOCKET: &str = "/dev/dryrun/level/socket";
 /// Exists in the inner level only.

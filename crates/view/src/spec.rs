@@ -2,9 +2,10 @@
 
 use std::ffi::OsString;
 use std::fs::{self, Permissions};
-use std::io;
+use std::net::SocketAddr;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::{fmt, io};
 
 use serde::{Deserialize, Serialize};
 
@@ -13,6 +14,9 @@ use serde::{Deserialize, Serialize};
 pub struct Spec {
     /// The folders that take writes.
     pub layers: Vec<Layer>,
+    /// The folders among those that stay read-only if they take no overlay.
+    #[serde(with = "raw::list")]
+    pub dispensable: Vec<PathBuf>,
     /// Changes from another view, each shown under the layer of its folder and left as it is. Such
     /// a store cannot be inside that folder.
     pub beneath: Vec<Layer>,
@@ -29,6 +33,9 @@ pub struct Spec {
     /// [`SHELLS`](crate::SHELLS), at its whole path.
     #[serde(with = "raw::list")]
     pub shells: Vec<PathBuf>,
+    /// Files that only the inner level has, each with its text: in [`LEVEL`](crate::LEVEL), or in the
+    /// place of a real one.
+    pub inner_files: Vec<(PathBuf, String)>,
     /// The working folder.
     #[serde(with = "raw")]
     pub folder: PathBuf,
@@ -50,6 +57,36 @@ pub enum Launch {
     Agent,
     /// In the outer level, but with no network at all.
     AgentOffline,
+}
+
+/// The servers that offline commands have started.
+#[derive(Clone, Debug, Default)]
+pub struct Servers {
+    /// Their TCP ports.
+    pub ports: Vec<u16>,
+    /// Their Unix sockets.
+    pub sockets: Vec<PathBuf>,
+}
+
+/// What an offline command has tried to reach.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Unreached {
+    /// A name server.
+    Names,
+    /// Another host, or a server of this machine.
+    Address(SocketAddr),
+    /// A socket of this machine.
+    Socket(String),
+}
+
+impl fmt::Display for Unreached {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Names => f.write_str("a name server"),
+            Self::Address(address) => address.fmt(f),
+            Self::Socket(path) => write!(f, "the socket {path}"),
+        }
+    }
 }
 
 /// A folder whose changes go to a store.

@@ -72,15 +72,18 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<ExitCode> {
         (Err(error), _) => return Err(explain(error)),
     };
 
-    let Outcome { code, plan, path, notes, stopped } = outcome;
+    let Outcome { code, plan, path, notes, unreached, stopped } = outcome;
     let chosen =
         plan.map(|plan| Chosen { plan, path: path.canonicalize().unwrap_or(path), project });
     let _ = conclude(chosen.as_ref(), &notes);
     if let Some(why) = stopped {
         return Err(Error::message(format!("the agent was stopped: {why}")));
     }
-    if code != 0 && code < 126 && !options.network && options.agent.is_none() {
-        hint("if it needs the network or one of this machine's sockets, pass --network");
+    if code != 0 && options.agent.is_none() && !unreached.is_empty() {
+        hint(&format!(
+            "it could not reach {}; to let it, pass --network",
+            unreached[..unreached.len().min(3)].join(", ")
+        ));
     }
     Ok(code.into())
 }

@@ -64,6 +64,9 @@ pub trait Host: Protocol {
     /// Whether `shell` is started for the call with this id and command.
     fn is_shell_for(&self, shell: &Shell, id: Option<&str>, command: &str) -> bool;
 
+    /// How `command` is spelled in the script of its shell.
+    fn in_script(&self, command: &str) -> String;
+
     /// What it says of its own turn in `output`, if that is the JSON that it can be asked for.
     fn turn_report(&self, output: &[Value]) -> Option<TurnReport>;
 

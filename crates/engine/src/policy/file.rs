@@ -21,6 +21,7 @@ const ALWAYS_JUDGED: [&str; 6] = ["Write", "Edit", "MultiEdit", "NotebookEdit", 
 #[serde(default, deny_unknown_fields)]
 struct File {
     commands: Commands,
+    network: Network,
     tools: Tools,
     mcp: Mcp,
     apply: Apply,
@@ -33,6 +34,12 @@ struct Commands {
     read: Vec<Spanned<String>>,
     write: Vec<Spanned<String>>,
     network: Vec<Spanned<String>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table with `read`")]
+struct Network {
+    read: Vec<Spanned<String>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -79,7 +86,7 @@ pub(super) fn add(policy: &mut Policy, text: &str, path: &Path) -> Result<(), Po
         line: span.map(|span| text.bytes().take(span.start).filter(|b| *b == b'\n').count() + 1),
         why,
     };
-    let File { commands, tools, mcp, apply, review } =
+    let File { commands, network, tools, mcp, apply, review } =
         toml::from_str(text).map_err(|error| mistake(error.span(), error.message().into()))?;
 
     let declare = |declared: &mut Declared,
@@ -95,6 +102,16 @@ pub(super) fn add(policy: &mut Policy, text: &str, path: &Path) -> Result<(), Po
         declare(declared, Declared::add_write, &commands.write)?;
     }
     declare(&mut policy.networked, Declared::add_read, &commands.network)?;
+    for pattern in &network.read {
+        let host = pattern.get_ref().trim();
+        if host.is_empty() || !host.chars().all(|c| c.is_ascii_alphanumeric() || "*.-_".contains(c))
+        {
+            let why =
+                format!("`{host}` is no host's name, such as `api.example.com` or `*.example.com`");
+            return Err(mistake(Some(pattern.span()), why));
+        }
+        policy.hosts.push(host.to_lowercase());
+    }
     for pattern in &tools.read {
         let names = Names::of(pattern.get_ref());
         if let Some(tool) = ALWAYS_JUDGED.iter().find(|tool| names.contains(tool)) {

@@ -23,6 +23,8 @@ pub struct Policy {
     pub(crate) commands: Declared,
     /// The same, with the commands that may have the network in a rehearsal among the reads.
     pub(crate) networked: Declared,
+    /// The hosts that any command may read from in a rehearsal.
+    hosts: Vec<String>,
     pub(crate) tools: Lists,
     mcp: Lists,
     /// What a program has named as reads. The MCP list is not about its own tools.
@@ -103,6 +105,11 @@ impl Policy {
     /// Globs for files that hold secrets, beside the well-known ones.
     pub fn secrets(&self) -> &[String] {
         &self.secrets
+    }
+
+    /// The patterns of the hosts that any command may read from in a rehearsal.
+    pub fn readable_hosts(&self) -> &[String] {
+        &self.hosts
     }
 
     pub(crate) fn with_lists_of(mut self, environment: &Environment) -> Self {

@@ -132,15 +132,21 @@ impl Workspace for ScriptedView<'_> {
     }
 
     fn before_call(&mut self, call: &Judged) -> Handling {
-        self.planner.on_view(|view, _| call.route_on(&view)).handling()
+        match self.planner.on_view(|view, _| call.route_on(&view)) {
+            Route::Chain { .. } => Handling::Run(None),
+            route => route.handling(),
+        }
     }
 
     fn after_call(&mut self, judged: &Judged, _: &str) -> Option<String> {
         let (planner, call) = (self.planner, judged.call);
         let work_out = || planner.on_view(|view, first_id| judged.changes_on(&view, first_id));
         self.outcome = match (planner.on_view(|view, _| judged.route_on(&view)), self.writes) {
-            (Route::File(_) | Route::Shell { .. }, Some(files)) => planner.write(call, files),
-            (Route::File(_), None) => planner.record(call, work_out()),
+            (Route::File(_) | Route::Shell { .. } | Route::Chain { .. }, Some(files)) => {
+                planner.write(call, files)
+            }
+            // Nothing tells what a chain's first part does, so all of it is held.
+            (Route::File(_) | Route::Chain { .. }, None) => planner.record(call, work_out()),
             (Route::Shell { is_read: false, .. }, None) => {
                 let mut changes = work_out();
                 // A view throws away what is written outside the project.

@@ -16,6 +16,7 @@ use dryrun_mcp::Question;
 use dryrun_view::{INSIDE, PROGRAM, SOCKET};
 use serde::{Deserialize, Serialize};
 
+use super::from_command::{GATE, Reply, Request, SSH};
 use super::notice;
 use super::stand_in::StandIn;
 
@@ -63,6 +64,11 @@ pub fn serve_if_asked() -> Option<u8> {
     let mut arguments = std::env::args_os();
     match (arguments.next()? == PROGRAM, arguments.next()?.to_str()?) {
         (true, FORWARD) => Some(serve_hook()),
+        (true, verb @ (GATE | SSH)) => {
+            let words = arguments.map(|it| it.to_string_lossy().into_owned()).collect();
+            let reply = Request::of(verb, words).and_then(|it| it.send());
+            Some(reply.unwrap_or_else(|why| Reply(dryrun_engine::notice::failed(&why), 1)).give())
+        }
         (true, UNCONFINED) => {
             let _ = ask(FROM_GUARD, &[]);
             Some(Answer::Block(notice::UNCONFINED.into()).give())

@@ -1,5 +1,8 @@
 //! An agent in a view: starting it with the hooks, and answering them.
 
+mod commands;
+mod from_command;
+mod git_ssh;
 mod inside;
 mod notice;
 mod own_server;
@@ -14,8 +17,9 @@ use std::path::Path;
 use dryrun_clients::Client;
 use dryrun_clients::host::launch::{Hook, Launched, Start};
 use dryrun_clients::host::probe;
-use dryrun_engine::Environment;
-use dryrun_view::{Launch, Spec};
+use dryrun_engine::{Environment, Policy};
+use dryrun_proxy::Proxy;
+use dryrun_view::{LEVEL, Launch, Spec};
 
 pub use inside::{has_run_hook, is_inside, serve_if_asked};
 pub(crate) use supervisor::Supervisor;
@@ -25,6 +29,13 @@ use crate::{Error, Options};
 /// An agent to rehearse, by its client.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Agent(pub Client);
+
+/// An agent that is about to start in a view.
+pub(crate) struct Prepared {
+    client: Client,
+    pub launched: Launched,
+    proxy: Proxy,
+}
 
 impl Agent {
     /// The agent that `program` is known to start.
@@ -64,9 +75,10 @@ impl Agent {
     pub(crate) fn prepare(
         self,
         environment: &Environment,
+        policy: &Policy,
         options: &Options,
         spec: &mut Spec,
-    ) -> Result<Launched, Error> {
+    ) -> Result<Prepared, Error> {
         let Options { command, folder, .. } = options;
         let launched = self.launch(&Start { command, folder, environment, hook: Hook::InView })?;
         spec.launch = Launch::Agent;
@@ -74,7 +86,9 @@ impl Agent {
         spec.own_state.clone_from(&launched.own_state);
         spec.shared_state.clone_from(&launched.shared_state);
         spec.shells = self.0.host().shells().covered();
-        Ok(launched)
+        let proxy = Proxy::new(policy.readable_hosts(), LEVEL.as_ref())?;
+        spec.inner_files = proxy.files();
+        Ok(Prepared { client: self.0, launched, proxy })
     }
 
     fn launch(self, start: &Start) -> Result<Launched, Error> {

@@ -1,20 +1,23 @@
 //! Everything that a rehearsing agent is told.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use dryrun_engine::HOLD_MARK;
 use dryrun_plan::net::Net;
 use dryrun_plan::{Action, GroupKind};
+use dryrun_proxy::{Cause, Stopped};
+use dryrun_view::Unreached;
 
-use crate::changes::list;
+use crate::changes::{list, note};
 
 pub const SESSION_START: &str = "This session is a rehearsal. You work on a copy-on-write view of \
-    the project: files, builds, tests and git all work as usual and you see your own changes, which \
-    become a plan that the user will review and apply. Commands run offline, but for plain reads \
-    and downloads, so give those a call of their own. What you write in a temporary folder is \
-    thrown away. A change to the outside (a push, a POST, a writing MCP tool, a \
-    file outside the project) is held: it comes back as an error that starts with [DRY-RUN] and is \
-    recorded for later. Do not retry it, work around it or invent its result. When you finish, say \
-    that the changes are planned, not made.";
+    the project: files, builds, tests, installs and git all work as usual and you see your own \
+    changes, which become a plan that the user will review and apply. What you write in a temporary \
+    folder is thrown away. A change to the outside (a push, a POST, a writing MCP tool, a file outside \
+    the project) is held: it comes back as a message that starts with [DRY-RUN] and is recorded for \
+    later. Do not retry it, work around it or invent its result. A script can download, but not change \
+    the outside. When you finish, say that the changes are planned, not made.";
 
 pub const UNCONFINED: &str = "[DRY-RUN] Not run: this shell is not confined to the rehearsal.";
 
@@ -38,39 +41,90 @@ pub fn changed(actions: &[Arc<Action>]) -> Option<String> {
         .then(|| format!("[DRY-RUN] Now in the plan: {}.{skipped}", list(&changes)))
 }
 
-/// What to do about a failure that the view itself may have caused.
-pub fn remedy(output: &str, was_online: bool) -> Option<&'static str> {
-    const OFFLINE: [&str; 12] = [
-        "could not resolve",
-        "couldn't resolve",
-        "name resolution",
-        "network is unreachable",
+/// For the rest of a chain, which the engine has answered with `message`.
+pub fn rest_of_chain(message: &str) -> String {
+    format!(
+        "[DRY-RUN] The command has run up to where it would change the outside. As for the rest:\n{message}"
+    )
+}
+
+/// For the rest of a chain that cannot be held.
+pub fn cannot_hold(why: &str) -> String {
+    format!(
+        "[DRY-RUN] Not run and not recorded: {why}. Send the part that changes the outside as a call of \
+         its own, with nothing in it that it takes from another part."
+    )
+}
+
+pub const SIGNALS: &str = "it also signals a process, which only the rehearsal has";
+
+/// One line for each kind of request that the proxy has kept.
+pub fn stopped(requests: &[Stopped]) -> Vec<String> {
+    let line = |is_of_kind: fn(&Cause) -> bool, what: &str, advice: &str| {
+        let names = requests.iter().filter(|it| is_of_kind(&it.cause)).map(name_of);
+        note(&format!("[DRY-RUN] {what}"), names)
+            .map(|it| format!("{it} {advice}").trim_end().to_owned())
+    };
+    let hold = format!(
+        "If the command is meant to do that, send it again with `{HOLD_MARK}` at its end. It is then \
+         not run but recorded, and all of it runs at apply."
+    );
+    let lines = [
+        line(|it| *it == Cause::Write, "Refused, since a rehearsal lets only reads out", &hold),
+        line(
+            |it| *it == Cause::Host,
+            "Refused, since a script may not read from just any host",
+            "A plain download, such as `curl -O` or `npm install` in a call of its own, may. Else ask \
+             the user to list the host under `[network] read` in dryrun.toml.",
+        ),
+        line(
+            |it| *it == Cause::Unreadable,
+            "Not HTTP, or the program does not trust the rehearsal's proxy",
+            LIST_IT,
+        ),
+        line(|it| matches!(it, Cause::Upstream(_)), "Could not be reached from this machine", ""),
+    ];
+    lines.into_iter().flatten().collect()
+}
+
+/// A request without its path, which may be a secret.
+pub fn name_of(Stopped { method, host, cause }: &Stopped) -> String {
+    match cause {
+        Cause::Upstream(why) => format!("{host} ({why})"),
+        Cause::Unreadable => format!("a connection to {host}"),
+        Cause::Write | Cause::Host => format!("{method} to {host}"),
+    }
+}
+
+const LIST_IT: &str =
+    "If the command needs that, ask the user to list it under `[commands] network` in dryrun.toml.";
+
+/// What to do about a failure that the view itself has caused.
+pub fn remedy(output: &str, unreached: &BTreeSet<Unreached>) -> Option<String> {
+    // Many programs try the network, and do well without it.
+    const FAILED: [&str; 9] = [
+        "resol",
+        "unreach",
+        "refused",
+        "connect",
         "enotfound",
         "eai_again",
-        "enetunreach",
-        "connection refused",
-        "econnrefused",
-        "failed to connect",
-        "cannot connect",
-        "no such host",
+        "host",
+        "denied",
+        "fetch failed",
     ];
     let output = output.to_lowercase();
-    let is_socket = output.contains("permission denied")
-        && ["sock", "connect"].iter().any(|it| output.contains(it));
-    if !was_online && (is_socket || OFFLINE.iter().any(|sign| output.contains(sign))) {
-        Some(
-            "[DRY-RUN] This command ran without the network or the machine's sockets. Give a download \
-             a call of its own. If the command itself needs them, ask the user to list it under \
-             `[commands] network` in dryrun.toml.",
-        )
+    if !unreached.is_empty() && FAILED.iter().any(|sign| output.contains(sign)) {
+        Some(format!(
+            "[DRY-RUN] This command could not reach {}: in a rehearsal, only HTTP reads through \
+             $HTTPS_PROXY get out. {LIST_IT} If it is meant to change something there, send it again \
+             with `{HOLD_MARK}` at its end, which records it for apply.",
+            list(&Vec::from_iter(unreached.iter().map(Unreached::to_string)))
+        ))
     } else if output.contains("read-only file system") {
-        Some(
-            "[DRY-RUN] In a rehearsal only the project, the home folder and the temporary folders take writes.",
-        )
+        Some("[DRY-RUN] In a rehearsal only the project, the home folder, caches and the temporary folders take writes.".into())
     } else if output.contains("value too large for defined data type") {
-        Some(
-            "[DRY-RUN] A rehearsal cannot change a file that belongs to another user or group. Tell the user.",
-        )
+        Some("[DRY-RUN] A rehearsal cannot change a file that belongs to another user or group. Tell the user.".into())
     } else {
         None
     }

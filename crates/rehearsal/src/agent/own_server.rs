@@ -1,41 +1,70 @@
-//! Whether a command is meant for a server that listens on the view's own loopback.
+//! Whether a command is meant for a server that was started in the view.
+//!
+//! A mistake here lets nothing out: such a command runs offline, and is told what it could not reach.
+
+use dryrun_view::Servers;
 
 const LOOPBACK: [&str; 4] = ["localhost", "127.0.0.1", "[::1]", "0.0.0.0"];
+
+/// The ports that clients take unless they are told of a host.
+const USUAL_PORTS: [(&str, u16); 4] = [
+    ("psql createdb dropdb createuser pg_dump pg_restore pg_isready", 5432),
+    ("mysql mysqladmin mysqldump mariadb", 3306),
+    ("redis-cli valkey-cli", 6379),
+    ("mongosh mongo mongorestore mongoimport", 27017),
+];
 
 /// How sure it is that a command talks to such a server.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Aim {
     Elsewhere,
-    /// It names one of the ports, or the loopback and no port that a server would choose.
-    Perhaps,
-    /// It names one by its address, and has no URL of another.
+    /// It names one, and has the URL of another too.
+    Partly,
     Only,
 }
 
-pub(super) fn aim(command: &str, ports: &[u16]) -> Aim {
-    let is_own = |address: &str| {
-        let after_host =
-            LOOPBACK.iter().find_map(|host| address.strip_prefix(host)?.strip_prefix(':'));
-        let port = after_host.and_then(|rest| numbers(rest).next().flatten());
-        port.is_some_and(|port| ports.contains(&port))
+pub(super) fn aim(command: &str, Servers { ports, sockets }: &Servers) -> Aim {
+    let numbers =
+        Vec::from_iter(command.split(|c: char| !c.is_ascii_digit()).flat_map(str::parse::<u16>));
+    let words =
+        Vec::from_iter(command.split(|c: char| c.is_whitespace() || "=;&|()'\"".contains(c)));
+    let names_host = names_loopback(command);
+    let is_by_default = |(clients, port): &(&str, u16)| {
+        let is_client =
+            |word: &&str| clients.split(' ').any(|it| word.rsplit('/').next() == Some(it));
+        let is_host_flag = |word: &&str| {
+            word.starts_with("-h") || word.ends_with("host") || word.ends_with("HOST")
+        };
+        let has_socket =
+            sockets.iter().any(|it| it.extension().is_some_and(|it| *it == *port.to_string()));
+        (ports.contains(port) || has_socket)
+            && words.iter().any(is_client)
+            && !words.iter().any(is_host_flag)
     };
-    let mut hosts = LOOPBACK.iter().flat_map(|host| command.match_indices(host)).peekable();
-    let names_loopback = hosts.peek().is_some();
-    let named: Vec<_> = numbers(command).flatten().collect();
-    if hosts.any(|(at, _)| is_own(&command[at..])) && command.split("://").skip(1).all(is_own) {
-        Aim::Only
-    } else if ports.iter().any(|port| named.contains(port))
-        || names_loopback && !ports.is_empty() && named.iter().all(|number| *number < 1024)
-    {
-        Aim::Perhaps
-    } else {
-        Aim::Elsewhere
+    let names_socket = sockets.iter().any(|socket| {
+        let is_database = socket.to_string_lossy().contains(".s.PGSQL.");
+        words.iter().any(|word| {
+            socket.as_os_str() == *word || (is_database && socket.parent() == Some(word.as_ref()))
+        })
+    });
+    let is_own = names_socket
+        || USUAL_PORTS.iter().any(is_by_default)
+        || ports.iter().any(|port| numbers.contains(port))
+        || (names_host && !ports.is_empty() && numbers.iter().all(|it| *it < 1024));
+    let is_local = |url: &str| {
+        let host =
+            url.split(['/', ' ']).next().unwrap_or_default().rsplit('@').next().unwrap_or_default();
+        host.is_empty() || LOOPBACK.iter().any(|it| host.starts_with(it))
+    };
+    match is_own {
+        false => Aim::Elsewhere,
+        true if command.split("://").skip(1).all(is_local) => Aim::Only,
+        true => Aim::Partly,
     }
 }
 
-/// Each run of digits, an empty one at the start included, if it could be a port.
-fn numbers(text: &str) -> impl Iterator<Item = Option<u16>> {
-    text.split(|c: char| !c.is_ascii_digit()).map(|digits| digits.parse().ok())
+pub(super) fn names_loopback(command: &str) -> bool {
+    LOOPBACK.iter().any(|host| command.contains(host))
 }
 
 #[cfg(test)]
@@ -43,18 +72,25 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_the_whole_port_counts() {
+    fn only_what_names_a_server_is_for_it() {
+        let sockets = vec!["/tmp/db/.s.PGSQL.5544".into(), "/tmp/api.sock".into()];
+        let servers = Servers { ports: vec![3000, 6379], sockets };
         for (command, expected) in [
             ("curl -d a http://localhost:3000/x", Aim::Only),
             ("curl -d a 127.0.0.1:3000", Aim::Only),
             ("curl -d a http://localhost:30001/x", Aim::Elsewhere),
-            ("curl -d a localhost:3000 https://example.invalid", Aim::Perhaps),
-            ("nc -z localhost 3000", Aim::Perhaps),
-            ("psql -h localhost", Aim::Perhaps),
-            ("curl https://example.invalid", Aim::Elsewhere),
+            ("curl -d a localhost:3000 https://example.invalid", Aim::Partly),
+            ("nc -z localhost 3000", Aim::Only),
+            ("psql -h localhost", Aim::Only),
+            ("createdb -h /tmp/db x", Aim::Only),
+            ("curl -d a --unix-socket /tmp/api.sock localhost", Aim::Only),
+            ("redis-cli set a b", Aim::Only),
+            ("redis-cli -h example.invalid set a b", Aim::Elsewhere),
+            ("psql -c 'drop table a'", Aim::Elsewhere),
+            ("scp -r /tmp example.invalid:", Aim::Elsewhere),
         ] {
-            assert_eq!(aim(command, &[3000]), expected, "{command}");
+            assert_eq!(aim(command, &servers), expected, "{command}");
         }
-        assert_eq!(aim("psql -h localhost", &[]), Aim::Elsewhere);
+        assert_eq!(aim("psql -h localhost", &Servers::default()), Aim::Elsewhere);
     }
 }

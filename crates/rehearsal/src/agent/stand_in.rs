@@ -14,6 +14,7 @@ use dryrun_clients::host::{FAIL_CLOSED, is_ours};
 use dryrun_clients::wire::Answer;
 use dryrun_view::{CONFINED, Confinement, PROGRAM, SHELLS, STAND_IN};
 
+use super::commands::ShellStart;
 use super::inside::{FROM_SHELL, ask, is_inside, serve_hook};
 
 pub(super) struct StandIn {
@@ -105,12 +106,42 @@ impl StandIn {
     fn confine(&mut self) -> io::Result<()> {
         let script = self.arguments.last().map(|it| it.to_string_lossy().into_owned());
         let shell = Shell { script: script.unwrap_or_default(), marker: marker() };
-        let (confinement, is_online) =
-            Confinement::receive(&ask(FROM_SHELL, &serde_json::to_vec(&shell)?)?)?;
+        let socket = ask(FROM_SHELL, &serde_json::to_vec(&shell)?)?;
+        let confinement = Confinement::receive(&socket)?;
+        let ShellStart { is_online, variables, script } =
+            serde_json::from_str(&io::read_to_string(socket)?)?;
+        if let (Some(script), Some(own)) = (script, self.arguments.last_mut()) {
+            *own = script.into();
+        }
+        self.set_after_profile(&variables);
+        self.shell.envs(variables);
         if let Ok(path) = std::env::join_paths(search_path()) {
             self.shell.env("PATH", path);
         }
         confinement.confine(&mut self.shell, &std::env::current_dir()?, is_online)
+    }
+
+    /// A profile may name the user's own proxy, which is out of reach.
+    fn set_after_profile(&mut self, variables: &[(String, String)]) {
+        let Some((script, flags)) = self.arguments.split_last_mut() else { return };
+        let letters = String::from_iter(
+            flags
+                .iter()
+                .filter_map(|it| it.to_str())
+                .filter(|it| ["-l", "-c", "-lc", "-cl", "-ic", "-lic", "--login"].contains(it)),
+        );
+        let is_zsh = Path::new(self.shell.get_program()).ends_with("zsh");
+        if !variables.is_empty()
+            && letters.contains('c')
+            && (is_zsh || letters.contains(['l', 'i']))
+        {
+            let pairs = variables
+                .iter()
+                .map(|(name, value)| format!("{name}={}", shell_words::quote(value)));
+            let mut all = OsString::from(format!("export {}; ", Vec::from_iter(pairs).join(" ")));
+            all.push(&script);
+            *script = all;
+        }
     }
 }
 

@@ -2,8 +2,9 @@
 
 use std::io::{self, Read, Write};
 use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
 use std::process::ExitStatus;
-use std::sync::Arc;
+use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::Duration;
 
@@ -12,13 +13,20 @@ use dryrun_clients::host::launch::Launched;
 use dryrun_clients::wire::Request;
 use dryrun_engine::{
     Call, Callback, ClientArguments, Destination, Engine, Environment, Event, Judged, Mode, Policy,
-    Preview, Report, Variables,
+    Preview, Report, Variables, signals,
 };
 use dryrun_mcp::{Catalog, Question};
+use dryrun_proxy::{Cause, Stopped};
+use dryrun_shell::Split;
 use dryrun_view::View;
 
+use super::Prepared;
+use super::commands::Commands;
+use super::from_command::{self, Gate, Reply};
+use super::git_ssh::Connection;
 use super::inside::{FROM_GUARD, FROM_HOOK, FROM_SHELL, LISTED, Order};
 use super::notice;
+use super::own_server::Aim;
 use super::workspace::InView;
 use crate::Options;
 use crate::plan_sync::PlanSync;
@@ -30,19 +38,22 @@ pub(crate) struct Supervisor<'a, 'l> {
     engine: Engine,
     workspace: InView<'a, 'l>,
     stopped: Option<String>,
+    /// Its temporary files go with it.
+    _launched: Launched,
 }
 
 impl<'a, 'l> Supervisor<'a, 'l> {
     /// Each call goes to `on_call` before it is decided.
     pub fn new(
-        (client, launched): (Client, &Launched),
+        agent: Prepared,
         view: &'a View,
         sync: &'a mut PlanSync<'l>,
         mut environment: Environment,
         policy: Policy,
         options: &Options,
         on_call: &'a dyn Fn(&Judged),
-    ) -> Self {
+    ) -> io::Result<Self> {
+        let Prepared { client, launched, proxy } = agent;
         let (listener, plan) = (sync.listener.clone(), sync.plan_path().to_owned());
         let report = move |tool: &_, input: &_, preview: &Preview| {
             if let Some(listener) = &listener {
@@ -66,8 +77,12 @@ impl<'a, 'l> Supervisor<'a, 'l> {
             destination: Destination::Custom(sync.recorder.clone()),
             callback: Callback::Sync(Box::new(report)),
         });
-        let workspace = InView::new(view, sync, on_call, options.network);
-        Self { client, engine, workspace, stopped: None }
+        let network = Arc::clone(view.network());
+        let proxy =
+            proxy.serve(network.listener().try_clone()?, move |peer| network.program_at(peer))?;
+        let (commands, stopped) = (Commands::new(proxy, options.network), Vec::new());
+        let workspace = InView { view, sync, commands, on_call, is_past_gate: false, stopped };
+        Ok(Self { client, engine, workspace, stopped: None, _launched: launched })
     }
 
     /// Serves until the agent has ended. Also returns why it was stopped, if it was.
@@ -77,18 +92,29 @@ impl<'a, 'l> Supervisor<'a, 'l> {
             let waiter = scope.spawn(|| view.wait());
             // If this thread dies, nothing may go on without it.
             let _guard = StopOnPanic(view);
-            while let Ok((socket, _)) = view.listener().accept() {
+            let (sender, sockets) = mpsc::channel();
+            for (listener, is_confined) in
+                [(view.listener(), false), (view.command_listener(), true)]
+            {
+                let (sender, sockets) = (sender.clone(), listener.incoming().map_while(Result::ok));
+                scope.spawn(move || {
+                    sockets.map(|it| (it, is_confined)).try_for_each(|it| sender.send(it))
+                });
+            }
+            drop(sender);
+            for (socket, is_confined) in sockets {
                 // The other side fails closed when it gets no answer.
-                let _ = self.serve(socket);
+                let _ = socket.set_read_timeout(Some(MESSAGE_TIME));
+                let _ = if is_confined { self.serve_command(socket) } else { self.serve(socket) };
             }
             waiter.join().expect("waiting does not panic")
         })?;
+        self.workspace.take_stopped()?;
         Ok((status, self.stopped))
     }
 
     fn serve(&mut self, mut socket: UnixStream) -> io::Result<()> {
         let mut message = Vec::new();
-        socket.set_read_timeout(Some(MESSAGE_TIME))?;
         socket.read_to_end(&mut message)?;
         match message.split_first() {
             Some((&FROM_HOOK, payload)) => {
@@ -101,9 +127,10 @@ impl<'a, 'l> Supervisor<'a, 'l> {
                 question.keep(listing, &self.engine.session(&Call::at(None)));
             }
             Some((&FROM_SHELL, shell)) => {
-                let is_online =
-                    self.workspace.is_online(self.client, &serde_json::from_slice(shell)?);
-                self.workspace.view.confinement().send(&socket, is_online)?;
+                let start =
+                    self.workspace.commands.start(self.client, &serde_json::from_slice(shell)?);
+                self.workspace.view.confinement().send(&socket)?;
+                socket.write_all(&serde_json::to_vec(&start)?)?;
             }
             Some((&FROM_GUARD, _)) => {
                 self.stopped = Some(notice::NOT_CONFINING.into());
@@ -112,6 +139,67 @@ impl<'a, 'l> Supervisor<'a, 'l> {
             _ => {}
         }
         Ok(())
+    }
+
+    fn serve_command(&mut self, socket: UnixStream) -> io::Result<()> {
+        let (arguments, protocol, streams) = match from_command::Request::receive(&socket)? {
+            (from_command::Request::Gate(gate), _) => {
+                return self.pass_gate(gate).ok_or(io::ErrorKind::NotFound)?.send(&socket);
+            }
+            (from_command::Request::Ssh(arguments, protocol), streams) => {
+                (arguments, protocol, streams)
+            }
+        };
+        let connection = Connection::of(&arguments).ok_or(io::ErrorKind::InvalidInput)?;
+        if !connection.only_reads() {
+            return self.refuse_ssh(&connection).send(&socket);
+        }
+        let InView { view, sync, .. } = &self.workspace;
+        let mut ssh = connection.open(view, sync.layout().root(), protocol, streams)?;
+        thread::spawn(move || {
+            Reply(String::new(), ssh.wait()?.code().unwrap_or(255) as u8).send(&socket)
+        });
+        Ok(())
+    }
+
+    fn refuse_ssh(&mut self, Connection { host, command, .. }: &Connection) -> Reply {
+        // git-lfs tries this first, and then falls back on HTTP.
+        if !command.starts_with("git-lfs-transfer ") {
+            let (method, host) = ("a push".into(), host.rsplit('@').next().unwrap_or(host).into());
+            self.workspace.stopped.push(Stopped { method, host, cause: Cause::Write });
+        }
+        Reply("[DRY-RUN] ssh was not started: a rehearsal lets only reads out.".into(), 255)
+    }
+
+    /// Holds the rest of a chain, unless that is for a server in the view.
+    fn pass_gate(&mut self, Gate { command, cut, values, folder }: Gate) -> Option<Reply> {
+        let chain = self.workspace.commands.numbered(command)?;
+        let cut = chain.split.as_ref()?.cuts.get(cut)?;
+        if !chain.is_online && self.workspace.aim(&cut.subject) == Aim::Only {
+            return Some(Reply(String::new(), Split::GO_ON));
+        }
+        let rest = match cut.rest(&values) {
+            Ok(rest) if signals(&rest) => Err(notice::SIGNALS.into()),
+            rest => rest,
+        };
+        let (call, text) = (chain.call.clone(), chain.text.clone());
+        let changed = self.workspace.record_command(&call, &text);
+        let message =
+            rest.map_or_else(|why| notice::cannot_hold(&why), |it| self.hold(&call, it, folder));
+        let lines = changed.into_iter().chain([notice::rest_of_chain(&message)]);
+        Some(Reply(Vec::from_iter(lines).join("\n"), 0))
+    }
+
+    /// Holds `command` as a call of its own after `chain`, and returns what to tell the agent.
+    fn hold(&mut self, chain: &Call, command: String, folder: PathBuf) -> String {
+        let mut input = (*chain.input).clone();
+        input["command"] = command.into();
+        let id = chain.id.as_ref().map(|id| format!("{id}-rest"));
+        let call = Call { id, folder: Some(folder), ..chain.with_input(input) };
+        self.workspace.is_past_gate = true;
+        let reply = self.engine.handle_now(&Event::before(call), &mut self.workspace);
+        self.workspace.is_past_gate = false;
+        reply.decision.message().unwrap_or_default().into()
     }
 
     fn order(&mut self, mut request: Request) -> Order {

@@ -1,75 +1,119 @@
 //! A view as the place where an agent's calls run.
 
-use std::collections::VecDeque;
+use std::collections::BTreeSet;
+use std::io;
 use std::path::Path;
 
-use dryrun_clients::Client;
-use dryrun_clients::host::launch::Shell;
-use dryrun_engine::{Call, Handling, Judged, Route, Workspace};
+use dryrun_engine::{Call, Handling, Judged, Network, Route, Workspace};
 use dryrun_plan::{Staged, Target};
+use dryrun_proxy::Stopped;
 use dryrun_view::View;
 
+use super::commands::Commands;
 use super::notice;
 use super::own_server::{self, Aim};
 use crate::plan_sync::{Cause, PlanSync};
 
-/// How many commands that were let run are remembered until their shell starts.
-const REMEMBERED: usize = 256;
-
 pub(super) struct InView<'a, 'l> {
     pub view: &'a View,
     pub sync: &'a mut PlanSync<'l>,
-    on_call: &'a dyn Fn(&Judged),
-    is_all_online: bool,
-    /// The newest first.
-    commands: VecDeque<Permitted>,
+    pub commands: Commands,
+    pub on_call: &'a dyn Fn(&Judged),
+    /// Whether the call at hand is the rest of a chain, which has come to the outside.
+    pub is_past_gate: bool,
+    /// What ssh was not started for, since the agent was last told.
+    pub stopped: Vec<Stopped>,
 }
 
-/// A command that the hook has let run.
-struct Permitted {
-    id: Option<String>,
-    command: String,
-    is_online: bool,
-}
-
-impl<'a, 'l> InView<'a, 'l> {
-    pub fn new(
-        view: &'a View,
-        sync: &'a mut PlanSync<'l>,
-        on_call: &'a dyn Fn(&Judged),
-        is_all_online: bool,
-    ) -> Self {
-        Self { view, sync, on_call, is_all_online, commands: VecDeque::new() }
+impl InView<'_, '_> {
+    pub fn aim(&self, command: &str) -> Aim {
+        own_server::aim(command, &self.view.network().servers())
     }
 
-    /// Whether a shell of `client`'s gets the network. One that is for no known command does not.
-    pub fn is_online(&self, client: Client, shell: &Shell) -> bool {
-        let is_for =
-            |it: &&Permitted| client.host().is_shell_for(shell, it.id.as_deref(), &it.command);
-        self.is_all_online || self.commands.iter().find(is_for).is_some_and(|it| it.is_online)
+    /// Records what the command of `call` has changed so far, and returns what to tell the agent.
+    pub fn record_command(&mut self, call: &Call, text: &str) -> Option<String> {
+        let why = call.text("description").map(str::trim).filter(|it| !it.is_empty());
+        let cause = Cause {
+            what: text.into(),
+            why: why.map(Into::into),
+            is_command: true,
+            ..self.cause(call)
+        };
+        notice::changed(&self.sync.after_call(self.view, &cause).ok()?)
+    }
+
+    /// Notes in the plan what has not got out since the last time, and returns that.
+    pub fn take_stopped(&mut self) -> io::Result<Vec<Stopped>> {
+        self.stopped.extend(self.commands.proxy.take_stopped());
+        let refused =
+            self.stopped.iter().filter(|it| !matches!(it.cause, dryrun_proxy::Cause::Upstream(_)));
+        self.sync.note_refused(refused.map(notice::name_of))?;
+        Ok(std::mem::take(&mut self.stopped))
     }
 
     /// The engine's route, with what only a real view knows: where it keeps writes, and which
     /// servers listen in it. What is sent to those changes nothing outside, and runs offline.
     fn route(&self, call: &Judged) -> Route {
-        let aim = |command| own_server::aim(command, &self.view.listening_ports());
-        match (call.route_on(&self.sync.staged()), call.command()) {
+        let (staged, text) = (self.sync.staged(), call.command().map(|it| it.0));
+        let is_for_own = |text| !self.commands.is_all_online() && self.aim(text) != Aim::Elsewhere;
+        match (call.route_on(&staged), text) {
+            _ if self.is_past_gate => Route::Hold,
             (Route::File(paths), _) if !paths.iter().all(|it| self.keeps_writes(it)) => Route::Hold,
-            (Route::Hold | Route::Mixed, Some((command, description)))
-                if !self.is_all_online && aim(command) == Aim::Only =>
-            {
-                Route::offline(command, description)
+            (Route::Hold, Some(text)) if own_server::names_loopback(text) || is_for_own(text) => {
+                call.route_in_parts(&staged)
             }
-            (Route::Shell { command, description, is_read, is_online: true }, Some((text, _))) => {
-                Route::Shell {
-                    command,
-                    description,
-                    is_read,
-                    is_online: aim(text) == Aim::Elsewhere,
-                }
+            (Route::Mixed, Some(text)) if is_for_own(text) => {
+                Route::Shell { is_read: false, network: Network::Proxied }
+            }
+            (
+                Route::Shell { is_read, network: Network::Direct | Network::Download },
+                Some(text),
+            ) if is_for_own(text) => Route::Shell { is_read, network: Network::Proxied },
+            (Route::Chain { split, network: Network::Download }, Some(text))
+                if is_for_own(text) =>
+            {
+                Route::Chain { split, network: Network::Proxied }
             }
             (route, _) => route,
         }
+    }
+
+    fn cause(&self, call: &Call) -> Cause {
+        Cause {
+            tool: call.tool.clone(),
+            input: call.input.clone(),
+            client_id: call.id.clone(),
+            folder: call.folder.clone().unwrap_or_else(|| self.sync.layout().root().to_owned()),
+            what: String::new(),
+            why: None,
+            is_command: false,
+            files: Vec::new(),
+            preview: None,
+        }
+    }
+
+    fn after_command(&mut self, call: &Call, text: &str, output: &str) -> Option<String> {
+        let permitted = self.commands.end(call, text)?;
+        let (is_read, is_online) = (permitted.is_read, permitted.is_online);
+        let unreached =
+            if is_online { BTreeSet::new() } else { self.view.network().take_unreached() };
+        let mut notes =
+            Vec::from_iter(if is_read { None } else { self.record_command(call, text) });
+        notes.extend(notice::stopped(&self.take_stopped().unwrap_or_default()));
+        notes.extend(notice::remedy(output, &unreached));
+        (!notes.is_empty()).then(|| notes.join(" "))
+    }
+
+    fn after_file_tool(&mut self, judged: &Judged) -> Option<String> {
+        let (Route::File(paths), call) = (self.route(judged), judged.call) else { return None };
+        let root = self.sync.layout().root();
+        let names = paths.iter().map(|path| format!(" {}", Target::new(root, path).escaped()));
+        let what = call.tool.clone() + &names.collect::<String>();
+        let preview = || judged.preview_on(&self.sync.staged()).to_string();
+        let preview = self.sync.listener.is_some().then(preview);
+        let cause = Cause { what, files: paths, preview, ..self.cause(call) };
+        let actions = self.sync.after_call(self.view, &cause).ok()?;
+        notice::changed(&actions).filter(|_| actions.iter().any(|it| it.stale.is_some()))
     }
 
     fn keeps_writes(&self, path: &Path) -> bool {
@@ -93,67 +137,32 @@ impl Workspace for InView<'_, '_> {
 
     fn before_call(&mut self, call: &Judged) -> Handling {
         (self.on_call)(call);
-        let route = self.route(call);
-        match &route {
-            Route::Shell { command, is_online, .. } => {
-                let (id, command) = (call.call.id.clone(), command.clone());
-                self.commands.truncate(REMEMBERED);
-                self.commands.push_front(Permitted { id, command, is_online: *is_online });
+        let text = call.command().map_or("", |it| it.0);
+        match self.route(call) {
+            Route::Shell { is_read, network } => {
+                self.commands.permit(call.call, text, network, is_read, None)
+            }
+            Route::Chain { split, network } => {
+                self.commands.permit(call.call, text, network, false, Some(split))
             }
             Route::Hold => {
                 let staged = self.sync.staged();
                 let named =
                     call.named_paths(&staged).into_iter().flat_map(|it| staged.resolve(&it));
-                if let Err(why) = self.sync.before_held(self.view, named.collect()) {
-                    return Handling::TurnDown(dryrun_engine::notice::failed(&why));
-                }
+                return match self.sync.before_held(self.view, named.collect()) {
+                    Ok(()) => Handling::Hold,
+                    Err(why) => Handling::TurnDown(dryrun_engine::notice::failed(&why)),
+                };
             }
-            _ => {}
+            route => return route.handling(),
         }
-        route.handling()
+        Handling::Run(None)
     }
 
     fn after_call(&mut self, judged: &Judged, output: &str) -> Option<String> {
-        let (call, root) = (judged.call, self.sync.layout().root());
-        let mut cause = Cause {
-            tool: call.tool.clone(),
-            input: call.input.clone(),
-            client_id: call.id.clone(),
-            folder: call.folder.clone().unwrap_or_else(|| root.to_owned()),
-            what: String::new(),
-            why: None,
-            is_command: false,
-            files: Vec::new(),
-            preview: None,
-        };
-        let (command, description, is_read) = match self.route(judged) {
-            Route::Shell { command, description, is_read, .. } => (command, description, is_read),
-            Route::File(paths) => {
-                let names =
-                    paths.iter().map(|path| format!(" {}", Target::new(root, path).escaped()));
-                cause.what = call.tool.clone() + &names.collect::<String>();
-                cause.files = paths;
-                let preview = || judged.preview_on(&self.sync.staged()).to_string();
-                cause.preview = self.sync.listener.is_some().then(preview);
-                let actions = self.sync.after_call(self.view, &cause).ok()?;
-                return notice::changed(&actions)
-                    .filter(|_| actions.iter().any(|it| it.stale.is_some()));
-            }
-            _ => return None,
-        };
-
-        // A permission callback may have changed the command since.
-        let is_it =
-            |it: &&Permitted| it.command == command || (it.id.is_some() && it.id == call.id);
-        let permitted = self.commands.iter().find(is_it)?;
-        let remedy = notice::remedy(output, permitted.is_online || self.is_all_online);
-        (cause.what, cause.why, cause.is_command) = (command, description, true);
-        let changed = (!is_read).then(|| self.sync.after_call(self.view, &cause).ok()).flatten();
-        let notes: Vec<_> = changed
-            .and_then(|it| notice::changed(&it))
-            .into_iter()
-            .chain(remedy.map(Into::into))
-            .collect();
-        (!notes.is_empty()).then(|| notes.join(" "))
+        match judged.command() {
+            Some((text, _)) => self.after_command(judged.call, text, output),
+            None => self.after_file_tool(judged),
+        }
     }
 }

@@ -39,6 +39,10 @@ impl<'a> Leftovers<'a> {
         let mut leftovers = Self { classifier, files: Vec::new(), caches: caches.to_vec() };
         let is_repository = |top: &Path| layout.git.as_ref().is_some_and(|git| git.common == top);
         for top in view.tops().iter().filter(|it| *it != layout.root() && !is_repository(it)) {
+            if layout.caches.iter().any(|it| top.starts_with(it)) {
+                leftovers.caches.push(top.clone());
+                continue;
+            }
             for (path, own) in view.walk(top, |it| !is_noise(it) && !is_planned(it)) {
                 let is_left = || {
                     !is_planned(&path)
@@ -98,7 +102,13 @@ impl<'a> Leftovers<'a> {
             };
             name + if own.file_type().is_none() { " (deleted)" } else { "" }
         });
-        note("Thrown away, outside the project", names)
+        let (layout, view) = (self.classifier.layout, self.classifier.layout.files());
+        let built =
+            layout.linked.iter().filter(|it| view.own_entries(it).is_ok_and(|it| !it.is_empty()));
+        note(
+            "Thrown away, outside the project",
+            names.chain(built.map(|it| format!("{}/", it.display()))),
+        )
     }
 }
 

@@ -26,6 +26,7 @@ pub(crate) use concurrent_edits::ConcurrentEdits;
 pub(crate) use git::{GitChange, OtherRepositories, RepositoryWatch};
 pub(crate) use hold_back::{hold_back, put_after_git};
 pub(crate) use leftovers::{Leftovers, list, note};
+pub(crate) use names::is_made_by_tools;
 pub(crate) use prune::drop_round_trips;
 pub(crate) use record::{Recorded, Recording};
 pub(crate) use scan::{Depth, Found, Scan, Scanner, Wanted};

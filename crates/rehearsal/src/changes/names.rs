@@ -34,6 +34,11 @@ pub(super) fn is_build_folder(folder: &Path, is_ignored: bool) -> bool {
     is_among(BUILT, folder) || (is_ignored && (is_among(BUILT_IF_IGNORED, folder) || is_egg()))
 }
 
+/// Whether `folder` is named as one of either kind.
+pub(crate) fn is_made_by_tools(folder: &Path) -> bool {
+    is_dependency_folder(folder, true) || is_build_folder(folder, true)
+}
+
 /// Whether `file`, which git ignores, is named as what a compiler writes.
 pub(crate) fn is_built_file(file: &Path) -> bool {
     file.extension().is_some_and(|end| BUILT_FILES.split(' ').any(|it| end == it))

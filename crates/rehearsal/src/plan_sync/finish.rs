@@ -40,6 +40,7 @@ impl PlanSync<'_> {
         if self.session.record.network || plan.notes.iter().any(|note| note == HAD_NETWORK) {
             notes.push(HAD_NETWORK.to_owned());
         }
+        notes.extend(note("Refused in the rehearsal", self.session.record.refused.clone()));
         if let Some((view, found)) = view.zip(found) {
             notes.extend(self.carry_for_losses(view, &mut plan, own, &found)?);
             notes.extend(self.notes(&plan, own, &found));

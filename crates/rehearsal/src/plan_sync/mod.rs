@@ -167,6 +167,13 @@ impl<'a> PlanSync<'a> {
         self.session.keep()
     }
 
+    /// Keeps the names of requests that were not let out, for the plan's notes.
+    pub fn note_refused(&mut self, requests: impl Iterator<Item = String>) -> io::Result<()> {
+        let known = self.session.record.refused.len();
+        self.session.record.refused.extend(requests);
+        if self.session.record.refused.len() > known { self.session.keep() } else { Ok(()) }
+    }
+
     pub fn plan_path(&self) -> &Path {
         self.session.record.plan.as_path()
     }

@@ -100,7 +100,23 @@ impl<'a> Lowering<'a> {
         }
         commands.push(last);
         let negated = statement.negated;
-        Ok(Pipeline { negated, commands })
+        let mut start = self.span(statement.span)?.start;
+        // The parser gives a lone group the span of its body.
+        if let (
+            [Command { kind: CommandKind::Subshell(body) | CommandKind::Group(body), .. }],
+            false,
+        ) = (
+            &commands[..],
+            negated
+                || matches!(
+                    statement.command,
+                    ast::Command::Compound(ast::CompoundCommand::Time(_))
+                ),
+        ) && let Some(inside) = body.first().map(|it| it.first.start)
+        {
+            start = self.source[..inside].rfind(['(', '{']).unwrap_or(start);
+        }
+        Ok(Pipeline { start, negated, commands })
     }
 
     fn command(&mut self, statement: &ast::Stmt) -> Result<Command<'a>> {

@@ -48,6 +48,8 @@ pub(crate) enum Connector {
 /// One or more commands joined by `|` or `|&`.
 #[derive(Clone, Debug)]
 pub(crate) struct Pipeline<'a> {
+    /// Where its text starts.
+    pub start: usize,
     /// It starts with `!`.
     pub negated: bool,
     pub commands: Vec<Command<'a>>,

@@ -17,6 +17,7 @@ mod rules;
 mod sandbox;
 mod scratch;
 mod sites;
+mod splits;
 mod surveys;
 
 #[allow(dead_code, reason = "some of it is only for the build script")]

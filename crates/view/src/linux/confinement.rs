@@ -28,10 +28,14 @@ const ROOT_KEEPS: CapabilitySet = CapabilitySet::CHOWN
 #[derive(Debug)]
 pub struct Confinement {
     pub(super) user: OwnedFd,
-    pub(super) mounts: OwnedFd,
+    pub(super) offline_mounts: OwnedFd,
+    /// The same, with the machine's sockets.
+    pub(super) online_mounts: OwnedFd,
     pub(super) network: OwnedFd,
     /// Landlock's rules on sockets, if the kernel has them.
     pub(super) sockets: Option<OwnedFd>,
+    /// Whether this process is in the view, where its connections are looked at.
+    pub(super) is_watched: bool,
 }
 
 impl Confinement {
@@ -41,46 +45,51 @@ impl Confinement {
         let folder = CString::new(folder.as_os_str().as_encoded_bytes())?;
         let own = Self {
             user: self.user.try_clone()?,
-            mounts: self.mounts.try_clone()?,
+            offline_mounts: self.offline_mounts.try_clone()?,
+            online_mounts: self.online_mounts.try_clone()?,
             network: self.network.try_clone()?,
             sockets: self.sockets.as_ref().map(OwnedFd::try_clone).transpose()?,
+            is_watched: self.is_watched,
         };
         // SAFETY: `enter` makes only system calls, and allocates nothing.
         unsafe { command.pre_exec(move || own.enter(&folder, is_online)) };
         Ok(())
     }
 
-    /// Hands it to another process, with whether that one's command is to be online.
-    pub fn send(&self, socket: &UnixStream, is_online: bool) -> io::Result<()> {
-        message::send(socket, &[is_online.into()], &self.files())
+    /// Hands it to a process in the view.
+    pub fn send(&self, socket: &UnixStream) -> io::Result<()> {
+        message::send(socket, b".", &self.files())
     }
 
     /// The other end of [`Self::send`].
-    pub fn receive(socket: &UnixStream) -> io::Result<(Self, bool)> {
-        let (text, mut files) = message::receive(socket)?;
-        let confinement =
-            Self::take_from(&mut files).ok_or_else(|| io::Error::other("the run has ended"))?;
-        Ok((confinement, text == [1]))
+    pub fn receive(socket: &UnixStream) -> io::Result<Self> {
+        let received = Self::take_from(&mut message::receive(socket, 1)?.1.into_iter());
+        Ok(Self {
+            is_watched: true,
+            ..received.ok_or_else(|| io::Error::other("the run has ended"))?
+        })
     }
 
-    /// Always four. Without rules on sockets, the first stands in their place.
+    /// Always five. Without rules on sockets, the first stands in their place.
     pub(super) fn files(&self) -> Vec<BorrowedFd<'_>> {
-        [&self.user, &self.mounts, &self.network, self.sockets.as_ref().unwrap_or(&self.user)]
+        let last = self.sockets.as_ref().unwrap_or(&self.user);
+        [&self.user, &self.offline_mounts, &self.online_mounts, &self.network, last]
             .map(AsFd::as_fd)
             .into()
     }
 
-    pub(super) fn take_from(files: &mut Vec<OwnedFd>) -> Option<Self> {
-        let [user, mounts, network, last] =
-            Vec::from_iter(files.drain(..files.len().min(4))).try_into().ok()?;
+    pub(super) fn take_from(files: &mut impl Iterator<Item = OwnedFd>) -> Option<Self> {
+        let [user, offline_mounts, online_mounts, network, last] =
+            Vec::from_iter(files.take(5)).try_into().ok()?;
         let identity = |file| rustix::fs::fstat(file).map(|it| (it.st_dev, it.st_ino)).ok();
-        let has_rules = identity(&last)? != identity(&user)?;
-        Some(Self { user, mounts, network, sockets: has_rules.then_some(last) })
+        let sockets = (identity(&last)? != identity(&user)?).then_some(last);
+        Some(Self { user, offline_mounts, online_mounts, network, sockets, is_watched: false })
     }
 
     fn enter(&self, folder: &CStr, is_online: bool) -> io::Result<()> {
         move_into_link_name_space(self.user.as_fd(), None)?;
-        move_into_link_name_space(self.mounts.as_fd(), None)?;
+        let mounts = if is_online { &self.online_mounts } else { &self.offline_mounts };
+        move_into_link_name_space(mounts.as_fd(), None)?;
         rustix::process::chdir(folder)?;
         if !is_online {
             move_into_link_name_space(self.network.as_fd(), None)?;
@@ -96,7 +105,7 @@ impl Confinement {
                 return Err(io::Error::last_os_error());
             }
         }
-        seccomp::forbid_sockets(self.sockets.is_some())
+        seccomp::forbid_sockets(self.sockets.is_some() || self.is_watched)
     }
 }
 

@@ -2,19 +2,23 @@
 //!
 //! It is this program started again, because `unshare` and `fork` need a single thread.
 
+use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::os::fd::{AsFd, FromRawFd};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
 use std::process::{self, Command};
 
 use rustix::process::{Pid, Signal, WaitOptions, WaitStatus, getegid, geteuid};
 use rustix::thread::{CapabilitySet, UnshareFlags};
 
 use super::confinement::{Confinement, drop_privileges};
-use super::{inner, message, mounts, rename, signals, streams};
-use crate::{Launch, SOCKET, Spec, Unavailable};
+use super::connect::Connections;
+use super::sockets::{self, Sockets};
+use super::{inner, message, mounts, signals, ssh, streams, watch};
+use crate::{COMMAND_SOCKET, Launch, SOCKET, Spec, Unavailable};
 
 /// The helper's `argv[0]`.
 pub(super) const NAME: &str = "dryrun-view";
@@ -57,7 +61,9 @@ fn serve(line: &UnixStream) -> Result<i32, Unavailable> {
     let spec = io::read_to_string(line).and_then(|text| Ok(serde_json::from_str::<Spec>(&text)?));
     let spec = spec.map_err(failed("read the view's description"))?;
     close_inherited_on_exec().map_err(failed("close inherited descriptors"))?;
-    unshare(&spec).map_err(failed("make namespaces"))?;
+    let socket_table = fs::read("/proc/net/unix").unwrap_or_default();
+    let socket_table = String::from_utf8_lossy(&socket_table);
+    let is_admin = unshare(&spec).map_err(failed("make namespaces"))?;
     if let Some(first) = fork().map_err(failed("start the view's first process"))? {
         signals::forward_to(first, signals::From::Anyone);
         // SAFETY: the child has its own copy, and this process exits without using or dropping it.
@@ -69,20 +75,46 @@ fn serve(line: &UnixStream) -> Result<i32, Unavailable> {
         why: format!("cannot protect the file on standard input: {error}"),
         remedy: "pass it through a pipe".into(),
     })?;
-    mounts::build(&spec, NO_NAMESPACES)?;
-    let listener = UnixListener::bind(SOCKET).map_err(failed("make the view's socket"))?;
-    let (confinement, sockets) =
-        inner::make(&spec).map_err(failed("make the level for commands"))?;
-    rename::supervise().map_err(failed("watch for renames of folders"))?;
-    let mut files = confinement.files();
-    files.extend([listener.as_fd()].into_iter().chain(sockets.iter().map(File::as_fd)));
+    let mut sockets = mounts::build(&spec, &socket_table, NO_NAMESPACES)?;
+    let listeners =
+        [SOCKET, COMMAND_SOCKET].map(UnixListener::bind).into_iter().collect::<Result<Vec<_>, _>>();
+    let listeners = listeners.map_err(failed("make the view's sockets"))?;
+    sockets.add_ssh_agent().map_err(failed("stand in for the ssh-agent"))?;
+    if !is_admin {
+        ssh::cover_settings().map_err(failed("cover ssh's settings"))?;
+    }
+    let Sockets { hidden, all: [for_outer, for_inner], for_signing, ssh_agent } = sockets;
+    let inner = inner::make(&spec, for_signing, for_inner)
+        .map_err(failed("make the level for commands"))?;
+    sockets::attach(for_outer);
+    let reports =
+        watch_calls(&inner.confinement, hidden).map_err(failed("watch renames and connections"))?;
+    if let Some(agent) = ssh_agent {
+        agent.serve();
+    }
+
+    let processes = File::open("/proc").map_err(failed("open /proc"))?;
+    let mut files = inner.confinement.files();
+    files.extend(listeners.iter().map(AsFd::as_fd));
+    files.extend([inner.listener.as_fd(), processes.as_fd(), reports.as_fd()]);
+    files.extend(inner.tables.iter().map(AsFd::as_fd));
     message::send(line, b"{}", &files).map_err(failed("report back"))?;
-    drop(listener);
-    Ok(run(&spec, &confinement))
+    drop((listeners, inner.listener));
+    Ok(run(&spec, &inner.confinement))
 }
 
-/// Real root needs no user namespace, and would lose sight of other users' files in one.
-fn unshare(spec: &Spec) -> io::Result<()> {
+/// Returns the line on which failed connections are told of.
+fn watch_calls(confinement: &Confinement, hidden: HashSet<PathBuf>) -> io::Result<UnixStream> {
+    let (ours, theirs) = UnixStream::pair()?;
+    let (network, has_landlock) =
+        (rustix::fs::fstat(&confinement.network)?.st_ino, confinement.sockets.is_some());
+    watch::start(Connections::new(network, hidden, has_landlock, ours)?, !has_landlock)?;
+    Ok(theirs)
+}
+
+/// Real root needs no user namespace, and would lose sight of other users' files in one. Returns
+/// whether this is real root.
+fn unshare(spec: &Spec) -> io::Result<bool> {
     let (user, group) = (geteuid().as_raw(), getegid().as_raw());
     let is_admin = rustix::thread::capabilities(None)?.effective.contains(CapabilitySet::SYS_ADMIN);
     let mut flags = UnshareFlags::NEWNS | UnshareFlags::NEWPID | UnshareFlags::NEWIPC;
@@ -95,7 +127,8 @@ fn unshare(spec: &Spec) -> io::Result<()> {
         fs::write("/proc/self/uid_map", format!("{user} {user} 1"))?;
         fs::write("/proc/self/gid_map", format!("{group} {group} 1"))?;
     }
-    Ok(rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?)
+    rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?;
+    Ok(is_admin)
 }
 
 /// An open file or folder from before would still lead to the real thing.

@@ -5,7 +5,8 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::net::{Ipv4Addr, TcpListener};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 
@@ -19,15 +20,25 @@ use rustix::thread::UnshareFlags;
 
 use super::confinement::Confinement;
 use super::helper::{fork, wait_for};
-use super::mounts;
-use crate::{CONFINED, INSIDE, Spec};
+use super::mounts::{self, Ready};
+use super::{message, sockets};
+use crate::{COMMAND_SOCKET, CONFINED, LEVEL, Spec};
 
-/// Also returns the tables of the new network's TCP sockets.
-pub(super) fn make(spec: &Spec) -> io::Result<(Confinement, Vec<File>)> {
+pub(super) struct Inner {
+    pub confinement: Confinement,
+    /// A TCP listener in its network.
+    pub listener: OwnedFd,
+    /// The tables of that network's sockets.
+    pub tables: Vec<File>,
+}
+
+/// Offline commands get the sockets `for_signing`, and the others get `all`.
+pub(super) fn make(spec: &Spec, for_signing: Vec<Ready>, all: Vec<Ready>) -> io::Result<Inner> {
     let (mut ours, mut theirs) = UnixStream::pair()?;
+    let sockets = socket_rules(spec, &for_signing);
     let Some(child) = fork()? else {
         drop(ours);
-        if let Err(error) = furnish(spec, &mut theirs) {
+        if let Err(error) = furnish(spec, for_signing, all, &mut theirs) {
             let _ = write!(theirs, "!{error}");
         }
         std::process::exit(0);
@@ -42,48 +53,79 @@ pub(super) fn make(spec: &Spec) -> io::Result<(Confinement, Vec<File>)> {
         )?;
     }
     ours.write_all(b".")?;
-    await_step(&mut ours)?;
+    let [listener, offline_mounts] =
+        await_step(&mut ours)?.try_into().map_err(|_| io::ErrorKind::InvalidData)?;
 
     let open = |name| File::open(process.join(name)).map(OwnedFd::from);
     let confinement = Confinement {
         user: open("ns/user")?,
-        mounts: open("ns/mnt")?,
+        offline_mounts,
+        online_mounts: open("ns/mnt")?,
         network: open("ns/net")?,
-        sockets: socket_rules(spec),
+        sockets,
+        is_watched: true,
     };
-    let tables =
-        ["net/tcp", "net/tcp6"].iter().flat_map(|name| File::open(process.join(name))).collect();
+    let tables = ["net/tcp", "net/tcp6", "net/unix"]
+        .iter()
+        .flat_map(|name| File::open(process.join(name)))
+        .collect();
     drop(ours);
     wait_for(child);
-    Ok((confinement, tables))
+    Ok(Inner { confinement, listener, tables })
 }
 
 /// Runs in a child, which stays until its namespaces have been opened.
-fn furnish(spec: &Spec, parent: &mut UnixStream) -> io::Result<()> {
-    // SAFETY: the table of descriptors is not among what is unshared.
-    unsafe {
-        rustix::thread::unshare_unsafe(
-            UnshareFlags::NEWUSER | UnshareFlags::NEWNS | UnshareFlags::NEWNET,
-        )?
-    };
+fn furnish(
+    spec: &Spec,
+    for_signing: Vec<Ready>,
+    all: Vec<Ready>,
+    parent: &mut UnixStream,
+) -> io::Result<()> {
+    unshare(UnshareFlags::NEWUSER | UnshareFlags::NEWNS | UnshareFlags::NEWNET)?;
     parent.write_all(b".")?;
     parent.read_exact(&mut [0])?;
 
     spec.own_state.iter().try_for_each(|path| mounts::set_read_only(path, false))?;
     mounts::uncover_shells(spec)?;
-    let level = Path::new(CONFINED).parent().unwrap_or(INSIDE.as_ref());
-    mounts::mount(c"tmpfs", level, MountFlags::NODEV, c"mode=755")?;
+    mounts::mount(c"tmpfs", LEVEL.as_ref(), MountFlags::NODEV, c"mode=755")?;
     File::create(CONFINED)?;
-    mounts::set_read_only(level, false)?;
+    for ((path, text), number) in spec.inner_files.iter().zip(0..) {
+        add_file(path, text, number)?;
+    }
+    mounts::set_read_only(LEVEL.as_ref(), false)?;
+    sockets::attach(for_signing);
+    let offline_mounts = File::open("/proc/self/ns/mnt")?;
+    if !all.is_empty() {
+        unshare(UnshareFlags::NEWNS)?;
+        sockets::attach(all);
+    }
     bring_loopback_up()?;
-    parent.write_all(b".")?;
+    let listener = TcpListener::bind((Ipv4Addr::UNSPECIFIED, 0))?;
+    message::send(parent, b".", &[listener.as_fd(), offline_mounts.as_fd()])?;
     parent.read(&mut [0]).map(drop)
 }
 
-fn await_step(child: &mut UnixStream) -> io::Result<()> {
-    let mut mark = [0];
-    child.read_exact(&mut mark)?;
-    if mark == *b"." { Ok(()) } else { Err(io::Error::other(io::read_to_string(child)?)) }
+fn unshare(flags: UnshareFlags) -> io::Result<()> {
+    // SAFETY: the table of descriptors is not among what is unshared.
+    Ok(unsafe { rustix::thread::unshare_unsafe(flags) }?)
+}
+
+fn add_file(path: &Path, text: &str, number: usize) -> io::Result<()> {
+    if path.starts_with(LEVEL) {
+        return fs::write(path, text);
+    }
+    let own = Path::new(LEVEL).join(number.to_string());
+    fs::write(&own, text)?;
+    Ready::of(&own, path)?.attach()?;
+    mounts::set_read_only(path, false)
+}
+
+/// Returns the files that come with it.
+fn await_step(child: &mut UnixStream) -> io::Result<Vec<OwnedFd>> {
+    match message::receive(child, 1)? {
+        (mark, files) if mark == b"." => Ok(files),
+        _ => Err(io::Error::other(io::read_to_string(child)?)),
+    }
 }
 
 /// A map under which each id of this namespace is itself.
@@ -107,19 +149,22 @@ fn bring_loopback_up() -> io::Result<()> {
     if result == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
 }
 
-/// A read-only mount does not stop `connect`. These rules allow it only where the view's own
-/// sockets are: through an overlay, one from outside cannot be reached. `None` on older kernels.
-fn socket_rules(spec: &Spec) -> Option<OwnedFd> {
+/// Rules that allow `connect` only to the view's own sockets, and to those `for_signing`. Unlike the
+/// thread that watches connections, they cannot be raced. `None` on older kernels.
+fn socket_rules(spec: &Spec, for_signing: &[Ready]) -> Option<OwnedFd> {
     // Any set of rules forbids moving files between folders, unless it says otherwise.
     let handled = AccessFs::ResolveUnix | AccessFs::Refer;
     let rules =
         Ruleset::default().set_compatibility(CompatLevel::HardRequirement).handle_access(handled);
     let mut rules = rules.ok()?.create().ok()?;
-    let own = spec.layers.iter().map(|layer| &*layer.path).chain([Path::new("/dev/shm")]);
-    for (folder, access) in
-        own.map(|it| (it, AccessFs::ResolveUnix)).chain([(Path::new("/"), AccessFs::Refer)])
-    {
-        rules = rules.add_rule(PathBeneath::new(PathFd::new(folder).ok()?, access)).ok()?;
+    let others = [Path::new("/dev/shm"), Path::new(COMMAND_SOCKET).parent()?];
+    for folder in spec.layers.iter().map(|layer| &*layer.path).chain(others) {
+        rules = rules
+            .add_rule(PathBeneath::new(PathFd::new(folder).ok()?, AccessFs::ResolveUnix))
+            .ok()?;
     }
-    rules.into()
+    for socket in for_signing {
+        rules = rules.add_rule(PathBeneath::new(socket.file(), AccessFs::ResolveUnix)).ok()?;
+    }
+    rules.add_rule(PathBeneath::new(PathFd::new("/").ok()?, AccessFs::Refer)).ok()?.into()
 }

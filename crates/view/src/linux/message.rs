@@ -10,9 +10,10 @@ use rustix::net::{
     SendAncillaryMessage, SendFlags,
 };
 
-const SPACE: usize = rustix::cmsg_space!(ScmRights(8));
+const SPACE: usize = rustix::cmsg_space!(ScmRights(16));
 
-pub(super) fn send(socket: &UnixStream, text: &[u8], files: &[BorrowedFd]) -> io::Result<()> {
+/// Sends `text`, which must not be empty, and up to 16 `files`.
+pub fn send(socket: &UnixStream, text: &[u8], files: &[BorrowedFd]) -> io::Result<()> {
     let mut space = [MaybeUninit::uninit(); SPACE];
     let mut control = SendAncillaryBuffer::new(&mut space);
     control.push(SendAncillaryMessage::ScmRights(files));
@@ -20,8 +21,9 @@ pub(super) fn send(socket: &UnixStream, text: &[u8], files: &[BorrowedFd]) -> io
     Ok(())
 }
 
-pub(super) fn receive(socket: &UnixStream) -> io::Result<(Vec<u8>, Vec<OwnedFd>)> {
-    let (mut text, mut space) = (vec![0; 16 << 10], [MaybeUninit::uninit(); SPACE]);
+/// Receives at most `limit` bytes, and the files that came with them.
+pub fn receive(socket: &UnixStream, limit: usize) -> io::Result<(Vec<u8>, Vec<OwnedFd>)> {
+    let (mut text, mut space) = (vec![0; limit], [MaybeUninit::uninit(); SPACE]);
     let mut control = RecvAncillaryBuffer::new(&mut space);
     let received = rustix::io::retry_on_intr(|| {
         rustix::net::recvmsg(

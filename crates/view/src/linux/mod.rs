@@ -1,15 +1,20 @@
 //! The view as its owner sees it, from outside the namespaces.
 
 mod confinement;
+mod connect;
 mod helper;
 mod inner;
-mod message;
+pub mod message;
 mod mounts;
+mod network;
 mod rename;
 mod seccomp;
 mod signals;
+mod sockets;
+mod ssh;
 mod streams;
 mod upper;
+mod watch;
 
 use std::ffi::OsString;
 use std::fs;
@@ -21,13 +26,14 @@ use std::os::unix::net::{UnixListener, UnixStream};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use rustix::io::FdFlags;
 use rustix::process::{Pid, Signal};
 
 pub use confinement::Confinement;
 pub use helper::serve_if_helper;
+pub use network::Network;
 pub use upper::{hide, is_opaque, make_opaque, make_plain};
 
 use crate::{Spec, Unavailable};
@@ -37,9 +43,9 @@ pub struct View {
     helper: Mutex<Child>,
     stopper: Stopper,
     listener: UnixListener,
+    command_listener: UnixListener,
     confinement: Confinement,
-    /// The kernel's tables of the inner level's TCP sockets.
-    sockets: Vec<fs::File>,
+    network: Arc<Network>,
 }
 
 /// Kills everything in a view.
@@ -60,14 +66,21 @@ impl View {
         let sent = line.write_all(&serde_json::to_vec(spec).expect("a spec always serializes"));
         let reply = sent
             .and_then(|()| line.shutdown(Shutdown::Write))
-            .and_then(|()| message::receive(&line));
-        let (text, mut files) = reply.unwrap_or_default();
-        if let Some(confinement) = Confinement::take_from(&mut files) {
-            let mut files = files.into_iter();
-            if let Some(listener) = files.next().map(UnixListener::from) {
-                let sockets = files.map(fs::File::from).collect();
-                return Ok(Self { helper: helper.into(), stopper, listener, confinement, sockets });
-            }
+            .and_then(|()| message::receive(&line, 16 << 10));
+        let (text, files) = reply.unwrap_or_default();
+        let mut files = files.into_iter();
+        if let Some(confinement) = Confinement::take_from(&mut files)
+            && let (Some(listener), Some(command_listener)) = (files.next(), files.next())
+            && let Some(network) = Network::take_from(files)
+        {
+            return Ok(Self {
+                helper: helper.into(),
+                stopper,
+                listener: listener.into(),
+                command_listener: command_listener.into(),
+                confinement,
+                network: network.into(),
+            });
         }
         let ended = helper.wait().map(|status| status.to_string()).unwrap_or_default();
         signals::stop_forwarding();
@@ -82,6 +95,16 @@ impl View {
         &self.listener
     }
 
+    /// Takes those to [`COMMAND_SOCKET`](crate::COMMAND_SOCKET), which any command can make.
+    pub fn command_listener(&self) -> &UnixListener {
+        &self.command_listener
+    }
+
+    /// The network of the commands that are offline.
+    pub fn network(&self) -> &Arc<Network> {
+        &self.network
+    }
+
     /// The way into the inner level. It works after the command has ended too.
     pub fn confinement(&self) -> &Confinement {
         &self.confinement
@@ -92,26 +115,14 @@ impl View {
         self.stopper
     }
 
-    /// The TCP ports on which something listens in the inner level's own network.
-    pub fn listening_ports(&self) -> Vec<u16> {
-        const LISTENING: &str = "0A";
-        let read = |mut table: &fs::File| {
-            io::Seek::rewind(&mut table).and_then(|()| io::read_to_string(table))
-        };
-        let tables: String = self.sockets.iter().flat_map(read).collect();
-        let port = |line: &str| match line.split_whitespace().collect::<Vec<_>>()[..] {
-            [_, local, _, LISTENING, ..] => u16::from_str_radix(local.rsplit(':').next()?, 16).ok(),
-            _ => None,
-        };
-        tables.lines().filter_map(port).collect()
-    }
-
-    /// Waits until the command has ended, and all that it started with it. The listener then
-    /// gives only errors.
+    /// Waits until the command has ended, and all that it started with it. The listeners then
+    /// give only errors.
     pub fn wait(&self) -> io::Result<ExitStatus> {
         let status = self.helper.lock().unwrap_or_else(PoisonError::into_inner).wait();
         signals::stop_forwarding();
-        rustix::net::shutdown(&self.listener, rustix::net::Shutdown::Both)?;
+        for listener in [&self.listener, &self.command_listener] {
+            rustix::net::shutdown(listener, rustix::net::Shutdown::Both)?;
+        }
         status
     }
 }

@@ -3,7 +3,7 @@
 use std::ffi::CStr;
 use std::fs::{self, File};
 use std::io;
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::{Path, PathBuf};
 
@@ -13,7 +13,11 @@ use rustix::mount::{
     OpenTreeFlags, fsconfig_create, fsconfig_set_flag, fsconfig_set_string,
 };
 
-use crate::{INSIDE, Layer, PROGRAM, SHELLS, SOCKET, STAND_IN, Spec, Unavailable, remove_store};
+use super::sockets::Sockets;
+use crate::{
+    COMMAND_SOCKET, INSIDE, LEVEL, Layer, PROGRAM, SHELLS, STAND_IN, Spec, Unavailable,
+    remove_store,
+};
 
 const DEVICES: [&str; 6] =
     ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"];
@@ -26,12 +30,13 @@ const ROOTS_PROC: [&str; 5] =
 const MAX_PIECES: usize = 2000;
 
 /// A mount that is not attached yet.
-struct Ready {
+pub(super) struct Ready {
     mount: OwnedFd,
     at: PathBuf,
 }
 
-pub(super) fn build(spec: &Spec, remedy: &str) -> Result<(), Unavailable> {
+/// Returns the real sockets, as `socket_table` lists them.
+pub(super) fn build(spec: &Spec, socket_table: &str, remedy: &str) -> Result<Sockets, Unavailable> {
     let failed = |error: io::Error| Unavailable {
         why: format!("cannot mount the view: {error}"),
         remedy: remedy.into(),
@@ -43,25 +48,31 @@ pub(super) fn build(spec: &Spec, remedy: &str) -> Result<(), Unavailable> {
     for layer in &spec.layers {
         let beneath = spec.beneath.iter().find(|it| it.path == layer.path).map(Layer::upper);
         let beneath = beneath.filter(|upper| upper.exists());
-        add_layer(layer, beneath.as_deref(), &mount_points, &mut ready).map_err(
-            |error| match error.kind() {
-                io::ErrorKind::PermissionDenied => failed(error),
-                _ => Unavailable {
-                    why: format!("cannot mount an overlay on {}: {error}", layer.path.display()),
-                    remedy:
-                        "overlays need Linux 5.12 or later, and a state folder on ext4, XFS, Btrfs \
+        let before = ready.len();
+        let added = add_layer(layer, beneath.as_deref(), &mount_points, &mut ready);
+        if added.is_err() && spec.dispensable.contains(&layer.path) {
+            ready.truncate(before);
+            continue;
+        }
+        added.map_err(|error| match error.kind() {
+            io::ErrorKind::PermissionDenied => failed(error),
+            _ => Unavailable {
+                why: format!("cannot mount an overlay on {}: {error}", layer.path.display()),
+                remedy:
+                    "overlays need Linux 5.12 or later, and a state folder on ext4, XFS, Btrfs \
                     or the like, not on overlayfs or NFS: set AGENT_DRY_RUN_HOME to one"
-                            .into(),
-                },
+                        .into(),
             },
-        )?;
+        })?;
     }
-    attach_all(spec, ready).map_err(failed)
+    let sockets = Sockets::find(spec, socket_table);
+    attach_all(spec, ready).map_err(failed)?;
+    Ok(sockets)
 }
 
 fn attach_all(spec: &Spec, mut ready: Vec<Ready>) -> io::Result<()> {
     for path in spec.own_state.iter().chain(&spec.shared_state) {
-        ready.push(Ready { mount: clone(path)?, at: path.clone() });
+        ready.push(Ready::of(path, path)?);
     }
     let mut devices = Vec::new();
     // The terminal gets a name, since a fresh /dev/pts does not have it.
@@ -73,14 +84,14 @@ fn attach_all(spec: &Spec, mut ready: Vec<Ready>) -> io::Result<()> {
         .map(|it| (PathBuf::from(it), *it))
         .chain(terminal.map(|it| (it, "/dev/console")))
     {
-        devices.extend(clone(&from).ok().map(|mount| Ready { mount, at: at.into() }));
+        devices.extend(Ready::of(&from, at.as_ref()));
     }
     let program = std::env::current_exe()?;
     for at in [PROGRAM, STAND_IN] {
-        devices.push(Ready { mount: clone(&program)?, at: at.into() });
+        devices.push(Ready::of(&program, at.as_ref())?);
     }
     for shell in &spec.shells {
-        devices.push(Ready { mount: clone(shell)?, at: kept(shell) });
+        devices.push(Ready::of(shell, &kept(shell))?);
         ready.push(Ready { at: shell.clone(), ..read_only_clone(program.clone())? });
     }
 
@@ -98,7 +109,7 @@ fn attach_all(spec: &Spec, mut ready: Vec<Ready>) -> io::Result<()> {
         .into_iter()
         .filter(|path| rustix::process::geteuid().is_root() && path.exists())
     {
-        Ready { mount: clone(path)?, at: path.into() }.attach()?;
+        Ready::of(path, path)?.attach()?;
         set_read_only(path, false)?;
     }
     std::env::set_current_dir(&spec.folder)
@@ -106,9 +117,7 @@ fn attach_all(spec: &Spec, mut ready: Vec<Ready>) -> io::Result<()> {
 
 /// Gives the inner level the real shells back.
 pub(super) fn uncover_shells(spec: &Spec) -> io::Result<()> {
-    spec.shells
-        .iter()
-        .try_for_each(|at| Ready { mount: clone(&kept(at))?, at: at.clone() }.attach())
+    spec.shells.iter().try_for_each(|at| Ready::of(&kept(at), at)?.attach())
 }
 
 fn kept(shell: &Path) -> PathBuf {
@@ -119,8 +128,8 @@ fn kept(shell: &Path) -> PathBuf {
 fn make_dev(devices: Vec<Ready>) -> io::Result<()> {
     let dev = Path::new("/dev");
     mount(c"tmpfs", dev, MountFlags::empty(), c"mode=755")?;
-    let level = Path::new(SOCKET).parent().unwrap_or(dev);
-    [&dev.join("pts"), &dev.join("shm"), Path::new(INSIDE), level]
+    let (level, shared) = (Path::new(LEVEL), Path::new(COMMAND_SOCKET).parent().unwrap_or(dev));
+    [&dev.join("pts"), &dev.join("shm"), Path::new(INSIDE), level, shared]
         .into_iter()
         .try_for_each(fs::create_dir)?;
     for device in devices {
@@ -136,6 +145,7 @@ fn make_dev(devices: Vec<Ready>) -> io::Result<()> {
     set_read_only_but_usable(dev)?;
     mount(c"devpts", &dev.join("pts"), MountFlags::NOEXEC, c"newinstance,ptmxmode=666,mode=620")?;
     mount(c"tmpfs", &dev.join("shm"), MountFlags::NODEV, c"mode=1777")?;
+    mount(c"tmpfs", shared, MountFlags::NODEV, c"mode=755")?;
     mount(c"tmpfs", level, MountFlags::NODEV, c"mode=700")
 }
 
@@ -216,7 +226,16 @@ fn overlay(layer: &Layer, beneath: Option<&Path>, lower: &Path) -> io::Result<Re
 }
 
 impl Ready {
-    fn attach(self) -> io::Result<()> {
+    /// What is at `from` now, to be shown at `at`.
+    pub fn of(from: &Path, at: &Path) -> io::Result<Self> {
+        Ok(Self { mount: clone(from)?, at: at.into() })
+    }
+
+    pub fn file(&self) -> BorrowedFd<'_> {
+        self.mount.as_fd()
+    }
+
+    pub fn attach(self) -> io::Result<()> {
         rustix::mount::move_mount(
             self.mount,
             "",

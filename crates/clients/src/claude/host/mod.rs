@@ -88,7 +88,11 @@ impl Host for Claude {
 
     /// The command is inside a long script.
     fn is_shell_for(&self, shell: &Shell, _: Option<&str>, command: &str) -> bool {
-        shell.script.contains(&format!("&& eval '{}' ", command.replace('\'', r#"'"'"'"#)))
+        shell.script.contains(&self.in_script(command))
+    }
+
+    fn in_script(&self, command: &str) -> String {
+        format!("&& eval '{}' ", command.replace('\'', r#"'"'"'"#))
     }
 
     /// With `--output-format json` or `stream-json`.

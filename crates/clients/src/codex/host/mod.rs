@@ -87,6 +87,10 @@ impl Host for Codex {
         id.is_some() && shell.marker.as_deref() == id
     }
 
+    fn in_script(&self, command: &str) -> String {
+        command.into()
+    }
+
     /// With `exec --json`.
     fn turn_report(&self, output: &[Value]) -> Option<TurnReport> {
         output.iter().find(|it| it["type"] == "turn.started")?;

@@ -101,6 +101,10 @@ impl Host for Copilot {
         shell.script == command
     }
 
+    fn in_script(&self, command: &str) -> String {
+        command.into()
+    }
+
     /// With `--output-format json`. It does not count tokens there.
     fn turn_report(&self, output: &[Value]) -> Option<TurnReport> {
         output.iter().find(|it| it["type"] == "result")?;

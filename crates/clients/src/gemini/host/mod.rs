@@ -90,6 +90,10 @@ impl Host for Gemini {
         after_trap == Some(&format!("{}\n)\n__code=$?\nexit $__code", command.trim()))
     }
 
+    fn in_script(&self, command: &str) -> String {
+        command.trim().into()
+    }
+
     /// With `--output-format json` or `stream-json`.
     fn turn_report(&self, output: &[Value]) -> Option<TurnReport> {
         let result = output.iter().rfind(|it| it["stats"].is_object())?;

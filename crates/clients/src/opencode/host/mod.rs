@@ -77,6 +77,10 @@ impl Host for OpenCode {
         shell.script == command
     }
 
+    fn in_script(&self, command: &str) -> String {
+        command.into()
+    }
+
     /// With `run --format json`.
     fn turn_report(&self, output: &[Value]) -> Option<TurnReport> {
         let parts = |kind| output.iter().filter(move |it| it["type"] == kind).map(|it| &it["part"]);

@@ -173,6 +173,7 @@ impl Saver<'_> {
                 // The hook works out what a file tool does, unless the client did not run it.
                 Route::File(_) => own.is_empty(),
                 Route::Shell { is_read, .. } => !is_read,
+                Route::Chain { .. } => true,
                 _ => false,
             };
             answer.calls.push(written::Call {
