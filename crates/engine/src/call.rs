@@ -75,6 +75,13 @@ impl Call {
         Self { input: input.into(), ..self.clone() }
     }
 
+    /// The same call to a shell, with another command.
+    pub fn with_command(&self, command: String) -> Self {
+        let mut input = (*self.input).clone();
+        input["command"] = command.into();
+        self.with_input(input)
+    }
+
     /// Sets the agent's working folder.
     pub fn in_folder(self, folder: impl Into<PathBuf>) -> Self {
         Self { folder: Some(folder.into()), ..self }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use dryrun_engine::{
     Call, Destination, Engine, Environment, Event, Handling, Hold, Judged, Mode, Options, Policy,
-    Route, Workspace,
+    Route, Workspace, signals,
 };
 use dryrun_plan::record::{InMemory, Recorder};
 use dryrun_plan::tree::Memory;
@@ -60,7 +60,20 @@ impl<'a> Planner<'a> {
 
     /// Treats the call as a rehearsal does.
     pub fn rehearse(&self, ScriptedCall { call, writes, .. }: &ScriptedCall) -> Result<(), Halt> {
-        let mut view = ScriptedView { planner: self, writes: writes.as_ref(), outcome: Ok(()) };
+        // With `writes`, the rest of a chain is scripted as a call of its own, if it was reached.
+        let route = self.engine.judge(call).map(|it| self.on_view(|view, _| it.route_on(&view)));
+        if let (Ok(Route::Chain { split, .. }), None) = (route, writes) {
+            self.rehearse_one(&call.with_command(split.first_part()), None)?;
+            if let Some(rest) = split.cuts[0].rest(&[]).ok().filter(|it| !signals(it)) {
+                self.hold(&call.with_command(rest));
+            }
+            return Ok(());
+        }
+        self.rehearse_one(call, writes.as_ref())
+    }
+
+    fn rehearse_one(&self, call: &Call, writes: Option<&Files>) -> Result<(), Halt> {
+        let mut view = ScriptedView { planner: self, writes, outcome: Ok(()) };
         if self.engine.handle_now(&Event::before(call.clone()), &mut view).decision.runs() {
             let after = Event::After { call: call.clone(), output: String::new() };
             let _ = self.engine.handle_now(&after, &mut view);
@@ -145,8 +158,7 @@ impl Workspace for ScriptedView<'_> {
             (Route::File(_) | Route::Shell { .. } | Route::Chain { .. }, Some(files)) => {
                 planner.write(call, files)
             }
-            // Nothing tells what a chain's first part does, so all of it is held.
-            (Route::File(_) | Route::Chain { .. }, None) => planner.record(call, work_out()),
+            (Route::File(_), None) => planner.record(call, work_out()),
             (Route::Shell { is_read: false, .. }, None) => {
                 let mut changes = work_out();
                 // A view throws away what is written outside the project.

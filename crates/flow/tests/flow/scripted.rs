@@ -210,14 +210,14 @@ fn in_a_rehearsal_only_changes_to_the_outside_are_held() {
             { tool = 'Bash', input.command = 'echo x >> a' },
             { tool = 'Bash', input.command = 'echo x >> a' },
             { tool = 'Bash', input.command = 'git commit -m x && git push' },
-            { tool = 'Bash', input.command = 'git push' },
+            { tool = 'Bash', input.command = 'touch a2 && gh pr create' },
         ]
-        expect.plan.held = [{ command = 'git push' }]
-        expect.plan.files = { a = \"Ax\\nx\\n\", b = false, c = 'b', d = false, late = { text = 'x', mode = '755' } }";
+        expect.plan.held = [{ command = 'git push' }, { command = 'gh pr create' }]
+        expect.plan.files = { a = \"Ax\\nx\\n\", a2 = '', b = false, c = 'b', d = false, late = { text = 'x', mode = '755' } }";
     let run = passes(&flow(&[REHEARSED]), answers);
     assert_eq!(
         run.plan.counts().to_string(),
-        "1 to create, 1 to modify, 1 to delete, 1 to move, 1 command"
+        "2 to create, 1 to modify, 1 to delete, 1 to move, 2 commands"
     );
 }
 

@@ -192,10 +192,8 @@ impl<'a, 'l> Supervisor<'a, 'l> {
 
     /// Holds `command` as a call of its own after `chain`, and returns what to tell the agent.
     fn hold(&mut self, chain: &Call, command: String, folder: PathBuf) -> String {
-        let mut input = (*chain.input).clone();
-        input["command"] = command.into();
         let id = chain.id.as_ref().map(|id| format!("{id}-rest"));
-        let call = Call { id, folder: Some(folder), ..chain.with_input(input) };
+        let call = Call { id, folder: Some(folder), ..chain.with_command(command) };
         self.workspace.is_past_gate = true;
         let reply = self.engine.handle_now(&Event::before(call), &mut self.workspace);
         self.workspace.is_past_gate = false;
