@@ -13,6 +13,9 @@ pub const HOLD_MARK: &str = "# dryrun: hold";
 /// These reach only the view's own processes. At apply they would find others.
 const SIGNALLING: [&str; 5] = ["kill", "pkill", "killall", "renice", "fuser"];
 
+/// This starts and stops a server by its files, as a test's own database is.
+const SERVER_CONTROL: &str = "pg_ctl";
+
 /// Beside reads, these may keep output in files without running any other code.
 const KEEPING: [&str; 3] = ["tee", "mkdir", "mktemp"];
 
@@ -175,11 +178,12 @@ pub fn signals(command: &str) -> bool {
     survey(command, &Declared::default()).commands.iter().any(is_signal)
 }
 
+/// `declared`, and that what acts on processes changes nothing outside.
 fn with_signals(declared: &Declared) -> Declared {
     let mut declared = declared.clone();
-    for folder in ["", "/bin/", "/usr/bin/"] {
-        for program in SIGNALLING {
-            declared.add_read(&format!("{folder}{program}")).expect("it is one plain word");
+    for program in SIGNALLING.into_iter().chain([SERVER_CONTROL]) {
+        for pattern in [program.into(), format!("/*/{program}")] {
+            declared.add_read(&pattern).expect("it is one plain word");
         }
     }
     declared

@@ -51,7 +51,8 @@ struct Connection {
     upstream: Arc<OnceLock<Result<Client, String>>>,
     grant: Arc<Grant>,
     peer: SocketAddr,
-    is_from_fetcher: OnceCell<bool>,
+    /// `None` if its program has ended.
+    is_from_fetcher: OnceCell<Option<bool>>,
 }
 
 /// Serves until what it returns is dropped.
@@ -163,7 +164,9 @@ impl Connection {
                 _ => (StatusCode::FORBIDDEN, "a rehearsal lets only reads out"),
             };
             let response = plain(status, format!("[DRY-RUN] Not made: {method} to {host}: {why}."));
-            self.note(&method, &host, cause);
+            if cause != Cause::Host || self.is_from_fetcher.get() != Some(&None) {
+                self.note(&method, &host, cause);
+            }
             response
         })
     }
@@ -206,11 +209,11 @@ impl Connection {
         let is_from_fetcher = || async {
             let (shared, peer) = (Arc::clone(&self.shared), self.peer);
             let words = tokio::task::spawn_blocking(move || (shared.program_at)(peer)).await;
-            words.ok().flatten().is_some_and(|it| is_fetcher(&it))
+            words.ok().flatten().map(|it| is_fetcher(&it))
         };
         self.grant.covers(url)
             || self.shared.proxy.hosts.iter().any(is_listed)
-            || *self.is_from_fetcher.get_or_init(is_from_fetcher).await
+            || *self.is_from_fetcher.get_or_init(is_from_fetcher).await == Some(true)
     }
 
     /// It goes through the proxy that this process's variables name, if any.

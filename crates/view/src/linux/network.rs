@@ -77,7 +77,7 @@ impl Network {
             let mut files = fs::read_dir(process.join("fd")).into_iter().flatten().flatten();
             files.any(|it| it.path().read_link().is_ok_and(|it| it == link))
         })?;
-        let words = fs::read(owner.join("cmdline")).ok()?;
+        let words = fs::read(owner.join("cmdline")).ok().filter(|it| !it.is_empty())?;
         Some(String::from_utf8_lossy(&words).split_terminator('\0').map(String::from).collect())
     }
 
