@@ -58,6 +58,7 @@ fn with_the_network_a_socket_under_an_overlay_is_in_reach() {
             .says("could not reach the socket")
             .says("pass --network");
         scratch.rehearse_as(user, "--network", connect).exits(0);
+        scratch.rehearse_as(user, "--network", "chmod 0 ~/socket").says("Read-only");
     }
 }
 
@@ -124,7 +125,7 @@ fn a_commit_is_signed_through_gpg_agent_which_keeps_its_keys() {
          printf '#!/bin/sh\necho OK; while read -r it _; do [ $it = GETPIN ] && [ ! -e /dev/dryrun ] && echo D secret; echo OK; done' > ~/pin
          chmod +x ~/pin; echo pinentry-program ~/pin > ~/.gnupg/gpg-agent.conf; gpgconf --reload gpg-agent",
     );
-    let script = "git commit -S --allow-empty -m signed || exit; gpgconf --kill gpg-agent; true";
+    let script = "chmod 0 ~/.gnupg/S.*; git commit -S --allow-empty -m signed || exit; gpgconf --kill gpg-agent; true";
     let outcome = scratch.rehearse_as(User::Ordinary, "", script);
     let said = scratch.shell("gpg-connect-agent --no-autostart nop /bye; gpgconf --kill gpg-agent");
     outcome.exits(0);

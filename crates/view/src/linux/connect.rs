@@ -32,6 +32,8 @@ pub(super) struct Connections {
     network: u64,
     /// The real sockets that an overlay hides.
     hidden: HashSet<PathBuf>,
+    /// Those that offline commands may use, by device and inode.
+    permitted: Vec<(u64, u64)>,
     has_landlock: bool,
     reports: UnixStream,
     last: Option<(Unreached, Instant)>,
@@ -43,11 +45,12 @@ impl Connections {
     pub fn new(
         network: u64,
         hidden: HashSet<PathBuf>,
+        permitted: Vec<(u64, u64)>,
         has_landlock: bool,
         reports: UnixStream,
     ) -> io::Result<Self> {
         reports.set_nonblocking(true)?;
-        Ok(Self { network, hidden, has_landlock, reports, last: None, ports: None })
+        Ok(Self { network, hidden, permitted, has_landlock, reports, last: None, ports: None })
     }
 
     pub fn allow(&mut self, call: &SystemCall) -> bool {
@@ -71,9 +74,13 @@ impl Connections {
             || call.process().join("ns/net").metadata().map(|it| it.ino() == self.network);
         match i32::from(u16::from_ne_bytes(*family)) {
             libc::AF_UNIX if rest.first().is_some_and(|it| *it != 0) && is_offline()? => {
-                let Ok(mount) = rustix::fs::statvfs(call.path(libc::AT_FDCWD, rest)) else {
+                let path = call.path(libc::AT_FDCWD, rest);
+                let (Ok(mount), Ok(file)) = (rustix::fs::statvfs(&path), path.metadata()) else {
                     return Ok(true);
                 };
+                if self.permitted.contains(&(file.dev(), file.ino())) {
+                    return Ok(true);
+                }
                 let is_real = mount.f_flag.contains(StatVfsMountFlags::RDONLY);
                 let name =
                     String::from_utf8_lossy(rest.split(|it| *it == 0).next().unwrap_or(rest));

@@ -83,12 +83,13 @@ fn serve(line: &UnixStream) -> Result<i32, Unavailable> {
     if !is_admin {
         ssh::cover_settings().map_err(failed("cover ssh's settings"))?;
     }
+    let permitted = sockets.permitted();
     let Sockets { hidden, all: [for_outer, for_inner], for_signing, ssh_agent } = sockets;
     let inner = inner::make(&spec, for_signing, for_inner)
         .map_err(failed("make the level for commands"))?;
     sockets::attach(for_outer);
-    let reports =
-        watch_calls(&inner.confinement, hidden).map_err(failed("watch renames and connections"))?;
+    let reports = watch_calls(&inner.confinement, hidden, permitted)
+        .map_err(failed("watch renames and connections"))?;
     if let Some(agent) = ssh_agent {
         agent.serve();
     }
@@ -104,11 +105,15 @@ fn serve(line: &UnixStream) -> Result<i32, Unavailable> {
 }
 
 /// Returns the line on which failed connections are told of.
-fn watch_calls(confinement: &Confinement, hidden: HashSet<PathBuf>) -> io::Result<UnixStream> {
+fn watch_calls(
+    confinement: &Confinement,
+    hidden: HashSet<PathBuf>,
+    permitted: Vec<(u64, u64)>,
+) -> io::Result<UnixStream> {
     let (ours, theirs) = UnixStream::pair()?;
     let (network, has_landlock) =
         (rustix::fs::fstat(&confinement.network)?.st_ino, confinement.sockets.is_some());
-    watch::start(Connections::new(network, hidden, has_landlock, ours)?, !has_landlock)?;
+    watch::start(Connections::new(network, hidden, permitted, has_landlock, ours)?, !has_landlock)?;
     Ok(theirs)
 }
 

@@ -116,8 +116,7 @@ fn add_file(path: &Path, text: &str, number: usize) -> io::Result<()> {
     }
     let own = Path::new(LEVEL).join(number.to_string());
     fs::write(&own, text)?;
-    Ready::of(&own, path)?.attach()?;
-    mounts::set_read_only(path, false)
+    Ready::read_only(&own, path)?.attach()
 }
 
 /// Returns the files that come with it.

@@ -92,7 +92,7 @@ fn attach_all(spec: &Spec, mut ready: Vec<Ready>) -> io::Result<()> {
     }
     for shell in &spec.shells {
         devices.push(Ready::of(shell, &kept(shell))?);
-        ready.push(Ready { at: shell.clone(), ..read_only_clone(program.clone())? });
+        ready.push(Ready::read_only(&program, shell)?);
     }
 
     set_read_only(Path::new("/"), true)?;
@@ -184,7 +184,9 @@ fn add_layer(
                 let piece = Layer { store: layer.store.join("pieces").join(&name), path: at };
                 let writable =
                     (kind.is_dir() && !is_mounted).then(|| overlay(&piece, None, &piece.path).ok());
-                ready.extend(writable.flatten().or_else(|| read_only_clone(piece.path).ok()));
+                ready.extend(
+                    writable.flatten().or_else(|| Ready::read_only(&piece.path, &piece.path).ok()),
+                );
             }
         }
     }
@@ -231,6 +233,11 @@ impl Ready {
         Ok(Self { mount: clone(from)?, at: at.into() })
     }
 
+    /// The same, so that not even its mode can be changed.
+    pub fn read_only(from: &Path, at: &Path) -> io::Result<Self> {
+        Ok(Self { mount: clone_read_only(from)?, at: at.into() })
+    }
+
     pub fn file(&self) -> BorrowedFd<'_> {
         self.mount.as_fd()
     }
@@ -252,10 +259,6 @@ fn clone(path: &Path) -> io::Result<OwnedFd> {
         | OpenTreeFlags::OPEN_TREE_CLOEXEC
         | OpenTreeFlags::AT_RECURSIVE;
     Ok(rustix::mount::open_tree(CWD, path, flags)?)
-}
-
-fn read_only_clone(at: PathBuf) -> io::Result<Ready> {
-    Ok(Ready { mount: clone_read_only(&at)?, at })
 }
 
 pub(super) fn clone_read_only(path: &Path) -> io::Result<OwnedFd> {

@@ -87,8 +87,12 @@ impl Network {
         let _ = (&self.reports).read_to_end(&mut lines);
         let mut attempts =
             BTreeSet::from_iter(lines.split(|it| *it == b'\n').flat_map(serde_json::from_slice));
-        let own = LazyCell::new(|| self.servers().ports);
-        attempts.retain(|it| !matches!(it, Unreached::Address(it) if is_loopback(it.ip()) && own.contains(&it.port())));
+        let own = LazyCell::new(|| self.servers());
+        attempts.retain(|attempt| match attempt {
+            Unreached::Address(it) => !(is_loopback(it.ip()) && own.ports.contains(&it.port())),
+            Unreached::Socket(path) => !own.sockets.iter().any(|it| it == path),
+            Unreached::Names => true,
+        });
         attempts
     }
 

@@ -49,11 +49,19 @@ impl Sockets {
         let shown = || sockets.iter().filter(is_hidden).filter(is_shown).take(MAX_SOCKETS);
         let restricted = sockets.iter().filter(|it| it.ends_with(RESTRICTED_GPG_AGENT));
         Self {
-            all: [(); 2].map(|()| shown().flat_map(|it| Ready::of(it, it)).collect()),
-            for_signing: restricted.flat_map(|it| Ready::of(it, &it.with_extension(""))).collect(),
+            all: [(); 2].map(|()| shown().flat_map(|it| Ready::read_only(it, it)).collect()),
+            for_signing: restricted
+                .flat_map(|it| Ready::read_only(it, &it.with_extension("")))
+                .collect(),
             hidden: sockets.iter().filter(is_hidden).cloned().collect(),
             ssh_agent: ssh_agent.and_then(|it| ssh::Agent::at(it).ok()),
         }
+    }
+
+    /// The device and the inode of each that offline commands may use.
+    pub fn permitted(&self) -> Vec<(u64, u64)> {
+        let files = self.for_signing.iter().flat_map(|it| rustix::fs::fstat(it.file()));
+        files.map(|it| (it.st_dev, it.st_ino)).collect()
     }
 
     /// Makes the stand-in for the ssh-agent, once the view has a place for that.

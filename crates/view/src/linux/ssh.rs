@@ -10,7 +10,7 @@ use std::thread;
 
 use rustix::fs::{Mode, OFlags};
 
-use super::mounts::{Ready, set_read_only};
+use super::mounts::Ready;
 use crate::COMMAND_SOCKET;
 
 const SYSTEM_SETTINGS: &str = "/etc/ssh/ssh_config";
@@ -93,8 +93,7 @@ pub(super) fn cover_settings() -> io::Result<()> {
         if let Ok(mut real) = File::open(file) {
             io::copy(&mut real, &mut File::create(&copy)?)?;
             rustix::fs::chmod(&copy, Mode::RUSR)?;
-            Ready::of(&copy, file)?.attach()?;
-            set_read_only(file, false)?;
+            Ready::read_only(&copy, file)?.attach()?;
         }
     }
     Ok(())
