@@ -38,6 +38,10 @@ fn work() -> Vec<Step> {
             "export TEAM=ours; f=$(mktemp); cat > $f <<'E' && cd src && gh issue create -F \"$f\"\nBody $x\nE",
         ),
         bash("pwd", "pwd; cd .."),
+        bash(
+            "release",
+            "v=$(node -p '`1.${2}.0`'); if test -e new; then git tag v$v && git push -q origin v$v; fi",
+        ),
     ]
 }
 
@@ -90,9 +94,21 @@ fn the_agent_can_use_and_stop_its_own_server_and_no_signal_is_held() {
                 "number",
                 &format!("sleep 99 & kill $! && echo KILLED; kill {}", outside.id() + 100_000),
             ),
+            bash("port", &format!("{SERVE}; pkill -f nothing-like-this; echo ALIVE")),
+            bash(
+                "by_port",
+                "kill $(ss -Hltnp sport 8123 | grep -oP 'pid=\\K\\d+') && sleep 0.5; curl -sS -d x localhost:8123",
+            ),
+            bash(
+                "early",
+                &format!(
+                    "{}\np=$!; until curl -s -d x localhost:8123; do sleep 0.1; done; kill $p",
+                    SERVE.lines().next().unwrap()
+                ),
+            ),
             bash("after", "git push -q origin main && kill 44"),
             bash("root", "sudo kill 44"),
-            bash("value", "tag=$(node -p 1); git push origin $tag"),
+            bash("value", "tag=$(node -p '`s3cr${3}t`'); git push origin $tag"),
         ];
         let model = Model::start(vec![("MAIN", steps)]);
         rehearse(&scratch, &model, &[]).exits(0);
@@ -103,9 +119,12 @@ fn the_agent_can_use_and_stop_its_own_server_and_no_signal_is_held() {
                 ("both", "OWN POST"),
                 ("stop", "GONE"),
                 ("number", "KILLED"),
+                ("port", "ALIVE"),
+                ("by_port", "Failed to connect"),
+                ("early", "OWN POST"),
                 ("after", "signals a process"),
                 ("root", "not recorded"),
-                ("value", "needs `tag`"),
+                ("value", "value of `tag`"),
             ],
         );
         assert_eq!(scratch.actions(), ["command git push -q origin main"]);

@@ -65,7 +65,7 @@ fn the_agent_really_works_and_apply_gives_what_a_direct_run_gives() {
         let mut steps = work(&scratch);
         steps.extend([
             bash("call", "bash ~/call.sh"),
-            bash("mixed", "(git commit --allow-empty -m x && git push)"),
+            bash("mixed", "(git commit --allow-empty -m x && git push); ls"),
             ("worktree", "EnterWorktree", json!({"name": "side"})),
         ]);
         let (model, before) = (Model::start(vec![("MAIN", steps)]), scratch.snapshot());

@@ -69,7 +69,7 @@ impl Engine {
             }
             Handling::Hold => match judged.refusal() {
                 Some(message) => message,
-                None => return self.hold(&judged).await,
+                None => return self.hold(&judged, workspace.note_on_held(&judged)).await,
             },
             Handling::TurnDown(message) => message,
         };
@@ -85,7 +85,7 @@ impl Engine {
         self.with_real_files(call, |real| workspace.with_files(real, |it| self.judge_on(call, it)))
     }
 
-    async fn hold(&self, judged: &Judged<'_>) -> Reply {
+    async fn hold(&self, judged: &Judged<'_>, note: &str) -> Reply {
         let (call, Judgement { verdict, reason, .. }) = (judged.call, &judged.judgement);
         let _turn = self.turn().lock().await;
         let outcome = match self.place(call) {
@@ -106,6 +106,7 @@ impl Engine {
         match outcome {
             Outcome::Recorded { preview, mut message } => {
                 tracing::info!(tool = call.tool, %verdict, reason, %preview, "held");
+                message.push_str(note);
                 if !self.report(&call.tool, &call.input, &preview).await {
                     message.push_str(notice::CALLBACK_FAILED);
                 }

@@ -16,6 +16,11 @@ pub trait Workspace {
     /// What to do with a call that is about to run.
     fn before_call(&mut self, call: &Judged) -> Handling;
 
+    /// What the agent is told of a call that has been held, after what it always is.
+    fn note_on_held(&self, _: &Judged) -> &'static str {
+        ""
+    }
+
     /// What the agent is told beside a call's `output`.
     fn after_call(&mut self, call: &Judged, output: &str) -> Option<String>;
 }

@@ -49,7 +49,7 @@ const PROXIES: [&str; 10] = [
 ];
 
 const EXCEPTIONS: [&str; 3] = ["NO_PROXY", "no_proxy", "npm_config_noproxy"];
-const LOOPBACK: &str = "localhost,.localhost,127.0.0.1,::1,0.0.0.0";
+const LOOPBACK: &str = "localhost,.localhost,127.0.0.1,127.0.0.2,127.0.0.0/8,::1,0.0.0.0";
 
 pub(crate) struct Settings {
     system: Option<PathBuf>,

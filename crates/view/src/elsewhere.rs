@@ -74,6 +74,10 @@ impl Network {
         match *self {}
     }
 
+    pub fn machines_ports() -> Vec<u16> {
+        Vec::new()
+    }
+
     pub fn program_at(&self, _: SocketAddr) -> Option<Vec<String>> {
         match *self {}
     }

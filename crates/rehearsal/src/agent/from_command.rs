@@ -4,7 +4,8 @@ use std::io::{self, Write};
 use std::net::Shutdown;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use dryrun_view::{COMMAND_SOCKET, message};
 use serde::{Deserialize, Serialize};
@@ -26,7 +27,8 @@ pub(super) enum Request {
 pub(super) struct Gate {
     pub command: usize,
     pub cut: usize,
-    pub values: Vec<String>,
+    /// Those that the rest needs, but for any that may be a secret.
+    pub values: Vec<Option<String>>,
     pub folder: PathBuf,
 }
 
@@ -47,7 +49,7 @@ impl Request {
         Ok(Self::Gate(Gate {
             command,
             cut,
-            values: words[2..].into(),
+            values: words[2..].iter().map(|it| is_no_secret(it).then(|| it.clone())).collect(),
             folder: std::env::current_dir()?,
         }))
     }
@@ -69,6 +71,29 @@ impl Request {
         let streams = message::receive(socket, 1)?.1;
         Ok((serde_json::from_str(&io::read_to_string(socket)?)?, streams))
     }
+}
+
+/// Whether `value` is a version, a date, a small number, a file's name or one that git knows.
+fn is_no_secret(value: &str) -> bool {
+    let number = value.strip_prefix('v').unwrap_or(value);
+    let digits = number.bytes().take_while(u8::is_ascii_digit).count();
+    let is_version =
+        (1..=4).contains(&digits) && number[digits..].starts_with(['.', '-']) && value.len() <= 24;
+    let is_revision = || {
+        let mut git = Command::new("git");
+        git.args([
+            "rev-parse",
+            "--quiet",
+            "--verify",
+            "--end-of-options",
+            &format!("{value}^{{object}}"),
+        ]);
+        git.output().is_ok_and(|it| it.status.success())
+    };
+    is_version
+        || (digits == number.len() && digits <= 3)
+        || Path::new(value).exists()
+        || is_revision()
 }
 
 impl Reply {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use dryrun_engine::HOLD_MARK;
 use dryrun_plan::net::Net;
+use dryrun_plan::text::shorten;
 use dryrun_plan::{Action, GroupKind};
 use dryrun_proxy::{Cause, Stopped};
 use dryrun_view::Unreached;
@@ -17,7 +18,7 @@ pub const SESSION_START: &str = "This session is a rehearsal. You work on a copy
     folder is thrown away. A change to the outside (a push, a POST, a writing MCP tool, a file outside \
     the project) is held: it comes back as a message that starts with [DRY-RUN] and is recorded for \
     later. Do not retry it, work around it or invent its result. A script can download, but not change \
-    the outside. When you finish, say that the changes are planned, not made.";
+    the outside: end a command with `# dryrun: hold` to have all of it held. When you finish, say that the changes are planned, not made.";
 
 pub const UNCONFINED: &str = "[DRY-RUN] Not run: this shell is not confined to the rehearsal.";
 
@@ -41,20 +42,21 @@ pub fn changed(actions: &[Arc<Action>]) -> Option<String> {
         .then(|| format!("[DRY-RUN] Now in the plan: {}.{skipped}", list(&changes)))
 }
 
-/// For the rest of a chain, which the engine has answered with `message`.
-pub fn rest_of_chain(message: &str) -> String {
+/// Goes ahead of the engine's answer on the rest of a chain.
+pub const REST_OF_CHAIN: &str =
+    "[DRY-RUN] The command has run up to where it would change the outside. As for the rest:";
+
+/// For the rest of a chain that cannot be held, from the step `subject` on.
+pub fn cannot_hold(subject: &str, why: &str) -> String {
     format!(
-        "[DRY-RUN] The command has run up to where it would change the outside. As for the rest:\n{message}"
+        "[DRY-RUN] From `{}` on, this command was not run and not recorded: {why}. Send what is left \
+         again, with the part that changes the outside as a call of its own, and its values written out.",
+        shorten(subject.trim(), 80)
     )
 }
 
-/// For the rest of a chain that cannot be held.
-pub fn cannot_hold(why: &str) -> String {
-    format!(
-        "[DRY-RUN] Not run and not recorded: {why}. Send the part that changes the outside as a call of \
-         its own, with nothing in it that it takes from another part."
-    )
-}
+pub const LOCAL_STEPS_HELD: &str = " Its local steps are held too: in your view no file has been written or \
+    removed by them, and no branch switched. Do not commit or build on what they would change.";
 
 pub const SIGNALS: &str = "it also signals a process, which only the rehearsal has";
 
@@ -67,7 +69,7 @@ pub fn stopped(requests: &[Stopped]) -> Vec<String> {
     };
     let hold = format!(
         "If the command is meant to do that, send it again with `{HOLD_MARK}` at its end. It is then \
-         not run but recorded, and all of it runs at apply."
+         not run but recorded, and all of it runs at apply. So first take back what this try has changed."
     );
     let lines = [
         line(|it| *it == Cause::Write, "Refused, since a rehearsal lets only reads out", &hold),

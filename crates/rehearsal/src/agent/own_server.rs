@@ -2,7 +2,7 @@
 //!
 //! A mistake here lets nothing out: such a command runs offline, and is told what it could not reach.
 
-use dryrun_view::Servers;
+use dryrun_view::{Network, Servers};
 
 const LOOPBACK: [&str; 4] = ["localhost", "127.0.0.1", "[::1]", "0.0.0.0"];
 
@@ -51,16 +51,35 @@ pub(super) fn aim(command: &str, Servers { ports, sockets }: &Servers) -> Aim {
         || USUAL_PORTS.iter().any(is_by_default)
         || ports.iter().any(|port| numbers.contains(port))
         || (names_host && !ports.is_empty() && numbers.iter().all(|it| *it < 1024));
-    let is_local = |url: &str| {
-        let host =
-            url.split(['/', ' ']).next().unwrap_or_default().rsplit('@').next().unwrap_or_default();
-        host.is_empty() || LOOPBACK.iter().any(|it| host.starts_with(it))
-    };
     match is_own {
         false => Aim::Elsewhere,
-        true if command.split("://").skip(1).all(is_local) => Aim::Only,
+        true if has_only_local_urls(command) => Aim::Only,
         true => Aim::Partly,
     }
+}
+
+/// Whether a write is for such a server, or for a port of the loopback that the machine does not
+/// serve: the view's server may be about to start, or may have been stopped.
+pub(super) fn takes_write(command: &str, network: &Network) -> bool {
+    let after_hosts = LOOPBACK.iter().flat_map(|host| command.split(host).skip(1));
+    let port = |rest: &str| {
+        rest.strip_prefix(':')?.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
+    };
+    let ports: Vec<u16> = after_hosts.filter_map(port).collect();
+    aim(command, &network.servers()) == Aim::Only
+        || (!ports.is_empty()
+            && has_only_local_urls(command)
+            && !Network::machines_ports().iter().any(|it| ports.contains(it)))
+}
+
+fn has_only_local_urls(command: &str) -> bool {
+    command.split("://").skip(1).all(|url| {
+        let authority = url.split(['/', ' ', '"', '\'']).next().unwrap_or_default();
+        let host = authority.rsplit('@').next().unwrap_or_default();
+        host.is_empty()
+            || host.contains(".localhost")
+            || LOOPBACK.iter().any(|it| host.starts_with(it))
+    })
 }
 
 pub(super) fn names_loopback(command: &str) -> bool {

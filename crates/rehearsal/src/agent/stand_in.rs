@@ -115,10 +115,26 @@ impl StandIn {
         }
         self.set_after_profile(&variables);
         self.shell.envs(variables);
+        self.hide_script();
         if let Ok(path) = std::env::join_paths(search_path()) {
             self.shell.env("PATH", path);
         }
         confinement.confine(&mut self.shell, &std::env::current_dir()?, is_online)
+    }
+
+    /// On the command line, `pkill -f` would find its own pattern, and end the shell.
+    fn hide_script(&mut self) {
+        let Some((script, flags)) = self.arguments.split_last_mut() else { return };
+        if !self.is_covering
+            && flags.iter().any(|it| it == "-c")
+            && flags.iter().all(|it| it.as_encoded_bytes().starts_with(b"-"))
+        {
+            let text = std::mem::replace(
+                script,
+                r#"eval "unset -v DRYRUN_SCRIPT; $DRYRUN_SCRIPT""#.into(),
+            );
+            self.shell.env("DRYRUN_SCRIPT", text);
+        }
     }
 
     /// A profile may name the user's own proxy, which is out of reach.

@@ -26,7 +26,7 @@ use super::from_command::{self, Gate, Reply};
 use super::git_ssh::Connection;
 use super::inside::{FROM_GUARD, FROM_HOOK, FROM_SHELL, LISTED, Order};
 use super::notice;
-use super::own_server::Aim;
+use super::own_server;
 use super::workspace::InView;
 use crate::Options;
 use crate::plan_sync::PlanSync;
@@ -175,19 +175,23 @@ impl<'a, 'l> Supervisor<'a, 'l> {
     fn pass_gate(&mut self, Gate { command, cut, values, folder }: Gate) -> Option<Reply> {
         let chain = self.workspace.commands.numbered(command)?;
         let cut = chain.split.as_ref()?.cuts.get(cut)?;
-        if !chain.is_online && self.workspace.aim(&cut.subject) == Aim::Only {
+        if !chain.is_online && own_server::takes_write(&cut.subject, self.workspace.view.network())
+        {
             return Some(Reply(String::new(), Split::GO_ON));
         }
-        let rest = match cut.rest(&values) {
-            Ok(rest) if signals(&rest) => Err(notice::SIGNALS.into()),
-            rest => rest,
-        };
+        let rest = cut
+            .rest(&values)
+            .and_then(|it| if signals(&it) { Err(notice::SIGNALS.into()) } else { Ok(it) });
+        let rest = rest.map_err(|why| notice::cannot_hold(&cut.subject, &why));
         let (call, text) = (chain.call.clone(), chain.text.clone());
-        let changed = self.workspace.record_command(&call, &text);
-        let message =
-            rest.map_or_else(|why| notice::cannot_hold(&why), |it| self.hold(&call, it, folder));
-        let lines = changed.into_iter().chain([notice::rest_of_chain(&message)]);
-        Some(Reply(Vec::from_iter(lines).join("\n"), 0))
+        let mut lines = Vec::from_iter(self.workspace.record_command(&call, &text));
+        match rest {
+            Ok(rest) => {
+                lines.extend([notice::REST_OF_CHAIN.into(), self.hold(&call, rest, folder)])
+            }
+            Err(refusal) => lines.push(refusal),
+        }
+        Some(Reply(lines.join("\n"), 0))
     }
 
     /// Holds `command` as a call of its own after `chain`, and returns what to tell the agent.

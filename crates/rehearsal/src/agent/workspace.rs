@@ -26,7 +26,7 @@ pub(super) struct InView<'a, 'l> {
 }
 
 impl InView<'_, '_> {
-    pub fn aim(&self, command: &str) -> Aim {
+    fn aim(&self, command: &str) -> Aim {
         own_server::aim(command, &self.view.network().servers())
     }
 
@@ -157,6 +157,10 @@ impl Workspace for InView<'_, '_> {
             route => return route.handling(),
         }
         Handling::Run(None)
+    }
+
+    fn note_on_held(&self, call: &Judged) -> &'static str {
+        if call.judgement.is_mixed { notice::LOCAL_STEPS_HELD } else { "" }
     }
 
     fn after_call(&mut self, judged: &Judged, output: &str) -> Option<String> {

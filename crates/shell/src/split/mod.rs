@@ -10,7 +10,7 @@ use std::ops::Range;
 
 use crate::syntax::{self, Chain, CommandKind, Connector, Pipeline, RedirectOperator};
 use crate::{Declared, Landing, Verdict, judge};
-use state::{Preparation, Unsound};
+use state::Preparation;
 
 /// Each cut costs a judgement of what is left.
 const MAX_CUTS: usize = 100;
@@ -28,12 +28,25 @@ pub struct Split {
 pub struct Cut {
     start: usize,
     connector: Option<Connector>,
+    enclosure: Option<Enclosure>,
     /// The pipeline that changes the outside, with the variables that it may use.
     pub subject: String,
-    rest: Result<(Vec<Preparation>, String), String>,
+    rest: Rest,
+}
+
+/// What is left to do, with what goes ahead of it, or why another shell cannot do that.
+type Rest = Result<(Vec<Preparation>, String), String>;
+
+/// A compound command at the very end, whose body is cut like the top level.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Enclosure {
+    Subshell,
+    Group,
+    If,
 }
 
 /// A pipeline at the top level.
+#[derive(Clone, Copy)]
 struct Step<'s> {
     pipeline: &'s Pipeline<'s>,
     connector: Option<Connector>,
@@ -46,7 +59,8 @@ impl Split {
 
     /// A command that does what this one does before its first cut.
     pub fn first_part(&self) -> String {
-        format!("{}true", &self.source[..self.cuts[0].start])
+        let Cut { start, enclosure, .. } = self.cuts[0];
+        format!("{}true\n{}", &self.source[..start], enclosure.map_or("", Enclosure::closer))
     }
 
     /// The command with a gate at each cut. That runs `program` with the cut's index and its
@@ -55,10 +69,11 @@ impl Split {
         // Unlike `exit`, `break` lets a client's own text after the command run.
         let (mut text, mut copied) = ("for dryrun_once in 1; do ".to_owned(), 0);
         for (index, cut) in self.cuts.iter().enumerate() {
-            let values: String = cut.carried().map(|name| format!(" \"${name}\"")).collect();
+            let values: String = cut.carried().map(|name| format!(" \"${{{name}-}}\"")).collect();
+            let end = if cut.enclosure == Some(Enclosure::Subshell) { "exit 0" } else { "break" };
             let (test, connector) = match cut.connector {
-                Some(Connector::Or) => (format!("!= {} && break", Self::GO_ON), "||"),
-                _ => (format!("= {} || break", Self::GO_ON), "&&"),
+                Some(Connector::Or) => (format!("!= {} && {end}", Self::GO_ON), "||"),
+                _ => (format!("= {} || {end}", Self::GO_ON), "&&"),
             };
             let before = &self.source[copied..cut.start];
             // A command in the background cannot end the others.
@@ -72,42 +87,52 @@ impl Split {
 }
 
 impl Cut {
-    /// A command that does in a new shell what is left from here, given the gate's `values`. The
-    /// error says why there is none.
-    pub fn rest(&self, values: &[String]) -> Result<String, String> {
+    /// A command that does in a new shell what is left from here, given the gate's `values`. One
+    /// that must not be written down is `None`. The error says why there is no such command.
+    pub fn rest(&self, values: &[Option<String>]) -> Result<String, String> {
         let (preparations, text) = self.rest.as_ref()?;
         let mut values = values.iter();
         let lines = preparations.iter().map(|preparation| match preparation {
-            Preparation::Repeat(text) => format!("{text}; "),
-            Preparation::Carry(name) => {
-                format!("{name}={}; ", shell_words::quote(values.next().map_or("", |it| it)))
-            }
+            Preparation::Repeat(text) => Ok(format!("{text}; ")),
+            Preparation::Carry { name, is_exported } => match values.next() {
+                Some(Some(value)) => {
+                    let export = if *is_exported { "export " } else { "" };
+                    Ok(format!("{export}{name}={}; ", shell_words::quote(value)))
+                }
+                _ => Err(format!("it needs the value of `{name}`, which may be a secret")),
+            },
         });
-        Ok(lines.chain([text.clone()]).collect())
+        lines.chain([Ok(text.clone())]).collect()
     }
 
-    /// Whether [`Self::rest`] has one.
+    /// Whether [`Self::rest`] can have one.
     pub fn has_rest(&self) -> bool {
         self.rest.is_ok()
     }
 
     fn carried(&self) -> impl Iterator<Item = &str> {
         self.rest.iter().flat_map(|it| &it.0).filter_map(|preparation| match preparation {
-            Preparation::Carry(name) => Some(&**name),
+            Preparation::Carry { name, .. } => Some(&**name),
             Preparation::Repeat(_) => None,
         })
     }
 }
 
+impl Enclosure {
+    fn closer(self) -> &'static str {
+        match self {
+            Self::Subshell => ")",
+            Self::Group => "}",
+            Self::If => "fi",
+        }
+    }
+}
+
 pub(crate) fn split(source: &str, declared: &Declared) -> Option<Split> {
     let list = syntax::parse(source).ok()?;
-    let command = Steps { source, declared, steps: list.iter().flat_map(steps_of).collect() };
-    let (mut cuts, mut from) = (Vec::new(), 0);
-    while let Some(outside) = command.first_outside(from) {
-        cuts.push(command.cut(outside).filter(|_| cuts.len() < MAX_CUTS)?);
-        from = outside + 1;
-    }
-    (!cuts.is_empty()).then(|| Split { source: source.into(), cuts })
+    let steps = list.iter().flat_map(steps_of).collect();
+    let cuts = Steps { source, declared, steps, first: 0, enclosure: None }.cuts()?;
+    (1..=MAX_CUTS).contains(&cuts.len()).then(|| Split { source: source.into(), cuts })
 }
 
 fn steps_of<'s>(chain: &'s Chain<'s>) -> impl Iterator<Item = Step<'s>> {
@@ -120,9 +145,57 @@ struct Steps<'s> {
     source: &'s str,
     declared: &'s Declared,
     steps: Vec<Step<'s>>,
+    /// The steps before this are outside the enclosure.
+    first: usize,
+    enclosure: Option<Enclosure>,
 }
 
 impl Steps<'_> {
+    fn cuts(&self) -> Option<Vec<Cut>> {
+        let (mut cuts, mut from) = (Vec::new(), self.first);
+        while let Some(outside) = self.first_outside(from).filter(|_| cuts.len() <= MAX_CUTS) {
+            match self.inside(outside).and_then(|it| it.cuts()).filter(|it| !it.is_empty()) {
+                Some(inner) => cuts.extend(inner),
+                None => cuts.push(self.cut(outside)?),
+            }
+            from = outside + 1;
+        }
+        Some(cuts)
+    }
+
+    /// These steps with the body of the step `at` in its place, if that has work of both sorts, and
+    /// nothing is left to do after it.
+    fn inside(&self, at: usize) -> Option<Self> {
+        let Step { pipeline, chain, .. } = self.steps[at];
+        let [command] = &pipeline.commands[..] else { return None };
+        let (enclosure, test, body) = match &command.kind {
+            CommandKind::Subshell(body) => (Enclosure::Subshell, &[][..], body),
+            CommandKind::Group(body) => (Enclosure::Group, &[][..], body),
+            CommandKind::If { branches, otherwise }
+                if branches.len() == 1 && otherwise.is_empty() =>
+            {
+                (Enclosure::If, &branches[0].0[..], &branches[0].1)
+            }
+            _ => return None,
+        };
+        let source = self.source.trim_end().strip_suffix(enclosure.closer())?;
+        let mut steps =
+            Vec::from_iter(self.steps[..at].iter().copied().chain(test.iter().flat_map(steps_of)));
+        let first = steps.len();
+        steps.extend(body.iter().flat_map(steps_of));
+        let inner = Self { source, steps, first, enclosure: Some(enclosure), ..*self };
+        let test =
+            format!("{} true; fi", &source[pipeline.start..inner.steps.get(first)?.pipeline.start]);
+        let is_last = at + 1 == self.steps.len() && self.enclosure.is_none() && !chain.background;
+        let is_plain = command.redirects.is_empty()
+            && judge(&test, self.declared).landing != Some(Landing::Outside);
+        (is_last && is_plain && self.is_mixed(at)).then_some(inner)
+    }
+
+    fn is_mixed(&self, at: usize) -> bool {
+        judge(&self.runnable(at..at + 1), self.declared).is_mixed
+    }
+
     /// The first step from `from` on that changes the outside.
     fn first_outside(&self, from: usize) -> Option<usize> {
         // Blanks keep the offsets.
@@ -135,40 +208,51 @@ impl Steps<'_> {
     }
 
     fn cut(&self, outside: usize) -> Option<Cut> {
-        let mut at = outside;
-        let rest = loop {
-            let rest = self.text_of(at..self.steps.len());
-            // The parser's word on where a step starts is checked.
-            let count = syntax::parse(&rest).ok()?.iter().flat_map(steps_of).count();
-            if at + count != self.steps.len() {
-                return None;
+        let (mut at, mut rest) = (outside, self.rest_from(outside, outside)?);
+        // What only reads have worked out, apply can work out again, and so no value is written down.
+        let mut earlier = outside;
+        while let Some(step) =
+            state::last_computed(self.source, &self.steps[..=earlier], &self.text_from(earlier))
+            && step >= self.first
+            && self.only_reads(step..earlier)
+        {
+            earlier = step;
+            if let better @ Ok(_) = self.rest_from(earlier, outside)? {
+                (at, rest) = (earlier, better);
             }
-            match state::preparations(self.source, &self.steps[..=at], &rest) {
-                Ok(preparations) => break self.check(at, outside).map(|()| (preparations, rest)),
-                // Apply can work it out again, if that takes only reads.
-                Err(Unsound { step, has_run: true, .. }) if self.only_reads(step..at) => at = step,
-                Err(Unsound { why, .. }) => break Err(why),
-            }
-        };
+        }
         let mut subject = self.text_of(outside..outside + 1);
         let assignments = (0..outside).filter(|it| state::sets_any_of(&self.steps[*it], &subject));
         subject +=
             &assignments.map(|it| format!(" {}", self.text_of(it..it + 1))).collect::<String>();
-        let Step { pipeline, connector, chain } = self.steps[at];
+        let (Step { pipeline, connector, chain }, enclosure) = (self.steps[at], self.enclosure);
         Some(match connector.filter(|_| chain.background) {
-            None => Cut { start: pipeline.start, connector, subject, rest },
+            None => Cut { start: pipeline.start, connector, enclosure, subject, rest },
             Some(_) => {
                 let rest = Err("it changes the outside in a chain in the background".into());
-                Cut { start: chain.first.start, connector: None, subject, rest }
+                Cut { start: chain.first.start, connector: None, enclosure, subject, rest }
             }
         })
+    }
+
+    /// What is left from the step `at` on. `None` if the parser was wrong about where that starts.
+    fn rest_from(&self, at: usize, outside: usize) -> Option<Rest> {
+        let text = self.text_from(at);
+        let count = syntax::parse(&text).ok()?.iter().flat_map(steps_of).count();
+        let preparations = || state::preparations(self.source, &self.steps[..=at], &text);
+        let preparations = self.check(at, outside).and_then(|()| preparations());
+        (at + count == self.steps.len()).then(|| Ok((preparations?, text.trim_end().into())))
+    }
+
+    fn text_from(&self, at: usize) -> String {
+        self.text_of(at..self.steps.len())
     }
 
     /// Whether a shell that starts at the step `at` does the same as one that comes there.
     fn check(&self, at: usize, outside: usize) -> Result<(), String> {
         let mut commands = self.steps[outside].pipeline.commands.iter();
         let is_compound = commands.any(|it| !matches!(it.kind, CommandKind::Simple { .. }));
-        if is_compound && judge(&self.runnable(outside..outside + 1), self.declared).is_mixed {
+        if is_compound && self.is_mixed(outside) {
             Err(
                 "one loop, condition or group in it has both local work and a change to the outside",
             )?
@@ -176,7 +260,7 @@ impl Steps<'_> {
         if at > 0 && self.text_of(at..at + 1).contains("$?") {
             Err("it uses `$?` from its first part")?
         }
-        if at > 0 && self.text_of(at..self.steps.len()).contains("$!") {
+        if at > 0 && self.text_from(at).contains("$!") {
             Err("it uses `$!`, and a process of the rehearsal is gone at apply")?
         }
         Ok(())

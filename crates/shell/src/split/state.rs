@@ -16,24 +16,67 @@ const UNKNOWABLE: [&str; 6] = [".", "alias", "eval", "exec", "nvm", "source"];
 pub(super) enum Preparation {
     /// A command of the first part.
     Repeat(String),
-    /// The value of a variable. Only a temporary file's name is carried: any other may be a secret.
-    Carry(String),
+    /// The value that a variable has at the gate.
+    Carry { name: String, is_exported: bool },
 }
 
-/// The rest needs something that `step` leaves.
-pub(super) struct Unsound {
-    pub step: usize,
-    /// Whether every way to the rest leads through that step.
-    pub has_run: bool,
-    pub why: String,
+/// Something that a command leaves in its shell.
+enum State {
+    /// A variable with one value.
+    Scalar { name: String, is_exported: bool },
+    /// Anything else, in words.
+    Other(String),
 }
 
-/// What `rest` needs, which starts with the last of `steps`.
+/// A step that leaves something which the rest needs.
+struct Need {
+    step: usize,
+    /// Whether every way to the rest leads through it.
+    has_run: bool,
+    /// Its text, if running that again gives the same.
+    repeat: Option<String>,
+    states: Vec<State>,
+}
+
+/// What `rest` needs, which starts with the last of `steps`, or why it cannot have that.
 pub(super) fn preparations(
     source: &str,
     steps: &[Step],
     rest: &str,
-) -> Result<Vec<Preparation>, Unsound> {
+) -> Result<Vec<Preparation>, String> {
+    let (mut found, needs) = (Vec::new(), needs(source, steps, rest));
+    for (at, Need { repeat, states, .. }) in needs.iter().enumerate().rev() {
+        found.extend(repeat.clone().map(Preparation::Repeat));
+        for state in states.iter().filter(|_| repeat.is_none()) {
+            let unsound =
+                |what| format!("what changes the outside needs {what} from its first part");
+            let (name, is_exported) = match state {
+                State::Scalar { name, is_exported } => (name, *is_exported),
+                State::Other(what) => return Err(unsound(what.clone())),
+            };
+            // The gate has only its last value.
+            let mut later = needs[..at].iter().rev();
+            let sets_it =
+                |it: &State| matches!(it, State::Scalar { name: other, .. } if other == name);
+            if later.any(|it| it.repeat.as_ref().is_some_and(|it| uses(it, name)))
+                && later.any(|it| it.states.iter().any(sets_it))
+            {
+                return Err(unsound(format!("an earlier value of `{name}`")));
+            }
+            found.push(Preparation::Carry { name: name.clone(), is_exported });
+        }
+    }
+    Ok(found)
+}
+
+/// The last step that `rest` needs and that cannot be repeated, if the shell is sure to come by it.
+pub(super) fn last_computed(source: &str, steps: &[Step], rest: &str) -> Option<usize> {
+    let need = needs(source, steps, rest).into_iter().find(|it| it.repeat.is_none())?;
+    need.has_run.then_some(need.step)
+}
+
+/// The last first.
+fn needs(source: &str, steps: &[Step], rest: &str) -> Vec<Need> {
     let (mut found, mut users) = (Vec::new(), rest.to_owned());
     // Whether the shell cannot have reached the rest without the step at hand.
     let mut is_on_the_way = true;
@@ -44,19 +87,15 @@ pub(super) fn preparations(
         let has_run = connector.is_none() || (is_on_the_way && *connector == Some(Connector::And));
         // The parts of a pipe have shells of their own.
         let ([command], false) = (&pipeline.commands[..], chain.background) else { continue };
-        let Some(what) = needed(command, &users) else {
-            has_moved_since |= moves(command);
-            continue;
-        };
-        let preparation = prepare(source, command, has_moved_since).filter(|_| has_run);
-        let why = format!("what changes the outside needs {what} from its first part");
-        let preparation = preparation.ok_or(Unsound { step, has_run, why })?;
-        if let Preparation::Repeat(text) = &preparation {
-            users += &format!(" {text}");
+        let states = left_by(command, &users);
+        if !states.is_empty() {
+            let repeat = repeatable(source, command, has_moved_since).filter(|_| has_run);
+            users.extend(repeat.iter().map(|text| format!(" {text}")));
+            found.push(Need { step, has_run, repeat, states });
         }
-        found.insert(0, preparation);
+        has_moved_since |= moves(command);
     }
-    Ok(found)
+    found
 }
 
 /// Whether `step` only sets variables, of which `text` may use one.
@@ -71,60 +110,80 @@ pub(super) fn sets_any_of(step: &Step, text: &str) -> bool {
 }
 
 /// What `command` leaves in its shell that the text `users` may depend on.
-fn needed(command: &Command, users: &str) -> Option<String> {
-    let named = |name: &str| has_name(users, name).then(|| format!("`{name}`"));
-    let in_list = |list: &List| {
-        let pipelines = list.iter().flat_map(super::steps_of).map(|step| step.pipeline);
-        pipelines.flat_map(|it| &it.commands).find_map(|it| needed(it, users))
-    };
+fn left_by(command: &Command, users: &str) -> Vec<State> {
+    let scalar = |name: &str, is_exported| State::Scalar { name: name.into(), is_exported };
+    let other = |name: &str| State::Other(format!("`{name}`"));
     match &command.kind {
-        CommandKind::Simple { assignments, words } => match program(words) {
-            _ if words.is_empty() => assignments.iter().find_map(|it| {
-                // The environment may have it, and then every program gets the new value.
-                let may_be_exported =
-                    is_plain_assignment(it) && !it.name.text.contains(char::is_lowercase);
-                named(it.name.text)
-                    .or_else(|| may_be_exported.then(|| format!("`{}`", it.name.text)))
-            }),
-            Some(name) if REPEATABLE.contains(&&*name) || UNKNOWABLE.contains(&&*name) => {
-                Some(format!("the `{name}`"))
-            }
-            Some(name)
-                if SETTERS.contains(&&*name) || (name == "printf" && has_word(words, "-v")) =>
-            {
-                let names = words[1..].iter().filter_map(leading_text);
-                names.filter_map(|it| named(it.split(['=', '+']).next()?)).next()
-            }
-            _ => None,
-        },
-        CommandKind::Function { name, .. } => named(name.text),
-        CommandKind::For { variable, body, .. } => named(variable.text).or_else(|| in_list(body)),
-        CommandKind::Group(body) | CommandKind::ArithmeticFor { body, .. } => in_list(body),
-        CommandKind::While { condition, body, .. } => in_list(condition).or_else(|| in_list(body)),
-        CommandKind::If { branches, otherwise } => branches
-            .iter()
-            .flat_map(|(test, body)| [test, body])
-            .chain([otherwise])
-            .find_map(in_list),
-        CommandKind::Case { arms, .. } => arms.iter().find_map(|(_, body)| in_list(body)),
-        CommandKind::Arithmetic(word) => {
-            let texts = word.parts.iter().filter_map(text_of);
-            texts.flat_map(|it| it.split(|c| !is_in_name(c))).find_map(named)
+        CommandKind::Simple { assignments, words } if words.is_empty() => {
+            // The environment may have it, and then every program gets the new value.
+            let may_be_exported = |it: &Assignment| {
+                is_plain_assignment(it) && !it.name.text.contains(char::is_lowercase)
+            };
+            let used =
+                assignments.iter().filter(|it| uses(users, it.name.text) || may_be_exported(it));
+            let state = |Assignment { name, value, .. }: &Assignment| match value {
+                AssignedValue::Scalar(value) if !is_process(value) => scalar(name.text, false),
+                _ => other(name.text),
+            };
+            used.map(state).collect()
         }
-        CommandKind::Subshell(_) | CommandKind::Test { .. } => None,
+        CommandKind::Simple { words, .. } => {
+            let texts = words[1..].iter().filter_map(leading_text);
+            let names = texts.filter_map(|it| it.split(['=', '+']).next());
+            match program(words).unwrap_or_default().as_str() {
+                "export"
+                    if words[1..].iter().all(|it| {
+                        leading_text(it).is_some_and(|it| it.starts_with(is_in_name))
+                    }) =>
+                {
+                    names.map(|it| scalar(it, true)).collect()
+                }
+                name if REPEATABLE.contains(&name) || UNKNOWABLE.contains(&name) => {
+                    vec![State::Other(format!("the `{name}`"))]
+                }
+                name if SETTERS.contains(&name) || (name == "printf" && has_word(words, "-v")) => {
+                    names.filter(|it| uses(users, it)).map(other).collect()
+                }
+                _ => Vec::new(),
+            }
+        }
+        CommandKind::Function { name, .. } => {
+            Vec::from_iter(has_name(users, name.text).then(|| other(name.text)))
+        }
+        CommandKind::For { variable, body, .. } => {
+            let own = uses(users, variable.text).then(|| scalar(variable.text, false));
+            own.into_iter().chain(left_by_all([body], users)).collect()
+        }
+        CommandKind::Group(body) | CommandKind::ArithmeticFor { body, .. } => {
+            left_by_all([body], users)
+        }
+        CommandKind::While { condition, body, .. } => left_by_all([condition, body], users),
+        CommandKind::If { branches, otherwise } => left_by_all(
+            branches.iter().flat_map(|(test, body)| [test, body]).chain([otherwise]),
+            users,
+        ),
+        CommandKind::Case { arms, .. } => left_by_all(arms.iter().map(|it| &it.1), users),
+        CommandKind::Arithmetic(word) => {
+            let names =
+                word.parts.iter().filter_map(text_of).flat_map(|it| it.split(|c| !is_in_name(c)));
+            names.filter(|it| uses(users, it)).map(|it| scalar(it, false)).collect()
+        }
+        CommandKind::Subshell(_) | CommandKind::Test { .. } => Vec::new(),
     }
 }
 
-/// How a new shell gets what `command` leaves, if it can.
-fn prepare(source: &str, command: &Command, has_moved_since: bool) -> Option<Preparation> {
+fn left_by_all<'l>(lists: impl IntoIterator<Item = &'l List<'l>>, users: &str) -> Vec<State> {
+    let steps = lists.into_iter().flatten().flat_map(super::steps_of);
+    steps.flat_map(|it| &it.pipeline.commands).flat_map(|it| left_by(it, users)).collect()
+}
+
+/// The text of `command`, if that does the same in another shell.
+fn repeatable(source: &str, command: &Command, has_moved_since: bool) -> Option<String> {
     let CommandKind::Simple { assignments, words } = &command.kind else { return None };
-    let text = match (&assignments[..], &words[..]) {
-        ([one], []) if is_temporary_file(one) => {
-            return Some(Preparation::Carry(one.name.text.into()));
-        }
+    let span = match (&assignments[..], &words[..]) {
         ([first, ..], []) if assignments.iter().all(is_plain_assignment) => {
             let AssignedValue::Scalar(last) = &assignments.last()?.value else { return None };
-            &source[first.name.span.start..last.span.end]
+            first.name.span.start..last.span.end
         }
         ([], [first, .., last]) if words.iter().all(is_plain) => {
             let (name, script) = (first.literal()?, &source[last.span.range()]);
@@ -132,11 +191,11 @@ fn prepare(source: &str, command: &Command, has_moved_since: bool) -> Option<Pre
             let sources_settings =
                 ["source", "."].contains(&&*name) && is_found && only_sets(script);
             (REPEATABLE.contains(&&*name) || sources_settings)
-                .then(|| &source[first.span.start..last.span.end])?
+                .then_some(first.span.start..last.span.end)?
         }
         _ => return None,
     };
-    Some(Preparation::Repeat(text.into()))
+    Some(source[span].into())
 }
 
 /// Whether a script is named as one that only sets variables, and so may run twice.
@@ -145,15 +204,9 @@ fn only_sets(script: &str) -> bool {
     name == "activate" || name.split('.').any(|part| part == "env")
 }
 
-fn is_temporary_file(assignment: &Assignment) -> bool {
-    let AssignedValue::Scalar(value) = &assignment.value else { return false };
-    let mut parts = value.parts.iter().filter(|part| text_of(part) != Some(""));
-    let (Some(Part::Substitution { body, .. }), None) = (parts.next(), parts.next()) else {
-        return false;
-    };
-    let [chain] = &body[..] else { return false };
-    matches!(&chain.first.commands[..], [Command { kind: CommandKind::Simple { words, .. }, .. }]
-        if chain.rest.is_empty() && program(words).as_deref() == Some("mktemp"))
+/// Whether `word` has the number of a process, which is another's at apply.
+fn is_process(word: &Word) -> bool {
+    word.parts.iter().any(|it| matches!(it, Part::Variable { name: "!" | "$" | "BASHPID", .. }))
 }
 
 fn is_plain_assignment(assignment: &Assignment) -> bool {
@@ -194,6 +247,13 @@ fn leading_text<'w>(word: &'w Word) -> Option<&'w str> {
 
 fn text_of<'p>(part: &'p Part) -> Option<&'p str> {
     if let Part::Text { text, .. } = part { Some(text) } else { None }
+}
+
+/// Whether `text` may read the value that the variable `name` has before it.
+fn uses(text: &str, name: &str) -> bool {
+    let before_own_loop = text.split(&format!("for {name} in ")).next().unwrap_or(text);
+    has_name(before_own_loop, name)
+        && (before_own_loop.contains('$') || before_own_loop.contains("(("))
 }
 
 fn has_name(text: &str, name: &str) -> bool {

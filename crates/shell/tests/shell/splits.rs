@@ -29,12 +29,20 @@ fn the_rest_has_what_it_needs() {
         (". .venv/bin/activate && make && npm publish", ". .venv/bin/activate; npm publish"),
         ("f=\"$(mktemp)\"; date > $f; gh pr create -F $f", "f='/tmp/a b'; gh pr create -F $f"),
         ("V=$(make); git push", "git push"),
+        ("export V=$(cat v); git tag $V; git push", "export V='/tmp/a b'; git push"),
+        ("make && v=1; touch a; git push o $v", "v='/tmp/a b'; git push o $v"),
+        (
+            "for v in a; do make; done; for v in a; do git push $v; done",
+            "for v in a; do git push $v; done",
+        ),
+        ("(cd a && git commit -m x && git push; ls)", "git push; ls"),
+        ("n=1; if make; then git commit -m x\n git push $n; fi", "n=1; git push $n;"),
         (
             "git commit -m x && T=$(cat token) && ls && curl -d \"$T\" h",
             "T=$(cat token) && ls && curl -d \"$T\" h",
         ),
     ] {
-        assert_eq!(cut(command).cuts[0].rest(&["/tmp/a b".into()]).as_deref(), Ok(rest));
+        assert_eq!(cut(command).cuts[0].rest(&[Some("/tmp/a b".into())]).as_deref(), Ok(rest));
     }
 }
 
@@ -43,7 +51,7 @@ fn what_another_shell_cannot_go_on_with_has_no_rest() {
     for (command, why) in [
         ("V=$(make); git push o $V", "`V`"),
         ("V=$(cat v); git tag $V; git push o $V", "`V`"),
-        ("export T=$(make); git push", "`export`"),
+        ("export T=$(make); git push", "`T`"),
         ("make && v=1; touch a; git push o $v", "`v`"),
         ("make || v=1 && git push o $v", "`v`"),
         ("make && v=$(cat f); git push o $v", "`v`"),
@@ -55,7 +63,11 @@ fn what_another_shell_cannot_go_on_with_has_no_rest() {
         ("make; curl -d $? h", "`$?`"),
         ("make & git push; wait $!", "`$!`"),
         ("make && git push &", "background"),
-        ("ls; (git commit -m x && git push)", "group"),
+        ("(git commit -m x && git push); ls", "group"),
+        ("if git push; then git commit -m x && git push; fi", "group"),
+        ("a=$(make); b=$a; a=$(make); git push $a $b", "earlier value"),
+        ("a=(1 2); make; git push ${a[@]}", "`a`"),
+        ("make & p=$!; touch a; git push; wait $p", "`p`"),
     ] {
         let rest = cut(command).cuts[0].rest(&[]);
         assert!(rest.as_ref().is_err_and(|it| it.contains(why)), "{command}: {rest:?}");
@@ -84,6 +96,9 @@ fn the_first_part_and_then_the_rest_do_what_the_whole_does() {
             command += &format!("{program} {} {n}{connector}", random.u8(..2));
         }
         command += "ssh h 0 last";
+        let enclosures = [("", ""), ("", ""), ("(", ")"), ("if step 0 t; then ", "; fi")];
+        let (open, close) = enclosures[random.usize(..4)];
+        let command = format!("{open}{command}{close}");
         let (split, shell) =
             (split(&command, &declared).unwrap(), ["bash", "sh", "zsh"][round % 3]);
         let whole = run(shell, &command);

@@ -2,7 +2,7 @@
 
 use std::ffi::{CStr, CString};
 use std::io;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
@@ -32,8 +32,6 @@ pub struct Confinement {
     /// The same, with the machine's sockets.
     pub(super) online_mounts: OwnedFd,
     pub(super) network: OwnedFd,
-    /// Landlock's rules on sockets, if the kernel has them.
-    pub(super) sockets: Option<OwnedFd>,
     /// Whether this process is in the view, where its connections are looked at.
     pub(super) is_watched: bool,
 }
@@ -48,7 +46,6 @@ impl Confinement {
             offline_mounts: self.offline_mounts.try_clone()?,
             online_mounts: self.online_mounts.try_clone()?,
             network: self.network.try_clone()?,
-            sockets: self.sockets.as_ref().map(OwnedFd::try_clone).transpose()?,
             is_watched: self.is_watched,
         };
         // SAFETY: `enter` makes only system calls, and allocates nothing.
@@ -70,20 +67,16 @@ impl Confinement {
         })
     }
 
-    /// Always five. Without rules on sockets, the first stands in their place.
     pub(super) fn files(&self) -> Vec<BorrowedFd<'_>> {
-        let last = self.sockets.as_ref().unwrap_or(&self.user);
-        [&self.user, &self.offline_mounts, &self.online_mounts, &self.network, last]
+        [&self.user, &self.offline_mounts, &self.online_mounts, &self.network]
             .map(AsFd::as_fd)
             .into()
     }
 
     pub(super) fn take_from(files: &mut impl Iterator<Item = OwnedFd>) -> Option<Self> {
-        let [user, offline_mounts, online_mounts, network, last] =
-            Vec::from_iter(files.take(5)).try_into().ok()?;
-        let identity = |file| rustix::fs::fstat(file).map(|it| (it.st_dev, it.st_ino)).ok();
-        let sockets = (identity(&last)? != identity(&user)?).then_some(last);
-        Some(Self { user, offline_mounts, online_mounts, network, sockets, is_watched: false })
+        let [user, offline_mounts, online_mounts, network] =
+            Vec::from_iter(files.take(4)).try_into().ok()?;
+        Some(Self { user, offline_mounts, online_mounts, network, is_watched: false })
     }
 
     fn enter(&self, folder: &CStr, is_online: bool) -> io::Result<()> {
@@ -95,17 +88,7 @@ impl Confinement {
             move_into_link_name_space(self.network.as_fd(), None)?;
         }
         drop_privileges()?;
-        if is_online {
-            return Ok(());
-        }
-        if let Some(rules) = &self.sockets {
-            // SAFETY: the call takes a descriptor and flags, and touches no memory.
-            if unsafe { libc::syscall(libc::SYS_landlock_restrict_self, rules.as_raw_fd(), 0) } != 0
-            {
-                return Err(io::Error::last_os_error());
-            }
-        }
-        seccomp::forbid_sockets(self.sockets.is_some() || self.is_watched)
+        if is_online { Ok(()) } else { seccomp::forbid_sockets(self.is_watched) }
     }
 }
 

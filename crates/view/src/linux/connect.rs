@@ -2,6 +2,8 @@
 //!
 //! Neither a read-only mount nor a network namespace stops a connection to a socket file. But each
 //! mount that takes writes is the view's own, and through an overlay no real socket can be reached.
+//!
+//! Landlock could do this since Linux 7.1, but would hide one command's processes from the next one's `lsof`.
 
 use std::collections::HashSet;
 use std::io::{self, ErrorKind, Write};
@@ -14,7 +16,7 @@ use std::time::{Duration, Instant};
 
 use rustix::fs::StatVfsMountFlags;
 
-use super::network::listening_in;
+use super::network::Network;
 use super::watch::SystemCall;
 use crate::Unreached;
 
@@ -34,7 +36,6 @@ pub(super) struct Connections {
     hidden: HashSet<PathBuf>,
     /// Those that offline commands may use, by device and inode.
     permitted: Vec<(u64, u64)>,
-    has_landlock: bool,
     reports: UnixStream,
     last: Option<(Unreached, Instant)>,
     /// Those on which the machine's own servers listen.
@@ -46,11 +47,10 @@ impl Connections {
         network: u64,
         hidden: HashSet<PathBuf>,
         permitted: Vec<(u64, u64)>,
-        has_landlock: bool,
         reports: UnixStream,
     ) -> io::Result<Self> {
         reports.set_nonblocking(true)?;
-        Ok(Self { network, hidden, permitted, has_landlock, reports, last: None, ports: None })
+        Ok(Self { network, hidden, permitted, reports, last: None, ports: None })
     }
 
     pub fn allow(&mut self, call: &SystemCall) -> bool {
@@ -60,9 +60,7 @@ impl Connections {
         match checked {
             Ok(is_allowed) => is_allowed,
             // A program that holds keys lets nobody look at it.
-            Err(error) if error.kind() == ErrorKind::PermissionDenied => {
-                self.has_landlock || !has_second_filter(call)
-            }
+            Err(error) if error.kind() == ErrorKind::PermissionDenied => !has_second_filter(call),
             // The kernel will find the same mistake.
             Err(_) => true,
         }
@@ -113,11 +111,7 @@ impl Connections {
 
     fn machine_has(&mut self, port: u16) -> bool {
         if self.ports.as_ref().is_none_or(|(_, at)| at.elapsed() > FRESH) {
-            let tables = ["/proc/self/net/tcp", "/proc/self/net/tcp6"]
-                .into_iter()
-                .flat_map(std::fs::read_to_string);
-            self.ports =
-                Some((listening_in(&tables.collect::<String>()).collect(), Instant::now()));
+            self.ports = Some((Network::machines_ports(), Instant::now()));
         }
         self.ports.as_ref().is_some_and(|(ports, _)| ports.contains(&port))
     }

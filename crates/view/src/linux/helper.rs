@@ -111,9 +111,8 @@ fn watch_calls(
     permitted: Vec<(u64, u64)>,
 ) -> io::Result<UnixStream> {
     let (ours, theirs) = UnixStream::pair()?;
-    let (network, has_landlock) =
-        (rustix::fs::fstat(&confinement.network)?.st_ino, confinement.sockets.is_some());
-    watch::start(Connections::new(network, hidden, permitted, has_landlock, ours)?, !has_landlock)?;
+    let network = rustix::fs::fstat(&confinement.network)?.st_ino;
+    watch::start(Connections::new(network, hidden, permitted, ours)?)?;
     Ok(theirs)
 }
 

@@ -10,10 +10,6 @@ use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 
-use landlock::{
-    AccessFs, CompatLevel, Compatible, PathBeneath, PathFd, Ruleset, RulesetAttr,
-    RulesetCreatedAttr,
-};
 use rustix::mount::MountFlags;
 use rustix::net::{AddressFamily, SocketType};
 use rustix::thread::UnshareFlags;
@@ -22,7 +18,7 @@ use super::confinement::Confinement;
 use super::helper::{fork, wait_for};
 use super::mounts::{self, Ready};
 use super::{message, sockets};
-use crate::{COMMAND_SOCKET, CONFINED, LEVEL, Spec};
+use crate::{CONFINED, LEVEL, Spec};
 
 pub(super) struct Inner {
     pub confinement: Confinement,
@@ -35,7 +31,6 @@ pub(super) struct Inner {
 /// Offline commands get the sockets `for_signing`, and the others get `all`.
 pub(super) fn make(spec: &Spec, for_signing: Vec<Ready>, all: Vec<Ready>) -> io::Result<Inner> {
     let (mut ours, mut theirs) = UnixStream::pair()?;
-    let sockets = socket_rules(spec, &for_signing);
     let Some(child) = fork()? else {
         drop(ours);
         if let Err(error) = furnish(spec, for_signing, all, &mut theirs) {
@@ -62,7 +57,6 @@ pub(super) fn make(spec: &Spec, for_signing: Vec<Ready>, all: Vec<Ready>) -> io:
         offline_mounts,
         online_mounts: open("ns/mnt")?,
         network: open("ns/net")?,
-        sockets,
         is_watched: true,
     };
     let tables = ["net/tcp", "net/tcp6", "net/unix"]
@@ -146,24 +140,4 @@ fn bring_loopback_up() -> io::Result<()> {
         libc::ioctl(socket.as_raw_fd(), libc::SIOCSIFFLAGS as _, &request)
     };
     if result == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
-}
-
-/// Rules that allow `connect` only to the view's own sockets, and to those `for_signing`. Unlike the
-/// thread that watches connections, they cannot be raced. `None` on older kernels.
-fn socket_rules(spec: &Spec, for_signing: &[Ready]) -> Option<OwnedFd> {
-    // Any set of rules forbids moving files between folders, unless it says otherwise.
-    let handled = AccessFs::ResolveUnix | AccessFs::Refer;
-    let rules =
-        Ruleset::default().set_compatibility(CompatLevel::HardRequirement).handle_access(handled);
-    let mut rules = rules.ok()?.create().ok()?;
-    let others = [Path::new("/dev/shm"), Path::new(COMMAND_SOCKET).parent()?];
-    for folder in spec.layers.iter().map(|layer| &*layer.path).chain(others) {
-        rules = rules
-            .add_rule(PathBeneath::new(PathFd::new(folder).ok()?, AccessFs::ResolveUnix))
-            .ok()?;
-    }
-    for socket in for_signing {
-        rules = rules.add_rule(PathBeneath::new(socket.file(), AccessFs::ResolveUnix)).ok()?;
-    }
-    rules.add_rule(PathBeneath::new(PathFd::new("/").ok()?, AccessFs::Refer)).ok()?.into()
 }

@@ -63,6 +63,13 @@ impl Network {
         }
     }
 
+    /// The TCP ports on which the machine's own servers listen.
+    pub fn machines_ports() -> Vec<u16> {
+        let tables =
+            ["/proc/self/net/tcp", "/proc/self/net/tcp6"].into_iter().flat_map(fs::read_to_string);
+        listening_in(&tables.collect::<String>()).collect()
+    }
+
     /// The command line of a process that has connected to the listener from `peer`.
     pub fn program_at(&self, peer: SocketAddr) -> Option<Vec<String>> {
         let (tables, own) = (self.read_tables(), self.listener.local_addr().ok()?.port());
@@ -103,7 +110,7 @@ impl Network {
     }
 }
 
-pub(super) fn listening_in(tables: &str) -> impl Iterator<Item = u16> {
+fn listening_in(tables: &str) -> impl Iterator<Item = u16> {
     sockets_in(tables).filter(|it| it.state == LISTENING).map(|it| it.port)
 }
 

@@ -30,22 +30,33 @@ const ARCHITECTURE_USED: u32 = 4;
 const FIRST_ARGUMENT: u32 = 16;
 const FIFTH_ARGUMENT: u32 = FIRST_ARGUMENT + 4 * 8;
 
-/// Makes each rename and each `connect` of this thread and its children wait for the returned
-/// listener. With `all_sends`, so does each send that may have an address.
-pub(super) fn announce_calls(all_sends: bool) -> io::Result<OwnedFd> {
+/// The calls by which a 32-bit program makes a socket.
+const FOREIGN_SOCKET_CALLS: [u32; 2] =
+    if cfg!(target_arch = "x86_64") { [102, 359] } else { [281; 2] };
+
+/// Makes each rename of this thread and its children wait for the returned listener, and each call
+/// that may name a socket's address.
+pub(super) fn announce_calls() -> io::Result<OwnedFd> {
     let (allow, announce) = (end(libc::SECCOMP_RET_ALLOW), end(libc::SECCOMP_RET_USER_NOTIF));
     let mut program =
         vec![load(ARCHITECTURE_USED), jump_if(ARCHITECTURE, 1, 0), allow, load(NUMBER)];
-    let sends = [libc::SYS_sendmsg, libc::SYS_sendmmsg].into_iter().filter(|_| all_sends);
-    for call in [RENAME, RENAME_AT, libc::SYS_renameat2, libc::SYS_connect].into_iter().chain(sends)
-    {
+    for call in [
+        RENAME,
+        RENAME_AT,
+        libc::SYS_renameat2,
+        libc::SYS_connect,
+        libc::SYS_sendmsg,
+        libc::SYS_sendmmsg,
+    ] {
         program.extend([jump_if(call as u32, 0, 1), announce]);
     }
-    if all_sends {
-        program.extend([jump_if(libc::SYS_sendto as u32, 0, 5), load(FIFTH_ARGUMENT)]);
-        program.extend([jump_if(0, 0, 2), load(FIFTH_ARGUMENT + 4), jump_if(0, 1, 0), announce]);
-    }
-    program.push(allow);
+    // A plain `send` is a `sendto` with a null address.
+    program.extend([
+        jump_if(libc::SYS_sendto as u32, 0, 5),
+        load(FIFTH_ARGUMENT),
+        jump_if(0, 0, 2),
+    ]);
+    program.extend([load(FIFTH_ARGUMENT + 4), jump_if(0, 1, 0), announce, allow]);
     let flags = libc::SECCOMP_FILTER_FLAG_NEW_LISTENER;
     // Since Linux 5.19, a signal need not interrupt a call that is being looked at.
     let listener = install(&program, flags | libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV)
@@ -55,21 +66,26 @@ pub(super) fn announce_calls(all_sends: bool) -> io::Result<OwnedFd> {
 }
 
 /// Forbids the sockets that a network namespace does not keep in: those to a virtual machine's
-/// host and, unless something else `sorts_paths`, those with a path.
-pub(super) fn forbid_sockets(sorts_paths: bool) -> io::Result<()> {
-    let also = if sorts_paths { libc::AF_VSOCK } else { libc::AF_UNIX };
+/// host and, unless the caller `is_watched`, those with a path.
+pub(super) fn forbid_sockets(is_watched: bool) -> io::Result<()> {
+    let also = if is_watched { libc::AF_VSOCK } else { libc::AF_UNIX };
+    let (allow, forbid) =
+        (end(libc::SECCOMP_RET_ALLOW), end(libc::SECCOMP_RET_ERRNO | libc::EPERM as u32));
     let program = [
         load(ARCHITECTURE_USED),
-        jump_if(ARCHITECTURE, 0, 6),
+        jump_if(ARCHITECTURE, 3, 0),
+        // Nobody looks at such a program's calls, nor at what a ring does.
         load(NUMBER),
-        // A ring connects without a call that could be looked at. Programs do without one.
+        jump_if(FOREIGN_SOCKET_CALLS[0], 8, 0),
+        jump_if(FOREIGN_SOCKET_CALLS[1], 7, 6),
+        load(NUMBER),
         jump_if(libc::SYS_io_uring_setup as u32, 5, 0),
         jump_if(libc::SYS_socket as u32, 0, 3),
         load(FIRST_ARGUMENT),
         jump_if(libc::AF_VSOCK as u32, 2, 0),
         jump_if(also as u32, 1, 0),
-        end(libc::SECCOMP_RET_ALLOW),
-        end(libc::SECCOMP_RET_ERRNO | libc::EPERM as u32),
+        allow,
+        forbid,
     ];
     install(&program, 0).map(drop)
 }

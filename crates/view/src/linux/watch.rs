@@ -20,11 +20,11 @@ pub(super) struct SystemCall {
 }
 
 /// Starts the thread, for all that this thread starts from now on.
-pub(super) fn start(connections: Connections, all_sends: bool) -> io::Result<()> {
+pub(super) fn start(connections: Connections) -> io::Result<()> {
     // It starts before the filter exists, or its own renames would wait for it.
     let (sender, receiver) = mpsc::channel();
     std::thread::Builder::new().spawn(move || receiver.recv().map(|it| serve(it, connections)))?;
-    sender.send(seccomp::announce_calls(all_sends)?).map_err(io::Error::other)
+    sender.send(seccomp::announce_calls()?).map_err(io::Error::other)
 }
 
 fn serve(listener: OwnedFd, mut connections: Connections) {
