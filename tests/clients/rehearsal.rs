@@ -224,3 +224,26 @@ fn without_a_view_the_agents_writes_are_held() {
         assert_eq!((scratch.actions(), scratch.read("f")), (vec!["create f".into()], None));
     });
 }
+
+#[test]
+#[ignore = "needs the clients and user namespaces"]
+fn a_resumed_conversation_goes_on_in_its_plan() {
+    isolated(|| {
+        const FIRST: &str = "11111111-1111-4111-8111-111111111111";
+        let scratch = Scratch::new();
+        let turn = |flags: &str, id, command| {
+            let model = Model::start(vec![("MAIN", vec![bash(id, command)])]);
+            let words = format!("run {flags} -p MAIN --permission-mode bypassPermissions");
+            let outcome = play(&scratch, &model, true, "dryrun", &Vec::from_iter(words.split(' ')));
+            (outcome.exits(0), model.result(id))
+        };
+        turn(&format!("-- claude --session-id {FIRST}"), "one", "echo FIRST > a");
+        turn("-- claude", "two", "echo SECOND > a");
+        let (outcome, seen) = turn("-- claude -c", "three", "cat a; touch b");
+        outcome.says("Going on in plan").says("2 to create");
+        assert!(seen.contains("SECOND"), "{seen}");
+        assert!(turn(&format!("-- claude --resume={FIRST}"), "four", "cat a").1.contains("FIRST"));
+        assert!(turn("--new -- claude -c", "five", "cat a").1.contains("No such file"));
+        turn("-- claude -c", "six", "true").0.says("no open plan to go on in");
+    });
+}

@@ -1,5 +1,6 @@
 //! Reading a plan, deciding on it, comparing it and taking it elsewhere.
 
+mod alike;
 mod compare;
 mod concerns;
 mod export;

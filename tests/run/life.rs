@@ -150,3 +150,24 @@ fn a_view_that_a_power_cut_has_spoilt_is_not_continued() {
     scratch.run("apply --yes").exits(0);
     assert_eq!(scratch.read("f").unwrap(), "content\n");
 }
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn on_a_terminal_the_plan_is_shown_at_the_end_and_can_be_reviewed_applied_or_dropped() {
+    let scratch = Scratch::new().with_variable("PAGER", "cat");
+    let ended = || {
+        let mut terminal = scratch.on_terminal("run -- sh -c 'echo one > a; echo two > b'");
+        terminal.shows("+two").shows("[r]eview it");
+        terminal
+    };
+    assert_eq!(ended().press("d\n").shows("Drop all").press("y\n").shows("Discarded").code(), 0);
+    assert_eq!(ended().press("\n").shows("The project is unchanged").code(), 0);
+    scratch.run("discard").exits(0);
+    assert_eq!(scratch.on_terminal("run --leave -- touch c").shows("dryrun show").code(), 0);
+
+    let mut terminal = ended();
+    terminal.press("r\n").shows("q leave").press("ra").shows("1 accepted").press("q");
+    terminal.shows("carries out what is accepted").press("a\n").shows("Apply?");
+    assert_eq!(terminal.press("y\n").code(), 0);
+    assert_eq!((scratch.read("a"), scratch.read("b")), (None, Some("two\n".into())));
+}

@@ -10,6 +10,7 @@ mod machine;
 mod random_work;
 mod repository;
 mod times;
+mod trying;
 
 use std::process::Command;
 

@@ -9,7 +9,7 @@ use dryrun_clients::Client;
 
 use crate::commands::{
     apply, compare, completions, demo, discard, doctor, explain, export, flow, gc, hook, install,
-    log, mcp, plans, review, run, sdk, show, switch, undo,
+    log, mcp, plans, review, run, sdk, show, switch, try_plan, undo,
 };
 use crate::context::Context;
 use crate::error::{Error, Result};
@@ -65,6 +65,8 @@ enum Command {
     Show(show::Arguments),
     /// Accept or reject a plan, piece by piece
     Review(review::Arguments),
+    /// Run a command on what is accepted of a plan, and throw its writes away
+    Try(try_plan::Arguments),
     /// Say what one plan does that another does not
     Compare(compare::Arguments),
     /// Put a plan into a folder that can be applied on another machine
@@ -119,6 +121,7 @@ impl Cli {
             Command::Plans { json } => plans::run(&context()?, json),
             Command::Show(arguments) => show::run(&context()?, arguments),
             Command::Review(arguments) => review::run(&context()?, arguments),
+            Command::Try(arguments) => try_plan::run(&context()?, arguments),
             // As with diff, 1 says that the two differ.
             Command::Compare(arguments) => context()
                 .and_then(|it| compare::run(&it, arguments))

@@ -49,7 +49,8 @@ impl Splice {
     }
 }
 
-fn splices(old: &str, new: &str) -> Vec<Splice> {
+/// The runs of lines that lead from `old` to `new`.
+pub fn splices(old: &str, new: &str) -> Vec<Splice> {
     let old: Vec<_> = old.split_inclusive('\n').collect();
     let new: Vec<_> = new.split_inclusive('\n').collect();
     changed_lines(&old, &new)

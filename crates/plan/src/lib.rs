@@ -65,7 +65,7 @@ pub use action::{
     Action, ActionId, CallId, Change, Command, Effect, HeldCall, Kind, McpTool, Move, Named, Put,
 };
 pub use builds_on::builds_on;
-pub use content::{Content, Splice};
+pub use content::{Content, Splice, splices};
 pub use context::{Context, Rewrite, ShellKind};
 pub use draft::{Draft, HeldCommand};
 pub use export::{Export, Portable, unpack};

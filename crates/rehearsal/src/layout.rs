@@ -12,7 +12,6 @@ use dryrun_view::{Launch, Layer, Spec, Unavailable, View};
 
 use crate::changes::ViewFiles;
 use crate::overlay::Overlay;
-use crate::session::Session;
 use crate::{Error, Options, caches};
 
 pub(crate) const GIT_LOOKS_ABOVE: &str = "GIT_DISCOVERY_ACROSS_FILESYSTEM";
@@ -38,13 +37,13 @@ impl Layout {
     pub fn new(
         environment: &Environment,
         project: &Project,
-        session: &Session,
+        view_folder: &Path,
     ) -> Result<Self, Error> {
         let root = &project.root;
         ensure_mountable(root)?;
         let layer = |path: PathBuf| {
             let name = Hash::of(path.as_os_str().as_encoded_bytes()).short(12);
-            Layer { store: session.folder.join("layers").join(name), path }
+            Layer { store: view_folder.join("layers").join(name), path }
         };
         let git = RepositoryFolders::of(&Disk, root);
         let home = environment.home.as_ref().and_then(|home| home.canonicalize().ok());
@@ -153,6 +152,13 @@ impl Layout {
                 spec.beneath.push(std::mem::replace(layer, on_top));
             }
         }
+        spec
+    }
+
+    /// The same view, in which the state folder takes writes like a temporary one.
+    pub fn spec_with_state(&self, options: &Options, store: PathBuf) -> Spec {
+        let mut spec = Spec { hidden: Vec::new(), ..self.spec(options) };
+        spec.layers.insert(0, Layer { path: self.state.clone(), store });
         spec
     }
 

@@ -27,7 +27,9 @@ mod layout;
 mod overlay;
 mod plan_sync;
 mod replay;
+mod resume;
 mod session;
+mod trial;
 mod turns;
 
 use std::ffi::OsString;
@@ -48,8 +50,10 @@ pub use agent::{Agent, has_run_hook, is_inside, serve_if_asked};
 pub use free::{free_after_apply, free_before_discard, reset};
 use layout::Layout;
 use plan_sync::PlanSync;
+pub use resume::{Resumed, resumed_plan};
 use session::Session;
 pub use session::views;
+pub use trial::{Shown, Trial, try_plan};
 pub use turns::{take_turn, try_out};
 
 /// What to rehearse, and how.
@@ -175,6 +179,10 @@ pub fn rehearse_and_report(
         Some(id) => Session::reopen(project, id)?,
         None => Session::create(project, environment)?,
     };
+    // A program's conversations are not those that a person resumes.
+    if let Some(agent) = options.agent.filter(|_| listener.is_none()) {
+        resume::note_latest(project, agent, &session.id)?;
+    }
     run(environment, project, session, options, &|_| {}, listener)
 }
 
@@ -187,7 +195,7 @@ fn run(
     listener: Option<Arc<dyn Listener>>,
 ) -> Result<Outcome, Error> {
     let policy = Policy::load(&project.root, environment)?;
-    let layout = Layout::new(environment, project, &session)?;
+    let layout = Layout::new(environment, project, &session.folder)?;
     let mut spec = layout.spec(options);
     let agent =
         options.agent.map(|it| it.prepare(environment, &policy, options, &mut spec)).transpose()?;
@@ -230,7 +238,7 @@ pub fn recover(environment: &Environment, project: &Project) -> Result<Vec<Strin
     let mut recovered = Vec::new();
     for id in views(project)? {
         let Some(mut session) = Session::if_cut_off(project, &id)? else { continue };
-        let layout = Layout::new(environment, project, &session)?;
+        let layout = Layout::new(environment, project, &session.folder)?;
         if session.record.finished.is_some() {
             let plan = plan_sync::load(&session, &layout)?;
             session.finish(&plan, &layout)?;

@@ -41,6 +41,9 @@ pub(crate) struct Record {
     pub folder: Option<Target>,
     #[serde(default)]
     pub is_agent: bool,
+    /// The client's ids of the conversations that have worked in it.
+    #[serde(default)]
+    pub conversations: BTreeSet<String>,
     pub network: bool,
     /// The requests that the proxy did not let out.
     #[serde(default)]
@@ -102,6 +105,7 @@ impl Session {
             command: String::new(),
             folder: None,
             is_agent: false,
+            conversations: BTreeSet::new(),
             network: false,
             refused: BTreeSet::new(),
             include_ignored: false,

@@ -47,7 +47,7 @@ fn view_of(
     }
     recover(environment, project)?;
     let session = Session::of_automatic_plan(project, id)?;
-    let layout = Layout::new(environment, project, &session)?;
+    let layout = Layout::new(environment, project, &session.folder)?;
     let plan = plan_sync::load(&session, &layout)?;
     if plan.sealed.is_some() {
         return Err(Error::CannotContinue(id.into(), "it is sealed"));

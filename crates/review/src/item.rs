@@ -10,6 +10,7 @@ use dryrun_plan::text::{Visible, count, shorten, size};
 use dryrun_plan::{Action, ActionId, Change, Content, GroupKind, Kind, Put};
 
 use crate::concerns::{Concern, Instance, Topic};
+use crate::forms::first_few;
 use crate::line::Tone;
 use crate::remarks::{
     describe_choice, describe_standing, folded_remarks, measure, state_remarks, whole_text,
@@ -20,6 +21,9 @@ use crate::sheet::Sheet;
 
 /// A file that has more actions than fit is best named by its path.
 const MAX_IDS_CHARS: usize = 20;
+
+/// Ahead of an id, this names all files that get the same edit as that action's.
+pub const LIKE: &str = "like:";
 
 const LEFT_OUT: &str = "left out, as it may hold secrets";
 
@@ -40,6 +44,8 @@ pub struct Item {
     pub standing: Option<String>,
     /// The agent's reasons.
     pub reasons: Vec<String>,
+    /// For files that get the same edit, their paths.
+    pub files: Vec<String>,
     /// For a `git` action, its refs and each commit with its message and its paths. Every form
     /// gives this. It is raw, as a body is.
     pub commits: Option<String>,
@@ -74,12 +80,20 @@ impl Sheet<'_> {
             warnings: self.warnings(row),
             standing: self.standing(row),
             reasons: self.reasons(actions().map(|action| &**action), secrets),
+            files: Vec::new(),
             commits: None,
             body: Body::None,
             is_body_optional: false,
         };
         match entry {
             Entry::Action(action) => item.describe_action(action, self),
+            Entry::Path(change) if let Some(alike) = &row.alike => {
+                item.describe_path(change, self);
+                item.ids = format!("{LIKE}{}", entry.actions()[0].id);
+                item.subject = format!("the same edit in {}", count(alike.entries.len(), "file"));
+                item.remarks = self.remarks_on(alike);
+                item.files = row.entries().map(|at| self.net.entries[at].subject()).collect();
+            }
             Entry::Path(folder) if !row.inside.is_empty() => {
                 let changes =
                     Vec::from_iter(row.entries().filter_map(|at| self.net.entries[at].path()));
@@ -132,9 +146,15 @@ impl Sheet<'_> {
             item.ids = shorten(&item.ids, MAX_IDS_CHARS).into();
         }
         if secrets == Secrets::LeftOut {
-            let Item { subject, remarks, warnings, reasons, .. } = &mut item;
-            self.secrets
-                .take_out_of(remarks.iter_mut().chain(warnings).chain(reasons).chain([subject]));
+            let Item { subject, remarks, warnings, reasons, files, .. } = &mut item;
+            self.secrets.take_out_of(
+                remarks.iter_mut().chain(warnings).chain(reasons).chain(files).chain([subject]),
+            );
+        }
+        // A call for each file would bring a reason for each.
+        if row.alike.is_some() {
+            let (first, more) = first_few(&item.reasons);
+            item.reasons = first.into_iter().chain(more).collect();
         }
         item
     }

@@ -24,6 +24,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod alike;
 mod commits;
 mod concerns;
 pub mod forms;
@@ -34,8 +35,9 @@ mod rows;
 mod secrets;
 mod sheet;
 
+pub use alike::Alike;
 pub use concerns::{Concern, Topic};
-pub use item::{Body, Item};
+pub use item::{Body, Item, LIKE};
 pub use line::{Cuts, Line, Span, Tone};
 pub use remarks::{describe_standing, whole_text};
 pub use rows::Row;

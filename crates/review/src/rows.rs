@@ -6,21 +6,31 @@ use std::path::Path;
 use dryrun_plan::net::{Net, PathChange};
 use dryrun_plan::{Fingerprint, Kind, Target};
 
+use crate::alike::Alike;
+
 /// One line of a plan's changes, and the entries of its [`Net`] that it stands for.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Row {
     /// The entry that it is about.
     pub entry: usize,
-    /// What goes or moves with it, if it is a folder.
+    /// What goes or moves with it, if it is a folder, or the other files with its edit.
     pub inside: Vec<usize>,
     /// Where the folder moves to, if it does.
     pub moved_to: Option<Target>,
+    /// The files that it stands for, if they get the same edit.
+    pub alike: Option<Alike>,
 }
 
 impl Row {
     /// The row of just one entry.
     pub fn of(entry: usize) -> Self {
-        Self { entry, inside: Vec::new(), moved_to: None }
+        Self { entry, inside: Vec::new(), moved_to: None, alike: None }
+    }
+
+    /// The row of files that get the same edit.
+    pub fn of_alike(alike: Alike) -> Self {
+        let (entry, inside) = (alike.entries[0], alike.entries[1..].into());
+        Self { inside, alike: Some(alike), ..Self::of(entry) }
     }
 
     /// All of its entries.
@@ -69,7 +79,7 @@ pub(crate) fn fold(net: &Net) -> Vec<Row> {
         for at in &inside {
             _ = rows.remove(at)
         }
-        rows.insert(folder, Row { entry: folder, inside, moved_to });
+        rows.insert(folder, Row { entry: folder, inside, moved_to, alike: None });
     }
     rows.into_values().collect()
 }

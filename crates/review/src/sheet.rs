@@ -50,7 +50,7 @@ pub struct Sheet<'a> {
     /// Why each of these tool calls cannot be made.
     pub(crate) obstacles: HashMap<ActionId, String>,
     has_other_review: bool,
-    is_step_by_step: bool,
+    pub(crate) is_step_by_step: bool,
 }
 
 impl<'a> Sheet<'a> {

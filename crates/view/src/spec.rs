@@ -36,6 +36,8 @@ pub struct Spec {
     /// Files that only the inner level has, each with its text: in [`LEVEL`](crate::LEVEL), or in the
     /// place of a real one.
     pub inner_files: Vec<(PathBuf, String)>,
+    /// Whether the servers of offline commands can be reached on the machine's loopback.
+    pub publishes_ports: bool,
     /// The working folder.
     #[serde(with = "raw")]
     pub folder: PathBuf,

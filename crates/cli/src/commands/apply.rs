@@ -1,7 +1,7 @@
 //! `dryrun apply`.
 
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use agent_dryrun::Outcome;
@@ -11,6 +11,7 @@ use dryrun_plan::apply::{
     unfinished,
 };
 use dryrun_plan::net::Net;
+use dryrun_plan::review::ReviewFile;
 use dryrun_plan::text::{Visible, count, shorten, size};
 use dryrun_plan::tree::Disk;
 use dryrun_plan::{ActionId, Export, Plan, Selection, Selector};
@@ -18,13 +19,13 @@ use dryrun_review::forms::text::GUTTER;
 
 use crate::context::{AmongSeveral, Chosen, Context};
 use crate::error::{Error, Result, hint, note};
-use crate::prompt::confirm;
+use crate::prompt::{can_ask, confirm};
 use crate::render::{self, BOLD, run::Meter};
 
 /// How much of a tool's result is shown.
 const SHOWN_ANSWER_CHARS: usize = 2000;
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 #[command(
     after_help = "WHAT is an id (3, or 3,5-9), a kind (delete) or a glob on paths from the project's root (docs, '*.md')."
 )]
@@ -77,6 +78,11 @@ pub struct Arguments {
     json: bool,
 }
 
+/// Applies the plan at `path`, after asking.
+pub fn interactively(context: &Context, path: &Path) -> Result<ExitCode> {
+    apply(context, Arguments { plan: Some(path.into()), ..Arguments::default() })
+}
+
 pub fn run(context: &Context, arguments: Arguments) -> Result<ExitCode> {
     let json = arguments.json;
     apply(context, arguments).inspect_err(|error| _ = json.then(|| error.print_json()))
@@ -110,8 +116,23 @@ fn apply(context: &Context, arguments: Arguments) -> Result<ExitCode> {
     let capturing = Capturing::default();
     let shell: &dyn Shell = if arguments.json { &capturing } else { &Bash };
     let ports = Ports { tools: &servers, shell, ..Ports::default() };
-    let mut apply = match (Apply::prepare(ports, project, plan, options), Export::find(&Disk, path))
-    {
+    let prepared = match Apply::prepare(ports, project, plan, options.clone()) {
+        // Whoever has reviewed the plan, and is there to be asked, knows its size.
+        Err(Refusal::TooManyTargets { count, limit })
+            if !arguments.yes
+                && arguments.max_actions.is_none()
+                && can_ask()
+                && ReviewFile::beside(path).path().exists() =>
+        {
+            confirm(
+                &format!("You have accepted {count} targets, and the limit is {limit}. Go on?"),
+                "--max-actions",
+            )?;
+            Apply::prepare(ports, project, plan, Options { max_targets: count, ..options })
+        }
+        prepared => prepared,
+    };
+    let mut apply = match (prepared, Export::find(&Disk, path)) {
         // A job that is run again has not failed.
         (Err(Refusal::NothingToApply | Refusal::NothingAccepted), Some(export))
             if was_applied(&chosen)? =>

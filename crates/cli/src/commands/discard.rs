@@ -15,7 +15,7 @@ use crate::error::{Error, Result};
 #[derive(clap::Args)]
 pub struct Arguments {
     /// A plan's id or file [default: the newest open plan]
-    plan: Option<PathBuf>,
+    pub plan: Option<PathBuf>,
 }
 
 pub fn run(context: &Context, arguments: Arguments) -> Result<ExitCode> {

@@ -1,5 +1,6 @@
 //! One file for each verb.
 
+mod after_run;
 pub mod apply;
 pub mod compare;
 pub mod completions;
@@ -21,4 +22,5 @@ pub mod run;
 pub mod sdk;
 pub mod show;
 pub mod switch;
+pub mod try_plan;
 pub mod undo;

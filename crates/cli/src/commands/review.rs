@@ -1,5 +1,6 @@
 //! `dryrun review`.
 
+use std::collections::HashSet;
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -9,8 +10,8 @@ use dryrun_plan::net::Contents;
 use dryrun_plan::review::{Choice, Review, ReviewFile, Reviewer, Standing};
 use dryrun_plan::text::Visible;
 use dryrun_plan::tree::Disk;
-use dryrun_plan::{Kind, Plan};
-use dryrun_review::describe_standing;
+use dryrun_plan::{ActionId, Kind, Plan};
+use dryrun_review::{Alike, LIKE, describe_standing};
 use serde_json::{Value, json};
 
 use crate::context::{AmongSeveral, Chosen, Context};
@@ -24,7 +25,7 @@ const LISTED_FALLS: usize = 20;
 #[derive(clap::Args)]
 #[command(after_help = "Without a flag it opens a full-screen view, in which ? gives help.\n\
     WHAT is an id (3, or 3,5-9), a kind (delete), a glob on paths from the project's root (docs, '*.md'), \
-    or a file's hunks (src/main.rs:1,3). The flags count in the order in which they are listed here.")]
+    a file's hunks (src/main.rs:1,3), or the files with the same edit (like:3). The flags count in the order in which they are listed here.")]
 pub struct Arguments {
     /// A plan's id, file or exported folder [default: the newest open plan]
     plan: Option<PathBuf>,
@@ -90,10 +91,12 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<ExitCode> {
     let mut reviewer = Reviewer::new(plan, &contents, review, done);
     let saved = reviewer.review().decisions().len();
     let choose = |reviewer: &mut Reviewer, texts: &[String], choice| {
-        texts.iter().try_for_each(|text| reviewer.choose(text, choice)).map_err(|error| {
-            Error::from(error)
-                .hint(format!("`dryrun show {}` lists the changes and their hunks", chosen.name()))
-        })
+        let choose_one = |text: &String| match text.trim().strip_prefix(LIKE) {
+            Some(id) => choose_alike(context, &chosen, reviewer, id, choice),
+            None => Ok(reviewer.choose(text, choice)?),
+        };
+        let hint = format!("`dryrun show {}` lists the changes and their hunks", chosen.name());
+        texts.iter().try_for_each(choose_one).map_err(|error| error.hint(hint))
     };
     choose(&mut reviewer, &accept, Choice::Accept)?;
     choose(&mut reviewer, &keep, Choice::Keep)?;
@@ -111,6 +114,34 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<ExitCode> {
         conclude(&reviewer, &chosen)?;
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// Makes a choice on the files that get the same edit as that of the action `id`.
+fn choose_alike(
+    context: &Context,
+    chosen: &Chosen,
+    reviewer: &mut Reviewer,
+    id: &str,
+    choice: Choice,
+) -> Result<()> {
+    let sheet = chosen.sheet(&context.policy(&chosen.project.root)?)?;
+    let ids_of = |alike: &Alike| {
+        let actions = alike.entries.iter().flat_map(|at| sheet.net.entries[*at].actions());
+        HashSet::<ActionId>::from_iter(actions.map(|it| it.id))
+    };
+    let ids =
+        sheet.alike().iter().map(ids_of).find(|ids| id.parse().is_ok_and(|it| ids.contains(&it)));
+    let ids =
+        ids.ok_or_else(|| Error::message(format!("action {id} is no edit that many files get")))?;
+    let entries = reviewer.net().entries.iter().enumerate();
+    let entries =
+        Vec::from_iter(entries.filter(|it| ids.contains(&it.1.actions()[0].id)).map(|it| it.0));
+    if choice.accepts() && !reviewer.are_all_rejected(&entries) {
+        reviewer.accept_together(&entries, choice);
+    } else {
+        reviewer.choose_entries(entries, choice);
+    }
+    Ok(())
 }
 
 fn as_json(reviewer: &Reviewer, plan: &Plan) -> Value {

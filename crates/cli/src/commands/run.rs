@@ -5,18 +5,29 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use dryrun_clients::Client;
+use dryrun_plan::Project;
 use dryrun_plan::text::Visible;
-use dryrun_rehearsal::{Agent, Options, Outcome, rehearse};
+use dryrun_rehearsal::{Agent, Options, Outcome, Resumed, rehearse, resumed_plan};
 
+use super::after_run;
 use crate::context::{AmongSeveral, Chosen, Context};
 use crate::error::{Error, Result, hint, note};
 use crate::render::{self, BOLD};
+use crate::screen;
 
 #[derive(clap::Args)]
 pub struct Arguments {
     /// Go on from the newest open plan, in the view that made it
     #[arg(long = "continue")]
     continues: bool,
+
+    /// Start a new plan, although the agent resumes a conversation that has an open one
+    #[arg(long, conflicts_with = "continues")]
+    new: bool,
+
+    /// At the end, leave the plan for later without asking
+    #[arg(long)]
+    leave: bool,
 
     /// Give commands the network, with which they can change the outside for real
     #[arg(long)]
@@ -40,15 +51,19 @@ pub struct Arguments {
 }
 
 pub fn run(context: &Context, arguments: Arguments) -> Result<ExitCode> {
+    let agent = arguments.agent.map(Agent).or(Agent::of(&arguments.command[0]));
     let (project, continues) = if arguments.continues {
         context
             .load(None, AmongSeveral::TakeNewest)
             .map(|it| (it.project, Some(it.plan.header.id)))?
     } else {
-        (context.state()?.project_from(&context.folder), None)
+        let project = context.state()?.project_from(&context.folder);
+        let resuming = agent.filter(|_| !arguments.new);
+        let id = resuming.map(|it| plan_to_resume(context, &project, it, &arguments.command));
+        (project, id.transpose()?.flatten())
     };
     let options = Options {
-        agent: arguments.agent.map(Agent).or(Agent::of(&arguments.command[0])),
+        agent,
         command: arguments.command,
         folder: context.folder.clone(),
         network: arguments.network,
@@ -75,17 +90,51 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<ExitCode> {
     let Outcome { code, plan, path, notes, unreached, stopped } = outcome;
     let chosen =
         plan.map(|plan| Chosen { plan, path: path.canonicalize().unwrap_or(path), project });
-    let _ = conclude(chosen.as_ref(), &notes);
+    let offers = !arguments.leave && stopped.is_none() && screen::is_available();
+    let offered = chosen.as_ref().filter(|_| offers);
+    if offered.is_none() {
+        let _ = conclude(chosen.as_ref(), &notes);
+    }
     if let Some(why) = stopped {
         return Err(Error::message(format!("the agent was stopped: {why}")));
     }
-    if code != 0 && options.agent.is_none() && !unreached.is_empty() {
-        hint(&format!(
-            "it could not reach {}; to let it, pass --network",
-            unreached[..unreached.len().min(3)].join(", ")
-        ));
+    if options.agent.is_none() {
+        hint_at_network(code, &unreached);
     }
-    Ok(code.into())
+    let applied = offered.map(|it| after_run::offer(context, it)).transpose()?.flatten();
+    Ok(applied.filter(|_| code == 0).unwrap_or(code.into()))
+}
+
+/// The open plan of the conversation that `command` resumes, if it resumes one.
+fn plan_to_resume(
+    context: &Context,
+    project: &Project,
+    agent: Agent,
+    command: &[OsString],
+) -> Result<Option<String>> {
+    Ok(match resumed_plan(&context.environment, project, agent, command).map_err(explain)? {
+        Resumed::Nothing => None,
+        Resumed::Plan(id) => {
+            note(&format!(
+                "Going on in plan {id}, where this conversation left off. `--new` would start another."
+            ));
+            Some(id)
+        }
+        Resumed::WithoutPlan => {
+            note(
+                "This conversation has no open plan to go on in, so a new one starts from the project as it is.",
+            );
+            None
+        }
+    })
+}
+
+/// A command that has failed may have done so for want of what it could not reach.
+pub fn hint_at_network(code: u8, unreached: &[String]) {
+    if code != 0 && !unreached.is_empty() {
+        let some = unreached[..unreached.len().min(3)].join(", ");
+        hint(&format!("it could not reach {some}; to let it, pass --network"));
+    }
 }
 
 fn conclude(chosen: Option<&Chosen>, notes: &[String]) -> io::Result<()> {

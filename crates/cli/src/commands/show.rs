@@ -64,12 +64,16 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<ExitCode> {
         }
         Arguments { html: true, .. } => forms::html(&sheet, secrets, &mut out)?,
         Arguments { stat, .. } => {
-            let detail = if stat { Detail::Stat } else { Detail::Full };
-            paged(|printer| text::plan(&sheet, detail, &mut |it| printer.put(it)))?;
+            page(&sheet, if stat { Detail::Stat } else { Detail::Full })?;
         }
     }
     out.flush()?;
     Ok(ExitCode::SUCCESS)
+}
+
+/// Prints the plan, through the pager if there is one.
+pub fn page(sheet: &Sheet, detail: Detail) -> io::Result<()> {
+    paged(|printer| text::plan(sheet, detail, &mut |it| printer.put(it)))
 }
 
 fn write_patch(out: &mut impl Write, sheet: &Sheet) -> Result<ExitCode> {

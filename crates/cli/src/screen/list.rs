@@ -1,11 +1,13 @@
-//! The list on the left: what deserves a look, the files in their folders, and then the commands.
+//! The list on the left: what deserves a look, edits that many files get, the other files in their
+//! folders, and then the commands.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use dryrun_plan::Target;
 use dryrun_plan::net::{Entry, PathChange};
-use dryrun_review::Sheet;
+use dryrun_plan::text::count;
+use dryrun_review::{Alike, Sheet};
 
 pub struct List {
     /// Each folder is followed by all that is inside it.
@@ -21,6 +23,8 @@ pub struct Node {
     /// What it stands for itself. A folder need not change, and the overview stands for nothing.
     pub entry: Option<usize>,
     pub parent: Option<usize>,
+    /// The files inside it, if it stands for one edit that they all get.
+    pub alike: Option<Alike>,
     /// The first node that is not inside it.
     end: usize,
     pub is_closed: bool,
@@ -37,7 +41,17 @@ impl List {
         {
             list.push("Look first".into(), None, None, true);
         }
-        let entries = || sheet.net.entries.iter().enumerate();
+        let mut listed = HashSet::new();
+        for alike in sheet.alike() {
+            let label = format!("the same edit in {}", count(alike.entries.len(), "file"));
+            let node = list.push(label, None, None, false);
+            for &at in &alike.entries {
+                list.push(sheet.net.entries[at].subject(), Some(at), Some(node), false);
+                listed.insert(at);
+            }
+            (list.nodes[node].is_closed, list.nodes[node].alike) = (true, Some(alike));
+        }
+        let entries = || sheet.net.entries.iter().enumerate().filter(|it| !listed.contains(&it.0));
         let mut paths: Vec<_> = entries().filter_map(|(at, it)| Some((at, it.path()?))).collect();
         paths.sort_by_key(|(_, change)| &change.to);
         let mut folders = HashMap::new();
@@ -121,6 +135,7 @@ impl List {
             depth,
             entry,
             parent,
+            alike: None,
             end: at + 1,
             is_closed: false,
             is_flagged,

@@ -34,8 +34,11 @@ impl Pane {
                     "This folder goes once all that is in it has moved. Rejecting it keeps it.";
                 pane.add([Paragraph::hung(Line::default(), Line::new(Tone::Faint, words))]);
             }
+            _ if let Some(alike) = &list.nodes[node].alike => {
+                pane.add_row(sheet, &Row::of_alike(alike.clone()), false)
+            }
             _ if list.is_folder(node) => pane.add_folder(sheet, list),
-            Some(entry) => pane.add_entry(sheet, entry, is_divisible),
+            Some(entry) => pane.add_row(sheet, &Row::of(entry), is_divisible),
             None => pane.add(text::concerns(sheet)),
         }
         pane.cursor = pane.hunks.first().copied().unwrap_or(0);
@@ -61,15 +64,15 @@ impl Pane {
         true
     }
 
-    fn add_entry(&mut self, sheet: &Sheet, entry: usize, is_divisible: bool) {
-        let item = sheet.item(&Row::of(entry), Secrets::Shown);
+    fn add_row(&mut self, sheet: &Sheet, row: &Row, is_divisible: bool) {
+        let item = sheet.item(row, Secrets::Shown);
         let (verb, tone) = item.verb();
         let margin =
             Line::new(Tone::Faint, &format!("{} ", item.ids)).and(tone, &format!("{verb} "));
         self.add([Paragraph::hung(margin, Line::new(Tone::Strong, &item.subject))]);
         let remarks =
             (!item.remarks.is_empty()).then(|| Line::new(Tone::Faint, &item.remarks.join(", ")));
-        self.add(remarks.map(Paragraph::from));
+        self.add(remarks.map(|it| Paragraph::hung(Line::default(), it)));
         let warning = |text: &String| {
             Paragraph::hung(Line::new(Tone::Warning, "! "), Line::new(Tone::Warning, text))
         };

@@ -58,6 +58,9 @@ pub trait Host: Protocol {
     /// Where to look if it does not call hooks.
     fn hooks_off_hint(&self) -> &'static str;
 
+    /// The words of its command line by which it resumes a conversation. An id may follow each.
+    fn resuming_words(&self) -> &'static [&'static str];
+
     /// How it starts the shells of its commands.
     fn shells(&self) -> Shells;
 

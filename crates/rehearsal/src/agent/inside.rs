@@ -19,6 +19,7 @@ use serde::{Deserialize, Serialize};
 use super::from_command::{GATE, Reply, Request, SSH};
 use super::notice;
 use super::stand_in::StandIn;
+use crate::trial;
 
 /// The first byte of a message to the supervisor. A hook's payload follows.
 pub(super) const FROM_HOOK: u8 = b'H';
@@ -69,6 +70,7 @@ pub fn serve_if_asked() -> Option<u8> {
             let reply = Request::of(verb, words).and_then(|it| it.send());
             Some(reply.unwrap_or_else(|why| Reply(dryrun_engine::notice::failed(&why), 1)).give())
         }
+        (true, trial::APPLY_FIRST) => trial::apply_and_run(arguments),
         (true, UNCONFINED) => {
             let _ = ask(FROM_GUARD, &[]);
             Some(Answer::Block(notice::UNCONFINED.into()).give())

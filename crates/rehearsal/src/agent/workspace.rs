@@ -128,6 +128,7 @@ impl Workspace for InView<'_, '_> {
         if let Some(listener) = &self.sync.listener {
             listener.start(&call.conversation);
         }
+        let _ = self.sync.note_conversation(&call.conversation);
         Some(notice::SESSION_START.into())
     }
 

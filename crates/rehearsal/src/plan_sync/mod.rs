@@ -167,6 +167,15 @@ impl<'a> PlanSync<'a> {
         self.session.keep()
     }
 
+    /// Keeps the id of a conversation that works in the view, by which it can be resumed.
+    pub fn note_conversation(&mut self, id: &str) -> io::Result<()> {
+        if self.session.record.conversations.insert(id.into()) {
+            self.session.keep()
+        } else {
+            Ok(())
+        }
+    }
+
     /// Keeps the names of requests that were not let out, for the plan's notes.
     pub fn note_refused(&mut self, requests: impl Iterator<Item = String>) -> io::Result<()> {
         let known = self.session.record.refused.len();

@@ -29,8 +29,8 @@ pub fn html(sheet: &Sheet, secrets: Secrets, out: &mut impl Write) -> io::Result
     writeln!(out, "{HEAD}\n<title>{title}</title>\n<style>\n{style}</style>")?;
     writeln!(out, "<header><h1>{title}</h1>{THEMES}<p>{}</p></header>\n<main>", sheet.footer())?;
     concerns(sheet, secrets, out)?;
-    let mut list = String::new();
-    for (number, row) in sheet.rows().iter().enumerate() {
+    let (mut list, mut last_reasons) = (String::new(), Vec::new());
+    for (number, row) in sheet.short_rows().iter().enumerate() {
         let item = sheet.item(row, secrets);
         let mark = if item.warnings.is_empty() { "" } else { r#"<b class="warning">!</b>"# };
         list += &format!(
@@ -38,7 +38,13 @@ pub fn html(sheet: &Sheet, secrets: Secrets, out: &mut impl Write) -> io::Result
             verb(&item),
             escape(&item.subject)
         );
+        if item.reasons != last_reasons {
+            for reason in &item.reasons {
+                writeln!(out, "<q>{}</q>", escape(reason))?;
+            }
+        }
         section(number, &item, out)?;
+        last_reasons = item.reasons;
     }
     writeln!(out, "</main>\n<nav aria-label=\"Changes\"><ol>\n{list}</ol></nav>\n</html>")
 }
@@ -69,7 +75,6 @@ fn section(number: usize, item: &Item, out: &mut impl Write) -> io::Result<()> {
             words.iter().map(|it| format!(r#"<small class="{class}">{}</small>"#, escape(it))),
         );
     }
-    heading.extend(item.reasons.iter().map(|reason| format!("<q>{}</q>", escape(reason))));
     write!(out, r#"<section id="c{number}">"#)?;
     let open = if item.is_body_optional { "" } else { " open" };
     let block =
@@ -92,6 +97,10 @@ fn section(number: usize, item: &Item, out: &mut impl Write) -> io::Result<()> {
             hunks.iter().try_for_each(|hunk| table_rows(hunk, sides, out))?;
             write!(out, "</table></details>")?;
         }
+    }
+    if !item.files.is_empty() {
+        let names = block(&item.files.join("\n"));
+        write!(out, r#"<details class="files"><summary>Their names</summary>{names}</details>"#)?;
     }
     writeln!(out, "</section>")
 }

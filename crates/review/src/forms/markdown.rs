@@ -38,7 +38,7 @@ pub fn markdown(sheet: &Sheet, secrets: Secrets) -> String {
     }
 
     // Commands get room first, then the lines of files, and then their diffs.
-    let rows = sheet.rows();
+    let rows = sheet.short_rows();
     let (commands, files): (Vec<_>, Vec<_>) =
         (0..rows.len()).partition(|at| sheet.net.entries[rows[*at].entry].path().is_none());
     let (mut lines, mut diffs) = (vec![None; rows.len()], Vec::new());

@@ -50,7 +50,7 @@ pub fn plan(
         .chain(concerns)
         .try_for_each(&mut *put)?;
     let (mut last_reasons, mut needs_room) = (Vec::new(), true);
-    for row in sheet.rows() {
+    for row in if detail == Detail::Full { sheet.short_rows() } else { sheet.rows() } {
         let item = sheet.item(&row, Secrets::Shown);
         let is_full = detail == Detail::Full;
         let mut lines = commits(&item);

@@ -17,7 +17,7 @@ use rustix::thread::{CapabilitySet, UnshareFlags};
 use super::confinement::{Confinement, drop_privileges};
 use super::connect::Connections;
 use super::sockets::{self, Sockets};
-use super::{inner, message, mounts, signals, ssh, streams, watch};
+use super::{inner, message, mounts, publish, signals, ssh, streams, watch};
 use crate::{COMMAND_SOCKET, Launch, SOCKET, Spec, Unavailable};
 
 /// The helper's `argv[0]`.
@@ -92,6 +92,11 @@ fn serve(line: &UnixStream) -> Result<i32, Unavailable> {
         .map_err(failed("watch renames and connections"))?;
     if let Some(agent) = ssh_agent {
         agent.serve();
+    }
+
+    if spec.publishes_ports {
+        let network = inner.confinement.network.try_clone().map_err(failed("publish ports"))?;
+        publish::start(network, inner.own_tables);
     }
 
     let processes = File::open("/proc").map_err(failed("open /proc"))?;

@@ -26,6 +26,8 @@ pub(super) struct Inner {
     pub listener: OwnedFd,
     /// The tables of that network's sockets.
     pub tables: Vec<File>,
+    /// The same again, each with a place of its own to read from.
+    pub own_tables: Vec<File>,
 }
 
 /// Offline commands get the sockets `for_signing`, and the others get `all`.
@@ -59,13 +61,15 @@ pub(super) fn make(spec: &Spec, for_signing: Vec<Ready>, all: Vec<Ready>) -> io:
         network: open("ns/net")?,
         is_watched: true,
     };
-    let tables = ["net/tcp", "net/tcp6", "net/unix"]
-        .iter()
-        .flat_map(|name| File::open(process.join(name)))
-        .collect();
+    let [tables, own_tables] = [(); 2].map(|()| {
+        ["net/tcp", "net/tcp6", "net/unix"]
+            .iter()
+            .flat_map(|name| File::open(process.join(name)))
+            .collect()
+    });
     drop(ours);
     wait_for(child);
-    Ok(Inner { confinement, listener, tables })
+    Ok(Inner { confinement, listener, tables, own_tables })
 }
 
 /// Runs in a child, which stays until its namespaces have been opened.

@@ -7,6 +7,7 @@ mod inner;
 pub mod message;
 mod mounts;
 mod network;
+mod publish;
 mod rename;
 mod seccomp;
 mod signals;

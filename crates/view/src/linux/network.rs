@@ -110,7 +110,7 @@ impl Network {
     }
 }
 
-fn listening_in(tables: &str) -> impl Iterator<Item = u16> {
+pub(super) fn listening_in(tables: &str) -> impl Iterator<Item = u16> {
     sockets_in(tables).filter(|it| it.state == LISTENING).map(|it| it.port)
 }
 

@@ -77,6 +77,10 @@ impl Host for Claude {
         Ok(Some(launched))
     }
 
+    fn resuming_words(&self) -> &'static [&'static str] {
+        &["-c", "--continue", "-r", "--resume"]
+    }
+
     fn hooks_off_hint(&self) -> &'static str {
         "look for `allowManagedHooksOnly` or `disableAllHooks` in managed settings, and for \
          CLAUDE_CODE_SIMPLE; `claude doctor` names bad settings"

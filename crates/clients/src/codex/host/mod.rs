@@ -75,6 +75,10 @@ impl Host for Codex {
         Ok(None)
     }
 
+    fn resuming_words(&self) -> &'static [&'static str] {
+        &["resume"]
+    }
+
     fn hooks_off_hint(&self) -> &'static str {
         "look for `--disable hooks`, and for managed settings that allow only their own hooks"
     }

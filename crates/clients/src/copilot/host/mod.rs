@@ -89,6 +89,10 @@ impl Host for Copilot {
         launch::trial(start, model_url).map(Some)
     }
 
+    fn resuming_words(&self) -> &'static [&'static str] {
+        &["--continue", "-r", "--resume"]
+    }
+
     fn hooks_off_hint(&self) -> &'static str {
         "look for `disableAllHooks` in its settings, and for a policy that allows only managed hooks"
     }

@@ -77,6 +77,10 @@ impl Host for Gemini {
         Ok(Some(trial))
     }
 
+    fn resuming_words(&self) -> &'static [&'static str] {
+        &["-r", "--resume"]
+    }
+
     fn hooks_off_hint(&self) -> &'static str {
         "trust this folder in Gemini CLI, and look for `hooksConfig` in the project's and the system's settings"
     }

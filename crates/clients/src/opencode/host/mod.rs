@@ -65,6 +65,10 @@ impl Host for OpenCode {
         launch::launch(&Start { command: &command, ..*start }).map(Some)
     }
 
+    fn resuming_words(&self) -> &'static [&'static str] {
+        &["-c", "--continue", "-s", "--session"]
+    }
+
     fn hooks_off_hint(&self) -> &'static str {
         "look for OPENCODE_PURE and OPENCODE_DISABLE_PROJECT_CONFIG, and run `opencode debug config`"
     }
