@@ -3,13 +3,14 @@
 use std::fs::File;
 use std::io::{Read, Write};
 use std::process::{Child, Command};
+use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
 use rustix::termios::{Winsize, tcsetwinsize};
 
 /// Only so that a test which would hang fails.
-const PATIENCE: Timespec = Timespec { tv_sec: 120, tv_nsec: 0 };
+const PATIENCE: Timespec = Timespec { tv_sec: 20, tv_nsec: 0 };
 
 pub struct Terminal {
     master: File,
@@ -48,9 +49,22 @@ impl Terminal {
     /// Waits until the screen shows `words`.
     #[track_caller]
     pub fn shows(&mut self, words: &str) -> &mut Self {
+        let started = Instant::now();
         while !self.screen().contains(words) {
-            assert!(self.read_more(), "no {words:?} on\n{}", self.screen());
+            let has_time = started.elapsed().as_secs() < PATIENCE.tv_sec as u64;
+            assert!(has_time && self.read_more(), "no {words:?} on\n{}", self.screen());
         }
+        self
+    }
+
+    /// Takes in what is written in the next moment. Some programs never stop drawing.
+    pub fn settled(&mut self) -> &mut Self {
+        std::thread::sleep(Duration::from_millis(600));
+        while poll(&mut [PollFd::new(&self.master, PollFlags::IN)], Some(&Timespec::default()))
+            .unwrap()
+            > 0
+            && self.read_more()
+        {}
         self
     }
 

@@ -8,7 +8,9 @@ mod copilot;
 mod file_tools;
 mod flow;
 mod gemini;
+mod interactive;
 mod model;
+mod news;
 mod opencode;
 mod own_features;
 mod plugin;
@@ -23,6 +25,7 @@ mod whole_job;
 use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use agent_dryrun::Client;
 use dryrun_clients::host::HookForm;
@@ -100,6 +103,17 @@ fn play(
     program: impl AsRef<OsStr>,
     arguments: &[&str],
 ) -> Outcome {
+    let mut command = as_a_user(scratch, model, has_dryrun, program, arguments);
+    scratch.finish(command.spawn().unwrap(), b"")
+}
+
+fn as_a_user(
+    scratch: &Scratch,
+    model: &Model,
+    has_dryrun: bool,
+    program: impl AsRef<OsStr>,
+    arguments: &[&str],
+) -> Command {
     let (bin, tmp) = (scratch.top.join("bin"), scratch.top.join("tmp"));
     for folder in &[&bin, &tmp] {
         fs::create_dir_all(folder).unwrap();
@@ -122,7 +136,7 @@ fn play(
 
     let mut command = scratch.command("unshare");
     command
-        .args(["--map-user=1000", "--map-group=1000", "timeout", "120"])
+        .args(["--map-user=1000", "--map-group=1000", "timeout", "--foreground", "120"])
         .arg(program)
         .args(arguments);
     command.env("PATH", format!("{}:/usr/bin:/bin", bin.display())).env("TMPDIR", tmp);
@@ -137,5 +151,5 @@ fn play(
     if command.get_args().any(|word| word == "opencode") {
         command.env("npm_config_offline", "true");
     }
-    scratch.finish(command.spawn().unwrap(), b"")
+    command
 }

@@ -12,6 +12,7 @@ use super::protocol::{Protocol, result_of, tools_in};
 
 /// A call's id, its tool and its input. Each takes one turn.
 /// `@PLAN@` in an input is the plan file that the client has named.
+/// One without a tool ends the agent's answer.
 /// For Claude Code, one whose id starts with `and_` goes in the same turn as the one before.
 pub type Step = (&'static str, &'static str, Value);
 
@@ -96,10 +97,11 @@ fn serve(mut stream: TcpStream, state: &Mutex<State>) -> std::io::Result<()> {
         let along = steps.iter().skip(1).take_while(|step| step.0.starts_with("and_")).count();
         steps.drain(..steps.len().min(1 + along)).collect()
     });
-    let turn = turn.into_iter().map(|(id, tool, input): Step| {
-        let input = input.to_string().replace("@PLAN@", &plan_file(&request.to_string()));
-        (id, tool, serde_json::from_str(&input).unwrap())
-    });
+    let turn =
+        turn.into_iter().filter(|step: &Step| !step.1.is_empty()).map(|(id, tool, input): Step| {
+            let input = input.to_string().replace("@PLAN@", &plan_file(&request.to_string()));
+            (id, tool, serde_json::from_str(&input).unwrap())
+        });
     let turn = turn.collect();
     state.requests.push(request);
     stream.write_all(b"HTTP/1.0 200 OK\r\nContent-Type: text/event-stream\r\n\r\n")?;

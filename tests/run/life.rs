@@ -64,17 +64,19 @@ fn continuing_goes_on_in_the_same_view() {
     scratch.rehearse("echo 1 >> a; touch built.o touched doomed; git commit -qm One a");
     scratch.shell("echo between >> b; echo mine > touched");
     let script = "ls built.o && echo 2 >> a && echo 2 >> b && rm doomed && git commit -qm Two a b && echo x >> touched";
-    scratch.rehearse_as(User::Own, "--continue", script).exits(0).says("Apply will skip touched");
+    scratch.rehearse_as(User::Own, "--continue", script).exits(0);
     assert_eq!(scratch.run("plans").stdout.lines().count(), 1);
-    scratch.run("apply --yes").exits(3);
+    scratch.run("apply --yes").exits(0);
     assert_eq!(
         ["a", "b", "touched"].map(|it| scratch.read(it).unwrap()),
-        ["a\n1\n2\n", "b\nbetween\n2\n", "mine\n"]
+        ["a\n1\n2\n", "b\nbetween\n2\n", "mine\nx\n"]
     );
     assert_eq!((scratch.read("doomed"), has_views(&scratch)), (None, false));
 
     scratch.write("held", "");
-    scratch.run("run --continue -- true").exits(1).says("not made by `dryrun run`");
+    scratch.run("run --continue -- mv held moved").exits(0);
+    scratch.run("apply --yes").exits(0);
+    assert_eq!((scratch.read("held"), scratch.read("moved")), (None, Some(String::new())));
 }
 
 #[test]
@@ -132,7 +134,7 @@ fn a_plan_that_is_being_rehearsed_is_left_to_that_run() {
     scratch.rehearse("touch first");
     let mut run = scratch.start("run --continue -- bash -c 'echo; read -r'");
     run.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
-    for other in ["run --continue -- true", "apply --yes", "discard"] {
+    for other in ["run --continue -- true", "discard"] {
         scratch.run(other).exits(1).says("still being rehearsed");
     }
     scratch.finish(run, b"\n").exits(0);

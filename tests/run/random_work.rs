@@ -140,7 +140,7 @@ fn run_directly(calls: &[String]) -> Scratch {
 }
 
 /// `SEEDS=1000` makes a longer run of it.
-fn seeds(first: u64) -> impl Iterator<Item = (u64, fastrand::Rng)> {
+pub(super) fn seeds(first: u64) -> impl Iterator<Item = (u64, fastrand::Rng)> {
     let count = std::env::var("SEEDS").map_or(20, |seeds| seeds.parse().unwrap());
     (first..first + count).map(|seed| (seed, fastrand::Rng::with_seed(seed)))
 }

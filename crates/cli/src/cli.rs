@@ -9,7 +9,7 @@ use dryrun_clients::Client;
 
 use crate::commands::{
     apply, compare, completions, demo, discard, doctor, explain, export, flow, gc, hook, install,
-    log, mcp, plans, review, run, sdk, show, switch, try_plan, undo,
+    interlude, log, mcp, plans, refresh, review, run, sdk, show, switch, try_plan, undo,
 };
 use crate::context::Context;
 use crate::error::{Error, Result};
@@ -65,6 +65,8 @@ enum Command {
     Show(show::Arguments),
     /// Accept or reject a plan, piece by piece
     Review(review::Arguments),
+    /// Bring a plan up to date with the project, and take out what is rejected
+    Refresh(refresh::Arguments),
     /// Run a command on what is accepted of a plan, and throw its writes away
     Try(try_plan::Arguments),
     /// Say what one plan does that another does not
@@ -86,6 +88,9 @@ enum Command {
     Flow(flow::Command),
     /// Print the completion script for a shell
     Completions(completions::Arguments),
+    /// Review and apply a plan on its agent's terminal
+    #[command(hide = true)]
+    Interlude { plan: PathBuf },
     /// Serve the Python and Node packages
     #[command(hide = true, subcommand)]
     Sdk(sdk::Verb),
@@ -121,6 +126,8 @@ impl Cli {
             Command::Plans { json } => plans::run(&context()?, json),
             Command::Show(arguments) => show::run(&context()?, arguments),
             Command::Review(arguments) => review::run(&context()?, arguments),
+            Command::Refresh(arguments) => refresh::run(&context()?, arguments),
+            Command::Interlude { plan } => interlude::run(&context()?, &plan),
             Command::Try(arguments) => try_plan::run(&context()?, arguments),
             // As with diff, 1 says that the two differ.
             Command::Compare(arguments) => context()

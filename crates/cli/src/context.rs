@@ -7,8 +7,10 @@ use dryrun_engine::{Environment, Policy};
 use dryrun_mcp::Servers;
 use dryrun_plan::apply::Ports;
 use dryrun_plan::journal::RunFolder;
+use dryrun_plan::text::count;
 use dryrun_plan::tree::Disk;
-use dryrun_plan::{Export, Listed, Plan, Project, ReadError, State};
+use dryrun_plan::{ActionId, Export, Listed, Plan, Project, ReadError, State};
+use dryrun_rehearsal::Live;
 use dryrun_review::{Rules, Sheet};
 
 use crate::error::{Error, Result, note};
@@ -24,6 +26,8 @@ pub struct Chosen {
     pub plan: Plan,
     pub path: PathBuf,
     pub project: Project,
+    /// Its rehearsal, if that runs. The plan is then as far as it was complete.
+    pub live: Option<Live>,
 }
 
 /// What to do when no plan is named and several are open.
@@ -67,6 +71,10 @@ impl Context {
                 note(&format!(
                     "The rehearsal of plan {id} was cut off. All that it had done is now in the plan."
                 ));
+            }
+            // A command's plan has no file until somebody asks for it.
+            for id in Live::all(&project).iter().filter(|id| !project.plan_path(id).exists()) {
+                let _ = Live::open(&project, id);
             }
         }
         self.project_with(|project| {
@@ -123,7 +131,7 @@ impl Context {
         } else {
             project
         };
-        Ok(Chosen { plan, path, project })
+        Chosen { plan, path, project, live: None }.with_rehearsal()
     }
 
     /// The file that `name` stands for: a path, or the start of an id. Without a name it is
@@ -146,16 +154,62 @@ impl Context {
 impl Chosen {
     /// The plan as a person reads it.
     pub fn sheet(&self, policy: &Policy) -> Result<Sheet<'_>> {
-        let Self { project, plan, path } = self;
+        let Self { project, plan, path, .. } = self;
         let sheet = Sheet::new(Ports::default(), project, plan, Some(path), &rules(policy))?;
         let servers = Servers::new(project, Environment::from_process()).for_plan(plan);
         Ok(sheet.with_servers(project, &rules(policy), |tool| servers.obstacle(tool)))
     }
 
-    /// Refuses a plan whose rehearsal is still at work, and will rewrite it at its end.
+    fn with_rehearsal(mut self) -> Result<Self> {
+        if Live::all(&self.project).contains(&self.plan.header.id) {
+            self.live = match Live::open(&self.project, &self.plan.header.id) {
+                // It is just ending.
+                Err(dryrun_rehearsal::Error::Running(_)) => None,
+                live => Some(live?).filter(|it| it.path == self.path),
+            };
+        }
+        if let Some(live) = &self.live {
+            if live.through > 0 {
+                self.plan = Plan::load(&self.path)?;
+            }
+            self.plan.truncate(live.through);
+        }
+        Ok(self)
+    }
+
+    /// Notes that the person is shown all of a plan that still grows.
+    pub fn note_shown(&self) -> Result<()> {
+        Ok(self.live.as_ref().map_or(Ok(()), |live| live.note_shown(&self.plan))?)
+    }
+
+    /// Leaves out what the plan has grown by since it was shown, and since the action `decided`.
+    pub fn keep_to_what_was_shown(&mut self, decided: ActionId) -> Result<()> {
+        let Some(shown) = self.live.as_ref().and_then(|live| live.shown(&self.plan)) else {
+            return Ok(());
+        };
+        let again = |error| {
+            Error::from(error).hint(format!("look at it again: `dryrun show {}`", self.name()))
+        };
+        self.keep_to(shown.map_err(again)?.max(decided));
+        Ok(())
+    }
+
+    /// Leaves out the actions after `last`, and says so.
+    pub fn keep_to(&mut self, last: ActionId) {
+        let later = self.plan.actions.iter().filter(|it| it.id > last).count();
+        if later > 0 {
+            note(&format!(
+                "The plan has grown by {} since it was shown. That stays for later.",
+                count(later, "action")
+            ));
+        }
+        self.plan.truncate(last);
+    }
+
+    /// Refuses a plan that a rehearsal will still rewrite, as that of a flow or a program does.
     pub fn ensure_finished(&self) -> Result<()> {
         let id = &self.plan.header.id;
-        if self.project.is_rehearsing(id) {
+        if self.live.is_none() && self.project.is_rehearsing(id) {
             Err(crate::commands::run::explain(dryrun_rehearsal::Error::Running(id.clone())))
         } else {
             Ok(())

@@ -29,6 +29,9 @@ pub trait Protocol: Tools {
     /// `decision` on `request`, in the form that the client obeys.
     fn encode(&self, request: &Request, decision: Decision) -> Answer;
 
+    /// The key in a hook's answer whose text it shows to the user, if it has one.
+    fn key_for_user(&self) -> Option<&'static str>;
+
     /// The answer to `request` in hold mode, if that is not just the engine's reply, as when the
     /// client can be shown a file with its held changes.
     fn answer_held(&self, engine: &Engine, request: &Request) -> Option<Answer>;
@@ -39,6 +42,10 @@ pub trait Protocol: Tools {
 pub struct Events {
     /// A session or a subagent starts.
     pub start: &'static [&'static str],
+    /// The user has sent a prompt, with which a note reaches the model.
+    pub turn_start: &'static str,
+    /// The agent has given its answer.
+    pub turn_end: &'static str,
     /// A call is about to run. The first is that of every tool.
     pub before: &'static [&'static str],
     /// A call has run.

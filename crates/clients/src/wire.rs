@@ -100,6 +100,17 @@ impl Request {
         special.unwrap_or_else(|| self.answer(engine, &mut Hold))
     }
 
+    /// `answer` with `words` for the user, if the client shows such.
+    pub fn with_words_for_user(&self, answer: Answer, words: String) -> Answer {
+        let (key, mut json) = match (self.client.protocol().key_for_user(), answer) {
+            (Some(key), Answer::Silence) => (key, json!({})),
+            (Some(key), Answer::Json(json)) => (key, json),
+            (_, answer) => return answer,
+        };
+        json[key] = words.into();
+        Answer::Json(json)
+    }
+
     /// Whether it is about a call that is yet to run.
     pub fn is_before(&self) -> bool {
         matches!(self.event, Event::Before { .. })
@@ -166,8 +177,11 @@ impl Payload {
         if events.before.contains(&name) {
             Ok(Event::before(complete(self.into_call(client)?)))
         } else if events.start.contains(&name) {
-            let conversation = self.session_id.unwrap_or_default();
-            Ok(Event::Start(Call { conversation, agent: self.agent_id, ..Call::at(self.cwd) }))
+            Ok(Event::Start(self.into_place()))
+        } else if name == events.turn_start {
+            Ok(Event::TurnStart(self.into_place()))
+        } else if name == events.turn_end {
+            Ok(Event::TurnEnd(self.into_place()))
         } else if events.after.contains(&name) {
             let response = &self.tool_response;
             let output = [response, &response["stdout"], &response["stderr"], &self.error];
@@ -182,6 +196,11 @@ impl Payload {
             // It may be another client's word for "about to run".
             Err(format!("the hook event `{name}` is not one of {}'s", client.title()))
         }
+    }
+
+    fn into_place(self) -> Call {
+        let conversation = self.session_id.unwrap_or_default();
+        Call { conversation, agent: self.agent_id, ..Call::at(self.cwd) }
     }
 
     fn into_call(self, client: &'static dyn Protocol) -> Result<Call, String> {

@@ -10,6 +10,10 @@ use crate::{Call, Decision, Preview};
 pub enum Event {
     /// A session or a subagent starts. The call has no tool, and only says where.
     Start(Call),
+    /// The user has sent a prompt. The call only says where.
+    TurnStart(Call),
+    /// The agent has given its answer. Likewise.
+    TurnEnd(Call),
     /// A call is about to run.
     Before {
         /// The call.
@@ -69,7 +73,8 @@ impl Event {
     /// The call that it is about.
     pub fn call(&self) -> Option<&Call> {
         match self {
-            Self::Start(call) | Self::Before { call, .. } | Self::After { call, .. } => Some(call),
+            Self::Start(call) | Self::TurnStart(call) | Self::TurnEnd(call) => Some(call),
+            Self::Before { call, .. } | Self::After { call, .. } => Some(call),
             Self::Other => None,
         }
     }

@@ -7,9 +7,10 @@ use futures_lite::FutureExt;
 use futures_lite::future::block_on;
 
 use crate::hold::Outcome;
+use crate::place::Place;
 use crate::{
     Call, Decision, Engine, Event, Handling, HookOutcome, Judged, Mode, PolicyError, Reply,
-    Workspace, notice,
+    Workspace, news, notice,
 };
 
 impl Engine {
@@ -36,6 +37,7 @@ impl Engine {
         }
         match event {
             Event::Start(call) => run(workspace.start(call)),
+            Event::TurnStart(call) => run(workspace.start_turn(call).or_else(|| self.news(call))),
             Event::Before { call, others: HookOutcome::Unchanged } => {
                 self.decide(call, workspace).await
             }
@@ -47,7 +49,7 @@ impl Engine {
                 let judged = self.judge_in(call, workspace);
                 run(judged.ok().and_then(|judged| workspace.after_call(&judged, output)))
             }
-            Event::Other => run(None),
+            Event::TurnEnd(_) | Event::Other => run(None),
         }
     }
 
@@ -88,6 +90,8 @@ impl Engine {
     async fn hold(&self, judged: &Judged<'_>, note: &str) -> Reply {
         let (call, Judgement { verdict, reason, .. }) = (judged.call, &judged.judgement);
         let _turn = self.turn().lock().await;
+        // For a hook that was installed without the event of a turn.
+        let news = self.news(call);
         let outcome = match self.place(call) {
             Ok(place) => {
                 let mut outcome = judged.record(&*place.recorder());
@@ -103,6 +107,10 @@ impl Engine {
             }
             Err(error) => judged.unrecorded(notice::failed(&error)),
         };
+        let with_news = |message: String| match news {
+            Some(news) => format!("{message}\n\n{news}"),
+            None => message,
+        };
         match outcome {
             Outcome::Recorded { preview, mut message } => {
                 tracing::info!(tool = call.tool, %verdict, reason, %preview, "held");
@@ -112,23 +120,29 @@ impl Engine {
                 }
                 Reply {
                     is_retry: preview.is_retry(),
-                    decision: Decision::Hold { preview, message },
+                    decision: Decision::Hold { preview, message: with_news(message) },
                 }
             }
             Outcome::DeliveredAgain { preview, message } => {
                 tracing::debug!(tool = call.tool, id = call.id, "held already");
-                Decision::Hold { preview, message }.into()
+                Decision::Hold { preview, message: with_news(message) }.into()
             }
             Outcome::Impossible { message } => {
                 tracing::info!(tool = call.tool, why = message, "turned down");
-                turn_down(message)
+                turn_down(with_news(message))
             }
             Outcome::Unrecorded { preview, message } => {
                 tracing::error!(tool = call.tool, why = message, "held, but not recorded");
                 self.report(&call.tool, &call.input, &preview).await;
-                turn_down(message)
+                turn_down(with_news(message))
             }
         }
+    }
+
+    /// What has become of the automatic plans of `call`'s conversation since it last heard.
+    fn news(&self, call: &Call) -> Option<String> {
+        let Place::Automatic { state, root, .. } = self.place(call).ok()? else { return None };
+        news::take(&state.project(&root), call)
     }
 }
 

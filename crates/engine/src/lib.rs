@@ -23,6 +23,7 @@ mod handle;
 mod hold;
 mod intent;
 mod judged;
+pub mod news;
 pub mod notice;
 mod options;
 mod place;

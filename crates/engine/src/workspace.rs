@@ -10,6 +10,11 @@ pub trait Workspace {
     /// What an agent is told as it starts in `call`'s folder.
     fn start(&mut self, call: &Call) -> Option<String>;
 
+    /// What it is told along with the user's next prompt.
+    fn start_turn(&mut self, _: &Call) -> Option<String> {
+        None
+    }
+
     /// Shows `look` the files that a call would find. `real` has those of the real project.
     fn with_files<T>(&self, real: &Staged, look: impl FnOnce(&Staged) -> T) -> T;
 

@@ -58,7 +58,7 @@ impl Outcome {
     pub fn of_apply(report: &Report, shell: &Capturing) -> Self {
         let mut outcome = Self::new(report, |action| action.id);
         let started = outcome.done.iter().chain(outcome.failure.iter().flat_map(|it| &it.id));
-        let printed = started.filter_map(|id| Some((*id, shell.take_output(*id)?.into())));
+        let printed = started.filter_map(|id| Some((*id, shell.output(*id)?.into())));
         let returned = report.answers.iter().map(|(action, it)| (action.id, it.clone()));
         outcome.results = printed.chain(returned).collect();
         outcome

@@ -54,7 +54,7 @@ impl Undo {
     fn take_back(&self, program: &ProgramTools) -> Result<Outcome, Error> {
         let ports = Ports { tools: &Both { program, servers: &NoTools }, ..Ports::default() };
         let project = &self.plan.0.project;
-        let runs = Past::of_plan(&Disk, project, self.plan.id(), None)?.runs;
+        let runs = Past::of_plan(&Disk, project, &self.plan.0.plan, None)?.runs;
         let is_meant = |it: &&Journal| {
             it.header.undoes.is_none() && self.run.is_none_or(|run| run == it.header.run)
         };

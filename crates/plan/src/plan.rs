@@ -35,6 +35,8 @@ pub struct Plan {
     pub notes: Vec<String>,
     /// The files that a rehearsal gave a new time and no new content, each with that time.
     pub touched: BTreeMap<Target, i64>,
+    /// The ids of copies of its first actions, which were applied while it went on growing.
+    pub applied_as: Vec<String>,
     /// When an apply closed it to further calls.
     pub sealed: Option<Timestamp>,
 }
@@ -42,11 +44,13 @@ pub struct Plan {
 impl Plan {
     /// As much of a digest as people are shown, which is enough to name it.
     pub const DIGEST_DIGITS: usize = 16;
+    /// How a note starts that names stale actions.
+    pub const NOTE_ON_STALE: &str = "Apply will skip";
 
     /// A plan with nothing in it.
     pub fn new(header: Header) -> Self {
-        let (calls, actions, notes, touched) = Default::default();
-        Self { header, calls, actions, notes, touched, sealed: None }
+        let (calls, actions, notes, touched, applied_as) = Default::default();
+        Self { header, calls, actions, notes, touched, applied_as, sealed: None }
     }
 
     /// Reads a plan file.
@@ -64,6 +68,7 @@ impl Plan {
             Entry::Action(action) => plan.actions.push(action),
             Entry::Note(note) => plan.notes.push(note),
             Entry::Touched(files) => plan.touched.extend(files),
+            Entry::AppliedAs(copy) => plan.applied_as.push(copy),
             Entry::Seal(time) => plan.sealed = Some(time),
         })?;
         Ok((plan, end))
@@ -84,6 +89,8 @@ impl Plan {
         if !self.touched.is_empty() {
             format::write_touched(&mut text, &self.touched)?;
         }
+        self.applied_as.iter().try_for_each(|copy| format::write_applied_as(&mut text, copy))?;
+        self.sealed.map_or(Ok(()), |time| format::write_seal(&mut text, time))?;
         let failed = failed_to("write the plan", path);
         let mut options = File::options();
         let mut file =
@@ -98,6 +105,24 @@ impl Plan {
     /// The call with this number.
     pub fn call(&self, id: CallId) -> Option<&Arc<HeldCall>> {
         self.calls.binary_search_by_key(&id, |call| call.id).ok().map(|found| &self.calls[found])
+    }
+
+    /// The id of its last action, or 0.
+    pub fn last_id(&self) -> ActionId {
+        self.actions.last().map_or(0, |action| action.id)
+    }
+
+    /// Drops what was recorded after the action `last`.
+    pub fn truncate(&mut self, last: ActionId) {
+        self.actions.retain(|action| action.id <= last);
+        let last_call = self.actions.last().map_or(0, |action| action.call);
+        self.calls.retain(|call| call.id <= last_call);
+    }
+
+    /// The same plan under a new id, and open.
+    pub fn copy(&self) -> Self {
+        let header = Header { id: Header::random_id(), ..self.header.clone() };
+        Self { header, sealed: None, ..self.clone() }
     }
 
     /// Numbers the actions from `first` on in their order, and drops the calls that have none.
@@ -124,7 +149,7 @@ impl Plan {
     }
 
     /// The digest that the plan had when each of these rising ids was its last.
-    pub(crate) fn digests_through(
+    pub fn digests_through(
         &self,
         ids: impl IntoIterator<Item = ActionId>,
     ) -> impl Iterator<Item = Hash> {

@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 
 use crate::fingerprint::Hash;
 use crate::journal::{Journal, RunFolder};
+use crate::news::News;
+use crate::originals::Originals;
 use crate::plan::{Header, Plan};
 use crate::time::Timestamp;
 use crate::tree::{Disk, Tree, TreeMut, failed_to};
@@ -96,9 +98,22 @@ impl Project {
 
     /// The folder of the view in which the plan `id` is rehearsed.
     pub fn view_folder(&self, id: &str) -> PathBuf {
-        // An id comes from a plan file, so it is not trusted to be a plain name.
-        let name: String = id.chars().filter(char::is_ascii_alphanumeric).collect();
-        self.store.join("views").join(if name.is_empty() { "-" } else { &name })
+        self.store.join("views").join(plain_name(id))
+    }
+
+    /// The folder of the content that is kept beside the plan `id`.
+    pub fn stored_content(&self, id: &str) -> PathBuf {
+        self.view_folder(id).join("blobs")
+    }
+
+    /// The files that the plan `id` changes, as they were before.
+    pub fn originals(&self, id: &str) -> Originals {
+        Originals(self.store.join("originals").join(plain_name(id)))
+    }
+
+    /// What agents are yet to be told about their plans.
+    pub fn news(&self) -> News {
+        News(self.store.join("news"))
     }
 
     /// Whether a rehearsal is adding to the plan `id` at this moment.
@@ -139,8 +154,18 @@ impl Project {
 
     /// The file that names a conversation's open plan.
     pub(crate) fn pointer(&self, conversation: &str) -> PathBuf {
-        self.store.join("conversations").join(Hash::of(conversation.as_bytes()).short(32))
+        self.pointers().join(Hash::of(conversation.as_bytes()).short(32))
     }
+
+    pub(crate) fn pointers(&self) -> PathBuf {
+        self.store.join("conversations")
+    }
+}
+
+/// An id comes from a plan file, so it is not trusted to be a plain name.
+pub(crate) fn plain_name(id: &str) -> String {
+    let name: String = id.chars().filter(char::is_ascii_alphanumeric).collect();
+    if name.is_empty() { "-".into() } else { name }
 }
 
 /// An automatic plan's file.

@@ -22,8 +22,9 @@ pub fn free_after_apply(project: &Project, applied: &Plan) -> Result<(), Error> 
         return Ok(());
     }
     let needs_content = || {
-        let done = Past::of_plan(&Disk, project, id, None).map(|past| past.done());
-        let (done, plan) = (done.unwrap_or_default(), own.as_ref().unwrap_or(applied));
+        let plan = own.as_ref().unwrap_or(applied);
+        let done =
+            Past::of_plan(&Disk, project, plan, None).map(|past| past.done()).unwrap_or_default();
         let left = plan.actions.iter().filter(|action| !done.contains(&action.id));
         left.filter_map(|action| action.change.copied())
             .any(|it| it.as_path().parent().is_some_and(|it| it.ends_with(BLOBS)))

@@ -126,6 +126,19 @@ impl Layout {
         Ok(view)
     }
 
+    /// Mounts the view with nothing running in it.
+    pub fn mount(&self, options: &Options) -> Result<View, Error> {
+        let spec = Spec {
+            command: Vec::new(),
+            launch: Launch::Offline,
+            folder: self.root().into(),
+            ..self.spec(options)
+        };
+        let view = self.start(&spec, |_| {})?;
+        view.wait()?;
+        Ok(view)
+    }
+
     pub fn root(&self) -> &Path {
         &self.project.path
     }

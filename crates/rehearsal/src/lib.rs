@@ -24,13 +24,16 @@ mod caches;
 mod changes;
 mod free;
 mod layout;
+mod live;
 mod overlay;
 mod plan_sync;
 mod replay;
 mod resume;
 mod session;
+mod terminal;
 mod trial;
 mod turns;
+mod update;
 
 use std::ffi::OsString;
 use std::io;
@@ -41,18 +44,22 @@ use std::sync::Arc;
 use dryrun_clients::claude::sdk::Heard;
 use dryrun_clients::host::launch::LaunchError;
 use dryrun_engine::{Environment, Judged, NoStateFolder, Policy, PolicyError, Report};
-use dryrun_plan::{Plan, Project, ReadError, StageError};
+use dryrun_plan::{Plan, Project, ReadError, StageError, refresh};
 pub use dryrun_view::Unavailable;
-use dryrun_view::{Launch, View};
+use dryrun_view::View;
 
 use agent::Supervisor;
 pub use agent::{Agent, has_run_hook, is_inside, serve_if_asked};
 pub use free::{free_after_apply, free_before_discard, reset};
 use layout::Layout;
+use live::Control;
+pub use live::{CaughtUp, Live, catch_up};
 use plan_sync::PlanSync;
 pub use resume::{Resumed, resumed_plan};
 use session::Session;
 pub use session::views;
+pub use terminal::KEY;
+use terminal::Terminal;
 pub use trial::{Shown, Trial, try_plan};
 pub use turns::{take_turn, try_out};
 
@@ -71,6 +78,8 @@ pub struct Options {
     pub include_ignored: bool,
     /// The id of the open plan to go on from.
     pub continues: Option<String>,
+    /// The command that [`KEY`] runs on an agent's terminal, with the plan's id added.
+    pub on_key: Vec<OsString>,
 }
 
 /// How a rehearsal went.
@@ -105,6 +114,15 @@ pub enum Error {
     /// Another rehearsal is at work on this plan.
     #[error("plan {0} is still being rehearsed")]
     Running(String),
+    /// A reviewer has the plan of a running rehearsal open.
+    #[error("plan {0} is open in a review or an apply")]
+    UnderReview(String),
+    /// A refresh has changed what the person last saw of a running rehearsal's plan.
+    #[error("plan {0} has changed since it was shown")]
+    ChangedSinceShown(String),
+    /// The plan could not be brought up to date.
+    #[error(transparent)]
+    Refresh(#[from] refresh::Error),
     /// `AGENT_DRY_RUN_PLAN` names a plan that is open, and that a fresh view would not show.
     #[error("{} is an open plan already", .0.display())]
     PlanInUse(PathBuf),
@@ -183,7 +201,23 @@ pub fn rehearse_and_report(
     if let Some(agent) = options.agent.filter(|_| listener.is_none()) {
         resume::note_latest(project, agent, &session.id)?;
     }
-    run(environment, project, session, options, &|_| {}, listener)
+    let has_key = options.agent.is_some() && !options.on_key.is_empty();
+    // It outlasts the run, for which a review that the key has opened may be waiting.
+    let mut terminal = if has_key { Terminal::open()? } else { None };
+    let audience = match listener {
+        Some(listener) => Audience::Program(listener),
+        None => Audience::Person(terminal.as_mut()),
+    };
+    run(environment, project, session, options, audience)
+}
+
+/// Who follows a run.
+enum Audience<'a> {
+    /// They may review and apply its plan as it goes.
+    Person(Option<&'a mut Terminal>),
+    Program(Arc<dyn Listener>),
+    /// It gets each call before that is decided.
+    Flow(&'a dyn Fn(&Judged)),
 }
 
 fn run(
@@ -191,8 +225,7 @@ fn run(
     project: &Project,
     mut session: Session,
     options: &Options,
-    on_call: &dyn Fn(&Judged),
-    listener: Option<Arc<dyn Listener>>,
+    audience: Audience,
 ) -> Result<Outcome, Error> {
     let policy = Policy::load(&project.root, environment)?;
     let layout = Layout::new(environment, project, &session.folder)?;
@@ -203,19 +236,42 @@ fn run(
     if options.continues.is_some() {
         replay::stored_content(&plan_sync::load(&session, &layout)?, &layout)?;
     }
+    let folder = session.folder.clone();
     let mut sync = PlanSync::begin(&layout, &mut session, options)?;
-    sync.listener = listener;
-    let variables = agent.iter().flat_map(|it| it.launched.variables.clone());
-    let view = layout.start(&spec, |command| _ = command.envs(variables))?;
+    if options.continues.is_some() {
+        sync.catch_up(&layout.mount(options)?)?;
+    }
+    let (mut on_call, mut terminal, mut is_live): (&dyn Fn(&Judged), _, _) = (&|_| {}, None, false);
+    match audience {
+        Audience::Person(own) => (terminal, is_live) = (own, true),
+        Audience::Program(listener) => sync.listener = Some(listener),
+        Audience::Flow(each) => on_call = each,
+    }
+    spec.has_own_terminal = terminal.is_some();
+    let control = is_live.then(|| Control::open(&folder)).transpose()?;
+    let view = layout.start(&spec, |command| {
+        command.envs(agent.iter().flat_map(|it| it.launched.variables.clone()));
+        if let Some(terminal) = &terminal {
+            terminal.attach(command);
+        }
+    })?;
     sync.note_start()?;
+    if let Some(terminal) = terminal {
+        terminal.start([&options.on_key[..], &[sync.id().into()]].concat())?;
+    }
     let (status, stopped) = match agent {
         Some(agent) => {
             let environment = environment.clone();
             Supervisor::new(agent, &view, &mut sync, environment, policy, options, on_call)?
-                .run()?
+                .run(control.as_ref())?
         }
-        None => (view.wait()?, None),
+        None => (wait(&view, &mut sync, control.as_ref())?, None),
     };
+    drop(control);
+    // The run may have resolved a conflict.
+    if is_live && sync.plan()?.actions.iter().any(|it| refresh::is_conflict(it)) {
+        let _ = sync.catch_up(&view);
+    }
     let code = exit_code(status);
     let unreached = view.network().take_unreached().iter().map(ToString::to_string).collect();
     let (plan, notes) = sync.finish(Some(&view))?;
@@ -226,6 +282,18 @@ fn run(
         notes,
         unreached,
         stopped,
+    })
+}
+
+/// Waits for a plain command, and answers reviewers meanwhile.
+fn wait(view: &View, sync: &mut PlanSync, control: Option<&Control>) -> io::Result<ExitStatus> {
+    let Some(control) = control else { return view.wait() };
+    std::thread::scope(|scope| {
+        let waiter = scope.spawn(|| (view.wait(), control.close()).0);
+        for socket in control.listener().incoming().map_while(Result::ok) {
+            let _ = control.serve(socket, sync, view);
+        }
+        waiter.join().expect("waiting does not panic")
     })
 }
 
@@ -245,10 +313,17 @@ pub fn recover(environment: &Environment, project: &Project) -> Result<Vec<Strin
             continue;
         }
         let options = Options { folder: project.root.clone(), ..Options::default() };
-        let spec = dryrun_view::Spec { launch: Launch::Offline, ..layout.spec(&options) };
-        let view = session.is_trustworthy().then(|| layout.start(&spec, |_| {})).transpose()?;
-        view.as_ref().map(View::wait).transpose()?;
-        if PlanSync::resume(&layout, &mut session)?.finish(view.as_ref())?.0.is_some() {
+        let view = session.is_trustworthy().then(|| layout.mount(&options)).transpose()?;
+        let is_behind = session.record.is_behind;
+        let mut sync = PlanSync::resume(&layout, &mut session)?;
+        if let Some(view) = view.as_ref().filter(|_| is_behind) {
+            // An apply that was cut off too must be resumed first, by a command that comes here.
+            match sync.catch_up(view) {
+                Err(Error::Refresh(_)) => continue,
+                caught_up => caught_up?,
+            };
+        }
+        if sync.finish(view.as_ref())?.0.is_some() {
             recovered.push(id);
         }
     }

@@ -107,6 +107,18 @@ fn write_tree(staged: &Staged, view: &dyn ViewFiles, path: &Path) -> Result<(), 
     Ok(())
 }
 
+/// A stored or a real file that `actions` name, and that has the content of `wanted`.
+pub(crate) fn source_of(
+    staged: &Staged,
+    actions: &[Arc<Action>],
+    wanted: &Fingerprint,
+) -> Option<PathBuf> {
+    let changes = actions.iter().map(|action| &action.change);
+    let candidates = changes.flat_map(|change| change.touched().chain(change.sources()));
+    let mut candidates = candidates.map(|target| target.under(staged.root()));
+    candidates.find(|path| Fingerprint::take(&Disk, path).is_ok_and(|it| it.same_content(wanted)))
+}
+
 fn write_file(
     staged: &Staged,
     actions: &[Arc<Action>],
@@ -119,14 +131,7 @@ fn write_file(
         // No hook edits so large a file, so it is a stored one, or a real one that was moved,
         // copied or given a mode.
         Err(too_large @ StageError::TooLarge(_)) => {
-            let changes = actions.iter().map(|action| &action.change);
-            let mut candidates = changes
-                .flat_map(|change| change.touched().chain(change.sources()))
-                .map(|target| target.under(staged.root()));
-            let is_source = |path: &PathBuf| {
-                Fingerprint::take(&Disk, path).is_ok_and(|it| it.same_content(wanted))
-            };
-            let source = candidates.find(is_source).ok_or(too_large)?;
+            let source = source_of(staged, actions, wanted).ok_or(too_large)?;
             Disk.copy_new(&source, place)?;
             mtime = Disk.metadata(&source)?.map(|file| file.mtime);
         }

@@ -5,10 +5,12 @@ use std::path::PathBuf;
 use std::{fs, io};
 
 use dryrun_engine::Environment;
-use dryrun_plan::Project;
+use dryrun_plan::apply::Past;
+use dryrun_plan::tree::Disk;
+use dryrun_plan::{Plan, Project, Successor};
 
 use crate::session::Session;
-use crate::{Agent, Error, recover, views};
+use crate::{Agent, Error, catch_up, recover};
 
 /// Any word this long of letters, digits and dashes, with a digit in it, is taken for an id.
 const MIN_ID_CHARS: usize = 20;
@@ -20,7 +22,7 @@ pub enum Resumed {
     Nothing,
     /// It resumes one that was rehearsed into this open plan.
     Plan(String),
-    /// It resumes one that was not, or whose plan has been applied, changed or dropped.
+    /// It resumes one that was not, or of whose plan nothing is left.
     WithoutPlan,
 }
 
@@ -43,19 +45,40 @@ pub fn resumed_plan(
             && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
     };
     let conversation = words.next().filter(is_id);
-    let latest = fs::read_to_string(latest_file(project, agent)).unwrap_or_default();
-    for id in views(project)?.into_iter().filter(|id| conversation.is_some() || *id == latest) {
-        match Session::reopen(project, &id) {
-            Ok(it)
-                if conversation.is_none_or(|wanted| it.record.conversations.contains(wanted)) =>
-            {
-                return Ok(Resumed::Plan(id));
-            }
-            Err(running @ Error::Running(_)) if conversation.is_none() => return Err(running),
-            _ => {}
-        }
+    let latest = match conversation {
+        Some(conversation) => project.news().plans_of(conversation).pop(),
+        None => fs::read_to_string(latest_file(project, agent)).ok(),
+    };
+    let open = latest.map(|id| open_plan_after(environment, project, id)).transpose()?.flatten();
+    Ok(open.map_or(Resumed::WithoutPlan, Resumed::Plan))
+}
+
+/// The plan `id` if that is open, or else the one that has what an apply has left of it.
+fn open_plan_after(
+    environment: &Environment,
+    project: &Project,
+    mut id: String,
+) -> Result<Option<String>, Error> {
+    while let Some(next) = Successor::of(&Disk, &project.plan_path(&id)) {
+        id = next.plan;
     }
-    Ok(Resumed::WithoutPlan)
+    if project.is_rehearsing(&id) {
+        return Err(Error::Running(id));
+    }
+    let path = project.plan_path(&id);
+    let Ok(plan) = Plan::load(&path) else {
+        // Its file may be elsewhere.
+        return Ok(Session::reopen(project, &id).is_ok().then_some(id));
+    };
+    if plan.sealed.is_none() {
+        return Ok(Some(id));
+    }
+    // One that was undone is not wanted any more.
+    if Past::of_plan(&Disk, project, &plan, Some(&path))?.done().is_empty() {
+        return Ok(None);
+    }
+    let left = catch_up(environment, project, &id, &path)?;
+    Ok(left.counts.map(|_| left.id))
 }
 
 /// Notes that the agent's latest conversation is in the plan `id`.

@@ -1,6 +1,6 @@
 //! A view's folder in the project's store. It lasts as long as its plan is open.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fs::{self, DirBuilder, File, TryLockError};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::DirBuilderExt;
@@ -17,11 +17,13 @@ use crate::{Error, free};
 
 pub(crate) const RECORD: &str = "session.json";
 pub(crate) const BLOBS: &str = "blobs";
+pub(crate) const KNOWN: &str = "known.json";
 
 /// The folder, locked. Unless it is [kept](Self::keep), it goes when this is dropped.
 pub(crate) struct Session {
     /// The plan's id.
     pub id: String,
+    pub project: Project,
     pub folder: PathBuf,
     pub record: Record,
     is_kept: bool,
@@ -41,20 +43,23 @@ pub(crate) struct Record {
     pub folder: Option<Target>,
     #[serde(default)]
     pub is_agent: bool,
-    /// The client's ids of the conversations that have worked in it.
-    #[serde(default)]
-    pub conversations: BTreeSet<String>,
     pub network: bool,
     /// The requests that the proxy did not let out.
     #[serde(default)]
     pub refused: BTreeSet<String>,
     pub include_ignored: bool,
-    /// When the first run and the latest started, by the clock of file times.
+    /// When the first run started, and when the view last caught up, by the clock of file times.
     pub first_started: i64,
     pub started: i64,
     /// The paths whose content in the view dates from before the latest run.
     pub inherited: Vec<Target>,
-    /// The last action from before the latest run.
+    /// What the view has written and the plan lacks so far, each with `started` as it was then.
+    #[serde(default)]
+    pub unrecorded: BTreeMap<Target, i64>,
+    /// Whether the view may show another plan than this one.
+    #[serde(default)]
+    pub is_behind: bool,
+    /// The last action that is complete, and keeps its id unless the plan is refreshed.
     pub earlier_actions: ActionId,
     /// The plan's digest once the latest run has been recorded whole.
     pub finished: Option<Hash>,
@@ -105,33 +110,44 @@ impl Session {
             command: String::new(),
             folder: None,
             is_agent: false,
-            conversations: BTreeSet::new(),
             network: false,
             refused: BTreeSet::new(),
             include_ignored: false,
             first_started: i64::MAX,
             started: i64::MAX,
             inherited: Vec::new(),
+            unrecorded: BTreeMap::new(),
+            is_behind: false,
             earlier_actions: 0,
             finished: None,
             boot: dryrun_view::boot_id(),
             transfers: Vec::new(),
         };
         let (has_earlier_content, folder) = (folder.join(BLOBS).exists(), folder.canonicalize()?);
-        Ok(Self { id, folder, record, is_kept: false, has_earlier_content, _lock: lock })
+        Ok(Self {
+            id,
+            project: project.clone(),
+            folder,
+            record,
+            is_kept: false,
+            has_earlier_content,
+            _lock: lock,
+        })
     }
 
-    /// The view of the open plan `id`, as its last run left it.
+    /// The view of the open plan `id` as its last run left it, or a new one.
     pub fn reopen(project: &Project, id: &str) -> Result<Self, Error> {
         let cannot = |why| Error::CannotContinue(id.into(), why);
-        let session =
-            Self::open(project, id)?.ok_or_else(|| cannot("it was not made by `dryrun run`"))?;
-        let plan = Plan::load(session.record.plan.as_path())?;
-        match session.record.finished {
-            _ if plan.sealed.is_some() => Err(cannot("it is sealed")),
-            Some(digest) if digest == plan.digest() => Ok(session),
-            _ => Err(cannot("it has been changed, and its view no longer shows it")),
+        if !project.view_folder(id).join(RECORD).exists() && !project.plan_path(id).exists() {
+            return Err(cannot("it is no plan of this project's own"));
         }
+        let mut session = Self::of_automatic_plan(project, id)?;
+        let plan = Plan::load(session.record.plan.as_path())?;
+        if plan.sealed.is_some() {
+            return Err(cannot("it is sealed"));
+        }
+        session.record.is_behind |= session.record.finished != Some(plan.digest());
+        Ok(session)
     }
 
     /// The view of the plan `id`, if its last run is over and was not recorded to its end.
@@ -155,6 +171,7 @@ impl Session {
         };
         Ok(Some(Self {
             id: id.into(),
+            project: project.clone(),
             folder: folder.canonicalize()?,
             record,
             is_kept: true,

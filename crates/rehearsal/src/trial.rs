@@ -17,7 +17,7 @@ use dryrun_engine::{Environment, Policy};
 use dryrun_plan::apply::{self, Apply, Ports, Refusal};
 use dryrun_plan::journal::Skip;
 use dryrun_plan::review::ReviewFile;
-use dryrun_plan::{Header, Kind, Plan, Project, Selection, Selector};
+use dryrun_plan::{ActionId, Header, Kind, Plan, Project, Selection, Selector};
 use dryrun_proxy::{Grant, Proxy};
 use dryrun_view::{COMMAND_SOCKET, LEVEL, PROGRAM, View};
 use serde::{Deserialize, Serialize};
@@ -50,12 +50,12 @@ pub struct Trial {
     pub unreached: Vec<String>,
 }
 
-/// Runs the command of `options` on a view of the plan at `path`. `before` hears what that view
-/// shows, before the command starts.
+/// Runs the command of `options` on a view of the plan at `path`, up to its action `through`.
+/// `before` hears what that view shows, before the command starts.
 pub fn try_plan(
     environment: &Environment,
     project: &Project,
-    path: &Path,
+    (path, through): (&Path, ActionId),
     options: &Options,
     before: impl FnOnce(Shown) + Send,
 ) -> Result<Trial, Error> {
@@ -69,7 +69,13 @@ pub fn try_plan(
     let mut spec = layout.spec_with_state(options, folder.path.join("state"));
     spec.command.splice(
         ..0,
-        [PROGRAM.into(), APPLY_FIRST.into(), path.into(), project.root.clone().into()],
+        [
+            PROGRAM.into(),
+            APPLY_FIRST.into(),
+            path.into(),
+            through.to_string().into(),
+            project.root.clone().into(),
+        ],
     );
     (spec.inner_files, spec.publishes_ports) = (proxy.files(), !options.network);
 
@@ -107,8 +113,10 @@ fn hear_first_step(
 
 /// The first step. It returns only if it has not become the command.
 pub(crate) fn apply_and_run(mut arguments: impl Iterator<Item = OsString>) -> Option<u8> {
-    let (plan, root, program) = (arguments.next()?, arguments.next()?, arguments.next()?);
-    let shown = apply_in_view(plan.as_ref(), root.as_ref()).map_err(|error| error.to_string());
+    let (plan, through) = (arguments.next()?, arguments.next()?.to_str()?.parse().ok()?);
+    let (root, program) = (arguments.next()?, arguments.next()?);
+    let shown =
+        apply_in_view(plan.as_ref(), through, root.as_ref()).map_err(|error| error.to_string());
     let tell = || -> io::Result<Vec<(String, String)>> {
         let mut socket = UnixStream::connect(COMMAND_SOCKET)?;
         dryrun_plan::write_line(&mut socket, &shown)?;
@@ -120,8 +128,14 @@ pub(crate) fn apply_and_run(mut arguments: impl Iterator<Item = OsString>) -> Op
     Some(if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 })
 }
 
-fn apply_in_view(path: &Path, root: &Path) -> Result<Shown, Box<dyn std::error::Error>> {
-    let (plan, project) = (Plan::load(path)?, Environment::from_process().state()?.project(root));
+fn apply_in_view(
+    path: &Path,
+    through: ActionId,
+    root: &Path,
+) -> Result<Shown, Box<dyn std::error::Error>> {
+    let (mut plan, project) =
+        (Plan::load(path)?, Environment::from_process().state()?.project(root));
+    plan.truncate(through);
     let review = ReviewFile::beside(path).load()?.filter(|it| !it.is_empty());
     let held =
         plan.actions.iter().filter(|it| matches!(it.change.kind(), Kind::Command | Kind::Tool));

@@ -5,7 +5,9 @@ use dryrun_plan::Project;
 
 use crate::layout::Layout;
 use crate::session::Session;
-use crate::{Error, Options, Outcome, exit_code, is_inside, plan_sync, recover, replay, run};
+use crate::{
+    Audience, Error, Options, Outcome, exit_code, is_inside, plan_sync, recover, replay, run,
+};
 
 /// Rehearses on top of the automatic plan `id`, which need not exist and need not come from a
 /// rehearsal. Each call of an agent goes to `on_call` before it is decided.
@@ -17,7 +19,7 @@ pub fn take_turn(
     on_call: &dyn Fn(&Judged),
 ) -> Result<Outcome, Error> {
     let (session, _) = view_of(environment, project, id)?;
-    run(environment, project, session, options, on_call, None)
+    run(environment, project, session, options, Audience::Flow(on_call))
 }
 
 /// Runs a plain command on a view of the automatic plan `id`, and returns its exit code. What it

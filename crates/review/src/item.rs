@@ -18,6 +18,7 @@ use crate::remarks::{
 use crate::rows::Row;
 use crate::secrets::Secrets;
 use crate::sheet::Sheet;
+use crate::syntax::Language;
 
 /// A file that has more actions than fit is best named by its path.
 const MAX_IDS_CHARS: usize = 20;
@@ -51,6 +52,8 @@ pub struct Item {
     pub commits: Option<String>,
     /// What stands under it.
     pub body: Body,
+    /// The language of its diff.
+    pub language: Option<&'static Language>,
     /// Whether the body says little more than the line does, as for a deleted file or a copy.
     pub is_body_optional: bool,
 }
@@ -83,6 +86,7 @@ impl Sheet<'_> {
             files: Vec::new(),
             commits: None,
             body: Body::None,
+            language: entry.path().and_then(|it| Language::of(it.to.as_path())),
             is_body_optional: false,
         };
         match entry {

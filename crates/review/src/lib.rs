@@ -34,6 +34,7 @@ mod remarks;
 mod rows;
 mod secrets;
 mod sheet;
+mod syntax;
 
 pub use alike::Alike;
 pub use concerns::{Concern, Topic};
@@ -43,3 +44,4 @@ pub use remarks::{describe_standing, whole_text};
 pub use rows::Row;
 pub use secrets::Secrets;
 pub use sheet::{Rules, Sheet};
+pub use syntax::{Language, Token};

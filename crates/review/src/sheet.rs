@@ -62,7 +62,7 @@ impl<'a> Sheet<'a> {
         file: Option<&Path>,
         rules: &Rules,
     ) -> Result<Self, ReadError> {
-        let past = Past::of_plan(ports.tree, project, &plan.header.id, file)?;
+        let past = Past::of_plan(ports.tree, project, plan, file)?;
         let mut contents = Contents::new(&plan.actions, &project.root, ports.tree);
         past.lend_holdings(&mut contents);
         let review = file.map(|file| ReviewFile::beside(file).load()).transpose()?.flatten();

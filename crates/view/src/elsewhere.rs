@@ -14,6 +14,8 @@ use crate::{Servers, Spec, Unavailable, Unreached};
 
 pub enum View {}
 pub enum Confinement {}
+pub enum Files {}
+pub enum Folder {}
 pub enum Network {}
 #[derive(Clone, Copy)]
 pub struct Stopper;
@@ -31,6 +33,10 @@ impl View {
     }
 
     pub fn confinement(&self) -> &Confinement {
+        match *self {}
+    }
+
+    pub fn files(&self) -> &Files {
         match *self {}
     }
 
@@ -61,6 +67,22 @@ impl Confinement {
     }
 
     pub fn confine(&self, _: &mut Command, _: &Path, _: bool) -> io::Result<()> {
+        match *self {}
+    }
+}
+
+impl Files {
+    pub fn open(&self, _: &Path) -> io::Result<Folder> {
+        match *self {}
+    }
+
+    pub fn forget_real_names(&self) -> io::Result<()> {
+        match *self {}
+    }
+}
+
+impl Folder {
+    pub fn join(&self, _: impl AsRef<std::ffi::OsStr>) -> PathBuf {
         match *self {}
     }
 }

@@ -32,8 +32,8 @@ mod platform;
 mod spec;
 
 pub use platform::{
-    Confinement, Network, Stopper, View, boot_id, group, hide, is_opaque, make_opaque, make_plain,
-    message, mount_points, serve_if_helper,
+    Confinement, Files, Folder, Network, Stopper, View, boot_id, group, hide, is_opaque,
+    make_opaque, make_plain, message, mount_points, serve_if_helper,
 };
 pub use spec::{Launch, Layer, Servers, Spec, Unreached, remove_store};
 

@@ -38,6 +38,8 @@ pub struct Spec {
     pub inner_files: Vec<(PathBuf, String)>,
     /// Whether the servers of offline commands can be reached on the machine's loopback.
     pub publishes_ports: bool,
+    /// Whether standard input is a terminal that was opened for this view, and is to control it.
+    pub has_own_terminal: bool,
     /// The working folder.
     #[serde(with = "raw")]
     pub folder: PathBuf,

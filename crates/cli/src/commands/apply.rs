@@ -5,13 +5,14 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use agent_dryrun::Outcome;
+use dryrun_engine::news;
 use dryrun_mcp::Servers;
 use dryrun_plan::apply::{
     Apply, Bash, Capturing, Options, Past, Ports, Refusal, Report, Shell, WayOn, journals,
     unfinished,
 };
-use dryrun_plan::net::Net;
-use dryrun_plan::review::ReviewFile;
+use dryrun_plan::net::{Contents, Net};
+use dryrun_plan::review::{Review, ReviewFile, Reviewer, Standing};
 use dryrun_plan::text::{Visible, count, shorten, size};
 use dryrun_plan::tree::Disk;
 use dryrun_plan::{ActionId, Export, Plan, Selection, Selector};
@@ -89,12 +90,22 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<ExitCode> {
 }
 
 fn apply(context: &Context, arguments: Arguments) -> Result<ExitCode> {
-    let chosen = choose(context, &arguments)?;
-    let Chosen { plan, path, project } = &chosen;
+    let mut chosen = choose(context, &arguments)?;
     chosen.ensure_finished()?;
+    let review = ReviewFile::beside(&chosen.path).load()?;
+    if chosen.live.is_some() && review.is_none() {
+        keep_to_what_was_seen(&mut chosen, &arguments)?;
+    }
+    // A plan that still grows is applied as a copy, which can be sealed.
+    let project = &chosen.project;
+    let copy = chosen.live.as_ref().map(|_| chosen.plan.copy());
+    let copy_path = copy.as_ref().map(|it| project.plan_path(&it.header.id));
+    let (plan, path) =
+        (copy.as_ref().unwrap_or(&chosen.plan), copy_path.as_ref().unwrap_or(&chosen.path));
+    let name = copy.as_ref().map_or_else(|| chosen.name(), |it| it.header.id.clone());
     let Options { holding_days, max_targets, variables, .. } =
         context.policy(&project.root)?.apply_options();
-    let same_apply = same_apply(&chosen.name(), &arguments);
+    let same_apply = same_apply(&name, &arguments);
     let options = Options {
         holding_days,
         plan_file: Some(path.clone()),
@@ -104,7 +115,7 @@ fn apply(context: &Context, arguments: Arguments) -> Result<ExitCode> {
             except: arguments.except,
             without: arguments.without,
         },
-        review: None,
+        review: review.clone(),
         max_targets: arguments.max_actions.unwrap_or(max_targets),
         allow_outside: arguments.allow_outside,
         resume: arguments.resume,
@@ -113,8 +124,9 @@ fn apply(context: &Context, arguments: Arguments) -> Result<ExitCode> {
     };
     let refused = |refusal| explain(refusal, &chosen.name());
     let servers = Servers::new(project, context.environment.clone()).for_plan(plan);
-    let capturing = Capturing::default();
-    let shell: &dyn Shell = if arguments.json { &capturing } else { &Bash };
+    let is_followed = project.news().is_followed(&chosen.plan.header.id);
+    let capturing = if arguments.json { Capturing::default() } else { Capturing::showing() };
+    let shell: &dyn Shell = if arguments.json || is_followed { &capturing } else { &Bash };
     let ports = Ports { tools: &servers, shell, ..Ports::default() };
     let prepared = match Apply::prepare(ports, project, plan, options.clone()) {
         // Whoever has reviewed the plan, and is there to be asked, knows its size.
@@ -122,7 +134,7 @@ fn apply(context: &Context, arguments: Arguments) -> Result<ExitCode> {
             if !arguments.yes
                 && arguments.max_actions.is_none()
                 && can_ask()
-                && ReviewFile::beside(path).path().exists() =>
+                && review.is_some() =>
         {
             confirm(
                 &format!("You have accepted {count} targets, and the limit is {limit}. Go on?"),
@@ -159,7 +171,8 @@ fn apply(context: &Context, arguments: Arguments) -> Result<ExitCode> {
         _ => {}
     }
     if !arguments.yes && apply.pending().next().is_none() && !arguments.resume {
-        return Err(Error::message("all of it would be skipped, so the plan is left as it is"));
+        let error = Error::message("all of it would be skipped, so the plan is left as it is");
+        return Err(error.hint(format!("`dryrun refresh {}` merges what is stale", chosen.name())));
     } else if !arguments.yes {
         confirm("Apply?", "--yes")?;
         for action in apply.uncounted_deletes() {
@@ -170,6 +183,13 @@ fn apply(context: &Context, arguments: Arguments) -> Result<ExitCode> {
         apply.allow_uncounted_deletes();
     }
 
+    if let Some(live) = &chosen.live {
+        // Nothing is set aside for an apply that is refused after all.
+        if let Some(action) = apply.uncounted_deletes().next() {
+            return Err(refused(Refusal::UncountedDeletes(action.id)));
+        }
+        live.set_aside(plan, review.as_ref())?;
+    }
     let mut meter = Meter::new();
     let report = apply.run(&mut |progress| meter.show(progress)).map_err(refused)?;
     drop(meter);
@@ -179,12 +199,48 @@ fn apply(context: &Context, arguments: Arguments) -> Result<ExitCode> {
         conclude(&report, holding_days)
     };
     let _ = dryrun_rehearsal::free_after_apply(project, plan);
-    advise(&report, &chosen.name(), &same_apply, is_reviewed);
+    if is_followed {
+        let item = news::applied(&report, &undecided(&chosen, review), |id| capturing.output(id));
+        let _ = project.news().post(&chosen.plan.header.id, &item);
+    }
+    let id = &chosen.plan.header.id;
+    chosen.live.as_ref().inspect(|live| live.release());
+    if chosen.live.is_some() && !project.is_rehearsing(id) {
+        let _ = dryrun_rehearsal::catch_up(&context.environment, project, id, &chosen.path);
+    }
+    super::refresh::running_rehearsals(project);
+    advise(&report, &name, &same_apply, is_reviewed, chosen.live.is_some().then(|| chosen.name()));
     Ok(render::run::exit_code(&report))
 }
 
-fn was_applied(Chosen { plan, path, project }: &Chosen) -> Result<bool> {
-    Ok(!Past::of_plan(&Disk, project, &plan.header.id, Some(path))?.done().is_empty())
+/// Of a plan that grows and has no review, takes what `--expect` names, or else what was last shown.
+fn keep_to_what_was_seen(chosen: &mut Chosen, arguments: &Arguments) -> Result<()> {
+    let Some(expected) = arguments.expect.as_ref().map(|it| it.trim().to_lowercase()) else {
+        // Who is asked gets to see what it has become.
+        return chosen
+            .keep_to_what_was_shown(0)
+            .or_else(|why| if arguments.yes { Err(why) } else { Ok(()) });
+    };
+    let ids = || chosen.plan.actions.iter().map(|it| it.id);
+    let found = ids()
+        .zip(chosen.plan.digests_through(ids()))
+        .find(|it| it.1.to_string().starts_with(&expected));
+    if let Some((last, _)) = found {
+        chosen.keep_to(last);
+    }
+    Ok(())
+}
+
+/// What a review has neither accepted nor rejected.
+fn undecided(Chosen { plan, project, .. }: &Chosen, review: Option<Review>) -> Vec<String> {
+    let contents = Contents::new(&plan.actions, &project.root, &Disk);
+    let done = Past::of_plan(&Disk, project, plan, None).map(|it| it.done()).unwrap_or_default();
+    let reviewer = review.map(|review| Reviewer::new(plan, &contents, review, done));
+    reviewer.map(|it| it.subjects(|it| it == Standing::Undecided)).unwrap_or_default()
+}
+
+fn was_applied(Chosen { plan, path, project, .. }: &Chosen) -> Result<bool> {
+    Ok(!Past::of_plan(&Disk, project, plan, Some(path))?.done().is_empty())
 }
 
 /// The named plan or, to resume, the one that was being applied.
@@ -307,10 +363,18 @@ fn same_apply(plan: &str, arguments: &Arguments) -> String {
     words.join(" ")
 }
 
-fn advise(report: &Report, plan: &str, apply: &str, is_reviewed: bool) {
+/// `live` names the plan that goes on, if this was a copy of that.
+fn advise(report: &Report, plan: &str, apply: &str, is_reviewed: bool, live: Option<String>) {
     let resume = if report.failure.is_some() { " --resume" } else { "" };
     for way in &report.ways_on {
         hint(&match *way {
+            WayOn::Refresh | WayOn::Without { .. } if live.is_some() => continue,
+            WayOn::AllowOutside if let Some(live) = &live => {
+                format!("`dryrun apply {live} --allow-outside` changes what is outside the project")
+            }
+            WayOn::Refresh => format!(
+                "`dryrun refresh {plan}` merges what is stale with your changes, as a new plan"
+            ),
             WayOn::Resume => format!("once the cause is mended, `{apply} --resume` tries again"),
             WayOn::AllowOutside => {
                 format!("`{apply} --allow-outside` changes what is outside the project")

@@ -74,11 +74,11 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<ExitCode> {
 fn sides(context: &Context, arguments: &Arguments) -> Result<(Side, Side, Project)> {
     match (&arguments.old, &arguments.new) {
         (plan, _) if arguments.journal => {
-            let Chosen { plan, path, project } = match plan {
+            let Chosen { plan, path, project, .. } = match plan {
                 Some(name) => context.load(Some(name), AmongSeveral::TakeNewest)?,
                 None => last_applied(context)?,
             };
-            let runs = Past::of_plan(&Disk, &project, &plan.header.id, Some(&path))?.runs;
+            let runs = Past::of_plan(&Disk, &project, &plan, Some(&path))?.runs;
             if runs.is_empty() {
                 return Err(Error::message(format!(
                     "plan {} has not been applied here",

@@ -71,7 +71,7 @@ pub fn run() -> Result<ExitCode> {
 
     writeln!(out)?;
     let project = State::new(&scratch).project(&root);
-    let chosen = Chosen { plan: Plan::load(&path)?, path: path.clone(), project };
+    let chosen = Chosen { plan: Plan::load(&path)?, path: path.clone(), project, live: None };
     let mut printer = Printer::new(&mut out, &std::io::stdout());
     text::plan(&chosen.sheet(&Policy::default())?, Detail::Full, &mut |it| printer.put(it))?;
     let dryrun = format!("{} -C {}", quoted(&std::env::current_exe()?), quoted(&root));

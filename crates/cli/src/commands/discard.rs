@@ -4,7 +4,9 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use dryrun_engine::news;
 use dryrun_plan::apply::unfinished;
+use dryrun_plan::news::Item;
 use dryrun_plan::text::Visible;
 use dryrun_plan::tree::Disk;
 use dryrun_plan::{Plan, record};
@@ -31,6 +33,12 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<ExitCode> {
             }
             dryrun_rehearsal::free_before_discard(&project, &plan.header.id, &path)
                 .map_err(super::run::explain)?;
+            if is_automatic() {
+                project.originals(&plan.header.id).remove();
+                if plan.sealed.is_none() && project.news().is_followed(&plan.header.id) {
+                    project.news().post(&plan.header.id, &Item::Report(news::DISCARDED.into()))?;
+                }
+            }
             format!("{}: {}", plan.header.id, plan.counts())
         }
         Err(_) if is_automatic() => format!("{}, which was damaged", path.display()),

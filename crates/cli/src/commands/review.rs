@@ -6,16 +6,17 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use dryrun_plan::apply::{Past, Refusal};
-use dryrun_plan::net::Contents;
+use dryrun_plan::net::{Contents, Entry};
+use dryrun_plan::news::Item;
 use dryrun_plan::review::{Choice, Review, ReviewFile, Reviewer, Standing};
-use dryrun_plan::text::Visible;
+use dryrun_plan::text::{Visible, count};
 use dryrun_plan::tree::Disk;
 use dryrun_plan::{ActionId, Kind, Plan};
 use dryrun_review::{Alike, LIKE, describe_standing};
 use serde_json::{Value, json};
 
 use crate::context::{AmongSeveral, Chosen, Context};
-use crate::error::{Error, Result, hint};
+use crate::error::{Error, Result, hint, note};
 use crate::render::{self, BOLD, NOTE};
 use crate::screen;
 
@@ -58,33 +59,52 @@ pub struct Arguments {
     #[arg(long, value_name = "WHAT")]
     skip: Vec<String>,
 
+    /// Tell the agent TEXT about this, at its next turn
+    #[arg(long, num_args = 2, value_names = ["WHAT", "TEXT"], allow_hyphen_values = true)]
+    comment: Vec<String>,
+
     /// Print where each change stands as one JSON object. It needs no other flag.
     #[arg(long)]
     json: bool,
 }
 
 pub fn run(context: &Context, arguments: Arguments) -> Result<ExitCode> {
-    let Arguments { plan, reset, accept, keep, reject, accept_rest, reject_rest, skip, json } =
-        arguments;
+    let Arguments {
+        plan,
+        reset,
+        accept,
+        keep,
+        reject,
+        accept_rest,
+        reject_rest,
+        skip,
+        comment,
+        json,
+    } = arguments;
     let rest =
         [(accept_rest, Choice::Accept), (reject_rest, Choice::Reject)].into_iter().find(|it| it.0);
-    let has_choices =
-        rest.is_some() || [&accept, &keep, &reject, &skip].iter().any(|it| !it.is_empty());
+    let has_choices = rest.is_some()
+        || [&accept, &keep, &reject, &skip, &comment].iter().any(|it| !it.is_empty());
     let several =
         if has_choices || reset { AmongSeveral::Refuse } else { AmongSeveral::TakeNewest };
     if !has_choices && !reset && !json {
         interactively(context, &context.load(plan.as_deref(), several)?)?;
         return Ok(ExitCode::SUCCESS);
     }
-    let chosen = context.load(plan.as_deref(), several)?;
+    let mut chosen = context.load(plan.as_deref(), several)?;
     chosen.ensure_finished()?;
-    let Chosen { plan, path, project } = &chosen;
-    let mut file = ReviewFile::beside(path);
+    let mut file = ReviewFile::beside(&chosen.path);
     let review = if reset { Review::default() } else { file.load()?.unwrap_or_default() };
+    if has_choices {
+        chosen.keep_to_what_was_shown(review.through())?;
+    } else if json {
+        chosen.note_shown()?;
+    }
+    let Chosen { plan, path, project, .. } = &chosen;
     if !review.fits(plan) {
         return Err(other_review(&chosen));
     }
-    let done = Past::of_plan(&Disk, project, &plan.header.id, Some(path))?.done();
+    let done = Past::of_plan(&Disk, project, plan, Some(path))?.done();
     let contents = Contents::new(&plan.actions, &project.root, &Disk);
 
     // Nothing is saved unless every flag can be followed.
@@ -103,10 +123,23 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<ExitCode> {
     choose(&mut reviewer, &reject, Choice::Reject)?;
     rest.inspect(|(_, choice)| reviewer.choose_rest(*choice));
     choose(&mut reviewer, &skip, Choice::Skip)?;
+    let comments = comment.as_chunks().0.iter().map(|[what, text]| {
+        if text.trim().is_empty() {
+            return Err(Error::message(format!("the comment on `{what}` is empty")));
+        }
+        Ok(reviewer.comment(what.trim().trim_start_matches(LIKE), text)?)
+    });
+    let comments = comments.collect::<Result<Vec<_>>>()?;
     if reset {
         file.replace(reviewer.review().decisions())?
     } else if has_choices {
         file.append(&reviewer.review().decisions()[saved..])?
+    }
+    if reset || reviewer.review().decisions().len() > saved {
+        tell_rejections(&reviewer, &chosen)?;
+    }
+    for comment in comments {
+        project.news().post(&plan.header.id, &Item::Comment(comment))?;
     }
     if json {
         render::json(&as_json(&reviewer, plan))?;
@@ -172,6 +205,15 @@ fn as_json(reviewer: &Reviewer, plan: &Plan) -> Value {
 
 /// Reviews the plan on the full screen. The decisions are beside its file when this returns.
 pub fn interactively(context: &Context, chosen: &Chosen) -> Result<()> {
+    on_screen(context, chosen, |reviewer| Ok(conclude(reviewer, chosen)?))
+}
+
+/// The same, with `then` in the place of the summary.
+pub fn on_screen<T>(
+    context: &Context,
+    chosen: &Chosen,
+    then: impl FnOnce(&Reviewer) -> Result<T>,
+) -> Result<T> {
     if !screen::is_available() {
         return Err(Error::message("there is no terminal to review on").hint(
             "decide with --accept, --reject and --accept-rest; `dryrun show` prints the plan",
@@ -183,8 +225,24 @@ pub fn interactively(context: &Context, chosen: &Chosen) -> Result<()> {
         return Err(other_review(chosen));
     }
     let mut reviewer = sheet.reviewer();
-    screen::review(&sheet, &mut reviewer, &mut ReviewFile::beside(&chosen.path))?;
-    Ok(conclude(&reviewer, chosen)?)
+    let saved = reviewer.review().decisions().len();
+    let tell =
+        |comment| chosen.project.news().post(&chosen.plan.header.id, &Item::Comment(comment));
+    chosen.note_shown()?;
+    screen::review(&sheet, &mut reviewer, &mut ReviewFile::beside(&chosen.path), &tell)?;
+    if reviewer.review().decisions().len() > saved {
+        tell_rejections(&reviewer, chosen)?;
+    }
+    then(&reviewer)
+}
+
+/// A running rehearsal tells its agent itself, once they are out of its view.
+fn tell_rejections(reviewer: &Reviewer, chosen: &Chosen) -> io::Result<()> {
+    let (news, id) = (chosen.project.news(), &chosen.plan.header.id);
+    if chosen.live.is_some() || !news.is_followed(id) {
+        return Ok(());
+    }
+    news.post(id, &Item::Rejected(reviewer.subjects(|it| it == Standing::Rejected)))
 }
 
 fn other_review(chosen: &Chosen) -> Error {
@@ -213,6 +271,15 @@ fn conclude(reviewer: &Reviewer, chosen: &Chosen) -> io::Result<()> {
     }
     out.flush()?;
     let name = chosen.name();
+    if let comments @ 1.. = chosen.project.news().comments(&chosen.plan.header.id).len() {
+        note(&format!("The agent gets {} at its next turn.", count(comments, "comment")));
+    }
+    let is_fallen_commit = |(entry, it): &(&Entry, _)| {
+        entry.kind() == Some(Kind::Git) && matches!(it, Standing::Falls(_))
+    };
+    if falls.iter().any(is_fallen_commit) {
+        hint(&format!("`dryrun refresh {name}` makes the commits again without what is rejected"));
+    }
     match tally.accepted {
         _ if dryrun_flow::waits_for_review(&chosen.project, &chosen.plan.header.id) => {
             hint(&format!("a flow waits for this: `dryrun flow run FLOW --from {name}` goes on"))

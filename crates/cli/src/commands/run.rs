@@ -2,12 +2,14 @@
 
 use std::ffi::OsString;
 use std::io::{self, Write};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use dryrun_clients::Client;
-use dryrun_plan::Project;
+use dryrun_plan::apply::Refusal;
 use dryrun_plan::text::Visible;
-use dryrun_rehearsal::{Agent, Options, Outcome, Resumed, rehearse, resumed_plan};
+use dryrun_plan::{Project, refresh};
+use dryrun_rehearsal::{Agent, KEY, Options, Outcome, Resumed, rehearse, resumed_plan};
 
 use super::after_run;
 use crate::context::{AmongSeveral, Chosen, Context};
@@ -17,9 +19,9 @@ use crate::screen;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// Go on from the newest open plan, in the view that made it
-    #[arg(long = "continue")]
-    continues: bool,
+    /// Go on in an open plan [default: the newest]
+    #[arg(long = "continue", value_name = "PLAN", require_equals = true)]
+    continues: Option<Option<PathBuf>>,
 
     /// Start a new plan, although the agent resumes a conversation that has an open one
     #[arg(long, conflicts_with = "continues")]
@@ -52,9 +54,9 @@ pub struct Arguments {
 
 pub fn run(context: &Context, arguments: Arguments) -> Result<ExitCode> {
     let agent = arguments.agent.map(Agent).or(Agent::of(&arguments.command[0]));
-    let (project, continues) = if arguments.continues {
+    let (project, continues) = if let Some(plan) = &arguments.continues {
         context
-            .load(None, AmongSeveral::TakeNewest)
+            .load(plan.as_deref(), AmongSeveral::TakeNewest)
             .map(|it| (it.project, Some(it.plan.header.id)))?
     } else {
         let project = context.state()?.project_from(&context.folder);
@@ -62,6 +64,7 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<ExitCode> {
         let id = resuming.map(|it| plan_to_resume(context, &project, it, &arguments.command));
         (project, id.transpose()?.flatten())
     };
+    let has_person = agent.is_some() && screen::is_available();
     let options = Options {
         agent,
         command: arguments.command,
@@ -69,7 +72,14 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<ExitCode> {
         network: arguments.network,
         include_ignored: arguments.include_ignored,
         continues,
+        on_key: if has_person { interlude(context)? } else { Vec::new() },
     };
+    if has_person {
+        note(&format!(
+            "Rehearsing on a view of {}. Nothing is real until you apply it; {KEY} opens the review.",
+            project.root.display()
+        ));
+    }
     let outcome = match (rehearse(&context.environment, &project, &options), options.agent) {
         (Ok(outcome), _) => outcome,
         (Err(dryrun_rehearsal::Error::Unavailable(why)), Some(agent))
@@ -88,8 +98,12 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<ExitCode> {
     };
 
     let Outcome { code, plan, path, notes, unreached, stopped } = outcome;
-    let chosen =
-        plan.map(|plan| Chosen { plan, path: path.canonicalize().unwrap_or(path), project });
+    let chosen = plan.map(|plan| Chosen {
+        plan,
+        path: path.canonicalize().unwrap_or(path),
+        project,
+        live: None,
+    });
     let offers = !arguments.leave && stopped.is_none() && screen::is_available();
     let offered = chosen.as_ref().filter(|_| offers);
     if offered.is_none() {
@@ -103,6 +117,15 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<ExitCode> {
     }
     let applied = offered.map(|it| after_run::offer(context, it)).transpose()?.flatten();
     Ok(applied.filter(|_| code == 0).unwrap_or(code.into()))
+}
+
+fn interlude(context: &Context) -> io::Result<Vec<OsString>> {
+    Ok(vec![
+        std::env::current_exe()?.into(),
+        "-C".into(),
+        context.folder.clone().into(),
+        "interlude".into(),
+    ])
 }
 
 /// The open plan of the conversation that `command` resumes, if it resumes one.
@@ -161,8 +184,19 @@ fn conclude(chosen: Option<&Chosen>, notes: &[String]) -> io::Result<()> {
 
 /// Adds to an error what the person can do about it.
 pub fn explain(error: dryrun_rehearsal::Error) -> Error {
-    use dryrun_rehearsal::Error::{CannotContinue, HooksInactive, PlanInUse, Running, Unavailable};
+    use dryrun_rehearsal::Error::{
+        CannotContinue, HooksInactive, PlanInUse, Refresh, Running, Unavailable,
+    };
     let hint = match &error {
+        Refresh(refresh::Error::Superseded(next)) => {
+            format!("go on with that: `dryrun show {next}`")
+        }
+        Refresh(refresh::Error::Refused(Refusal::Interrupted { .. })) => {
+            "`dryrun apply --resume` finishes an apply, and `dryrun undo` takes it back".into()
+        }
+        Refresh(refresh::Error::Refused(Refusal::OtherReview)) => {
+            "`dryrun review --reset` begins it anew".into()
+        }
         Unavailable(why) => why.remedy.clone(),
         HooksInactive(_, hint) => (*hint).into(),
         CannotContinue(..) => "apply or discard it, and then run without --continue".into(),

@@ -48,6 +48,8 @@ pub struct Arguments {
 
 pub fn run(context: &Context, arguments: Arguments) -> Result<ExitCode> {
     let chosen = context.load(arguments.plan.as_deref(), AmongSeveral::TakeNewest)?;
+    chosen.note_shown()?;
+    chosen.live.as_ref().inspect(|live| live.release());
     let policy = context.policy(&chosen.project.root)?;
     let mut sheet = chosen.sheet(&policy)?;
     if arguments.steps {
@@ -65,6 +67,9 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<ExitCode> {
         Arguments { html: true, .. } => forms::html(&sheet, secrets, &mut out)?,
         Arguments { stat, .. } => {
             page(&sheet, if stat { Detail::Stat } else { Detail::Full })?;
+            for comment in chosen.project.news().comments(&chosen.plan.header.id) {
+                note(&format!("For the agent, on {}: {}", comment.subject, comment.text));
+            }
         }
     }
     out.flush()?;

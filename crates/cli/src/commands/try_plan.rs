@@ -39,10 +39,18 @@ pub fn run(
     }
     let options =
         Options { command, folder: context.folder.clone(), network, ..Options::default() };
-    let announce = |shown| announce(&chosen.plan.header.id, &shown);
-    let Trial { code, unreached } =
-        try_plan(&context.environment, &chosen.project, &chosen.path, &options, announce)
-            .map_err(explain)?;
+    let announce = |shown| {
+        chosen.live.as_ref().inspect(|live| live.release());
+        announce(&chosen.plan.header.id, &shown)
+    };
+    let Trial { code, unreached } = try_plan(
+        &context.environment,
+        &chosen.project,
+        (&chosen.path, chosen.plan.last_id()),
+        &options,
+        announce,
+    )
+    .map_err(explain)?;
     hint_at_network(code, &unreached);
     Ok(code.into())
 }

@@ -6,6 +6,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use agent_dryrun::Outcome;
+use dryrun_engine::news;
 use dryrun_plan::apply::{Ports, Report, Undo};
 use dryrun_plan::journal::RunId;
 use dryrun_plan::text::{Visible, size};
@@ -49,6 +50,7 @@ fn undo(context: &Context, arguments: Arguments) -> Result<ExitCode> {
     let (apply, commands, holding) = (undo.apply().run, undo.commands(), undo.holding());
     let plan = undo.apply().plan_path(&project.root).filter(|path| path.is_file());
     let plan = plan.map(|path| name_of(&project, &undo.apply().plan, &path));
+    let id = undo.apply().plan.clone();
     let mut meter = Meter::new();
     let report = undo.run(&mut |progress| meter.show(progress)).map_err(refused)?;
     drop(meter);
@@ -57,6 +59,10 @@ fn undo(context: &Context, arguments: Arguments) -> Result<ExitCode> {
     } else {
         conclude(&report, &commands, &holding)
     };
+    if project.news().is_followed(&id) {
+        let _ = project.news().post(&id, &news::undone(&report));
+    }
+    super::refresh::running_rehearsals(&project);
     if !report.is_complete() {
         hint(&format!("once the cause is mended, `dryrun undo {apply}` tries what is left again"));
     } else if let Some(plan) = plan.filter(|_| commands.is_empty()) {

@@ -2,9 +2,9 @@
 
 use std::io::{self, IsTerminal, Write};
 
-use anstyle::Style;
-use dryrun_review::Tone;
+use anstyle::{AnsiColor, Style};
 use dryrun_review::forms::text::Paragraph;
+use dryrun_review::{Span, Token, Tone};
 
 use super::{BAD, BOLD, DIM, GOOD, NOTE, PLACE};
 
@@ -25,12 +25,26 @@ impl<W: Write> Printer<W> {
     pub fn put(&mut self, paragraph: Paragraph) -> io::Result<()> {
         for line in paragraph.lines(self.width) {
             for span in line.0 {
-                let style = style(span.tone);
+                let style = style_of(&span);
                 write!(self.out, "{style}{}{style:#}", span.text)?;
             }
             writeln!(self.out)?;
         }
         Ok(())
+    }
+}
+
+/// A changed line keeps the colour of its sign.
+pub fn style_of(Span { tone, token, .. }: &Span) -> Style {
+    match (tone, token) {
+        (_, None) => style(*tone),
+        (Tone::Plain, Some(Token::Keyword)) => AnsiColor::Magenta.on_default(),
+        (Tone::Plain, Some(Token::Text)) => AnsiColor::Blue.on_default(),
+        (Tone::Plain, Some(Token::Number)) => NOTE,
+        (Tone::Plain, Some(Token::Comment)) => DIM,
+        (_, Some(Token::Keyword)) => style(*tone).bold(),
+        (_, Some(Token::Comment)) => style(*tone).italic(),
+        (_, Some(Token::Text | Token::Number)) => style(*tone),
     }
 }
 

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use dryrun_plan::apply::{Progress, Report};
 use dryrun_plan::journal::Skip;
 use dryrun_plan::text::{Visible, count};
-use dryrun_plan::{Action, Change, Target};
+use dryrun_plan::{Action, Change};
 use signal_hook::consts::SIGINT;
 
 use super::{BAD, BOLD, DIM, NOTE, action};
@@ -77,9 +77,9 @@ fn folded<'a, T: PartialEq>(
 }
 
 /// Names the first few of `paths`, if there are any.
-pub fn paths(out: &mut impl Write, heading: &str, paths: &[Target]) -> io::Result<()> {
+pub fn paths(out: &mut impl Write, heading: &str, paths: &[impl ToString]) -> io::Result<()> {
     const NAMED: usize = 10;
-    let mut names = Vec::from_iter(paths.iter().take(NAMED).map(Target::to_string));
+    let mut names = Vec::from_iter(paths.iter().take(NAMED).map(ToString::to_string));
     names.extend((paths.len() > NAMED).then(|| format!("and {} more", paths.len() - NAMED)));
     if paths.is_empty() {
         Ok(())

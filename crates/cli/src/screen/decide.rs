@@ -12,10 +12,7 @@ impl State<'_, '_> {
     /// Decides the current hunk, or else the current node, and moves on.
     pub fn decide(&mut self, choice: Choice) {
         let (entry, height) = (self.entry(), self.pane_size.1);
-        let hunk = (self.mode == Mode::Pane)
-            .then(|| self.pane())
-            .and_then(|pane| pane.hunk_at(pane.cursor));
-        if let Some((entry, hunk)) = entry.zip(hunk) {
+        if let Some((entry, hunk)) = entry.zip(self.hunk()) {
             if let Err(why) = self.reviewer.choose_hunks(entry, &[hunk], choice) {
                 return self.say(Tone::Warning, &why.to_string());
             }
@@ -44,6 +41,33 @@ impl State<'_, '_> {
         self.node = Some(self.list.subtree(self.node).end)
             .filter(|next| *next < self.list.nodes.len())
             .unwrap_or(self.node);
+    }
+
+    pub fn begin_comment(&mut self) {
+        if self.tell.is_none() {
+            self.say(Tone::Warning, "No agent of a flow takes comments.");
+        } else if self.list.entries(self.node).next().is_none() {
+            self.say(Tone::Warning, "Go to a file, a hunk or a command first.");
+        } else {
+            self.mode = Mode::Comment(self.hunk());
+        }
+    }
+
+    pub fn send_comment(&mut self, hunk: Option<usize>, text: &str) {
+        let entries = Vec::from_iter(self.list.entries(self.node));
+        let comment = self.reviewer.comment_on(&entries, hunk.as_slice(), text);
+        match comment
+            .map_err(std::io::Error::other)
+            .and_then(|it| self.tell.map_or(Ok(()), |tell| tell(it)))
+        {
+            Ok(()) => self.say(Tone::Plain, "The agent gets that at its next turn."),
+            Err(why) => self.say(Tone::Warning, &format!("The comment was not saved: {why}")),
+        }
+    }
+
+    /// The hunk that the keys are at, if they are in a diff.
+    fn hunk(&mut self) -> Option<usize> {
+        (self.mode == Mode::Pane).then(|| self.pane()).and_then(|pane| pane.hunk_at(pane.cursor))
     }
 
     pub fn accept_rest(&mut self) {

@@ -1,17 +1,19 @@
 //! Putting the state on the screen.
 
+use anstyle::Effects;
 use dryrun_plan::Kind;
 use dryrun_plan::review::{Choice, Standing};
 use dryrun_review::{Cuts, Line, Tone, describe_standing};
 use ratatui::Frame;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
-use ratatui::style::Style;
+use ratatui::style::{Color, Modifier, Style};
 use ratatui::text::{self, Span};
 use ratatui::widgets::{Block, Clear};
 
 use super::keys::HELP;
 use super::state::{Mode, State};
+use crate::render::lines::style_of;
 
 /// Below this many columns, the list goes above the pane.
 const SIDE_BY_SIDE_COLUMNS: u16 = 70;
@@ -19,13 +21,16 @@ const SIDE_BY_SIDE_COLUMNS: u16 = 70;
 /// A hunk's bar and mark.
 const PANE_MARGIN: usize = 3;
 
+/// How much of the end of a comment shows as it is typed.
+const COMMENT_LINES: usize = 4;
+
 const LEGEND: [&str; 2] = [
     "✓ accepted   ◐ in part   ✗ rejected   · undecided",
     "↓ falls with a rejection   … waits   = applied   ! deserves a look",
 ];
 
 pub fn screen(frame: &mut Frame, state: &mut State) {
-    let footer = footer(state);
+    let footer = footer(state, frame.area().width.into());
     let [top, middle, bottom] =
         Layout::vertical([Length(1), Fill(1), Length(footer.len() as u16)]).areas(frame.area());
     let [list_area, pane_area] = match middle.width {
@@ -44,9 +49,21 @@ pub fn screen(frame: &mut Frame, state: &mut State) {
     }
 }
 
-fn footer(state: &State) -> Vec<Line> {
+fn footer(state: &State, width: usize) -> Vec<Line> {
     let keys = match state.mode {
         Mode::Search(_) => Line::new(Tone::Strong, "/").and(Tone::Plain, &state.sought),
+        Mode::Comment(_) => {
+            let typed = Line::new(Tone::Strong, "Comment: ")
+                .and(Tone::Plain, &state.comment)
+                .and(Tone::Faint, "▏");
+            let keys = Line::new(Tone::Faint, "Enter keeps it for the agent  Esc drops it");
+            let lines = typed.wrap(width, Cuts::BetweenWords);
+            return lines[lines.len().saturating_sub(COMMENT_LINES)..]
+                .iter()
+                .cloned()
+                .chain([keys])
+                .collect();
+        }
         Mode::AcceptingRest => Line::new(
             Tone::Warning,
             "Accept all that is undecided? y accepts, any other key does not.",
@@ -55,14 +72,14 @@ fn footer(state: &State) -> Vec<Line> {
         Mode::List => Line::new(
             Tone::Faint,
             &format!(
-                "a accept  r reject  s skip  Tab hunks  / search  ? help  {}",
+                "a accept  r reject  s skip  c comment  Tab hunks  / search  ? help  {}",
                 state.leaving_keys
             ),
         ),
         Mode::Pane => Line::new(
             Tone::Faint,
             &format!(
-                "a accept  r reject  s skip  ] [ hunks  Tab list  ? help  {}",
+                "a accept  r reject  s skip  c comment  ] [ hunks  Tab list  ? help  {}",
                 state.leaving_keys
             ),
         ),
@@ -128,7 +145,8 @@ fn mark(standing: Standing) -> (Tone, &'static str) {
 }
 
 fn pane(frame: &mut Frame, area: Rect, state: &mut State) {
-    let (is_focused, entry) = (state.mode == Mode::Pane, state.entry());
+    let (is_focused, entry) =
+        (matches!(state.mode, Mode::Pane | Mode::Comment(Some(_))), state.entry());
     let inner = Block::bordered().inner(area);
     let height = usize::from(inner.height);
     state.pane_size = (usize::from(inner.width).saturating_sub(PANE_MARGIN), height);
@@ -194,7 +212,7 @@ fn shortened(line: Line, width: usize) -> Line {
 }
 
 fn framed(frame: &mut Frame, area: Rect, title: &str, is_focused: bool) -> Rect {
-    let border = style(if is_focused { Tone::Place } else { Tone::Faint });
+    let border = if is_focused { Style::new().cyan() } else { Style::new().dim() };
     let title = if title.is_empty() { String::new() } else { format!(" {title} ") };
     let block = Block::bordered().border_style(border).title(title);
     frame.render_widget(&block, area);
@@ -203,22 +221,24 @@ fn framed(frame: &mut Frame, area: Rect, title: &str, is_focused: bool) -> Rect 
 
 fn put(frame: &mut Frame, area: Rect, lines: impl IntoIterator<Item = Line>) {
     for (row, line) in area.rows().zip(lines) {
-        let spans = line.0.into_iter().map(|span| Span::styled(span.text, style(span.tone)));
+        let spans = line.0.into_iter().map(|span| Span::styled(span.text.clone(), style(&span)));
         frame.render_widget(text::Line::from_iter(spans), row);
     }
 }
 
-fn style(tone: Tone) -> Style {
-    let plain = Style::new();
-    match tone {
-        Tone::Plain => plain,
-        Tone::Strong => plain.bold(),
-        Tone::Faint => plain.dim(),
-        Tone::Added => plain.green(),
-        Tone::AddedWord => plain.green().reversed(),
-        Tone::Removed => plain.red(),
-        Tone::RemovedWord => plain.red().reversed(),
-        Tone::Warning => plain.yellow(),
-        Tone::Place => plain.cyan(),
-    }
+/// The same look as in a pager.
+fn style(span: &dryrun_review::Span) -> Style {
+    let look = style_of(span);
+    let effects = [
+        (Effects::BOLD, Modifier::BOLD),
+        (Effects::DIMMED, Modifier::DIM),
+        (Effects::ITALIC, Modifier::ITALIC),
+        (Effects::INVERT, Modifier::REVERSED),
+    ];
+    let effects = effects.into_iter().filter(|it| look.get_effects().contains(it.0));
+    let colour = match look.get_fg_color() {
+        Some(anstyle::Color::Ansi(colour)) => Some(Color::Indexed(colour as u8)),
+        _ => None,
+    };
+    Style { fg: colour, ..Style::new().add_modifier(effects.map(|it| it.1).collect()) }
 }

@@ -9,6 +9,7 @@ pub const HELP: &[(&str, &str)] = &[
     ("a  r  s", "accept, reject or skip: a file, folder or command; in a diff, the hunk"),
     ("K", "keep it on purpose, although what it builds on is left out"),
     ("A", "accept all that is undecided, after a question"),
+    ("c", "comment on it, for the agent's next turn"),
     ("j  k  ↓  ↑", "move"),
     ("Tab  Enter  l  →", "go into the diff, or open a folder"),
     ("Tab  Esc  h  ←", "go back to the list, or close a folder"),
@@ -30,6 +31,7 @@ impl State<'_, '_> {
                 self.sought += text.trim();
                 self.search(start, false);
             }
+            (Event::Paste(text), Mode::Comment(_)) => self.comment += &text.replace('\r', "\n"),
             _ => {}
         }
     }
@@ -48,6 +50,7 @@ impl State<'_, '_> {
                 }
             }
             Mode::Search(start) => self.type_search(code, start),
+            Mode::Comment(hunk) => self.type_comment(code, hunk),
             Mode::List | Mode::Pane => self.command(code),
         }
     }
@@ -63,6 +66,21 @@ impl State<'_, '_> {
         self.search(start, false);
     }
 
+    fn type_comment(&mut self, code: KeyCode, hunk: Option<usize>) {
+        match code {
+            KeyCode::Char(c) => self.comment.push(c),
+            KeyCode::Backspace => _ = self.comment.pop(),
+            KeyCode::Enter | KeyCode::Esc => {
+                self.mode = if hunk.is_some() { Mode::Pane } else { Mode::List };
+                let text = std::mem::take(&mut self.comment);
+                if code == KeyCode::Enter && !text.trim().is_empty() {
+                    self.send_comment(hunk, &text);
+                }
+            }
+            _ => {}
+        }
+    }
+
     fn command(&mut self, code: KeyCode) {
         use KeyCode::{Char, Down, End, Enter, Esc, Home, Left, PageDown, PageUp, Right, Tab, Up};
         let page = self.pane_size.1.saturating_sub(1).max(1) as isize;
@@ -71,6 +89,7 @@ impl State<'_, '_> {
             Char('r') => self.decide(Choice::Reject),
             Char('s') => self.decide(Choice::Skip),
             Char('K') => self.decide(Choice::Keep),
+            Char('c') => self.begin_comment(),
             Char('A') => self.mode = Mode::AcceptingRest,
             Char('j') | Down => self.step(1),
             Char('k') | Up => self.step(-1),

@@ -13,6 +13,7 @@ mod state;
 use std::io::{self, IsTerminal};
 use std::time::Duration;
 
+use dryrun_plan::news::Comment;
 use dryrun_plan::review::{ReviewFile, Reviewer};
 use dryrun_review::Sheet;
 use ratatui::DefaultTerminal;
@@ -23,13 +24,17 @@ use crate::error::Result;
 use state::State;
 pub use state::WayOut;
 
-/// Takes over the terminal until the reviewer leaves. Each decision is in `file` before it shows.
+/// Takes over the terminal until the reviewer leaves. Each decision is in `file` before it shows,
+/// and each comment with `tell`.
 pub fn review<'a>(
     sheet: &'a Sheet<'a>,
     reviewer: &mut Reviewer<'a>,
     file: &mut ReviewFile,
+    tell: &dyn Fn(Comment) -> io::Result<()>,
 ) -> Result<()> {
-    show(&mut State::new(sheet, reviewer), file).map(drop)
+    let mut state = State::new(sheet, reviewer);
+    state.tell = Some(tell);
+    show(&mut state, file).map(drop)
 }
 
 /// The same, with `question` ahead of the title. Leaving lets a flow go on.

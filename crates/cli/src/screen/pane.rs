@@ -88,10 +88,15 @@ impl Pane {
             Body::Hunks(hunks) if is_divisible => hunks.iter().for_each(|hunk| {
                 self.hunks.push(self.lines.len());
                 // The margin has the choice as it is now.
-                self.add(text::hunk(&Hunk { heading: String::new(), ..hunk.clone() }));
+                self.add(text::hunk(
+                    &Hunk { heading: String::new(), ..hunk.clone() },
+                    item.language,
+                ));
             }),
-            Body::Text(_) => self.add(text::body(&item.body).into_iter().map(|it| it.behind("│ "))),
-            body => self.add(text::body(body)),
+            Body::Text(_) => {
+                self.add(text::body(&item.body, None).into_iter().map(|it| it.behind("│ ")))
+            }
+            body => self.add(text::body(body, item.language)),
         }
     }
 

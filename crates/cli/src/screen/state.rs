@@ -1,6 +1,7 @@
 //! Where the reviewer is.
 
 use dryrun_plan::net::Entry;
+use dryrun_plan::news::Comment;
 use dryrun_plan::review::{Reviewer, Standing, Tally};
 use dryrun_plan::{Change, Content, Put};
 use dryrun_review::{Line, Sheet, Tone};
@@ -25,6 +26,9 @@ pub struct State<'a, 'r> {
     pub mode: Mode,
     /// What was last searched for.
     pub sought: String,
+    /// The comment that is being typed, and who takes it.
+    pub comment: String,
+    pub tell: Option<&'r dyn Fn(Comment) -> std::io::Result<()>>,
     /// What the last key came to.
     pub message: Vec<Line>,
     /// What the last line says of leaving.
@@ -46,6 +50,8 @@ pub enum Mode {
     Pane,
     /// Typing a search that began at this node.
     Search(usize),
+    /// Typing a comment on the current node, or on this hunk of it.
+    Comment(Option<usize>),
     /// Being asked whether to accept all that is undecided.
     AcceptingRest,
     Help,
@@ -66,6 +72,8 @@ impl<'a, 'r> State<'a, 'r> {
             pane_size: (80, 24),
             mode: Mode::List,
             sought: String::new(),
+            comment: String::new(),
+            tell: None,
             message: Vec::new(),
             leaving_keys: "q leave",
             way_out: None,

@@ -53,9 +53,15 @@ impl Protocol for Claude {
     fn events(&self) -> Events {
         Events {
             start: &["SessionStart", "SubagentStart"],
+            turn_start: "UserPromptSubmit",
+            turn_end: "Stop",
             before: &["PreToolUse", SKILL_SHELL],
             after: &["PostToolUse", "PostToolUseFailure"],
         }
+    }
+
+    fn key_for_user(&self) -> Option<&'static str> {
+        Some("systemMessage")
     }
 
     fn has_sent(&self, _: &Payload, _: &Variables) -> bool {

@@ -25,7 +25,17 @@ impl Protocol for Codex {
     }
 
     fn events(&self) -> Events {
-        Events { start: &["SessionStart"], before: &["PreToolUse"], after: &["PostToolUse"] }
+        Events {
+            start: &["SessionStart"],
+            turn_start: "UserPromptSubmit",
+            turn_end: "Stop",
+            before: &["PreToolUse"],
+            after: &["PostToolUse"],
+        }
+    }
+
+    fn key_for_user(&self) -> Option<&'static str> {
+        Some("systemMessage")
     }
 
     fn has_sent(&self, _: &Payload, _: &Variables) -> bool {

@@ -31,9 +31,15 @@ impl Protocol for Copilot {
     fn events(&self) -> Events {
         Events {
             start: &["SessionStart"],
+            turn_start: "UserPromptSubmit",
+            turn_end: "Stop",
             before: &["PreToolUse"],
             after: &["PostToolUse", "PostToolUseFailure"],
         }
+    }
+
+    fn key_for_user(&self) -> Option<&'static str> {
+        None
     }
 
     /// It runs the hooks in a project's settings for Claude Code. Any client that it has started

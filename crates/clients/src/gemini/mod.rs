@@ -29,7 +29,17 @@ impl Protocol for Gemini {
     }
 
     fn events(&self) -> Events {
-        Events { start: &["SessionStart"], before: &["BeforeTool"], after: &["AfterTool"] }
+        Events {
+            start: &["SessionStart"],
+            turn_start: "BeforeAgent",
+            turn_end: "AfterAgent",
+            before: &["BeforeTool"],
+            after: &["AfterTool"],
+        }
+    }
+
+    fn key_for_user(&self) -> Option<&'static str> {
+        Some("systemMessage")
     }
 
     fn has_sent(&self, _: &Payload, _: &Variables) -> bool {

@@ -49,7 +49,9 @@ impl HookForm {
         let telling = json!({ "type": "command", "command": command });
         let holding = json!({ "type": "command", "command": format!("{command} {FAIL_CLOSED}"), strictness.0: strictness.1 });
         let after = if also_after_calls { events.after } else { &[] };
-        let telling = events.start.iter().chain(after).map(|event| (*event, &telling));
+        let turns = [events.turn_start, events.turn_end];
+        let turns = &turns[..if also_after_calls { 2 } else { 1 }];
+        let telling = events.start.iter().chain(turns).chain(after).map(|event| (*event, &telling));
         let all = telling.chain(events.before.iter().map(|event| (*event, &holding)));
         all.map(|(event, hook)| (event, json!({ "hooks": [hook] }))).collect()
     }

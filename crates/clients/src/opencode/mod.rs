@@ -29,9 +29,15 @@ impl Protocol for OpenCode {
     fn events(&self) -> Events {
         Events {
             start: &["start"],
+            turn_start: "chat.message",
+            turn_end: "session.idle",
             before: &["tool.execute.before"],
             after: &["tool.execute.after"],
         }
+    }
+
+    fn key_for_user(&self) -> Option<&'static str> {
+        Some("toast")
     }
 
     fn has_sent(&self, _: &Payload, _: &Variables) -> bool {

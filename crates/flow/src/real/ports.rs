@@ -76,8 +76,7 @@ impl Real<'_> {
         }
         let repository = Repository::of(&self.project.root)?;
         let now = GitBaseline::take(&repository)?;
-        let is_applied =
-            !Past::of_plan(&Disk, self.project, &plan.header.id, None)?.done().is_empty();
+        let is_applied = !Past::of_plan(&Disk, self.project, plan, None)?.done().is_empty();
         let baseline = match GitBaseline::load(self.project, &self.id)? {
             Some(GitBaseline { branch: Some(branch), .. })
                 if Some(&branch) != now.branch.as_ref() =>

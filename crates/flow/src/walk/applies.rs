@@ -14,7 +14,7 @@ pub(crate) fn applies_of(
     project: &Project,
     plan: &Plan,
 ) -> Result<Vec<Journal>, ReadError> {
-    let mut runs = Past::of_plan(tree, project, &plan.header.id, None)?.runs;
+    let mut runs = Past::of_plan(tree, project, plan, None)?.runs;
     let undone: Vec<_> = runs.iter().filter_map(|run| run.header.undoes).collect();
     runs.retain(|run| run.header.undoes.is_none() && !undone.contains(&run.header.run));
     Ok(runs)

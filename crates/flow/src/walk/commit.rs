@@ -24,8 +24,7 @@ use crate::journal::{Applied, Ending, Event, Ran, Skipped, Visit};
 impl Walk<'_, '_> {
     pub fn commit(&self, visit: &Visit, message: Option<&str>, plan: &Plan) -> Result<(), Halt> {
         // An undo may have come between the apply and a resume.
-        let done =
-            Past::of_plan(self.ports.tree(), self.ports.project(), &plan.header.id, None)?.done();
+        let done = Past::of_plan(self.ports.tree(), self.ports.project(), plan, None)?.done();
         let stands = |applied: &Applied| applied.done.iter().all(|id| done.contains(id));
         if !self.log.resume_point().applied.as_ref().is_some_and(stands) {
             let (options, outside) = self.ports.prepare_commit(visit, plan, message.is_some())?;
@@ -78,7 +77,7 @@ pub(crate) fn apply(
         }
         Err(refusal) => return Err(refusal.into()),
     };
-    applied.done.extend(Past::of_plan(tree, project, &plan.header.id, None)?.done());
+    applied.done.extend(Past::of_plan(tree, project, plan, None)?.done());
     Ok((applied, held.halt.take()))
 }
 

@@ -124,6 +124,11 @@ impl Admission<'_> {
             {
                 Skip::MayHaveRun
             }
+            _ if let Some(next) =
+                past.successor.as_ref().filter(|it| it.actions.contains(&action.id)) =>
+            {
+                Skip::Stale(format!("it has moved on to plan {}", next.plan))
+            }
             _ if let Some(why) = &action.stale => Skip::Stale(why.to_string()),
             // Its commits may well contain the change that is left out.
             Change::Git(_)

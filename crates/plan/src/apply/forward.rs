@@ -131,7 +131,7 @@ impl<'a> Apply<'a> {
         let locks = Locks::take(tree, &project.store)?;
         let resumed = take_up(ports, (project, &locks), plan, digest, &mut options)?;
         let plan_file = options.plan_file.as_deref();
-        let mut past = Past::of_plan(tree, project, &plan.header.id, plan_file)?;
+        let mut past = Past::of_plan(tree, project, plan, plan_file)?;
         if past.done.is_empty() && resumed.is_none() {
             ensure_same_tree(tree, plan, &project.root)?;
         }
@@ -298,7 +298,11 @@ impl<'a> Apply<'a> {
         let mut pairs = executor.schedule.actions.iter().zip(&self.plan.actions);
         executor.times.has_partial_source =
             pairs.any(|(a, b)| !a.change.effects().eq(b.change.effects()));
-        Ok(executor.run())
+        let report = executor.run();
+        if report.failure.is_none() && report.skipped.is_empty() && self.left_out == 0 {
+            self.project.originals(&self.plan.header.id).remove();
+        }
+        Ok(report)
     }
 }
 

@@ -11,7 +11,9 @@ use crate::fingerprint::Fingerprint;
 use crate::format::ReadError;
 use crate::journal::{Event, Journal, RunFolder, RunId};
 use crate::net::{Contents, Net};
+use crate::plan::Plan;
 use crate::state::Project;
+use crate::successor::Successor;
 use crate::target::Target;
 use crate::tree::Tree;
 
@@ -23,7 +25,9 @@ pub struct Past {
     /// Carried out, and not taken back since.
     pub(super) done: BTreeMap<ActionId, Done>,
     /// Commands and tool calls that began and have no recorded end, or whose apply was undone.
-    pub(super) may_have_run: BTreeSet<ActionId>,
+    pub(crate) may_have_run: BTreeSet<ActionId>,
+    /// The plan that has taken over what was left of it.
+    pub successor: Option<Successor>,
 }
 
 pub(super) struct Done {
@@ -36,16 +40,18 @@ pub(super) struct Done {
 }
 
 impl Past {
-    /// The past of the plan `id`, whose file is `plan_file` if it has one.
+    /// The past of `plan` and of the copies that it was applied as. Its file is `plan_file`.
     pub fn of_plan(
         tree: &dyn Tree,
         project: &Project,
-        id: &str,
+        plan: &Plan,
         plan_file: Option<&Path>,
     ) -> Result<Self, ReadError> {
-        let mut past = Self::default();
+        let is_of_plan = |id: &String| *id == plan.header.id || plan.applied_as.contains(id);
+        let successor = plan_file.and_then(|path| Successor::of(tree, path));
+        let mut past = Self { successor, ..Self::default() };
         for folder in RunFolder::all(tree, &project.store)? {
-            if Journal::read_header(tree, &folder)?.is_some_and(|header| header.plan == id) {
+            if Journal::read_header(tree, &folder)?.is_some_and(|header| is_of_plan(&header.plan)) {
                 past.runs.extend(Journal::read(tree, &folder)?);
             }
         }
@@ -53,7 +59,7 @@ impl Past {
         let is_foreign = |it: &Journal| !own.contains(&(it.header.started, it.header.run));
         if let Some(export) = plan_file.and_then(|path| Export::find(tree, path)) {
             let runs = export.runs(tree)?.into_iter();
-            past.runs.extend(runs.filter(|it| it.header.plan == id && is_foreign(it)));
+            past.runs.extend(runs.filter(|it| is_of_plan(&it.header.plan) && is_foreign(it)));
             past.runs.sort_by_key(|it| it.header.started);
         }
         for journal in std::mem::take(&mut past.runs) {
@@ -136,7 +142,7 @@ impl Past {
     }
 
     /// What its commands changed and switched, in order.
-    pub(super) fn side_effects(&self) -> impl Iterator<Item = &Event> {
+    pub(crate) fn side_effects(&self) -> impl Iterator<Item = &Event> {
         self.runs.iter().filter(|it| it.header.undoes.is_none()).flat_map(|it| &it.events)
     }
 

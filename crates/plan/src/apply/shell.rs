@@ -9,8 +9,12 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
+use std::time::Duration;
 
 use dryrun_shell::{FAILURES_VARIABLE, reporting_failures};
+use tempfile::NamedTempFile;
 
 use crate::action::ActionId;
 use crate::context::ShellKind;
@@ -60,26 +64,60 @@ impl Shell for Bash {
 
 /// The same as [`Bash`], but that it keeps what each command prints.
 #[derive(Debug, Default)]
-pub struct Capturing(RefCell<HashMap<ActionId, String>>);
+pub struct Capturing {
+    outputs: RefCell<HashMap<ActionId, String>>,
+    is_showing: bool,
+}
 
 impl Capturing {
     /// How much of the end of a command's output is kept.
     const KEPT_BYTES: u64 = 1 << 20;
+    const SHOWN_EVERY: Duration = Duration::from_millis(20);
 
-    /// Takes the output of the command `action`, if that was started.
-    pub fn take_output(&self, action: ActionId) -> Option<String> {
-        self.0.borrow_mut().remove(&action)
+    /// One that also passes the output on, as it comes.
+    pub fn showing() -> Self {
+        Self { is_showing: true, ..Self::default() }
+    }
+
+    /// The output of the command `action`, if that was started.
+    pub fn output(&self, action: ActionId) -> Option<String> {
+        self.outputs.borrow().get(&action).cloned()
     }
 }
 
 impl Shell for Capturing {
     fn run(&self, script: Script) -> io::Result<ExitStatus> {
         // A pipe would stay open for as long as a server that the command has started.
-        let (mut file, mut output) = (tempfile::tempfile()?, Vec::new());
-        let status = script.run(Some(&file))?;
-        file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(Self::KEPT_BYTES)))?;
-        file.take(Self::KEPT_BYTES).read_to_end(&mut output)?;
-        self.0.borrow_mut().insert(script.action, String::from_utf8_lossy(&output).into());
+        let output = NamedTempFile::new()?;
+        let errors = self.is_showing.then(NamedTempFile::new).transpose()?;
+        let mut readers =
+            (output.reopen()?, errors.as_ref().map(NamedTempFile::reopen).transpose()?);
+        let status = thread::scope(|scope| {
+            let (_running, ended) = mpsc::channel::<()>();
+            if let (output, Some(errors)) = &mut readers {
+                scope.spawn(move || {
+                    loop {
+                        let has_ended = ended.recv_timeout(Self::SHOWN_EVERY)
+                            == Err(RecvTimeoutError::Disconnected);
+                        let _ =
+                            io::copy(output, &mut io::stdout()).and_then(|_| io::stdout().flush());
+                        let _ = io::copy(errors, &mut io::stderr());
+                        if has_ended {
+                            return;
+                        }
+                    }
+                });
+            }
+            script.run(Some(
+                [&output, errors.as_ref().unwrap_or(&output)].map(NamedTempFile::as_file),
+            ))
+        })?;
+        let mut kept = Vec::new();
+        for mut file in readers.1.into_iter().chain([readers.0]) {
+            file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(Self::KEPT_BYTES)))?;
+            file.take(Self::KEPT_BYTES).read_to_end(&mut kept)?;
+        }
+        self.outputs.borrow_mut().insert(script.action, String::from_utf8_lossy(&kept).into());
         Ok(status)
     }
 
@@ -89,18 +127,18 @@ impl Shell for Capturing {
 }
 
 impl Script<'_> {
-    fn run(self, output: Option<&File>) -> io::Result<ExitStatus> {
+    fn run(self, output: Option<[&File; 2]>) -> io::Result<ExitStatus> {
         // One argument holds only 128 KiB, so the text goes through stdin. Its end must arrive.
         const READ_AND_RUN: &str =
             r#"IFS= read -r -d '' dryrun_text || exit 126; eval "$dryrun_text" </dev/null"#;
         let name = self.shell.name();
-        let failures = tempfile::NamedTempFile::new()?;
+        let failures = NamedTempFile::new()?;
         let mut shell = Command::new(name);
         if let Some(variables) = self.variables {
             shell.env_clear().envs(variables);
         }
-        if let Some(file) = output {
-            shell.stdout(file.try_clone()?).stderr(file.try_clone()?);
+        if let Some([output, errors]) = output {
+            shell.stdout(output.try_clone()?).stderr(errors.try_clone()?);
         }
         let mut child = shell
             .args(["-c", READ_AND_RUN])
@@ -122,7 +160,7 @@ impl Script<'_> {
             Some((code, program)) if status.code().is_some() => {
                 let line = format!("`{}` exited with {code}.\n", Visible::line(program));
                 let _ = match output {
-                    Some(mut file) => file.write_all(line.as_bytes()),
+                    Some([_, mut errors]) => errors.write_all(line.as_bytes()),
                     None => io::stderr().write_all(line.as_bytes()),
                 };
                 Ok(ExitStatus::from_raw(i32::from(code) << 8))

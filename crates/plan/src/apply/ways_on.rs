@@ -20,6 +20,8 @@ pub enum WayOn {
     Resume,
     /// Allow targets outside the project.
     AllowOutside,
+    /// Merge the stale actions with what has changed.
+    Refresh,
     /// Run this command or tool call again.
     Rerun(ActionId),
     /// Find out whether this change to the outside was made, and then go on without it or make it again.
@@ -59,7 +61,11 @@ impl Schedule {
                 });
                 let base =
                     base.and_then(|id| self.actions.binary_search_by_key(&id, |it| it.id).ok());
-                [outside, rerun, base.and_then(|at| self.without(at))]
+                let can_merge = |(action, why): (&Arc<Action>, &Skip)| {
+                    matches!(why, Skip::Stale(_)) && crate::refresh::may_mend(action)
+                };
+                let refresh = self.skipped().any(can_merge).then_some(WayOn::Refresh);
+                [refresh, outside, rerun, base.and_then(|at| self.without(at))]
                     .into_iter()
                     .flatten()
                     .collect()

@@ -32,6 +32,7 @@ pub(crate) enum Entry {
     Action(Arc<Action>),
     Note(String),
     Touched(BTreeMap<Target, i64>),
+    AppliedAs(String),
     Seal(Timestamp),
 }
 
@@ -81,6 +82,7 @@ impl<R: BufRead> Reader<R> {
             tool: Option<IgnoredAny>,
             note: Option<String>,
             touched: Option<BTreeMap<Target, i64>>,
+            applied_as: Option<String>,
             sealed: Option<Timestamp>,
         }
 
@@ -88,6 +90,7 @@ impl<R: BufRead> Reader<R> {
             Keys { sealed: Some(time), .. } => Entry::Seal(time),
             Keys { note: Some(note), .. } => Entry::Note(note),
             Keys { touched: Some(files), .. } => Entry::Touched(files),
+            Keys { applied_as: Some(copy), .. } => Entry::AppliedAs(copy),
             Keys { tool: Some(_), .. } => Entry::Call(self.read_call()?),
             Keys { .. } => Entry::Action(self.read_action()?),
         })
@@ -151,6 +154,10 @@ pub(crate) fn write_note(out: &mut impl Write, note: &str) -> io::Result<()> {
 
 pub(crate) fn write_touched(out: &mut impl Write, files: &BTreeMap<Target, i64>) -> io::Result<()> {
     write_line(out, &serde_json::json!({ "touched": files }))
+}
+
+pub(crate) fn write_applied_as(out: &mut impl Write, copy: &str) -> io::Result<()> {
+    write_line(out, &serde_json::json!({ "applied_as": copy }))
 }
 
 pub(crate) fn write_seal(out: &mut impl Write, time: Timestamp) -> io::Result<()> {

@@ -46,7 +46,7 @@ pub const SHOWN_DIGITS: usize = 7;
 pub const CONFIG: &str = ".git/config";
 
 const STASH: &str = "refs/stash";
-const SYMBOLIC: &str = "ref: ";
+pub(crate) const SYMBOLIC: &str = "ref: ";
 
 /// A `git` action. It is carried out whole or not at all.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -431,7 +431,7 @@ pub fn path_in(output: &[u8]) -> Target {
     Target::new("".as_ref(), Path::new(OsStr::from_bytes(output)))
 }
 
-fn object_in(value: &str) -> Option<&str> {
+pub(crate) fn object_in(value: &str) -> Option<&str> {
     value
         .split(' ')
         .next()

@@ -20,7 +20,8 @@ impl Recorder for State {
         // Its lock makes hooks that start together agree on one plan.
         let pointer: File = lock::create(&pointer_path)?;
         let current = io::read_to_string(&pointer).map_err(failed_to("read", &pointer_path))?;
-        if let Some(plan) = open_plan(&project, &current, lock::TO_WRITE)? {
+        if let Some(mut plan) = open_plan(&project, &current, lock::TO_WRITE)? {
+            plan.originals = Some(project.originals(&current));
             return Ok(Box::new(plan));
         }
 
@@ -33,7 +34,8 @@ impl Recorder for State {
             .set_len(0)
             .and_then(|()| pointer.write_all_at(id.as_bytes(), 0))
             .map_err(failed_to("write", &pointer_path))?;
-        plan.follows_sealed = !current.is_empty();
+        project.news().follow(conversation, &id)?;
+        (plan.follows_sealed, plan.originals) = (!current.is_empty(), Some(project.originals(&id)));
         Ok(Box::new(plan))
     }
 
@@ -55,6 +57,17 @@ impl Project {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
             id => id.map(Some),
         }
+    }
+
+    /// Has each conversation that last wrote to the plan `old` go on in `new`.
+    pub(crate) fn lead_on(&self, old: &str, new: &str) -> io::Result<()> {
+        for entry in fs::read_dir(self.pointers()).into_iter().flatten().flatten() {
+            let pointer = lock::create(&entry.path())?;
+            if io::read_to_string(&pointer)? == old {
+                pointer.set_len(0).and_then(|()| pointer.write_all_at(new.as_bytes(), 0))?;
+            }
+        }
+        Ok(())
     }
 }
 

@@ -18,6 +18,7 @@ use crate::action::{Action, ActionId, CallId, HeldCall};
 use crate::fingerprint::Hash;
 use crate::format::{self, ActionLine, Entry, ReadError};
 use crate::history::{Found, History, Key, Version, hash_of};
+use crate::originals::Originals;
 use crate::plan::{Header, Plan};
 use crate::review::ReviewFile;
 use crate::target::Target;
@@ -100,6 +101,16 @@ pub fn seal(path: &Path, digest: Hash, now: Timestamp) -> Result<bool, ReadError
     Ok(true)
 }
 
+/// Says in the open plan at `path` that its first actions are about to be applied as the plan `copy`.
+pub fn note_applied_as(path: &Path, copy: &str) -> Result<(), ReadError> {
+    let gone = || failed_to("open", path)(ErrorKind::NotFound.into());
+    let file = lock::existing(path, lock::TO_WRITE)?.ok_or_else(gone)?;
+    let end = Plan::load_with_end(path)?.1;
+    let mut text = start_of_line(&file, end)?;
+    format::write_applied_as(&mut text, copy)?;
+    Ok(append_or_nothing(&file, end, &text).map_err(failed_to("write", path))?)
+}
+
 /// Puts `plan` in the place of the file at `path`, atomically. Nobody else may be adding to it.
 pub fn replace(path: &Path, plan: &Plan) -> io::Result<()> {
     let new = path.with_added_extension("new");
@@ -114,6 +125,11 @@ pub fn replace(path: &Path, plan: &Plan) -> io::Result<()> {
 /// Removes a plan file and its review. Its conversation's next write starts a new one.
 pub fn discard(path: &Path) -> io::Result<()> {
     let _lock = lock::existing(path, lock::TO_WRITE)?;
+    remove(path)
+}
+
+/// The same for whoever has its lock.
+pub(crate) fn remove(path: &Path) -> io::Result<()> {
     fs::remove_file(path).map_err(failed_to("remove", path))?;
     let _ = File::options().write(true).truncate(true).open(Index::path_beside(path));
     Versions::beside(path).remove();
@@ -128,6 +144,7 @@ pub(super) struct Locked {
     /// In an empty file it is written with the first call.
     header: Header,
     pub follows_sealed: bool,
+    pub originals: Option<Originals>,
     actions: RefCell<HashMap<u64, Arc<Action>>>,
     calls: RefCell<HashMap<u64, Arc<HeldCall>>>,
 }
@@ -158,6 +175,7 @@ impl Locked {
             index,
             header,
             follows_sealed: false,
+            originals: None,
             actions,
             calls,
         })
@@ -282,6 +300,9 @@ impl OpenPlan for Locked {
         }
         self.index.add(end + text.len() as u64, &Entry::Call(call.clone()));
         format::write_call(&mut text, &call)?;
+        if let Some(originals) = &self.originals {
+            originals.keep(&self.header.project, &actions);
+        }
         for action in actions {
             self.index.add(end + text.len() as u64, &Entry::Action(action.clone()));
             format::write_action(&mut text, &action, &call)?;

@@ -111,7 +111,7 @@ impl Index {
                 self.last_action = action.id;
                 Key::hashes_of(action).into_iter().collect()
             }
-            Entry::Note(_) | Entry::Touched(_) => return,
+            Entry::Note(_) | Entry::Touched(_) | Entry::AppliedAs(_) => return,
             Entry::Seal(_) => return self.is_sealed = true,
         };
         let word = |hash: u64| (hash >> OFFSET_BITS << OFFSET_BITS | offset).to_le_bytes();

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use crate::tree::failed_to;
 
 /// Well short of the time after which a client kills a hook and lets the call run.
-pub(super) const TO_WRITE: Duration = Duration::from_secs(20);
+pub(crate) const TO_WRITE: Duration = Duration::from_secs(20);
 /// A note on a read is not worth keeping the agent waiting for.
 pub(super) const TO_LOOK: Duration = Duration::from_millis(250);
 
@@ -27,7 +27,7 @@ pub(crate) fn create(path: &Path) -> io::Result<File> {
 }
 
 /// Opens and locks a file, if it exists.
-pub(super) fn existing(path: &Path, patience: Duration) -> io::Result<Option<File>> {
+pub(crate) fn existing(path: &Path, patience: Duration) -> io::Result<Option<File>> {
     match lock(path, false, patience) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
         result => result.map(Some),

@@ -10,8 +10,8 @@ mod versions;
 use std::path::Path;
 use std::sync::Arc;
 
-pub use file::{PlanFile, discard, replace, seal};
-pub(crate) use file::{append_or_nothing, start_of_line};
+pub use file::{PlanFile, discard, note_applied_as, replace, seal};
+pub(crate) use file::{append_or_nothing, remove, start_of_line};
 pub use memory::InMemory;
 
 use crate::action::{Action, ActionId, CallId, HeldCall};

@@ -77,7 +77,7 @@ impl ReviewFile {
     }
 
     /// Forgets every decision.
-    pub(crate) fn remove(&self) -> io::Result<()> {
+    pub fn remove(&self) -> io::Result<()> {
         Disk.remove_if_there(&self.path)
     }
 

@@ -5,7 +5,7 @@
 
 mod file;
 mod outcomes;
-mod part;
+pub(crate) mod part;
 mod reviewer;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
@@ -97,6 +97,11 @@ impl Review {
     /// Whether nothing was ever decided.
     pub fn is_empty(&self) -> bool {
         self.decisions.is_empty()
+    }
+
+    /// The last action that any decision has seen, or 0.
+    pub fn through(&self) -> ActionId {
+        self.decisions.iter().map(|it| it.through).max().unwrap_or(0)
     }
 
     /// Whether each decision is about `plan`, or about how it began.

@@ -61,13 +61,13 @@ fn standing_alone(action: &Arc<Action>, contents: &Contents) -> Arc<Action> {
 
 impl Part {
     /// The file with the hunks that `choices` accept. `None` if its old content is not at hand.
-    pub(super) fn new(
+    pub(crate) fn new(
         change: &PathChange,
         hunks: &[Hunk],
         choices: Vec<Choice>,
         contents: &Contents,
     ) -> Option<Self> {
-        let content = spliced(&contents.of(&change.before)?, &splices(hunks, &choices))?;
+        let content = chosen(change, hunks, &choices, contents)?;
         Some(Self {
             after: Fingerprint::of_content(&content, change.after.mode()?),
             hunks: choices,
@@ -75,7 +75,7 @@ impl Part {
     }
 
     /// What takes the place of `own`, the file's actions in the plan.
-    fn actions(&self, own: &[Arc<Action>], contents: &Contents) -> Vec<Arc<Action>> {
+    pub(crate) fn actions(&self, own: &[Arc<Action>], contents: &Contents) -> Vec<Arc<Action>> {
         let net = Net::of(own);
         let stale = |action: &Action| {
             let stale = Some("it is no longer the file whose hunks were reviewed".into());
@@ -117,12 +117,22 @@ impl Part {
 }
 
 /// The hunks of a file, if there are several and each can be accepted without the others.
-pub(super) fn hunks_to_choose_from(change: &PathChange, contents: &Contents) -> Option<Vec<Hunk>> {
+pub(crate) fn hunks_to_choose_from(change: &PathChange, contents: &Contents) -> Option<Vec<Hunk>> {
     let moves = change.actions.iter().filter(|action| action.change.kind() == Kind::Move).count();
     // One edit and one move must be able to stand in for all of its actions.
     let is_direct = change.from == change.to || (moves == 1 && !change.replaces.is_folder());
     let difference = contents.of_change(change).filter(|it| it.form == Form::Lines)?;
     (difference.hunks.len() > 1 && is_direct && !change.is_shared).then_some(difference.hunks)
+}
+
+/// A file's content with the hunks that `choices` accept.
+pub(crate) fn chosen(
+    change: &PathChange,
+    hunks: &[Hunk],
+    choices: &[Choice],
+    contents: &Contents,
+) -> Option<Vec<u8>> {
+    spliced(&contents.of(&change.before)?, &splices(hunks, choices))
 }
 
 fn splices(hunks: &[Hunk], choices: &[Choice]) -> Vec<Splice> {

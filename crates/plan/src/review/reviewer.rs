@@ -9,6 +9,7 @@ use super::{Choice, Decision, Part, Review, ReviewOutcome};
 use crate::action::ActionId;
 use crate::fingerprint::Hash;
 use crate::net::{Contents, Entry, Net};
+use crate::news::Comment;
 use crate::plan::Plan;
 use crate::selection::Selector;
 
@@ -129,27 +130,9 @@ impl<'a> Reviewer<'a> {
 
     /// Makes a choice on what `text` names: ids, a kind, a glob, or a file's hunks as `a.rs:1,3`.
     pub fn choose(&mut self, text: &str, choice: Choice) -> Result<(), ChoiceError> {
-        let find = |text: &str| {
-            let selector: Option<Selector> = text.parse().ok();
-            let fits = |at: &usize| {
-                selector.as_ref().is_some_and(|it| it.matches_entry(&self.net.entries[*at]))
-            };
-            Vec::from_iter((0..self.net.entries.len()).filter(fits))
-        };
-        let hunks = text.rsplit_once(':').and_then(|(file, numbers)| {
-            let numbers = numbers.split(',').map(|number| number.trim().parse::<usize>().ok());
-            Some((find(file), numbers.collect::<Option<Vec<_>>>()?))
-        });
-        match (&find(text)[..], hunks) {
-            ([], Some((files, numbers))) if !files.is_empty() => {
-                let [file] = files[..] else { return Err(ChoiceError::NotOneFile(text.into())) };
-                self.choose_hunks(
-                    file,
-                    &Vec::from_iter(numbers.iter().map(|it| it.wrapping_sub(1))),
-                    choice,
-                )
-            }
-            ([], _) => Err(ChoiceError::NoMatch(text.into())),
+        let (entries, hunks) = self.find(text)?;
+        match (&entries[..], hunks) {
+            (&[file], Some(hunks)) => self.choose_hunks(file, &hunks, choice),
             (&[at], _) if self.is_applied_in_part(at) => {
                 Err(ChoiceError::AppliedInPart(self.net.entries[at].subject()))
             }
@@ -167,6 +150,74 @@ impl<'a> Reviewer<'a> {
                 Ok(())
             }
         }
+    }
+
+    /// The entries that `text` names, or the one file and its hunks, counted from 0.
+    fn find(&self, text: &str) -> Result<(Vec<usize>, Option<Vec<usize>>), ChoiceError> {
+        let find = |text: &str| {
+            let selector: Option<Selector> = text.parse().ok();
+            let fits = |at: &usize| {
+                selector.as_ref().is_some_and(|it| it.matches_entry(&self.net.entries[*at]))
+            };
+            Vec::from_iter((0..self.net.entries.len()).filter(fits))
+        };
+        let hunks = text.rsplit_once(':').and_then(|(file, numbers)| {
+            let numbers =
+                numbers.split(',').map(|it| Some(it.trim().parse::<usize>().ok()?.wrapping_sub(1)));
+            Some((find(file), numbers.collect::<Option<Vec<_>>>()?))
+        });
+        match (find(text), hunks) {
+            (entries, _) if !entries.is_empty() => Ok((entries, None)),
+            (_, Some((files, hunks))) if files.len() == 1 => Ok((files, Some(hunks))),
+            (_, Some((files, _))) if !files.is_empty() => Err(ChoiceError::NotOneFile(text.into())),
+            _ => Err(ChoiceError::NoMatch(text.into())),
+        }
+    }
+
+    /// A comment on what `what` names, as [`Self::choose`] reads that.
+    pub fn comment(&self, what: &str, text: &str) -> Result<Comment, ChoiceError> {
+        let (entries, hunks) = self.find(what)?;
+        self.comment_on(&entries, &hunks.unwrap_or_default(), text)
+    }
+
+    /// A comment on `entries`, or on some `hunks` of the first.
+    pub fn comment_on(
+        &self,
+        entries: &[usize],
+        hunks: &[usize],
+        text: &str,
+    ) -> Result<Comment, ChoiceError> {
+        const NAMED: usize = 5;
+        let mut all = Vec::from_iter(entries.iter().map(|at| &self.net.entries[*at]));
+        if all.iter().any(|it| !it.is_implied()) {
+            all.retain(|it| !it.is_implied());
+        }
+        let more = (all.len() > NAMED).then(|| format!("and {} more", all.len() - NAMED));
+        let subject =
+            Vec::from_iter(all.iter().take(NAMED).map(|it| it.subject()).chain(more)).join(", ");
+        let diff = all
+            .first()
+            .and_then(|it| self.contents.of_change(it.path().filter(|_| !hunks.is_empty())?));
+        let diff = diff.map(|it| it.hunks).unwrap_or_default();
+        let hunk = |number: &usize| match diff.get(*number) {
+            Some(hunk) => Ok(hunk.to_string()),
+            None if diff.is_empty() => Err(ChoiceError::Indivisible(subject.clone())),
+            None => Err(ChoiceError::NoSuchHunk(subject.clone(), diff.len())),
+        };
+        let hunk = Some(hunks.iter().map(hunk).collect::<Result<String, _>>()?)
+            .filter(|it| !it.is_empty());
+        Ok(Comment { subject, hunk, text: text.trim().into() })
+    }
+
+    /// What stands so, by name. A file stands as rejected if a part of it does.
+    pub fn subjects(&self, wanted: impl Fn(Standing) -> bool) -> Vec<String> {
+        let entries = self.net.entries.iter().enumerate().filter(|(_, it)| !it.is_implied());
+        let subject = |(at, entry): (usize, &Entry)| match self.standing(at) {
+            standing if wanted(standing) => Some(entry.subject()),
+            _ => (self.has_rejection(at) && wanted(Standing::Rejected))
+                .then(|| format!("part of {}", entry.subject())),
+        };
+        entries.filter_map(subject).collect()
     }
 
     /// Whether each of `entries` is rejected whole.

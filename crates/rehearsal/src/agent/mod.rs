@@ -8,6 +8,7 @@ mod notice;
 mod own_server;
 mod stand_in;
 mod supervisor;
+mod turns;
 mod workspace;
 
 use std::ffi::{OsStr, OsString};

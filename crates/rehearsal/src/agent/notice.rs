@@ -18,7 +18,7 @@ pub const SESSION_START: &str = "This session is a rehearsal. You work on a copy
     folder is thrown away. A change to the outside (a push, a POST, a writing MCP tool, a file outside \
     the project) is held: it comes back as a message that starts with [DRY-RUN] and is recorded for \
     later. Do not retry it, work around it or invent its result. A script can download, but not change \
-    the outside: end a command with `# dryrun: hold` to have all of it held. When you finish, say that the changes are planned, not made.";
+    the outside: end a command with `# dryrun: hold` to have all of it held. The user may apply or reject parts between your turns, and you are then told, with the results of held commands. When you finish, say that the changes are planned, not made.";
 
 pub const UNCONFINED: &str = "[DRY-RUN] Not run: this shell is not confined to the rehearsal.";
 

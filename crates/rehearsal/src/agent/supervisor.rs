@@ -27,8 +27,10 @@ use super::git_ssh::Connection;
 use super::inside::{FROM_GUARD, FROM_HOOK, FROM_SHELL, LISTED, Order};
 use super::notice;
 use super::own_server;
+use super::turns::Turns;
 use super::workspace::InView;
 use crate::Options;
+use crate::live::Control;
 use crate::plan_sync::PlanSync;
 
 const MESSAGE_TIME: Duration = Duration::from_secs(10);
@@ -40,6 +42,14 @@ pub(crate) struct Supervisor<'a, 'l> {
     stopped: Option<String>,
     /// Its temporary files go with it.
     _launched: Launched,
+}
+
+/// Who has connected.
+#[derive(Clone, Copy)]
+enum Peer<'a> {
+    Agent,
+    Command,
+    Reviewer(&'a Control),
 }
 
 impl<'a, 'l> Supervisor<'a, 'l> {
@@ -81,31 +91,39 @@ impl<'a, 'l> Supervisor<'a, 'l> {
         let proxy =
             proxy.serve(network.listener().try_clone()?, move |peer| network.program_at(peer))?;
         let (commands, stopped) = (Commands::new(proxy, options.network), Vec::new());
-        let workspace = InView { view, sync, commands, on_call, is_past_gate: false, stopped };
+        let turns = Turns::new(!options.on_key.is_empty());
+        let workspace =
+            InView { view, sync, commands, on_call, is_past_gate: false, stopped, turns };
         Ok(Self { client, engine, workspace, stopped: None, _launched: launched })
     }
 
     /// Serves until the agent has ended. Also returns why it was stopped, if it was.
-    pub fn run(mut self) -> io::Result<(ExitStatus, Option<String>)> {
+    pub fn run(mut self, control: Option<&'a Control>) -> io::Result<(ExitStatus, Option<String>)> {
         let view = self.workspace.view;
+        self.workspace.turns.control = control;
         let status = thread::scope(|scope| {
-            let waiter = scope.spawn(|| view.wait());
+            let waiter = scope.spawn(|| (view.wait(), control.map(Control::close)).0);
             // If this thread dies, nothing may go on without it.
             let _guard = StopOnPanic(view);
             let (sender, sockets) = mpsc::channel();
-            for (listener, is_confined) in
-                [(view.listener(), false), (view.command_listener(), true)]
+            let listeners =
+                [(view.listener(), Peer::Agent), (view.command_listener(), Peer::Command)];
+            for (listener, peer) in
+                listeners.into_iter().chain(control.map(|it| (it.listener(), Peer::Reviewer(it))))
             {
                 let (sender, sockets) = (sender.clone(), listener.incoming().map_while(Result::ok));
-                scope.spawn(move || {
-                    sockets.map(|it| (it, is_confined)).try_for_each(|it| sender.send(it))
-                });
+                scope
+                    .spawn(move || sockets.map(|it| (it, peer)).try_for_each(|it| sender.send(it)));
             }
             drop(sender);
-            for (socket, is_confined) in sockets {
+            for (socket, peer) in sockets {
                 // The other side fails closed when it gets no answer.
                 let _ = socket.set_read_timeout(Some(MESSAGE_TIME));
-                let _ = if is_confined { self.serve_command(socket) } else { self.serve(socket) };
+                let _ = match peer {
+                    Peer::Agent => self.serve(socket),
+                    Peer::Command => self.serve_command(socket),
+                    Peer::Reviewer(control) => self.workspace.serve_reviewer(control, socket),
+                };
             }
             waiter.join().expect("waiting does not panic")
         })?;
@@ -220,7 +238,11 @@ impl<'a, 'l> Supervisor<'a, 'l> {
                 call.mcp = heard.mcp;
             }
         }
-        Order::Answer(request.answer(&self.engine, &mut self.workspace))
+        let answer = request.answer(&self.engine, &mut self.workspace);
+        Order::Answer(match self.workspace.words_for_user(&request.event) {
+            Some(words) => request.with_words_for_user(answer, words),
+            None => answer,
+        })
     }
 }
 

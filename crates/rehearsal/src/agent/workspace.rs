@@ -12,6 +12,7 @@ use dryrun_view::View;
 use super::commands::Commands;
 use super::notice;
 use super::own_server::{self, Aim};
+use super::turns::Turns;
 use crate::plan_sync::{Cause, PlanSync};
 
 pub(super) struct InView<'a, 'l> {
@@ -23,6 +24,7 @@ pub(super) struct InView<'a, 'l> {
     pub is_past_gate: bool,
     /// What ssh was not started for, since the agent was last told.
     pub stopped: Vec<Stopped>,
+    pub turns: Turns<'a>,
 }
 
 impl InView<'_, '_> {
@@ -132,6 +134,10 @@ impl Workspace for InView<'_, '_> {
         Some(notice::SESSION_START.into())
     }
 
+    fn start_turn(&mut self, call: &Call) -> Option<String> {
+        self.begin_turn(call)
+    }
+
     fn with_files<T>(&self, _: &Staged, look: impl FnOnce(&Staged) -> T) -> T {
         look(&self.sync.staged())
     }
@@ -165,9 +171,12 @@ impl Workspace for InView<'_, '_> {
     }
 
     fn after_call(&mut self, judged: &Judged, output: &str) -> Option<String> {
-        match judged.command() {
+        let note = match judged.command() {
             Some((text, _)) => self.after_command(judged.call, text, output),
             None => self.after_file_tool(judged),
-        }
+        };
+        note.into_iter()
+            .chain(self.urgent_news(judged.call))
+            .reduce(|note, news| format!("{note}\n\n{news}"))
     }
 }

@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use dryrun_plan::refresh::CHANGED_MEANWHILE;
 use dryrun_plan::tree::FileType;
 use dryrun_plan::{Action, CallId, Change, Fingerprint, Group, GroupKind, Kind, Staged, Target};
 
 use super::classify::Classifier;
-use super::concurrent_edits::CHANGED_MEANWHILE;
 use super::losses::is_built;
 use super::record::Recorded;
 

@@ -4,7 +4,7 @@
 //! fingerprint afterwards would bless an edit made meanwhile. Its ctime gives that edit away, and
 //! cannot be set back.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use dryrun_plan::tree::{Disk, FileType, Listing, Metadata, Tree};
@@ -12,14 +12,12 @@ use dryrun_plan::tree::{Disk, FileType, Listing, Metadata, Tree};
 use super::initial_listing::InitialListing;
 use crate::session::Record;
 
-/// Why an action on such a path is stale.
-pub(crate) const CHANGED_MEANWHILE: &str = "it was changed outside the rehearsal meanwhile";
-
 pub(crate) struct ConcurrentEdits {
     root: PathBuf,
     first_started: i64,
     started: i64,
     inherited: HashSet<PathBuf>,
+    unrecorded: HashMap<PathBuf, i64>,
     listing: InitialListing,
 }
 
@@ -30,6 +28,11 @@ impl ConcurrentEdits {
             first_started: record.first_started,
             started: record.started,
             inherited: record.inherited.iter().map(|path| path.under(root)).collect(),
+            unrecorded: record
+                .unrecorded
+                .iter()
+                .map(|(path, since)| (path.under(root), *since))
+                .collect(),
             listing: InitialListing::start(root, record.started),
         }
     }
@@ -64,7 +67,11 @@ impl ConcurrentEdits {
         self.covers(tree.top()) || tree.entries.iter().any(|(_, found)| is_changed(found, since))
     }
 
-    fn since(&self, path: &Path) -> i64 {
+    /// From when on the view may not have seen a change of the real `path`.
+    pub fn since(&self, path: &Path) -> i64 {
+        if let Some(since) = path.ancestors().find_map(|above| self.unrecorded.get(above)) {
+            return *since;
+        }
         let is_inherited = !path.starts_with(&self.root)
             || path.ancestors().any(|above| self.inherited.contains(above));
         if is_inherited { self.first_started } else { self.started }

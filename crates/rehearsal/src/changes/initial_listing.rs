@@ -72,7 +72,7 @@ impl InitialListing {
 }
 
 /// These are large, and nobody moves a folder in them by hand.
-fn is_passed_over(folder: &Path) -> bool {
+pub(crate) fn is_passed_over(folder: &Path) -> bool {
     names::is_dependency_folder(folder, false)
         || names::is_build_folder(folder, false)
         || folder.ends_with(".git")

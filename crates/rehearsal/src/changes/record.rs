@@ -11,6 +11,7 @@ use dryrun_plan::{
 
 use super::classify::{Classifier, Zone};
 use super::concurrent_edits::ConcurrentEdits;
+use super::known::KnownVersions;
 use super::moves::pair_up;
 use super::scan::Found;
 use super::store::Store;
@@ -24,6 +25,7 @@ pub(crate) struct Recording<'a, 'd> {
     pub found: &'a Found,
     pub classifier: &'a Classifier<'a>,
     pub edits: &'a ConcurrentEdits,
+    pub known: &'a KnownVersions,
     pub store: &'a mut Store,
     /// What file tools wrote, which stays in the plan itself.
     pub by_hand: &'a [PathBuf],
@@ -41,6 +43,8 @@ pub(crate) struct Recorded {
     pub mtimes: HashMap<PathBuf, i64>,
     /// The same for the files that are as the plan has them.
     pub unchanged: Vec<(PathBuf, i64)>,
+    /// All that is as the plan has it, folders and links too.
+    pub same: Vec<PathBuf>,
 }
 
 /// Paths with their fingerprints.
@@ -89,6 +93,7 @@ impl Recording<'_, '_> {
     fn differences(&mut self) -> (States, States) {
         let (mut leaving, mut arriving, found) = (States::new(), States::new(), self.found);
         self.outcome.problems.clone_from(&found.unreadable);
+        self.outcome.unchanged.clone_from(&found.known);
         for path in found.gone.keys() {
             self.note_leaving(path, &mut leaving);
         }
@@ -97,6 +102,7 @@ impl Recording<'_, '_> {
                 let now = this.in_view(path, metadata)?;
                 let was = this.in_plan(path, now.is_tree())?;
                 if now == was || now == Fingerprint::Absent {
+                    this.outcome.same.extend((now == was).then(|| path.clone()));
                     this.outcome
                         .unchanged
                         .extend(now.hash().map(|_| (path.clone(), metadata.mtime)));
@@ -140,7 +146,7 @@ impl Recording<'_, '_> {
                 let real = Fingerprint::of_tree(&Disk, path)?;
                 (real, self.edits.covers_any_of(&Listing::without_caches(&Disk, path)?))
             }
-            real => (real, self.edits.covers(path)),
+            real => (real, self.edits.covers(path) && !self.known.has_real(path)),
         };
         self.outcome.contested.extend(is_contested.then(|| path.to_owned()));
         Ok(real)

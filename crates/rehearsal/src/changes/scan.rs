@@ -12,6 +12,7 @@ use super::classify::{Class, Classifier, Zone};
 use super::concurrent_edits::ConcurrentEdits;
 use super::git::RepositoryWatch;
 use super::ignored::Ignored;
+use super::known::KnownVersions;
 use super::view_files::{Own, Stamp};
 use crate::layout::Layout;
 
@@ -44,6 +45,8 @@ pub(crate) struct Found {
     pub trees: HashMap<PathBuf, Listing>,
     /// These are not in the view, nor is anything below them. Some say since when.
     pub gone: BTreeMap<PathBuf, Option<i64>>,
+    /// The files that are as they were known, and that the plan does not have, each with its mtime.
+    pub known: Vec<(PathBuf, i64)>,
     /// Folded folders that the view has written in. They were not looked into.
     pub folded: Vec<PathBuf>,
     pub caches: Vec<PathBuf>,
@@ -74,6 +77,7 @@ pub(crate) struct Scan<'a> {
     pub classifier: &'a Classifier<'a>,
     pub staged: &'a Staged<'a>,
     pub edits: &'a ConcurrentEdits,
+    pub known: &'a KnownVersions,
     pub depth: Depth,
     pub wanted: &'a Wanted,
 }
@@ -204,6 +208,12 @@ impl Scan<'_> {
                 found.gone.insert(path, None);
             }
         }
+        // A folder that is in use does not learn that it has become real, and marks no deletion.
+        for path in self.known.present_in(folder).filter(|_| self.depth == Depth::Full) {
+            if path.file_name().is_some_and(|it| !names.contains(it)) && self.known.has_real(path) {
+                found.gone.insert(path.clone(), None);
+            }
+        }
         seen.names.insert(folder.clone(), names);
         Ok(())
     }
@@ -226,6 +236,13 @@ impl Scan<'_> {
             .chain(&self.wanted.named)
             .any(|it| it.starts_with(&path) || path.starts_with(it));
         if is_as_seen && !is_wanted && own.file_type().is_some_and(|it| it != FileType::Folder) {
+            return Ok(None);
+        }
+        let is_known = self.known.has(&path, own) && self.staged.planned(&path)?.is_none();
+        if is_known && !own.is_folder() {
+            if let Own::Present(file) = own {
+                found.known.push((path, file.mtime));
+            }
             return Ok(None);
         }
         let was = self.staged.file_type(&path)?;
@@ -274,7 +291,7 @@ impl Scan<'_> {
             found.present.extend(found.trees.contains_key(&path).then_some((path, metadata)));
             return Ok(None);
         }
-        if !is_as_seen || is_wanted {
+        if (!is_as_seen || is_wanted) && !is_known {
             found.present.insert(path.clone(), metadata);
         }
         Ok(own.is_folder().then_some(Visit { folder: path, hides_real, is_on_the_way }))

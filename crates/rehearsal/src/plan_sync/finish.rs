@@ -14,6 +14,7 @@ use dryrun_view::View;
 use super::{PlanSync, Stage, load};
 use crate::Error;
 use crate::changes::{self, Found, Leftovers, Wanted, list, losses, note};
+use crate::session::KNOWN;
 
 const HAD_NETWORK: &str =
     "The commands had the network, so they may have changed the outside for real.";
@@ -21,12 +22,40 @@ const HAD_NETWORK: &str =
 impl PlanSync<'_> {
     /// Completes the plan, and returns it with its notes. Without a view, the plan so far stands.
     pub fn finish(mut self, view: Option<&View>) -> Result<(Option<Plan>, Vec<String>), Error> {
-        let mut found = None;
-        if let Some(view) = view {
-            let (_, last) = self.look_after(view, &self.the_run(), Stage::End)?;
-            self.record_folded(view, &last.folded, Stage::End)?;
-            found = Some(last);
+        let found = view.map(|view| self.look_at_all(view, Stage::End)).transpose()?;
+        let plan = self.complete(view.zip(found), Stage::End)?;
+        let notes = plan.notes.clone();
+        let path = self.session.record.plan.as_path();
+        if plan.actions.is_empty() {
+            if path.exists() {
+                record::discard(path)?;
+                self.session.project.originals(&self.session.id).remove();
+            }
+            self.session.abandon();
+            return Ok((None, notes));
         }
+        record::replace(path, &plan)?;
+        self.known.save(&self.session.folder.join(KNOWN))?;
+        self.session.finish(&plan, self.layout)?;
+        if view.is_none() {
+            self.session.give_up_view();
+        }
+        Ok((Some(plan), notes))
+    }
+
+    /// Records all that is new, folded folders too.
+    pub(super) fn look_at_all(&mut self, view: &View, stage: Stage) -> Result<Found, Error> {
+        let (_, found) = self.look_after(view, &self.the_run(), stage)?;
+        self.record_folded(view, &found.folded, stage)?;
+        Ok(found)
+    }
+
+    /// The plan with its new actions pruned, marked and numbered, and with its notes.
+    pub(super) fn complete(
+        &mut self,
+        seen: Option<(&View, Found)>,
+        stage: Stage,
+    ) -> Result<Plan, Error> {
         let mut plan = load(self.session, self.layout)?;
         let own = plan.actions.partition_point(|it| it.id <= self.session.record.earlier_actions);
         let rehearsed = plan.actions.split_off(own);
@@ -41,30 +70,16 @@ impl PlanSync<'_> {
             notes.push(HAD_NETWORK.to_owned());
         }
         notes.extend(note("Refused in the rehearsal", self.session.record.refused.clone()));
-        if let Some((view, found)) = view.zip(found) {
-            notes.extend(self.carry_for_losses(view, &mut plan, own, &found)?);
-            notes.extend(self.notes(&plan, own, &found));
+        if let Some((view, found)) = seen {
+            notes.extend(self.carry_for_losses(view, &mut plan, own, &found, stage)?);
+            notes.extend(self.notes(&plan, &found));
         } else {
             notes
                 .push("The machine went down during the rehearsal, so the plan ends early.".into());
         }
         plan.renumber(own);
-        plan.notes.clone_from(&notes);
-
-        let path = self.session.record.plan.as_path();
-        if plan.actions.is_empty() {
-            if path.exists() {
-                record::discard(path)?;
-            }
-            self.session.abandon();
-            return Ok((None, notes));
-        }
-        record::replace(path, &plan)?;
-        self.session.finish(&plan, self.layout)?;
-        if view.is_none() {
-            self.session.give_up_view();
-        }
-        Ok((Some(plan), notes))
+        plan.notes = notes;
+        Ok(plan)
     }
 
     /// Marks the losses among the plan's actions from `own` on.
@@ -103,6 +118,7 @@ impl PlanSync<'_> {
         plan: &mut Plan,
         own: usize,
         found: &Found,
+        stage: Stage,
     ) -> Result<Option<String>, Error> {
         let Some(first) =
             plan.actions.iter().skip(own).position(|it| it.is_loss).map(|at| own + at)
@@ -119,8 +135,8 @@ impl PlanSync<'_> {
             return Ok(None);
         }
         let mut carried =
-            self.look(view, &self.the_run(), Stage::End, &Wanted { by_hand: Vec::new(), named })?.0;
-        carried.extend(self.record_folded(view, &self.temporary.clone(), Stage::End)?);
+            self.look(view, &self.the_run(), stage, &Wanted { by_hand: Vec::new(), named })?.0;
+        carried.extend(self.record_folded(view, &self.temporary.clone(), stage)?);
         // The last look has put in those already that could not be recorded.
         carried.retain(|it| {
             it.change.is_file_action()
@@ -180,14 +196,17 @@ impl PlanSync<'_> {
         let real_time = |target: &Target| Some(Disk.metadata(&target.under(root)).ok()??.mtime);
         files
             .filter(|(target, mtime)| {
-                times.get(target).copied().or_else(|| real_time(target)) != Some(*mtime)
+                // Apply leaves the time of a file that is newer than the rehearsal.
+                let real_time =
+                    || real_time(target).filter(|it| *it < self.session.record.first_started);
+                times.get(target).copied().or_else(real_time).is_some_and(|it| it != *mtime)
             })
             .collect()
     }
 
-    fn notes(&self, plan: &Plan, own: usize, found: &Found) -> Vec<String> {
+    fn notes(&self, plan: &Plan, found: &Found) -> Vec<String> {
         let mut stale = BTreeMap::<_, BTreeSet<_>>::new();
-        for action in &plan.actions[own..] {
+        for action in &plan.actions {
             let subject = || {
                 action
                     .folded_into()
@@ -196,7 +215,7 @@ impl PlanSync<'_> {
             action.stale.iter().for_each(|why| _ = stale.entry(why).or_default().insert(subject()));
         }
         let stale = stale.into_iter().map(|(why, subjects)| {
-            format!("Apply will skip {}: {why}.", list(&Vec::from_iter(subjects)))
+            format!("{} {}: {why}.", Plan::NOTE_ON_STALE, list(&Vec::from_iter(subjects)))
         });
         let (classifier, staged) = (self.classifier(), self.staged());
         let name = |path: &PathBuf| staged.target(path).escaped().into_owned();

@@ -49,6 +49,7 @@ impl PlanSync<'_> {
             (cause.client_id, cause.preview) = (None, None);
             recorded.extend(self.append(&cause, batch)?);
             self.first_written.remove(top);
+            self.session.record.unrecorded.remove(&Target::new(self.layout.root(), top));
         }
         Ok(recorded)
     }

@@ -67,7 +67,7 @@ pub(super) fn or_stale(
     stage: Stage,
 ) -> io::Result<Option<GitChange>> {
     change.or_else(|why| match stage {
-        Stage::End => Ok(Some(GitChange::unrecorded(&why))),
+        Stage::BeforeReview | Stage::End => Ok(Some(GitChange::unrecorded(&why))),
         _ => {
             Err(io::Error::new(why.kind(), format!("the repository could not be recorded: {why}")))
         }

@@ -1,5 +1,6 @@
 //! Keeping the plan in step with the view.
 
+mod catch_up;
 mod finish;
 mod folded;
 mod git;
@@ -14,10 +15,10 @@ use dryrun_engine::{Preview, Report};
 use dryrun_plan::project::temporary_folders;
 use dryrun_plan::record::{PlanFile, Recorder};
 use dryrun_plan::text::shorten;
-use dryrun_plan::tree::Disk;
+use dryrun_plan::tree::{Disk, rebase};
 use dryrun_plan::{
     Action, ActionId, ActionMap, CallId, Change, Counts, Draft, Fingerprint, GroupKind, Header,
-    HeldCall, Kind, Plan, Put, ReadError, StageError, Staged, Target, Timestamp,
+    HeldCall, Kind, Plan, Project, Put, ReadError, StageError, Staged, Target, Timestamp,
 };
 use dryrun_view::View;
 use serde_json::json;
@@ -25,11 +26,11 @@ pub(crate) use timeline::Cause;
 use timeline::{Ran, Timeline};
 
 use crate::changes::{
-    Annotation, Classifier, ConcurrentEdits, Depth, Found, OtherRepositories, Recorded, Recording,
-    RepositoryWatch, Scan, Scanner, Store, Transfer, Wanted, list,
+    Annotation, Classifier, ConcurrentEdits, Depth, Found, KnownVersions, OtherRepositories, Own,
+    Recorded, Recording, RepositoryWatch, Scan, Scanner, Store, Transfer, Wanted, list,
 };
 use crate::layout::Layout;
-use crate::session::{BLOBS, Session};
+use crate::session::{BLOBS, KNOWN, Session};
 use crate::{Error, Listener, Options};
 
 pub(crate) struct PlanSync<'a> {
@@ -41,6 +42,7 @@ pub(crate) struct PlanSync<'a> {
     files: ActionMap,
     scanner: Scanner,
     edits: ConcurrentEdits,
+    known: KnownVersions,
     repository: Option<RepositoryWatch<'a>>,
     others: OtherRepositories,
     timeline: Timeline,
@@ -50,6 +52,8 @@ pub(crate) struct PlanSync<'a> {
     installs: HashSet<String>,
     /// The paths in temporary folders that are carried, since a loss may need them.
     temporary: Vec<PathBuf>,
+    /// The paths that have a stale action since they could not be recorded.
+    given_up: HashSet<PathBuf>,
     /// What the last look could not record, and why.
     problems: Vec<String>,
     /// The files that it found as the plan has them, each with its mtime.
@@ -61,6 +65,8 @@ pub(crate) struct PlanSync<'a> {
 enum Stage {
     AfterCall,
     BeforeHeld,
+    /// A reviewer is about to read the plan, and some path cannot be recorded.
+    BeforeReview,
     /// It has ended. What cannot be recorded now becomes a stale action.
     End,
 }
@@ -71,6 +77,8 @@ struct Batch {
     after: (CallId, ActionId),
     actions: Vec<Arc<Action>>,
     recorded: Recorded,
+    /// The view's versions that the plan accounts for once it has these actions.
+    known: Vec<(PathBuf, Own)>,
     transfers: Vec<Transfer>,
     install: Option<String>,
 }
@@ -106,7 +114,7 @@ impl<'a> PlanSync<'a> {
             .filter(|(path, own)| !own.is_folder() || view.hides_real(path) || !path.is_dir());
         let record = &mut session.record;
         record.inherited = own.map(|(path, _)| Target::new(layout.root(), &path)).collect();
-        record.earlier_actions = plan.actions.last().map_or(0, |action| action.id);
+        record.earlier_actions = plan.last_id();
         (record.first_started, record.started) = (record.first_started.min(now), now);
         (record.command, record.network) = (shell_words::join(words), options.network);
         (record.folder, record.is_agent) =
@@ -115,7 +123,7 @@ impl<'a> PlanSync<'a> {
         record.boot = dryrun_view::boot_id();
 
         let sync = Self::with_plan(layout, session, &plan);
-        if !was_trustworthy && sync.differs_from_view()? {
+        if !was_trustworthy && !sync.session.record.is_behind && sync.differs_from_view()? {
             let why = "its view was damaged when the machine went down";
             return Err(Error::CannotContinue(plan.header.id, why));
         }
@@ -130,16 +138,7 @@ impl<'a> PlanSync<'a> {
     }
 
     fn with_plan(layout: &'a Layout, session: &'a mut Session, plan: &Plan) -> Self {
-        let (mut others, mut installs) = (OtherRepositories::default(), HashSet::new());
-        for action in &plan.actions {
-            match &action.change {
-                Change::Git(git) => others.note_recorded(git),
-                Change::Command(it) if action.group.is_some() => {
-                    _ = installs.insert(it.text.clone())
-                }
-                _ => {}
-            }
-        }
+        let (others, installs) = recorded_in(plan);
         Self {
             recorder: Arc::new(PlanFile::with_id(
                 session.record.plan.as_path().into(),
@@ -149,12 +148,14 @@ impl<'a> PlanSync<'a> {
             files: plan.actions.iter().filter(|it| is_in_view(it)).cloned().collect(),
             scanner: Scanner::default(),
             edits: ConcurrentEdits::new(layout.root(), &session.record),
+            known: KnownVersions::load(&session.folder.join(KNOWN)),
             repository: RepositoryWatch::new(layout, &session.folder, session.record.started, plan),
             others,
             timeline: Timeline::default(),
             first_written: HashMap::new(),
             installs,
             temporary: Vec::new(),
+            given_up: HashSet::new(),
             problems: Vec::new(),
             unchanged: Vec::new(),
             layout,
@@ -167,13 +168,21 @@ impl<'a> PlanSync<'a> {
         self.session.keep()
     }
 
-    /// Keeps the id of a conversation that works in the view, by which it can be resumed.
-    pub fn note_conversation(&mut self, id: &str) -> io::Result<()> {
-        if self.session.record.conversations.insert(id.into()) {
-            self.session.keep()
-        } else {
-            Ok(())
+    /// Has `conversation` hear of the plan, and resume in it.
+    pub fn note_conversation(&self, conversation: &str) -> io::Result<()> {
+        let (news, id) = (self.session.project.news(), &self.session.id);
+        if conversation.is_empty() || news.plans_of(conversation).last() == Some(id) {
+            return Ok(());
         }
+        news.follow(conversation, id)
+    }
+
+    pub fn project(&self) -> &Project {
+        &self.session.project
+    }
+
+    pub fn id(&self) -> &str {
+        &self.session.id
     }
 
     /// Keeps the names of requests that were not let out, for the plan's notes.
@@ -370,6 +379,7 @@ impl<'a> PlanSync<'a> {
             classifier,
             staged: &self.staged(),
             edits: &self.edits,
+            known: &self.known,
             depth,
             wanted,
         })
@@ -397,6 +407,7 @@ impl<'a> PlanSync<'a> {
             found,
             classifier,
             edits,
+            known: &self.known,
             store: &mut store,
             by_hand,
             outcome,
@@ -405,12 +416,13 @@ impl<'a> PlanSync<'a> {
         let mut actions = draft.finish("");
         Annotation { classifier, recorded: &recorded, staged: &staged, by_hand, first_call }
             .add_to(&mut actions);
+        let known = self.accounted_for(found, &recorded, &actions, stage);
         let mut batch =
-            Batch { after, actions, recorded, transfers: store.close()?, install: None };
+            Batch { after, actions, recorded, known, transfers: store.close()?, install: None };
         // Nothing else would keep what builds on it from going ahead, or give the exit code.
-        for (path, why) in
-            batch.recorded.problems.clone().into_iter().filter(|_| stage == Stage::End)
-        {
+        let gives_up = matches!(stage, Stage::BeforeReview | Stage::End);
+        let problems = batch.recorded.problems.clone().into_iter();
+        for (path, why) in problems.filter(|it| gives_up && !self.given_up.contains(&it.0)) {
             let class = classifier.of(&path, true);
             let put =
                 Put::new(staged.target(&path), Fingerprint::Absent, Fingerprint::Special, None);
@@ -422,9 +434,52 @@ impl<'a> PlanSync<'a> {
         Ok(batch)
     }
 
+    /// The versions among `found` that are as the plan has them, or as `actions` leave them.
+    fn accounted_for(
+        &self,
+        found: &Found,
+        recorded: &Recorded,
+        actions: &[Arc<Action>],
+        stage: Stage,
+    ) -> Vec<(PathBuf, Own)> {
+        let (root, view) = (self.layout.root(), self.layout.files());
+        let written = actions.iter().flat_map(|it| it.change.touched()).map(|it| it.under(root));
+        let mut known = Vec::new();
+        for path in written.chain(recorded.same.iter().cloned()) {
+            // At the end a tree is moved out of the view.
+            if let Some(tree) = found.trees.get(&path).filter(|_| stage != Stage::End) {
+                let entry = |(place, it): &(PathBuf, _)| {
+                    (rebase(place, tree.top(), &path), Own::Present(*it))
+                };
+                known.extend(tree.entries.iter().map(entry));
+            }
+            let deleted = || view.own(&path).filter(|it| it.file_type().is_none());
+            let own = found.present.get(&path).map(|it| Own::Present(*it)).or_else(deleted);
+            known.extend(own.map(|own| (path, own)));
+        }
+        known
+    }
+
+    /// Keeps what a merge would need of the files that `actions` change.
+    fn keep_originals(&self, actions: &[Arc<Action>]) {
+        let (root, originals) =
+            (self.layout.root(), self.session.project.originals(&self.session.id));
+        originals.keep(root, actions);
+        let contested = actions.iter().filter(|it| it.stale.is_some() && it.group.is_none());
+        for effect in contested.flat_map(|it| it.change.effects()) {
+            if let Some(content) = self
+                .repository
+                .as_ref()
+                .and_then(|it| it.staged_at_start(&effect.target.under(root)))
+            {
+                originals.keep_earlier(effect.before, &content);
+            }
+        }
+    }
+
     /// Adds `batch` to the plan as one call of `cause`.
     fn append(&mut self, cause: &Cause, batch: Batch) -> Result<Vec<Arc<Action>>, Error> {
-        let Batch { after, mut actions, recorded, transfers, install } = batch;
+        let Batch { after, mut actions, recorded, known, transfers, install } = batch;
         let root = self.layout.root();
         if !recorded.problems.is_empty() {
             self.scanner.forget();
@@ -437,6 +492,7 @@ impl<'a> PlanSync<'a> {
         );
         self.unchanged.extend(recorded.unchanged);
         if actions.is_empty() {
+            self.known.extend(known);
             return Ok(actions);
         }
         if !transfers.is_empty() {
@@ -467,6 +523,8 @@ impl<'a> PlanSync<'a> {
             return Err(io::Error::other("something else is adding to the plan").into());
         }
         plan.append(call, actions.clone())?;
+        self.known.extend(known);
+        self.keep_originals(&actions);
         self.report(cause, &summary, &actions);
         self.files.extend(actions.iter().filter(|it| is_in_view(it)).cloned());
         for action in &actions {
@@ -476,6 +534,9 @@ impl<'a> PlanSync<'a> {
                     self.repository.iter_mut().for_each(|it| it.note_recorded(git));
                 }
                 Change::Command(command) => _ = self.installs.insert(command.text.clone()),
+                Change::Put(Put { target, after: Fingerprint::Special, .. }) => {
+                    self.given_up.insert(target.under(root));
+                }
                 _ => {}
             }
         }
@@ -490,6 +551,19 @@ impl<'a> PlanSync<'a> {
         let preview = Preview::of_actions(&summary, self.staged(), actions);
         listener.report(Report::new(&cause.tool, &cause.input, &preview), self.plan_path());
     }
+}
+
+/// What `plan` has of other repositories, and the commands that it has in the place of a folder.
+fn recorded_in(plan: &Plan) -> (OtherRepositories, HashSet<String>) {
+    let (mut others, mut installs) = (OtherRepositories::default(), HashSet::new());
+    for action in &plan.actions {
+        match &action.change {
+            Change::Git(git) => others.note_recorded(git),
+            Change::Command(it) if action.group.is_some() => _ = installs.insert(it.text.clone()),
+            _ => {}
+        }
+    }
+    (others, installs)
 }
 
 /// Whether the view shows what `action` does. A held command has not run, and a held change to the

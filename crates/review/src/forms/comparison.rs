@@ -72,7 +72,7 @@ pub fn comparison(
             Line::new(Tone::Plain, &subject).and(Tone::Faint, &remarks),
         ));
         if detail == Detail::Full && !is_secret && entry.kind() != Some(Kind::Delete) {
-            paragraphs.extend(text::body(&body).into_iter().map(|it| it.behind(GUTTER)));
+            paragraphs.extend(text::body(&body, None).into_iter().map(|it| it.behind(GUTTER)));
         }
     }
     paragraphs

@@ -7,9 +7,10 @@ use dryrun_plan::text::Visible;
 
 use super::{escape, first_few};
 use crate::item::{Body, Item};
-use crate::line::{Line, Tone};
+use crate::line::{Line, Span, Tone};
 use crate::secrets::Secrets;
 use crate::sheet::Sheet;
+use crate::syntax::Token;
 
 const HEAD: &str = r#"<!doctype html>
 <html lang="en">
@@ -94,7 +95,7 @@ fn section(number: usize, item: &Item, out: &mut impl Write) -> io::Result<()> {
                 out,
                 "<details{open}><summary><h3>{heading}</h3></summary>{commits}<table>{columns}"
             )?;
-            hunks.iter().try_for_each(|hunk| table_rows(hunk, sides, out))?;
+            hunks.iter().try_for_each(|hunk| table_rows(hunk, item, sides, out))?;
             write!(out, "</table></details>")?;
         }
     }
@@ -106,12 +107,14 @@ fn section(number: usize, item: &Item, out: &mut impl Write) -> io::Result<()> {
 }
 
 /// `sides` says whether the old and the new side are shown.
-fn table_rows(hunk: &Hunk, sides: [bool; 2], out: &mut impl Write) -> io::Result<()> {
+fn table_rows(hunk: &Hunk, item: &Item, sides: [bool; 2], out: &mut impl Write) -> io::Result<()> {
     let title = escape(&Visible::line(&hunk.title()).to_string());
     let columns = 2 * sides.iter().filter(|it| **it).count();
     writeln!(out, r#"<tr><th colspan="{columns}">{title}"#)?;
     let mut numbers = [hunk.old.start, hunk.new.start];
-    for run in Line::of_hunk(hunk).chunk_by(|a, b| a.0 != Sign::Same && b.0 != Sign::Same) {
+    for run in
+        Line::of_hunk(hunk, item.language).chunk_by(|a, b| a.0 != Sign::Same && b.0 != Sign::Same)
+    {
         let halves = [Sign::Added, Sign::Removed]
             .map(|other| Vec::from_iter(run.iter().filter(|it| it.0 != other)));
         for at in 0..halves[0].len().max(halves[1].len()) {
@@ -136,13 +139,24 @@ fn table_rows(hunk: &Hunk, sides: [bool; 2], out: &mut impl Write) -> io::Result
 }
 
 fn marked(line: &Line) -> String {
-    let spans = line.0.iter().map(|span| match (span.tone, escape(&span.text)) {
+    let spans = line.0.iter().map(|span| match (span.tone, coloured(span)) {
         (Tone::AddedWord, text) => format!("<ins>{text}</ins>"),
         (Tone::RemovedWord, text) => format!("<del>{text}</del>"),
         (Tone::Faint, text) => format!("<i>{text}</i>"),
         (_, text) => text,
     });
     spans.collect()
+}
+
+fn coloured(Span { token, text, .. }: &Span) -> String {
+    let class = match token {
+        None => return escape(text),
+        Some(Token::Comment) => "comment",
+        Some(Token::Text) => "string",
+        Some(Token::Number) => "figure",
+        Some(Token::Keyword) => "keyword",
+    };
+    format!(r#"<span class="{class}">{}</span>"#, escape(text))
 }
 
 fn verb(item: &Item) -> String {

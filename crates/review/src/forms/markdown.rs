@@ -108,7 +108,8 @@ fn list_item(item: &Item) -> String {
 }
 
 fn diff(item: &Item) -> String {
-    let lines = text::body(&item.body).into_iter().flat_map(|paragraph| paragraph.lines(None));
+    let lines =
+        text::body(&item.body, None).into_iter().flat_map(|paragraph| paragraph.lines(None));
     let block = fenced("diff", &String::from_iter(lines.map(|line| format!("{line}\n"))));
     format!(
         "\n<details><summary><code>{}</code></summary>\n\n{block}\n\n</details>\n",

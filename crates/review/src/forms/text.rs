@@ -9,6 +9,7 @@ use crate::item::{Body, Item};
 use crate::line::{Cuts, Line, Tone};
 use crate::secrets::Secrets;
 use crate::sheet::Sheet;
+use crate::syntax::Language;
 
 /// What starts each line under a row.
 pub const GUTTER: &str = "     │ ";
@@ -55,7 +56,7 @@ pub fn plan(
         let is_full = detail == Detail::Full;
         let mut lines = commits(&item);
         if is_full && !item.is_body_optional {
-            lines.extend(body(&item.body));
+            lines.extend(body(&item.body, item.language));
         }
         if needs_room || (is_full && item.reasons != last_reasons) {
             put(Paragraph::default())?;
@@ -120,10 +121,10 @@ pub fn reasons(item: &Item) -> impl Iterator<Item = Paragraph> {
 }
 
 /// What stands under a row.
-pub fn body(body: &Body) -> Vec<Paragraph> {
+pub fn body(body: &Body, language: Option<&Language>) -> Vec<Paragraph> {
     match body {
         Body::None => Vec::new(),
-        Body::Hunks(hunks) => hunks.iter().flat_map(hunk).collect(),
+        Body::Hunks(hunks) => hunks.iter().flat_map(|it| hunk(it, language)).collect(),
         Body::Text(text) => block(text),
     }
 }
@@ -139,8 +140,8 @@ fn block(text: &str) -> Vec<Paragraph> {
 }
 
 /// A hunk's title and its lines.
-pub fn hunk(hunk: &Hunk) -> Vec<Paragraph> {
-    let lines = Line::of_hunk(hunk).into_iter().map(|(sign, line)| Paragraph {
+pub fn hunk(hunk: &Hunk, language: Option<&Language>) -> Vec<Paragraph> {
+    let lines = Line::of_hunk(hunk, language).into_iter().map(|(sign, line)| Paragraph {
         margin: Line::new(Tone::of_sign(sign).0, sign.symbol()),
         hanging: wrapped(),
         ..line.into()

@@ -16,6 +16,7 @@ use rustix::thread::{CapabilitySet, UnshareFlags};
 
 use super::confinement::{Confinement, drop_privileges};
 use super::connect::Connections;
+use super::files::Files;
 use super::sockets::{self, Sockets};
 use super::{inner, message, mounts, publish, signals, ssh, streams, watch};
 use crate::{COMMAND_SOCKET, Launch, SOCKET, Spec, Unavailable};
@@ -61,6 +62,9 @@ fn serve(line: &UnixStream) -> Result<i32, Unavailable> {
     let spec = io::read_to_string(line).and_then(|text| Ok(serde_json::from_str::<Spec>(&text)?));
     let spec = spec.map_err(failed("read the view's description"))?;
     close_inherited_on_exec().map_err(failed("close inherited descriptors"))?;
+    if spec.has_own_terminal {
+        take_terminal().map_err(failed("take the view's terminal"))?;
+    }
     let socket_table = fs::read("/proc/net/unix").unwrap_or_default();
     let socket_table = String::from_utf8_lossy(&socket_table);
     let is_admin = unshare(&spec).map_err(failed("make namespaces"))?;
@@ -100,12 +104,14 @@ fn serve(line: &UnixStream) -> Result<i32, Unavailable> {
     }
 
     let processes = File::open("/proc").map_err(failed("open /proc"))?;
+    let own_files = Files::new(&spec, inner.root).map_err(failed("open the view's files"))?;
     let mut files = inner.confinement.files();
+    files.extend(own_files.descriptors());
     files.extend(listeners.iter().map(AsFd::as_fd));
     files.extend([inner.listener.as_fd(), processes.as_fd(), reports.as_fd()]);
     files.extend(inner.tables.iter().map(AsFd::as_fd));
     message::send(line, b"{}", &files).map_err(failed("report back"))?;
-    drop((listeners, inner.listener));
+    drop((listeners, inner.listener, own_files));
     Ok(run(&spec, &inner.confinement))
 }
 
@@ -138,6 +144,11 @@ fn unshare(spec: &Spec) -> io::Result<bool> {
     }
     rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?;
     Ok(is_admin)
+}
+
+fn take_terminal() -> io::Result<()> {
+    rustix::process::setsid()?;
+    Ok(rustix::process::ioctl_tiocsctty(io::stdin())?)
 }
 
 /// An open file or folder from before would still lead to the real thing.

@@ -22,6 +22,8 @@ use crate::{CONFINED, LEVEL, Spec};
 
 pub(super) struct Inner {
     pub confinement: Confinement,
+    /// The top of its mounts.
+    pub root: OwnedFd,
     /// A TCP listener in its network.
     pub listener: OwnedFd,
     /// The tables of that network's sockets.
@@ -50,7 +52,7 @@ pub(super) fn make(spec: &Spec, for_signing: Vec<Ready>, all: Vec<Ready>) -> io:
         )?;
     }
     ours.write_all(b".")?;
-    let [listener, offline_mounts] =
+    let [listener, offline_mounts, root] =
         await_step(&mut ours)?.try_into().map_err(|_| io::ErrorKind::InvalidData)?;
 
     let open = |name| File::open(process.join(name)).map(OwnedFd::from);
@@ -69,7 +71,7 @@ pub(super) fn make(spec: &Spec, for_signing: Vec<Ready>, all: Vec<Ready>) -> io:
     });
     drop(ours);
     wait_for(child);
-    Ok(Inner { confinement, listener, tables, own_tables })
+    Ok(Inner { confinement, root, listener, tables, own_tables })
 }
 
 /// Runs in a child, which stays until its namespaces have been opened.
@@ -92,14 +94,14 @@ fn furnish(
     }
     mounts::set_read_only(LEVEL.as_ref(), false)?;
     sockets::attach(for_signing);
-    let offline_mounts = File::open("/proc/self/ns/mnt")?;
+    let (offline_mounts, root) = (File::open("/proc/self/ns/mnt")?, File::open("/")?);
     if !all.is_empty() {
         unshare(UnshareFlags::NEWNS)?;
         sockets::attach(all);
     }
     bring_loopback_up()?;
     let listener = TcpListener::bind((Ipv4Addr::UNSPECIFIED, 0))?;
-    message::send(parent, b".", &[listener.as_fd(), offline_mounts.as_fd()])?;
+    message::send(parent, b".", &[listener.as_fd(), offline_mounts.as_fd(), root.as_fd()])?;
     parent.read(&mut [0]).map(drop)
 }
 

@@ -2,6 +2,7 @@
 
 mod confinement;
 mod connect;
+mod files;
 mod helper;
 mod inner;
 pub mod message;
@@ -33,6 +34,7 @@ use rustix::io::FdFlags;
 use rustix::process::{Pid, Signal};
 
 pub use confinement::Confinement;
+pub use files::{Files, Folder};
 pub use helper::serve_if_helper;
 pub use network::Network;
 pub use upper::{hide, is_opaque, make_opaque, make_plain};
@@ -46,6 +48,7 @@ pub struct View {
     listener: UnixListener,
     command_listener: UnixListener,
     confinement: Confinement,
+    files: Files,
     network: Arc<Network>,
 }
 
@@ -71,6 +74,7 @@ impl View {
         let (text, files) = reply.unwrap_or_default();
         let mut files = files.into_iter();
         if let Some(confinement) = Confinement::take_from(&mut files)
+            && let Some(own_files) = Files::take_from(&mut files)
             && let (Some(listener), Some(command_listener)) = (files.next(), files.next())
             && let Some(network) = Network::take_from(files)
         {
@@ -80,6 +84,7 @@ impl View {
                 listener: listener.into(),
                 command_listener: command_listener.into(),
                 confinement,
+                files: own_files,
                 network: network.into(),
             });
         }
@@ -109,6 +114,11 @@ impl View {
     /// The way into the inner level. It works after the command has ended too.
     pub fn confinement(&self) -> &Confinement {
         &self.confinement
+    }
+
+    /// Its files. They too outlast the command.
+    pub fn files(&self) -> &Files {
+        &self.files
     }
 
     /// A handle for ending the command early. It is good until [`Self::wait`] returns.

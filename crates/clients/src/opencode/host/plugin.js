@@ -37,6 +37,19 @@ export const DryRun = async ({ client, directory, worktree }) => {
     };
   }
 
+  // A turn starts or ends, unless the session is a subagent's. Nothing depends on the answer.
+  async function tell(name, session_id) {
+    try {
+      if ((await top(session_id)) !== session_id) return {};
+      const answer = await ask(name, { session_id });
+      if (answer.toast)
+        client.tui.showToast({ body: { message: answer.toast, variant: "info" } }).catch(() => {});
+      return answer;
+    } catch {
+      return {};
+    }
+  }
+
   // OpenCode goes by these only after its plugins.
   async function rules(id) {
     const [own, all] = await Promise.all([session(id), client.app.agents()]);
@@ -73,8 +86,15 @@ export const DryRun = async ({ client, directory, worktree }) => {
       for (const part of parts)
         for (const key of ["text", "prompt"]) part[key] &&= await expand(part[key], sessionID);
     },
-    async "chat.message"({ sessionID, agent }, { message }) {
+    async "chat.message"({ sessionID, agent }, { message, parts }) {
       agents.set(sessionID, message.agent ?? agent);
+      const { note } = await tell("chat.message", sessionID);
+      const id = `prt_${message.id.slice(4)}`;
+      if (note)
+        parts.push({ id, sessionID, messageID: message.id, type: "text", text: note, synthetic: true });
+    },
+    async event({ event: { type, properties } }) {
+      if (SHELL && type === "session.idle") await tell(type, properties.sessionID);
     },
     async "experimental.chat.system.transform"(_, { system }) {
       const { note } = await ask("start").catch(() => ({}));

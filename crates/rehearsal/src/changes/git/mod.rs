@@ -3,6 +3,7 @@
 //! Those stand for its refs, index, stash, configuration and objects. All else is carried as files.
 
 mod baseline;
+mod catch_up;
 mod history;
 mod others;
 
@@ -12,8 +13,10 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{fs, io};
 
+use dryrun_plan::apply::{Bash, Shell};
 use dryrun_plan::git::objects::{exclusions, existing};
 use dryrun_plan::git::{self, Git, Repository, RepositoryFolders, RunGit, SHOWN_DIGITS};
+use dryrun_plan::refresh::MOVED_MEANWHILE;
 use dryrun_plan::tree::{Disk, FileType, Tree};
 use dryrun_plan::{Change, Plan, Staged, Target};
 use dryrun_view::View;
@@ -151,6 +154,13 @@ impl<'a> RepositoryWatch<'a> {
                 .any(|git| git.index.range(&path..).next().is_some_and(|it| is_inside(it.0)))
     }
 
+    /// The content that the index had for `path` as the run began.
+    pub fn staged_at_start(&self, path: &Path) -> Option<Vec<u8>> {
+        let entry =
+            self.baseline().ok()?.index.get(&Target::new(&self.folders.top, path))?.first()?;
+        Bash.git(&self.folders.top, &["cat-file", "blob", entry.split(' ').nth(1)?], b"").ok()
+    }
+
     /// What was done since the last time. `git status` rewrites the index, so a quick look goes by
     /// the rest alone.
     pub fn changes(
@@ -164,15 +174,7 @@ impl<'a> RepositoryWatch<'a> {
         if stamps[..compared] == self.stamps[..compared] {
             return Ok(None);
         }
-        let in_view = |arguments: &[&str], input: &[u8]| {
-            let mut command = Command::new("git");
-            view.confinement().confine(
-                command.env(GIT_LOOKS_ABOVE, "1"),
-                self.layout.root(),
-                false,
-            )?;
-            git::run(command, arguments, input)
-        };
+        let in_view = git_in(view, self.layout.root());
         let (now, mut so_far) = (Repository::read(&in_view)?, self.baseline()?.clone());
         self.recorded.iter().for_each(|git| so_far.update(git));
         let mut change = so_far.changes_to(&now);
@@ -297,9 +299,7 @@ impl<'a> RepositoryWatch<'a> {
             (head != real.refs.get("HEAD") || is_written("HEAD") || is_written("logs/HEAD"))
                 .then_some("HEAD")
         };
-        Ok(moved
-            .filter(|_| uses_files)
-            .map(|name| format!("{name} has moved during the rehearsal")))
+        Ok(moved.filter(|_| uses_files).map(|name| format!("{name} {MOVED_MEANWHILE}")))
     }
 
     fn baseline(&self) -> io::Result<&Repository> {
@@ -374,6 +374,15 @@ impl<'a> RepositoryWatch<'a> {
             let files = files.into_iter().filter(|(_, own)| !own.is_folder());
             files.map(|(path, own)| (path, own.stamp())).collect()
         })
+    }
+}
+
+/// Runs git as a command of the view would, in `folder`.
+fn git_in(view: &View, folder: &Path) -> impl Fn(&[&str], &[u8]) -> io::Result<Vec<u8>> {
+    move |arguments, input| {
+        let mut command = Command::new("git");
+        view.confinement().confine(command.env(GIT_LOOKS_ABOVE, "1"), folder, false)?;
+        git::run(command, arguments, input)
     }
 }
 

@@ -1,0 +1,190 @@
+//! Reviewing, applying and refreshing a rehearsal while it runs.
+
+use std::io::{BufRead, BufReader, Write};
+use std::process::{Child, ChildStdout};
+
+use super::{USERS, User};
+use crate::scratch::{DRYRUN, Scratch};
+
+/// A shell in a view, which stands in for an agent.
+pub(super) struct Shell {
+    pub run: Child,
+    output: BufReader<ChildStdout>,
+}
+
+impl Shell {
+    pub fn start(scratch: &Scratch, user: User, flags: &str) -> Self {
+        let mut command = scratch.command_as(user, DRYRUN);
+        command.arg("run").args(flags.split_whitespace()).args(["--", "bash"]);
+        let mut run = command.spawn().unwrap();
+        let mut shell = Self { output: BufReader::new(run.stdout.take().unwrap()), run };
+        shell.does("exec 2>&1");
+        shell
+    }
+
+    /// Runs `script`, which must succeed, and returns its output.
+    #[track_caller]
+    pub fn does(&mut self, script: &str) -> String {
+        let _ = writeln!(self.run.stdin.as_mut().unwrap(), "{script}\necho \"#$?\"");
+        let mut output = String::new();
+        loop {
+            let mut line = String::new();
+            if self.output.read_line(&mut line).unwrap() == 0 {
+                panic!("{}", std::io::read_to_string(self.run.stderr.take().unwrap()).unwrap());
+            }
+            match line.strip_prefix('#') {
+                Some(code) => return (assert_eq!(code, "0\n", "{script}\n{output}"), output).1,
+                None => output += &line,
+            }
+        }
+    }
+
+    #[track_caller]
+    pub fn end(self, scratch: &Scratch) -> String {
+        scratch.finish(self.run, b"").exits(0).stderr
+    }
+}
+
+fn project() -> Scratch {
+    let lines = String::from_iter((1..=30).map(|it| format!("{it}\n")));
+    Scratch::new().with("a", &lines).with("b", &lines).with("dir/c", &lines).in_git()
+}
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn what_is_applied_is_the_base_what_is_rejected_is_gone_and_the_rest_stays() {
+    for user in USERS {
+        let scratch = project();
+        let mut shell = Shell::start(&scratch, user, "");
+        shell.does("echo one >> a; rm -r dir; mkdir new; echo x > new/x; echo later > later");
+        scratch.run("show").exits(0).says("+one");
+        scratch.run("review --accept a --reject dir --reject new").exits(0);
+        scratch.run("apply --yes").exits(0).says("now has: 1 to create");
+        assert_eq!(scratch.shell("git status -s"), " M a\n");
+        assert_eq!(shell.does("git status -s; ls dir"), " M a\n?? later\nc\n");
+
+        shell.does("echo two >> a; echo more >> dir/c");
+        scratch.run("review --accept-rest").exits(0);
+        scratch.run("apply --yes").exits(0).says("Nothing is left");
+        assert_eq!(
+            scratch.shell("tail -qn2 a; tail -n1 dir/c; cat later"),
+            "one\ntwo\nmore\nlater\n"
+        );
+
+        scratch.run("undo --yes").exits(0);
+        assert_eq!(shell.does("git status -s; tail -n1 a"), " M a\none\n");
+        assert!(shell.end(&scratch).contains("nothing to apply"));
+    }
+}
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn apply_takes_just_what_was_shown() {
+    let scratch = project().with_variable("PAGER", "cat");
+    let mut shell = Shell::start(&scratch, User::Ordinary, "");
+    shell.does("echo seen > f");
+    scratch.run("show").exits(0);
+    shell.does("echo unseen >> f; touch g");
+    scratch.run("apply --yes").exits(0).says("has grown by 2 actions");
+    assert_eq!((scratch.read("f").unwrap(), scratch.read("g")), ("seen\n".into(), None));
+
+    let mut terminal = scratch.on_terminal("apply");
+    terminal.shows("[y/N]");
+    shell.does("echo while asked >> f; touch h");
+    scratch.run("refresh").exits(1).says("open in a review");
+    assert_eq!(terminal.press("y\n").code(), 0);
+    assert_eq!(scratch.shell("cat f; git status -s"), "seen\nunseen\n?? f\n?? g\n");
+
+    let digest = scratch.plan()["digest"].as_str().unwrap().to_owned();
+    shell.does("touch i");
+    scratch.run("show").exits(0);
+    scratch.run(&format!("apply --yes --expect {digest}")).exits(0);
+    shell.does("test -e i");
+    shell.end(&scratch);
+    assert_eq!((scratch.actions(), scratch.read("h").is_some()), (vec!["create i".into()], true));
+}
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn the_view_takes_in_saves_and_commits_although_a_process_has_the_old_files_open() {
+    for user in USERS {
+        let scratch = project();
+        let mut shell = Shell::start(&scratch, user, "");
+        shell.does(
+            "exec 7<b; sed -i 1s/1/one/ a; git commit -qam Agent; mkdir new; cd new; touch x",
+        );
+        scratch.run("review --accept new").exits(0);
+        scratch.run("apply --yes").exits(0);
+        scratch.shell("sed -i s/30/thirty/ a b; git commit -qam Mine; rm -r dir; touch new/y");
+        scratch.run("refresh").exits(0).says("Merged with your changes: a").says("\"Agent\"");
+
+        let report = "git log --format=%s; git status -s; sed -sn '1p;$p' a b; ls . new";
+        let expected = "Agent\nMine\nfirst\n D dir/c\n?? new/\none\nthirty\n1\nthirty\n.:\na\nb\nnew\n\nnew:\nx\ny\n";
+        assert_eq!(shell.does(&format!("ls; (cd ..; {report})")), format!("x\ny\n{expected}"));
+        shell.does("rm y; echo more >> ../b");
+        shell.end(&scratch);
+        scratch.run("review --accept-rest").exits(0);
+        scratch.run("apply --yes").exits(0);
+        assert_eq!(
+            scratch.shell("git log --format=%s; tail -n2 b; ls new"),
+            "Agent\nMine\nfirst\nthirty\nmore\nx\n"
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn a_conflict_is_marked_in_the_view_and_is_stale_until_it_is_resolved() {
+    let scratch = project();
+    let mut shell = Shell::start(&scratch, User::Ordinary, "");
+    shell.does("sed -i 1s/1/agent/ a b; git commit -qam Both");
+    scratch.run("show").exits(0);
+    scratch.shell("sed -i 1s/1/mine/ a; git commit -qam Mine");
+    scratch.run("refresh").exits(3).says("Conflict: a");
+    assert!(
+        shell
+            .does("cat a")
+            .starts_with("<<<<<<< ours\nagent\n||||||| original\n1\n=======\nmine\n")
+    );
+    assert_eq!(shell.does("git status -s; git log --format=%s"), " M a\nBoth\nMine\nfirst\n");
+    scratch.run("apply --yes").exits(1).says("changed since it was shown");
+    scratch.run("show").exits(0).says("between markers");
+    scratch.run("apply --yes").exits(3);
+    assert_eq!(scratch.shell("head -qn1 a b; git log --format=%s"), "mine\nagent\nMine\nfirst\n");
+
+    shell.does("sed -i '1,7c both' a");
+    scratch.run("refresh").exits(0);
+    scratch.run("apply --yes").exits(0);
+    assert_eq!(
+        scratch.shell("head -n2 a; git status -s; git log -1 --format=%s"),
+        "both\n2\n M a\nBoth\n"
+    );
+    shell.end(&scratch);
+}
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn folded_folders_arrive_and_go_while_the_view_goes_on() {
+    let scratch = project().with(".gitignore", "node_modules\ndist\n");
+    let mut shell = Shell::start(&scratch, User::Ordinary, "");
+    shell.does("mkdir -p node_modules/x dist; seq 3 > node_modules/x/i.js; seq 4 > dist/app");
+    scratch.run("try -- cat node_modules/x/i.js").exits(0).says("3\n");
+    scratch.run("review --keep node_modules --reject dist").exits(0);
+    scratch.run("apply --yes").exits(0).says("Nothing is left");
+    scratch.shell("echo mine > node_modules/x/i.js; touch node_modules/mine");
+    scratch.run("refresh").exits(1).says("no open plan");
+    shell.does("test ! -e dist; touch node_modules/y");
+    shell.end(&scratch);
+    assert_eq!(scratch.actions(), ["create node_modules/y"]);
+}
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn nothing_in_the_view_reaches_the_run() {
+    let scratch = project();
+    let mut shell = Shell::start(&scratch, User::Ordinary, "--network");
+    shell.does(&format!("touch f; ! {DRYRUN} apply --yes; test -z \"$(ls ../state)\""));
+    scratch.run("discard").exits(1).says("still being rehearsed");
+    shell.end(&scratch);
+    assert_eq!(scratch.read("f"), None);
+}
