@@ -27,7 +27,7 @@ fn project() -> Scratch {
         "projects": {scratch.root.to_str().unwrap(): {"hasTrustDialogAccepted": true}},
     });
     scratch.put("../home/.claude.json", settings.to_string());
-    scratch.put("../home/.claude/settings.json", r#"{"permissions": {"allow": ["Bash"]}}"#);
+    scratch.put("../home/.claude/settings.json", r#"{"permissions": {"allow": ["Bash"], "defaultMode": "default"}}"#);
     scratch.put("../bin/gh", "#!/bin/sh\necho https://example.com/greeter/issues/42");
     scratch.shell("chmod +x ../bin/gh");
     scratch.with_variable("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1")
@@ -70,7 +70,7 @@ fn a_person_reviews_applies_and_keeps_talking() {
         terminal.press("q").shows("Apply?").press("y\n").shows("Press Enter");
         record(&mut terminal);
         assert_eq!(scratch.shell("git status -s"), " M greet.py\n");
-        terminal.press("\n").shows("file an issue for what is left");
+        terminal.press("\n").shows("1 to delete, 1 command. Ctrl");
 
         scratch.shell("sed -i s/Bye/Goodbye/ greet.py; git commit -qam Mine");
         prompt(&mut terminal, "Put its number in the notes");
