@@ -27,7 +27,10 @@ fn project() -> Scratch {
         "projects": {scratch.root.to_str().unwrap(): {"hasTrustDialogAccepted": true}},
     });
     scratch.put("../home/.claude.json", settings.to_string());
-    scratch.put("../home/.claude/settings.json", r#"{"permissions": {"allow": ["Bash"], "defaultMode": "default"}}"#);
+    scratch.put(
+        "../home/.claude/settings.json",
+        r#"{"permissions": {"allow": ["Bash"], "defaultMode": "default"}}"#,
+    );
     scratch.put("../bin/gh", "#!/bin/sh\necho https://example.com/greeter/issues/42");
     scratch.shell("chmod +x ../bin/gh");
     scratch.with_variable("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1")

@@ -172,10 +172,20 @@ fn folded_folders_arrive_and_go_while_the_view_goes_on() {
     scratch.run("review --keep node_modules --reject dist").exits(0);
     scratch.run("apply --yes").exits(0).says("Nothing is left");
     scratch.shell("echo mine > node_modules/x/i.js; touch node_modules/mine");
-    scratch.run("refresh").exits(1).says("no open plan");
-    shell.does("test ! -e dist; touch node_modules/y");
-    shell.end(&scratch);
+    scratch.run("refresh").exits(0);
+    assert_eq!(shell.does("test ! -e dist && cat node_modules/x/i.js node_modules/mine"), "mine\n");
+    shell.does("touch node_modules/y");
     assert_eq!(scratch.actions(), ["create node_modules/y"]);
+
+    // What is made anew, and not recorded yet, gets nothing back.
+    shell.does("rm -r node_modules; mkdir node_modules; touch node_modules/z");
+    scratch
+        .run(&format!("refresh {}", scratch.shell("ls ../state/projects/*/views").trim()))
+        .exits(0);
+    assert_eq!(shell.does("ls node_modules"), "z\n");
+    shell.end(&scratch);
+    scratch.run("apply --yes").exits(0);
+    assert_eq!(scratch.shell("ls node_modules"), "z\n");
 }
 
 #[test]

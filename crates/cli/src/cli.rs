@@ -90,7 +90,7 @@ enum Command {
     Completions(completions::Arguments),
     /// Review and apply a plan on its agent's terminal
     #[command(hide = true)]
-    Interlude { plan: PathBuf },
+    Interlude { plan: String },
     /// Serve the Python and Node packages
     #[command(hide = true, subcommand)]
     Sdk(sdk::Verb),

@@ -44,6 +44,7 @@ use std::sync::Arc;
 use dryrun_clients::claude::sdk::Heard;
 use dryrun_clients::host::launch::LaunchError;
 use dryrun_engine::{Environment, Judged, NoStateFolder, Policy, PolicyError, Report};
+use dryrun_plan::review::ReviewFile;
 use dryrun_plan::{Plan, Project, ReadError, StageError, refresh};
 pub use dryrun_view::Unavailable;
 use dryrun_view::View;
@@ -267,10 +268,13 @@ fn run(
         }
         None => (wait(&view, &mut sync, control.as_ref())?, None),
     };
-    drop(control);
-    // The run may have resolved a conflict.
-    if is_live && sync.plan()?.actions.iter().any(|it| refresh::is_conflict(it)) {
-        let _ = sync.catch_up(&view);
+    // The run may have resolved a conflict, and who has sat at it is about to review.
+    let is_reviewed_next =
+        spec.has_own_terminal && !ReviewFile::beside(sync.plan_path()).path().exists();
+    if let Some(control) = control
+        && (is_reviewed_next || sync.has_conflicts())
+    {
+        let _ = control.catch_up(&mut sync, &view);
     }
     let code = exit_code(status);
     let unreached = view.network().take_unreached().iter().map(ToString::to_string).collect();

@@ -4,12 +4,13 @@
 //! has made since it was last looked at is left alone.
 
 use std::collections::BTreeSet;
-use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::{fs, io};
 
 use dryrun_plan::net::Contents;
 use dryrun_plan::tree::{Disk, FileType, Listing, Metadata, Tree, TreeMut, remove_all};
-use dryrun_plan::{Action, Fingerprint, Mode, StageError, Staged};
+use dryrun_plan::{Action, Fingerprint, LARGE_FILE_BYTES, Mode, StageError, Staged};
 use dryrun_view::{Files, Folder};
 
 use crate::changes::{Classifier, KnownVersions, Own, Zone, is_passed_over};
@@ -19,12 +20,14 @@ pub(crate) struct Update<'a> {
     pub files: &'a Files,
     pub classifier: &'a Classifier<'a>,
     /// The plan's actions that are in the view, and what they come to.
-    pub actions: &'a [std::sync::Arc<Action>],
+    pub actions: &'a [Arc<Action>],
     pub staged: &'a Staged<'a>,
     pub contents: &'a Contents<'a>,
     pub known: &'a mut KnownVersions,
     /// From when on a person may have changed the project.
     pub since: i64,
+    /// The folders whose changes are not recorded yet.
+    pub left_alone: Vec<PathBuf>,
     pub trust: Trust,
 }
 
@@ -46,74 +49,43 @@ struct Place {
     shown: Option<Metadata>,
 }
 
+/// What has become of a path.
+enum Visited {
+    Done,
+    /// Its entries are to be looked at.
+    Folder,
+    /// All below it is done too.
+    Tree,
+    /// It is a folder that goes, if nothing stays in it.
+    Emptied,
+    /// The view has changed it since it was looked at.
+    Unrecorded,
+}
+
 impl Update<'_> {
-    /// Returns the view's own versions that are not recorded yet.
-    pub fn run(self) -> Result<Vec<PathBuf>, StageError> {
-        let (root, mut unrecorded) = (self.staged.root(), Vec::new());
+    /// Returns the paths that the view has changed meanwhile.
+    pub fn run(mut self) -> Result<Vec<PathBuf>, StageError> {
+        let root = self.staged.root();
         let changed = changed_folders(self.classifier, root, self.since);
         let planned =
             self.actions.iter().flat_map(|it| it.change.touched()).map(|it| it.under(root));
-        let mut pending = BTreeSet::from_iter(
-            planned.chain(self.known.paths().cloned()).chain(changed.iter().cloned()),
-        );
-        pending.insert(root.to_owned());
-        let (mut emptied, mut tree) = (Vec::new(), None::<PathBuf>);
+        let mut pending = BTreeSet::from_iter(planned.chain(self.known.paths().cloned()));
+        pending.extend(changed.iter().cloned().chain([root.to_owned()]));
+        let (mut emptied, mut unrecorded) = (Vec::new(), Vec::new());
         while let Some(path) = pending.pop_first() {
-            if tree.as_ref().is_some_and(|top| path.starts_with(top)) {
-                continue;
+            let visited = self.visit(&path, changed.contains(&path))?;
+            if matches!(visited, Visited::Folder | Visited::Emptied) && path.starts_with(root) {
+                pending.extend(self.entries(&path));
             }
-            let own = self.classifier.layout.files().own(&path);
-            let planned = self.staged.planned(&path)?;
-            let is_new = own.is_some_and(|own| !self.known.has(&path, own));
-            let is_new_file = is_new && own.is_some_and(|it| !it.is_folder());
-            if is_new_file
-                && (self.trust != Trust::None || planned.is_none() && !self.known.has_any(&path))
-            {
-                unrecorded.push(path);
-                continue;
-            }
-            let Some(place) = self.place_of(&path)? else {
-                self.known.remove(&path);
-                continue;
-            };
-            let real = Disk.metadata(&path)?;
-            let wanted =
-                planned.as_ref().map_or(real.map(|it| it.file_type), Fingerprint::file_type);
-            let was_folder = place.shown.is_some_and(|it| it.file_type == FileType::Folder);
-            match (&planned, wanted) {
-                (_, Some(FileType::Special)) => continue,
-                // A folder may still hold what is not recorded.
-                (_, None) if was_folder && is_new && planned.is_none() => continue,
-                (_, None) if was_folder => emptied.push(path.clone()),
-                (_, None) => place.remove()?,
-                (Some(Fingerprint::Tree { .. }), _) => {
-                    self.show_tree(&place, own)?;
-                    tree = Some(path.clone());
+            match visited {
+                Visited::Tree => {
+                    while pending.first().is_some_and(|it| it.starts_with(&path)) {
+                        pending.pop_first();
+                    }
                 }
-                (_, Some(FileType::Folder)) if path != root && !(is_new && planned.is_none()) => {
-                    let mode =
-                        planned.as_ref().and_then(Fingerprint::mode).or(real.map(|it| it.mode));
-                    place.make_folder(mode.unwrap_or(Mode(0o755)))?;
-                }
-                (_, Some(FileType::Folder)) => {}
-                (Some(planned), _) => self.show_planned(&place, own, planned)?,
-                (None, _) => self.show_real(&place, own, real)?,
-            }
-            let may_differ = own.is_some() || !was_folder || changed.contains(&path);
-            if (was_folder || wanted == Some(FileType::Folder))
-                && may_differ
-                && path.starts_with(root)
-            {
-                pending.extend(self.entries(&path)?);
-            }
-            let own = self.classifier.layout.files().own(&path);
-            match (own, real.filter(|_| planned.is_none())) {
-                (Some(_), _) if is_new && !is_new_file && planned.is_none() => {}
-                (Some(own), Some(real)) if !own.is_folder() => {
-                    self.known.add_copy(&path, own, Own::Present(real).stamp())
-                }
-                (Some(own), _) => self.known.add(&path, own),
-                (None, _) => self.known.remove(&path),
+                Visited::Emptied => emptied.push(path),
+                Visited::Unrecorded => unrecorded.push(path),
+                Visited::Done | Visited::Folder => {}
             }
         }
         for path in emptied.iter().rev() {
@@ -121,13 +93,70 @@ impl Update<'_> {
                 && Listing::without_caches(&Disk, &place.path()).is_ok_and(|it| it.files() == 0)
             {
                 place.remove()?;
-                match self.classifier.layout.files().own(path) {
-                    Some(own) => self.known.add(path, own),
-                    None => self.known.remove(path),
-                }
+                self.note_own(path, None);
             }
         }
         Ok(unrecorded)
+    }
+
+    /// Makes the view show what it should at `path`. Its folder has been visited.
+    fn visit(&mut self, path: &Path, has_new_entries: bool) -> Result<Visited, StageError> {
+        let (own, planned) = (self.classifier.layout.files().own(path), self.staged.planned(path)?);
+        if planned.is_none() && self.left_alone.iter().any(|top| path.starts_with(top)) {
+            return Ok(Visited::Done);
+        }
+        if let Some(own) = own.filter(|own| !self.known.has(path, *own)) {
+            let may_be_ours =
+                self.trust == Trust::None && (planned.is_some() || self.known.has_any(path));
+            match (may_be_ours, own.is_folder()) {
+                (false, false) => return Ok(Visited::Unrecorded),
+                (false, true) if planned.is_none() && path != self.staged.root() => {
+                    return Ok(Visited::Done);
+                }
+                _ => {}
+            }
+        }
+        let Some(place) = self.place_of(path)? else {
+            self.known.remove(path);
+            return Ok(Visited::Done);
+        };
+        let real = Disk.metadata(path)?.filter(|_| planned.is_none());
+        let wanted = planned.as_ref().map_or(real.map(|it| it.file_type), Fingerprint::file_type);
+        let was_folder = place.shown.is_some_and(|it| it.file_type == FileType::Folder);
+        let mut visited = Visited::Done;
+        match (&planned, wanted) {
+            (_, Some(FileType::Special)) => return Ok(Visited::Done),
+            (_, None) if was_folder => return Ok(Visited::Emptied),
+            (_, None) => place.remove()?,
+            (Some(Fingerprint::Tree { .. }), _) => {
+                self.show_tree(&place, own)?;
+                visited = Visited::Tree;
+            }
+            (_, Some(FileType::Folder)) => {
+                let mode = planned.as_ref().and_then(Fingerprint::mode).or(real.map(|it| it.mode));
+                if let Some(mode) = mode.filter(|_| path != self.staged.root()) {
+                    place.make_folder(mode)?;
+                }
+                if own.is_some() || !was_folder || has_new_entries {
+                    visited = Visited::Folder;
+                }
+            }
+            (Some(planned), _) => self.show_planned(&place, own, planned)?,
+            (None, _) => self.show_real(&place, own, real)?,
+        }
+        self.note_own(path, real);
+        Ok(visited)
+    }
+
+    /// Notes the view's own version of `path`, which may be a copy of `real`.
+    fn note_own(&mut self, path: &Path, real: Option<Metadata>) {
+        match (self.classifier.layout.files().own(path), real) {
+            (Some(own), Some(real)) if !own.is_folder() => {
+                self.known.add_copy(path, own, Own::Present(real).stamp())
+            }
+            (Some(own), _) => self.known.add(path, own),
+            (None, _) => self.known.remove(path),
+        }
     }
 
     /// `None` if the view has no folder for it.
@@ -139,7 +168,7 @@ impl Update<'_> {
     }
 
     /// What `folder` has, really or in the view, but for caches and what `git` actions stand for.
-    fn entries(&self, folder: &Path) -> io::Result<Vec<PathBuf>> {
+    fn entries(&self, folder: &Path) -> Vec<PathBuf> {
         let shown = self.files.open(folder).and_then(|it| Disk.entries(&it.join(".")));
         let real =
             folder.symlink_metadata().is_ok_and(|it| it.is_dir()).then(|| Disk.entries(folder));
@@ -149,7 +178,7 @@ impl Update<'_> {
         let counts = |(path, is_folder): &(PathBuf, bool)| {
             matches!(self.classifier.of(path, *is_folder).zone, Zone::Plain | Zone::Group(_))
         };
-        Ok(paths.filter(counts).map(|it| it.0).collect())
+        paths.filter(counts).map(|it| it.0).collect()
     }
 
     fn show_tree(&self, place: &Place, own: Option<Own>) -> Result<(), StageError> {
@@ -231,7 +260,7 @@ impl Place {
         self.replace(|at| {
             listing.copy_to(&Disk, at)?;
             mode.map_or(Ok(()), |mode| Disk.set_mode(at, mode))?;
-            let is_small = listing.size() <= dryrun_plan::LARGE_FILE_BYTES;
+            let is_small = listing.size() <= LARGE_FILE_BYTES;
             if is_small { Disk.set_mtime(at, None) } else { Ok(()) }
         })
     }
@@ -254,7 +283,7 @@ impl Place {
 fn changed_folders(classifier: &Classifier, root: &Path, since: i64) -> BTreeSet<PathBuf> {
     let (mut changed, mut folders) = (BTreeSet::new(), vec![root.to_owned()]);
     while let Some(folder) = folders.pop() {
-        let entries = std::fs::read_dir(&folder).into_iter().flatten().flatten();
+        let entries = fs::read_dir(&folder).into_iter().flatten().flatten();
         let below =
             entries.filter(|it| it.file_type().is_ok_and(|it| it.is_dir())).map(|it| it.path());
         folders.extend(

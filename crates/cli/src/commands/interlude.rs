@@ -1,9 +1,10 @@
 //! What the key on an agent's terminal opens: the review, and then the apply of what it accepts.
 
 use std::io;
-use std::path::Path;
 use std::process::ExitCode;
 
+use dryrun_plan::review::ReviewFile;
+use dryrun_rehearsal::Live;
 use ratatui::crossterm::cursor::MoveTo;
 use ratatui::crossterm::execute;
 use ratatui::crossterm::terminal::{Clear, ClearType, EnterAlternateScreen};
@@ -13,7 +14,7 @@ use crate::context::Context;
 use crate::error::{Error, Result, note};
 use crate::prompt::ask;
 
-pub fn run(context: &Context, id: &Path) -> Result<ExitCode> {
+pub fn run(context: &Context, id: &str) -> Result<ExitCode> {
     if review_and_apply(context, id).map_err(Error::report).unwrap_or(true) {
         ask("\nPress Enter to go back to the agent.")?;
     }
@@ -21,11 +22,16 @@ pub fn run(context: &Context, id: &Path) -> Result<ExitCode> {
 }
 
 /// Returns whether it has printed anything.
-fn review_and_apply(context: &Context, id: &Path) -> Result<bool> {
+fn review_and_apply(context: &Context, id: &str) -> Result<bool> {
     let project = context.project_of_plans()?;
     let own = context.environment.plan_file.as_ref().map(|path| project.root.join(path));
-    let path = own.unwrap_or_else(|| project.plan_path(&id.to_string_lossy())).canonicalize();
-    let chosen = path.ok().map(|path| context.load_from(path, project)).transpose()?;
+    let path = own.unwrap_or_else(|| project.plan_path(id));
+    // With a review under way, that would take out what the person may yet think better of.
+    if !ReviewFile::beside(&path).path().exists() {
+        let _ = Live::catch_up(&project, id);
+    }
+    let chosen =
+        path.canonicalize().ok().map(|path| context.load_from(path, project)).transpose()?;
     let Some(chosen) = chosen.filter(|it| !it.plan.actions.is_empty()) else {
         note("The plan is empty.");
         return Ok(true);

@@ -11,7 +11,7 @@ use dryrun_plan::text::Visible;
 use dryrun_rehearsal::{CaughtUp, Live, catch_up};
 
 use super::run::explain;
-use crate::context::{AmongSeveral, Chosen, Context, name_of};
+use crate::context::{AmongSeveral, Context, name_of};
 use crate::error::{DONE_IN_PART, Result, hint, warn};
 use crate::render::{self, BAD, BOLD};
 
@@ -26,20 +26,34 @@ pub struct Arguments {
 }
 
 pub fn run(context: &Context, Arguments { plan, json }: Arguments) -> Result<ExitCode> {
-    let chosen = context.load(plan.as_deref(), AmongSeveral::Refuse)?;
-    chosen.ensure_finished()?;
-    let Chosen { plan, path, project, live } = chosen;
-    let is_live = live.is_some();
-    drop(live);
-    let done = catch_up(&context.environment, &project, &plan.header.id, &path).map_err(explain)?;
+    let (project, id, path) = choose(context, plan)?;
+    let is_live = project.is_rehearsing(&id);
+    let done = catch_up(&context.environment, &project, &id, &path).map_err(explain)?;
     if json {
         render::json(&done)?;
     } else {
         conclude(&mut render::stdout(), &done)?;
-        let path = if done.id == plan.header.id { path } else { project.plan_path(&done.id) };
+        let path = if done.id == id { path } else { project.plan_path(&done.id) };
         advise(&done, &project, &path, is_live);
     }
     Ok(if done.summary.conflicts.is_empty() { ExitCode::SUCCESS } else { DONE_IN_PART.into() })
+}
+
+/// The plan's project, id and file. A rehearsal that has changed nothing has a view, and no file.
+fn choose(context: &Context, name: Option<PathBuf>) -> Result<(Project, String, PathBuf)> {
+    let project = context.project_of_plans()?;
+    let (running, has_open) = (Live::all(&project), project.plans()?.iter().any(|it| it.is_open));
+    let is_meant = |id: &String| match &name {
+        Some(name) => name.as_os_str() == &**id,
+        None => running.len() == 1 && !has_open && context.environment.plan_file.is_none(),
+    };
+    if let Some(id) = running.iter().find(|id| is_meant(id)) {
+        let path = project.plan_path(id);
+        return Ok((project, id.clone(), path));
+    }
+    let chosen = context.load(name.as_deref(), AmongSeveral::Refuse)?;
+    chosen.ensure_finished()?;
+    Ok((chosen.project, chosen.plan.header.id, chosen.path))
 }
 
 /// Has each running rehearsal of `project` take in an apply or an undo.

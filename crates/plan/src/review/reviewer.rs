@@ -95,7 +95,7 @@ pub enum ChoiceError {
     #[error("{0} can only be decided as a whole")]
     Indivisible(String),
     /// What was left of a file can no longer be told from the file as it is.
-    #[error("some hunks of {0} are applied, and the others need an undo first")]
+    #[error("some hunks of {0} are applied, and the others need a refresh or an undo first")]
     AppliedInPart(String),
     /// There is no such hunk.
     #[error("{0} has hunks 1 to {1}")]

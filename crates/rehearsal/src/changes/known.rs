@@ -111,7 +111,9 @@ const DELETED: Stamp = (0, 0, 0);
 fn mark(own: Own) -> Stamp {
     match own {
         Own::Deleted(_) => DELETED,
-        Own::Present(it) if it.file_type == FileType::Folder => (0, -1, it.mode.0.into()),
+        Own::Present(it) if it.file_type == FileType::Folder => {
+            (it.identity.1, -1, it.mode.0.into())
+        }
         Own::Present(_) => own.stamp(),
     }
 }

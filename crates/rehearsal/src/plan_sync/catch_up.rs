@@ -3,19 +3,19 @@
 
 use std::collections::BTreeMap;
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use dryrun_engine::news;
 use dryrun_plan::net::Contents;
 use dryrun_plan::refresh::{self, Refreshed};
 use dryrun_plan::review::{Choice, ReviewFile};
 use dryrun_plan::tree::Disk;
-use dryrun_plan::{ActionId, Plan, Target, record};
+use dryrun_plan::{ActionId, Key, Plan, Target, record};
 use dryrun_view::View;
 
 use super::{PlanSync, Stage, is_in_view, load};
 use crate::Error;
-use crate::changes::{ConcurrentEdits, Found, Own, Wanted};
+use crate::changes::{ConcurrentEdits, Own, Wanted, Zone};
 use crate::session::KNOWN;
 use crate::update::{Trust, Update};
 
@@ -59,13 +59,15 @@ impl PlanSync<'_> {
     /// Refreshes the plan, and makes the view show that on the project as it is now.
     pub fn catch_up(&mut self, view: &View) -> Result<Refreshed, Error> {
         let was_behind = self.session.record.is_behind;
-        let mut found = Found::default();
         if !was_behind {
             // What builds on a rejected change is only known of a complete plan.
             if self.has_decisions_to_follow()? {
                 self.checkpoint(view)?;
+                self.session.record.unrecorded.clear();
             } else {
-                found = self.look(view, &self.the_run(), Stage::BeforeHeld, &Wanted::default())?.1;
+                let (_, found) =
+                    self.look(view, &self.the_run(), Stage::BeforeHeld, &Wanted::default())?;
+                self.session.record.unrecorded = self.with_unrecorded_changes(&found.folded);
             }
             if !self.repository.as_ref().is_none_or(|it| !it.is_intact() || it.is_at_rest()) {
                 return Err(io::Error::other("git is at work in the view").into());
@@ -93,7 +95,7 @@ impl PlanSync<'_> {
         if let Some(item) = news::refreshed(&refreshed.summary) {
             self.session.project.news().post(&self.session.id, &item)?;
         }
-        self.show(view, &refreshed.plan, trust, &found, now)?;
+        self.show(view, &refreshed.plan, trust, now)?;
         Ok(refreshed)
     }
 
@@ -102,11 +104,34 @@ impl PlanSync<'_> {
         Ok(load(self.session, self.layout)?)
     }
 
+    /// Whether a refresh has left any.
+    pub fn has_conflicts(&self) -> bool {
+        let root = Target::new(self.layout.root(), self.layout.root());
+        self.staged().find(Key::Below(&root)).flatten().any(|it| refresh::is_conflict(&it))
+    }
+
     fn has_decisions_to_follow(&self) -> Result<bool, Error> {
         let review = ReviewFile::beside(self.plan_path()).load()?.unwrap_or_default();
         let rejects =
             review.decisions().iter().any(|it| it.choice == Choice::Reject || it.part.is_some());
         Ok(rejects || !self.plan()?.applied_as.is_empty())
+    }
+
+    /// Those of the folded folders `tops` that the plan lacks changes of, each with since when.
+    fn with_unrecorded_changes(&self, tops: &[PathBuf]) -> BTreeMap<Target, i64> {
+        let (root, classifier) = (self.layout.root(), self.classifier());
+        let counts = |folder: &Path| classifier.of(folder, true).zone != Zone::Cache;
+        let is_new = |(path, own): &(PathBuf, Own)| {
+            !self.known.has(path, *own) && (!own.is_folder() || counts(path))
+        };
+        let has_changes = |top: &&PathBuf| {
+            self.session.record.unrecorded.contains_key(&Target::new(root, top))
+                || self.layout.files().walk(top, counts).iter().any(is_new)
+        };
+        tops.iter()
+            .filter(has_changes)
+            .map(|it| (Target::new(root, it), self.edits.since(it)))
+            .collect()
     }
 
     fn refresh(&self) -> Result<Refreshed, Error> {
@@ -117,16 +142,8 @@ impl PlanSync<'_> {
         Ok(refresh::refresh(&self.session.project, path)?)
     }
 
-    /// Makes the view show `plan`. `found` is what the last look saw, and `now` is from before it
-    /// was worked out.
-    fn show(
-        &mut self,
-        view: &View,
-        plan: &Plan,
-        trust: Trust,
-        found: &Found,
-        now: i64,
-    ) -> Result<(), Error> {
+    /// Makes the view show `plan`. `now` is from before that was worked out.
+    fn show(&mut self, view: &View, plan: &Plan, trust: Trust, now: i64) -> Result<(), Error> {
         let root = self.layout.root();
         if trust != Trust::SamePlan {
             self.take_up(plan);
@@ -148,23 +165,21 @@ impl PlanSync<'_> {
             contents: &contents,
             known: &mut known,
             since: self.session.record.started,
+            left_alone: Vec::from_iter(
+                self.session.record.unrecorded.keys().map(|it| it.under(root)),
+            ),
             trust,
         }
         .run();
         self.known = known;
         self.scanner.forget();
 
-        let is_new = |(path, own): &(PathBuf, Own)| !own.is_folder() && !self.known.has(path, *own);
-        let is_unrecorded = |top: &&PathBuf| {
-            self.session.record.unrecorded.contains_key(&Target::new(root, top))
-                || self.layout.files().walk(top, |_| true).iter().any(is_new)
-        };
-        let unrecorded = unrecorded?;
-        let unrecorded = found.folded.iter().filter(is_unrecorded).chain(&unrecorded);
-        let unrecorded =
-            BTreeMap::from_iter(unrecorded.map(|it| (Target::new(root, it), self.edits.since(it))));
+        let meanwhile =
+            unrecorded?.into_iter().map(|it| (Target::new(root, &it), self.edits.since(&it)));
+        let meanwhile = Vec::from_iter(meanwhile);
         let record = &mut self.session.record;
-        (record.started, record.unrecorded, record.is_behind) = (now, unrecorded, false);
+        (record.started, record.is_behind) = (now, false);
+        record.unrecorded.extend(meanwhile);
         record.inherited.clear();
         self.edits = ConcurrentEdits::new(root, record);
         self.known.save(&self.session.folder.join(KNOWN))?;
