@@ -43,7 +43,7 @@ fn a_stale_file_is_merged_and_decisions_on_the_others_stand() {
     scratch.run("refresh").exits(0).says("needs no change");
 
     scratch.run("review --accept a").exits(0);
-    scratch.run("apply --yes").exits(0);
+    scratch.run("apply --yes").exits(0).says("a new plan of what is undecided");
     assert_eq!(scratch.shell("grep -h t a b c d"), "two.\nthirty.\ntwo.\n");
 }
 
@@ -56,7 +56,18 @@ fn a_review_that_only_rejects_still_keeps_apply_from_taking_the_rest() {
     let said = scratch.run("refresh").exits(0).stdout;
     scratch.run("apply --yes").exits(1).says("accepts nothing");
     let backup = said.lines().find_map(|it| it.strip_prefix("The plan as it was is in ")).unwrap();
-    scratch.run(&format!("show {}", backup.trim_end_matches('.'))).exits(0).says("+rejected");
+    let show = format!("show {}", backup.trim_end_matches('.'));
+    scratch.run("gc").exits(0);
+    scratch.run(&show).exits(0).says("+rejected");
+
+    scratch.put("old", numbers());
+    scratch.edit("old", "\n2.", "\ntwo.");
+    scratch
+        .shell("touch -d 2020-01-01 ../state/projects/*/earlier/* ../state/projects/*/originals/*");
+    scratch.run("gc").exits(0);
+    scratch.run(&show).exits(1);
+    scratch.shell("sed -i s/30/thirty/ old");
+    scratch.run("refresh").exits(0).says("Merged with your changes: old");
 }
 
 #[test]
@@ -74,6 +85,23 @@ fn hunks_are_kept_dropped_or_left_as_they_were_decided() {
     scratch.run("review --accept-rest").exits(0);
     scratch.run("apply --yes").exits(0);
     assert_eq!(scratch.shell("grep t a"), "two.\nlate.\n");
+}
+
+#[test]
+fn hunks_can_be_decided_before_or_after_a_persons_edit() {
+    for is_edited_first in [false, true] {
+        let scratch = Scratch::new().with("a", numbers());
+        scratch.edit("a", "\n2.", "\ntwo.");
+        scratch.edit("a", "29", "late");
+        let edit = || scratch.shell("sed -i s/15/fifteen/ a");
+        is_edited_first.then(edit);
+        scratch.run("review --reject a:2 --accept-rest").exits(0);
+        edit();
+        scratch.run("refresh").exits(0).says("Merged with your changes: a");
+        scratch.run("review --accept-rest").exits(0);
+        scratch.run("apply --yes").exits(0);
+        assert_eq!(scratch.shell("grep t a"), "two.\nfifteen.\n");
+    }
 }
 
 #[test]

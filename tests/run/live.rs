@@ -142,9 +142,9 @@ fn a_conflict_is_marked_in_the_view_and_is_stale_until_it_is_resolved() {
     scratch.shell("sed -i 1s/1/mine/ a; git commit -qam Mine");
     scratch.run("refresh").exits(3).says("Conflict: a");
     assert!(
-        shell
-            .does("cat a")
-            .starts_with("<<<<<<< ours\nagent\n||||||| original\n1\n=======\nmine\n")
+        shell.does("cat a").starts_with(
+            "<<<<<<< plan\nagent\n||||||| original\n1\n=======\nmine\n>>>>>>> project"
+        )
     );
     assert_eq!(shell.does("git status -s; git log --format=%s"), " M a\nBoth\nMine\nfirst\n");
     scratch.run("apply --yes").exits(1).says("changed since it was shown");
@@ -159,6 +159,102 @@ fn a_conflict_is_marked_in_the_view_and_is_stale_until_it_is_resolved() {
         scratch.shell("head -n2 a; git status -s; git log -1 --format=%s"),
         "both\n2\n M a\nBoth\n"
     );
+    shell.end(&scratch);
+}
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn a_merge_takes_nothing_of_the_persons_for_the_plans() {
+    // What the person does before the run, before the edit and after it, and what is left of that.
+    for (first, second, third, left) in [
+        ("sed -i 10,15d a", "true", "git checkout a", "true"),
+        ("sed -i s/20/mine/ a", "true", "git stash -q", "true"),
+        ("sed -i s/20/mine/ a", "true", "sed -i s/mine/better/ a", "sed s/20/better/"),
+        ("git update-index --assume-unchanged a; sed -i 9d a", "true", "seq 30 > a", "true"),
+        ("git rm -q --cached a; sed -i 9d a", "sed -i s/20/x/ a", "true", "sed '9d;s/20/x/'"),
+        ("rm -rf .git; touch dryrun.toml", "sed -i s/20/x/ a", "true", "sed s/20/x/"),
+        ("true", "sed -i 10,15d a", "git checkout a", "true"),
+        ("sed -i 25d a", "sed -i s/20/x/ a", "sed -i s/x/y/ a", "sed '25d;s/20/y/'"),
+    ] {
+        let scratch = project();
+        scratch.shell(first);
+        let mut shell = Shell::start(&scratch, User::Ordinary, "");
+        // A person is slower than the notes that the run takes meanwhile.
+        shell.does("sleep 0.3");
+        scratch.shell(second);
+        shell.does("sed -i 2s/2/two/ a; sleep 1");
+        scratch.shell(third);
+        scratch.run("refresh").exits(0);
+        scratch.run("apply --yes").exits(0);
+        let left = left.replace("true", "cat");
+        let expected = scratch.shell(&format!("seq 30 | sed 2s/2/two/ | {left}"));
+        assert_eq!(scratch.read("a").unwrap(), expected, "{first}; {second}; {third}");
+        shell.end(&scratch);
+    }
+}
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn what_a_killed_run_had_not_noted_is_a_conflict() {
+    let scratch = project();
+    scratch.shell("sed -i 10,15d a");
+    let mut shell = Shell::start(&scratch, User::Ordinary, "");
+    shell.does("sed -i 2s/2/two/ a");
+    shell.run.kill().unwrap();
+    shell.run.wait().unwrap();
+    scratch.shell("git checkout a");
+    scratch.run("refresh").exits(3).says("Conflict: a");
+}
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn a_move_takes_the_persons_edit_along_whenever_that_comes() {
+    for is_recorded in [false, true] {
+        for (work, persons, expected) in [
+            ("mv a z", "true", "first\n D a\n?? z\n"),
+            ("git mv a z", "git add a", "first\nR  a -> z\n"),
+            (
+                "git mv a y; git mv y z; git commit -qm Move",
+                "git commit -qam Mine",
+                "Move\nMine\nfirst\n",
+            ),
+            (
+                "git mv a z; sed -i 2d z; git commit -qam Move; sed -i '1a 2' z; git commit -qam More",
+                "git commit -qam Mine",
+                "More\nMove\nMine\nfirst\n",
+            ),
+        ] {
+            let scratch = project();
+            let mut shell = Shell::start(&scratch, User::Ordinary, "");
+            shell.does(&format!("sleep 0.3; {work}"));
+            if is_recorded {
+                scratch.run("show").exits(0);
+            }
+            scratch.shell(&format!("sed -i s/20/mine/ a; {persons}"));
+            scratch.run("refresh").exits(0);
+            let report = "git log --format=%s; git status -s";
+            assert_eq!(shell.does(report), expected, "{work}");
+            scratch.run("show").exits(0);
+            scratch.run("review --accept-rest").exits(0);
+            scratch.run("apply --yes").exits(0);
+            assert_eq!(scratch.shell(report), expected, "{work}");
+            scratch.shell("seq 30 | sed s/20/mine/ | cmp - z");
+            shell.end(&scratch);
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn earlier_checkouts_do_not_tie_a_commit_to_all_of_its_files() {
+    let scratch = project();
+    scratch.shell("git commit -q --allow-empty -m Second; git reset -q HEAD~");
+    let mut shell = Shell::start(&scratch, User::Ordinary, "");
+    shell.does("echo more | tee -a a b; git commit -qam Both");
+    scratch.shell("touch mine; git add mine; git commit -qm Mine");
+    scratch.run("review --reject b --accept-rest").exits(0);
+    scratch.run("refresh").exits(0);
+    assert_eq!(shell.does("git log -2 --format=%s --name-only"), "Both\n\na\nMine\n\nmine\n");
     shell.end(&scratch);
 }
 

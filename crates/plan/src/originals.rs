@@ -8,6 +8,8 @@ use std::sync::Arc;
 use crate::action::{Action, Change};
 use crate::fingerprint::{Fingerprint, Hash};
 use crate::net::Contents;
+use crate::refresh::merge::cleanly;
+use crate::target::Target;
 use crate::tree::{Disk, Tree, TreeMut};
 
 /// Past these, a merge has only the versions that git has.
@@ -40,10 +42,21 @@ impl Originals {
         }
     }
 
-    /// Keeps what a rehearsal began with, for a file that a person has made into `saved` meanwhile.
-    pub fn keep_earlier(&self, saved: &Fingerprint, content: &[u8]) {
-        if let Some(hash) = saved.hash() {
-            self.write(&self.path_of(hash).with_extension("earlier"), content);
+    /// Keeps what the `planned` content of `target` was made from, for a file that a person has made
+    /// into `saved` during a rehearsal. `versions` are those that it has had, oldest first.
+    pub fn keep_base(
+        &self,
+        target: &Target,
+        saved: &Fingerprint,
+        versions: &[Arc<[u8]>],
+        planned: Option<&[u8]>,
+    ) {
+        let is_built_on = |older: &[u8], newer: &[u8]| {
+            planned.is_some_and(|it| cleanly(older, it, newer).as_deref() == planned)
+        };
+        let base = versions.iter().reduce(|base, it| if is_built_on(base, it) { it } else { base });
+        if let Some((path, base)) = self.path_of_base(target, saved).zip(base) {
+            self.write(&path, base);
         }
     }
 
@@ -62,9 +75,9 @@ impl Originals {
         let _ = fs::remove_dir_all(&self.0);
     }
 
-    /// What [`Self::keep_earlier`] was given.
-    pub(crate) fn earlier(&self, saved: &Fingerprint) -> Option<Vec<u8>> {
-        Disk.read(&self.path_of(saved.hash()?).with_extension("earlier")).ok()
+    /// What [`Self::keep_base`] has kept.
+    pub(crate) fn base(&self, target: &Target, saved: &Fingerprint) -> Option<Vec<u8>> {
+        Disk.read(&self.path_of_base(target, saved)?).ok()
     }
 
     pub(crate) fn add(&self, content: &[u8]) {
@@ -73,6 +86,11 @@ impl Originals {
 
     pub(crate) fn path_of(&self, hash: Hash) -> PathBuf {
         self.0.join(hash.short(32))
+    }
+
+    fn path_of_base(&self, target: &Target, saved: &Fingerprint) -> Option<PathBuf> {
+        let name = Hash::of(target.as_path().as_os_str().as_encoded_bytes()).short(16);
+        Some(self.path_of(saved.hash()?).with_extension(name))
     }
 
     fn write(&self, path: &Path, content: &[u8]) {

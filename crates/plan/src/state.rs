@@ -1,9 +1,10 @@
 //! The state folder: each project's plans, journals and holdings.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use crate::fingerprint::Hash;
 use crate::journal::{Journal, RunFolder};
@@ -11,8 +12,11 @@ use crate::news::News;
 use crate::originals::Originals;
 use crate::plan::{Header, Plan};
 use crate::time::Timestamp;
-use crate::tree::{Disk, Tree, TreeMut, failed_to};
+use crate::tree::{Disk, Tree, TreeMut, failed_to, remove_all};
 use crate::{format, project};
+
+const EARLIER: &str = "earlier";
+const ORIGINALS: &str = "originals";
 
 /// The folder, outside any project, where dryrun keeps everything.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -66,6 +70,25 @@ impl State {
         Ok(names.iter().map(|name| folder.join(name)).collect())
     }
 
+    /// Removes the plans from before a refresh and the originals, of all but open plans, that are
+    /// older than `age`.
+    pub fn clear_copies(&self, age: Duration) -> io::Result<()> {
+        for store in self.stores()? {
+            let project = Project { root: PathBuf::new(), store };
+            let folders = [EARLIER, ORIGINALS].map(|name| fs::read_dir(project.store.join(name)));
+            for entry in folders.into_iter().flatten().flatten() {
+                let entry = entry?;
+                let id = entry.file_name().to_string_lossy().into_owned();
+                let plan = Listed::at(&id, &project.plan_path(&id)).ok().flatten();
+                let is_old = entry.metadata()?.modified()?.elapsed().is_ok_and(|it| it > age);
+                if is_old && !plan.is_some_and(|it| it.is_open) {
+                    remove_all(&Disk, &entry.path())?;
+                }
+            }
+        }
+        Ok(())
+    }
+
     fn projects(&self) -> PathBuf {
         self.0.join("projects")
     }
@@ -108,7 +131,12 @@ impl Project {
 
     /// The files that the plan `id` changes, as they were before.
     pub fn originals(&self, id: &str) -> Originals {
-        Originals(self.store.join("originals").join(plain_name(id)))
+        Originals(self.store.join(ORIGINALS).join(plain_name(id)))
+    }
+
+    /// Where the copy `id` of a plan is kept, from before a refresh.
+    pub(crate) fn earlier_plan(&self, id: &str) -> PathBuf {
+        self.store.join(EARLIER).join(format!("{id}.jsonl"))
     }
 
     /// What agents are yet to be told about their plans.

@@ -3,6 +3,7 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::Arc;
 
 use dryrun_engine::Environment;
 use dryrun_plan::git::RepositoryFolders;
@@ -30,7 +31,7 @@ pub(crate) struct Layout {
     /// The repository of a linked work tree, or of a project that is only part of one.
     git_outside: Option<Layer>,
     state: PathBuf,
-    overlay: Overlay,
+    overlay: Arc<Overlay>,
 }
 
 impl Layout {
@@ -100,13 +101,18 @@ impl Layout {
             home,
             git_outside,
             state,
-            overlay,
+            overlay: overlay.into(),
         })
     }
 
     /// The view's files.
     pub fn files(&self) -> &dyn ViewFiles {
-        &self.overlay
+        &*self.overlay
+    }
+
+    /// The same, for another thread.
+    pub fn shared_files(&self) -> Arc<dyn ViewFiles> {
+        self.overlay.clone()
     }
 
     /// Mounts the view, and starts the command of `spec` in it.

@@ -102,7 +102,8 @@ impl Update<'_> {
     /// Makes the view show what it should at `path`. Its folder has been visited.
     fn visit(&mut self, path: &Path, has_new_entries: bool) -> Result<Visited, StageError> {
         let (own, planned) = (self.classifier.layout.files().own(path), self.staged.planned(path)?);
-        if planned.is_none() && self.left_alone.iter().any(|top| path.starts_with(top)) {
+        let is_recorded = planned.is_some() && own.is_some_and(|own| self.known.has(path, own));
+        if !is_recorded && self.left_alone.iter().any(|top| path.starts_with(top)) {
             return Ok(Visited::Done);
         }
         if let Some(own) = own.filter(|own| !self.known.has(path, *own)) {

@@ -63,8 +63,7 @@ impl<'a> Sheet<'a> {
         rules: &Rules,
     ) -> Result<Self, ReadError> {
         let past = Past::of_plan(ports.tree, project, plan, file)?;
-        let mut contents = Contents::new(&plan.actions, &project.root, ports.tree);
-        past.lend_holdings(&mut contents);
+        let contents = Contents::of_plan(plan, project, &past, ports.tree);
         let review = file.map(|file| ReviewFile::beside(file).load()).transpose()?.flatten();
         let has_other_review = review.as_ref().is_some_and(|review| !review.fits(plan));
         let (review, done) = (review.filter(|_| !has_other_review), past.done());

@@ -199,8 +199,9 @@ fn apply(context: &Context, arguments: Arguments) -> Result<ExitCode> {
         conclude(&report, holding_days)
     };
     let _ = dryrun_rehearsal::free_after_apply(project, plan);
+    let undecided = undecided(&chosen, review);
     if is_followed {
-        let item = news::applied(&report, &undecided(&chosen, review), |id| capturing.output(id));
+        let item = news::applied(&report, &undecided, |id| capturing.output(id));
         let _ = project.news().post(&chosen.plan.header.id, &item);
     }
     let id = &chosen.plan.header.id;
@@ -210,6 +211,9 @@ fn apply(context: &Context, arguments: Arguments) -> Result<ExitCode> {
     }
     super::refresh::running_rehearsals(project);
     advise(&report, &name, &same_apply, is_reviewed, chosen.live.is_some().then(|| chosen.name()));
+    if !undecided.is_empty() && chosen.live.is_none() && !report.ways_on.contains(&WayOn::Refresh) {
+        hint(&format!("`dryrun refresh {name}` makes a new plan of what is undecided"));
+    }
     Ok(render::run::exit_code(&report))
 }
 
@@ -233,10 +237,10 @@ fn keep_to_what_was_seen(chosen: &mut Chosen, arguments: &Arguments) -> Result<(
 
 /// What a review has neither accepted nor rejected.
 fn undecided(Chosen { plan, project, .. }: &Chosen, review: Option<Review>) -> Vec<String> {
-    let contents = Contents::new(&plan.actions, &project.root, &Disk);
-    let done = Past::of_plan(&Disk, project, plan, None).map(|it| it.done()).unwrap_or_default();
-    let reviewer = review.map(|review| Reviewer::new(plan, &contents, review, done));
-    reviewer.map(|it| it.subjects(|it| it == Standing::Undecided)).unwrap_or_default()
+    let Some(review) = review else { return Vec::new() };
+    let past = Past::of_plan(&Disk, project, plan, None).unwrap_or_default();
+    let contents = Contents::of_plan(plan, project, &past, &Disk);
+    Reviewer::new(plan, &contents, review, past.done()).subjects(|it| it == Standing::Undecided)
 }
 
 fn was_applied(Chosen { plan, path, project, .. }: &Chosen) -> Result<bool> {

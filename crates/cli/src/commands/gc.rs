@@ -14,6 +14,8 @@ use dryrun_plan::text::{count, size};
 use crate::context::Context;
 use crate::error::{DONE_IN_PART, Result, note};
 
+const COPIES_KEPT_FOR: Duration = Duration::from_hours(24 * 30);
+
 #[derive(clap::Args)]
 pub struct Arguments {
     /// Also clear this project's holdings that have not expired. Its applies can then not be undone
@@ -42,6 +44,7 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<ExitCode> {
         }
     }
     problems.extend(Notes::new(&context.environment).clear_old().err().map(|it| it.to_string()));
+    problems.extend(context.state()?.clear_copies(COPIES_KEPT_FOR).err().map(|it| it.to_string()));
     problems.dedup();
     for problem in &problems {
         note(&format!("Left alone: {problem}"));

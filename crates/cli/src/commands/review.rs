@@ -104,8 +104,8 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<ExitCode> {
     if !review.fits(plan) {
         return Err(other_review(&chosen));
     }
-    let done = Past::of_plan(&Disk, project, plan, Some(path))?.done();
-    let contents = Contents::new(&plan.actions, &project.root, &Disk);
+    let past = Past::of_plan(&Disk, project, plan, Some(path))?;
+    let (contents, done) = (Contents::of_plan(plan, project, &past, &Disk), past.done());
 
     // Nothing is saved unless every flag can be followed.
     let mut reviewer = Reviewer::new(plan, &contents, review, done);

@@ -10,6 +10,9 @@ use crate::Events;
 /// Follows a hook's command. Most clients run the call if its hook fails in any other way.
 pub const FAIL_CLOSED: &str = "|| { echo 'dryrun held this call' >&2; exit 2; }";
 
+/// Follows that of a turn's hook. If that fails, Gemini CLI drops the prompt or repeats the turn.
+pub const FAIL_OPEN: &str = "|| true";
+
 /// How the line of a module starts that has the hook's command, as a string.
 const COMMAND_LINE: &str = "const HOOK = ";
 
@@ -47,12 +50,19 @@ impl HookForm {
         strictness: (&str, Value),
     ) -> Vec<(&'static str, Value)> {
         let telling = json!({ "type": "command", "command": command });
+        let lenient = json!({ "type": "command", "command": format!("{command} {FAIL_OPEN}") });
         let holding = json!({ "type": "command", "command": format!("{command} {FAIL_CLOSED}"), strictness.0: strictness.1 });
         let after = if also_after_calls { events.after } else { &[] };
         let turns = [events.turn_start, events.turn_end];
         let turns = &turns[..if also_after_calls { 2 } else { 1 }];
-        let telling = events.start.iter().chain(turns).chain(after).map(|event| (*event, &telling));
-        let all = telling.chain(events.before.iter().map(|event| (*event, &holding)));
+        let hooks = [
+            (events.start, &telling),
+            (turns, &lenient),
+            (after, &telling),
+            (events.before, &holding),
+        ];
+        let all =
+            hooks.into_iter().flat_map(|(events, hook)| events.iter().map(move |it| (*it, hook)));
         all.map(|(event, hook)| (event, json!({ "hooks": [hook] }))).collect()
     }
 }

@@ -18,7 +18,7 @@ use serde_json::Value;
 
 use crate::Protocol;
 pub use finding::{Finding, Level};
-pub use hooks::{FAIL_CLOSED, HookForm, Installation, is_ours};
+pub use hooks::{FAIL_CLOSED, FAIL_OPEN, HookForm, Installation, is_ours};
 use launch::{LaunchError, Launched, Shell, Shells, Start};
 pub use places::{Places, Scope, SetupError};
 pub use report::TurnReport;

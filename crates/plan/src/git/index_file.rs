@@ -1,47 +1,81 @@
 //! Reading just enough of git's index format to tell what it stages.
 
+use std::collections::HashMap;
+
+use super::path_in;
 use crate::fingerprint::Hash;
+use crate::target::Target;
+use crate::tree::Metadata;
 
 /// An entry starts with ten words of `stat`, of which only the mode says what is staged.
 const STAT_BYTES: usize = 40;
 const MODE: std::ops::Range<usize> = 24..28;
 const HAS_MORE_FLAGS: u16 = 0x4000;
 const NAME_LENGTH: u16 = 0xfff;
+/// A split index has most of its entries in another file, which this extension names.
+const SPLIT: &[u8] = b"link";
+
+/// The times and the size that a file had when git last found it to be as it is staged.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Stat([u32; 5]);
+
+impl From<Metadata> for Stat {
+    fn from(Metadata { ctime, mtime, size, .. }: Metadata) -> Self {
+        const SECOND: i64 = 1_000_000_000;
+        let words = [ctime / SECOND, ctime % SECOND, mtime / SECOND, mtime % SECOND, size as i64];
+        Self(words.map(|it| it as u32))
+    }
+}
+
+/// What an index has of each file, unless it is damaged or split.
+pub fn stats_in_index(content: &[u8]) -> Option<HashMap<Target, Stat>> {
+    let (stats, rest) = fold(content, |stats: &mut HashMap<_, _>, entry, name| {
+        let words = entry.as_chunks().0;
+        stats.insert(path_in(name), Stat([0, 1, 2, 3, 9].map(|at| u32::from_be_bytes(words[at]))));
+    })?;
+    (!rest.starts_with(SPLIT)).then_some(stats)
+}
 
 /// A hash of the entries of an index, without the times and inodes that `git status` refreshes.
 pub(crate) fn hash_index(content: &[u8]) -> Option<Hash> {
+    let (mut hasher, rest) = fold(content, |hasher: &mut blake3::Hasher, entry, name| {
+        hasher.update(&entry[MODE]).update(&entry[STAT_BYTES..]).update(name).update(&[0]);
+    })?;
+    if rest.starts_with(SPLIT) {
+        hasher.update(rest);
+    }
+    Some(hasher.finalize().into())
+}
+
+/// Passes each entry to `add`, as the bytes before its name and that name. Returns what has come of
+/// that, and the rest of the index.
+fn fold<T: Default>(content: &[u8], add: impl Fn(&mut T, &[u8], &[u8])) -> Option<(T, &[u8])> {
     let (version, rest) = content.strip_prefix(b"DIRC")?.split_first_chunk()?;
     let (count, entries) = rest.split_first_chunk()?;
     let (version, count) = (u32::from_be_bytes(*version), u32::from_be_bytes(*count));
     // The file does not say whether its objects are named by SHA-1 or by SHA-256.
-    [20, 32].into_iter().find_map(|width| hash_entries(entries, version, count, width))
-}
-
-fn hash_entries(mut rest: &[u8], version: u32, count: u32, width: usize) -> Option<Hash> {
-    let (mut hasher, mut name) = (blake3::Hasher::new(), Vec::new());
-    for _ in 0..count {
-        let start = rest;
-        hasher.update(&rest.split_off(..STAT_BYTES)?[MODE]).update(rest.split_off(..width)?);
-        let flags = u16::from_be_bytes(rest.split_off(..2)?.try_into().ok()?);
-        hasher.update(&flags.to_be_bytes());
-        if flags & HAS_MORE_FLAGS != 0 {
-            hasher.update(rest.split_off(..2)?);
+    [20, 32].into_iter().find_map(|width| {
+        let (mut result, mut rest, mut name) = (T::default(), entries, Vec::new());
+        for _ in 0..count {
+            let start = rest;
+            rest.split_off(..STAT_BYTES + width)?;
+            let flags = u16::from_be_bytes(rest.split_off(..2)?.try_into().ok()?);
+            if flags & HAS_MORE_FLAGS != 0 {
+                rest.split_off(..2)?;
+            }
+            let entry = &start[..start.len() - rest.len()];
+            let dropped = if version == 4 { read_number(&mut rest)? } else { name.len() };
+            name.truncate(name.len().checked_sub(dropped)?);
+            name.extend(rest.split_off(..rest.iter().position(|byte| *byte == 0)?)?);
+            if name.len().min(NAME_LENGTH.into()) != usize::from(flags & NAME_LENGTH) {
+                return None;
+            }
+            add(&mut result, entry, &name);
+            let padding = if version == 4 { 1 } else { 8 - (start.len() - rest.len()) % 8 };
+            rest.split_off(..padding)?;
         }
-        let dropped = if version == 4 { read_number(&mut rest)? } else { name.len() };
-        name.truncate(name.len().checked_sub(dropped)?);
-        name.extend(rest.split_off(..rest.iter().position(|byte| *byte == 0)?)?);
-        if name.len().min(NAME_LENGTH.into()) != usize::from(flags & NAME_LENGTH) {
-            return None;
-        }
-        hasher.update(&name).update(&[0]);
-        let padding = if version == 4 { 1 } else { 8 - (start.len() - rest.len()) % 8 };
-        rest.split_off(..padding)?;
-    }
-    // A split index has most of its entries in another file, which this extension names.
-    if rest.starts_with(b"link") {
-        hasher.update(rest);
-    }
-    Some(hasher.finalize().into())
+        Some((result, rest))
+    })
 }
 
 /// Version 4 says, seven bits at a time, how much of the name before it an entry drops.

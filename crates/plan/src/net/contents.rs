@@ -8,10 +8,13 @@ use std::sync::Arc;
 
 use super::PathChange;
 use crate::action::{Action, Change, Put};
+use crate::apply::Past;
 use crate::content::{Content, Splice, spliced};
 use crate::diff::{Hunk, Sign, cell_hunks, hunks};
 use crate::fingerprint::{Fingerprint, Hash};
+use crate::plan::Plan;
 use crate::staged::MAX_CONTENT_BYTES;
+use crate::state::Project;
 use crate::target::Target;
 use crate::tree::Tree;
 
@@ -78,6 +81,14 @@ impl<'a> Contents<'a> {
     pub fn new(actions: &'a [Arc<Action>], root: &'a Path, tree: &'a dyn Tree) -> Self {
         let mut contents = Self { root, tree, sources: HashMap::new(), cache: RefCell::default() };
         contents.add(actions);
+        contents
+    }
+
+    /// The contents of `plan`, with those that its applies have replaced or a person has since.
+    pub fn of_plan(plan: &'a Plan, project: &'a Project, past: &Past, tree: &'a dyn Tree) -> Self {
+        let mut contents = Self::new(&plan.actions, &project.root, tree);
+        past.lend_holdings(&mut contents);
+        project.originals(&plan.header.id).lend(&plan.actions, &mut contents);
         contents
     }
 

@@ -17,12 +17,14 @@ use crate::target::Target;
 /// A path's mode and object in a tree or the index, if it is there.
 pub(super) type Entry = Option<(String, String)>;
 
-/// The changes that no commit is to have.
-#[derive(Default)]
-pub(super) struct LeftOut {
+/// What has become of the plan's file actions, which its commits must follow.
+pub(super) struct FileChanges {
+    /// The files with a change that no commit is to have.
     pub versions: BTreeMap<Target, Versions>,
     /// The files that stay uncommitted until their conflict is resolved.
     pub conflicts: BTreeSet<Target>,
+    /// From where to where, in the plan's order.
+    pub moves: Vec<(Target, Target)>,
 }
 
 /// Git work cannot be made again.
@@ -52,18 +54,31 @@ pub(super) struct Objects {
     folder: TempDir,
 }
 
-impl LeftOut {
+impl FileChanges {
     /// The same with paths from the top of the work tree, as git has them.
     pub fn under(self, name: impl Fn(Target) -> Target) -> Self {
         Self {
             versions: self.versions.into_iter().map(|(path, it)| (name(path), it)).collect(),
+            moves: self.moves.into_iter().map(|(from, to)| (name(from), name(to))).collect(),
             conflicts: self.conflicts.into_iter().map(name).collect(),
         }
     }
 
     /// Whether any change of `path` is left out.
-    pub fn touches(&self, path: &Target) -> bool {
+    pub fn leaves_out(&self, path: &Target) -> bool {
         self.versions.contains_key(path) || self.has_all_of(path)
+    }
+
+    /// Each place that the file at `path` is moved to, in turn.
+    fn places_after<'a>(&'a self, mut path: &'a Target) -> Vec<&'a Target> {
+        let mut places = Vec::new();
+        for (from, to) in &self.moves {
+            if from == path {
+                path = to;
+                places.push(to);
+            }
+        }
+        places
     }
 
     /// It may be in a tree, or be a submodule.
@@ -218,20 +233,40 @@ impl Objects {
         }
     }
 
+    /// Makes each move among `changes` take along what its file is `now`.
+    pub fn follow_moves(
+        &self,
+        changes: &mut BTreeMap<Target, [Entry; 2]>,
+        now: impl Fn(&Target) -> Option<Entry>,
+        files: &FileChanges,
+    ) -> Result<(), Failure> {
+        let gone = changes.iter().filter(|(path, it)| it[1].is_none() && !files.has_all_of(path));
+        for (from, base) in Vec::from_iter(gone.map(|(path, it)| (path.clone(), it[0].clone()))) {
+            let is_new = |to: &&Target| changes.get(to).is_some_and(|it| it[0].is_none());
+            let Some(edited) = now(&from).filter(|it| it.is_some() && *it != base) else {
+                continue;
+            };
+            let Some(to) = files.places_after(&from).into_iter().find(is_new) else { continue };
+            let merged = self.merge(to, [base, changes[to][1].clone()], edited.clone(), files)?;
+            changes.extend([(from.clone(), [edited, None]), (to.clone(), [None, merged])]);
+        }
+        Ok(())
+    }
+
     /// What `path` becomes that is `now`, where the plan has made `planned` of `base`.
     pub fn merge(
         &self,
         path: &Target,
         [base, planned]: [Entry; 2],
         now: Entry,
-        left_out: &LeftOut,
+        files: &FileChanges,
     ) -> Result<Entry, Failure> {
         let [mut base, mut planned] = [base, planned];
         let conflict = || Failure::Conflict(format!("its change to {path} overlaps with another"));
-        if left_out.has_all_of(path) {
+        if files.has_all_of(path) {
             return Ok(now);
         }
-        if let Some(Some([with, without])) = left_out.versions.get(path) {
+        if let Some(Some([with, without])) = files.versions.get(path) {
             let strip = |entry: &Entry| match self
                 .text(entry)?
                 .and_then(|it| cleanly(with, &it, without))
@@ -260,7 +295,7 @@ impl Objects {
                     &content,
                 )?)
             }
-            _ if left_out.conflicts.contains(path) => Ok(now),
+            _ if files.conflicts.contains(path) => Ok(now),
             _ => Err(conflict()),
         }
     }

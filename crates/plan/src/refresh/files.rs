@@ -143,8 +143,10 @@ impl Rebase<'_> {
             return Ok(true);
         }
         let base = match &put.before {
-            // What git had as the rehearsal began. Without that, all of both versions differs.
-            saved if is_contested => Some(self.originals.earlier(saved).unwrap_or_default().into()),
+            // Without what the view had seen, all of both versions differs.
+            saved if is_contested => {
+                Some(self.originals.base(&put.target, saved).unwrap_or_default().into())
+            }
             before => self.contents.of(before),
         };
         let mut after = put.after.clone();
@@ -226,7 +228,7 @@ impl Rebase<'_> {
             return Ok(self.staged.list(&path)?.iter().all(|name| is_cache(&path.join(name))));
         }
         let was_only_touched =
-            || self.originals.earlier(before).is_some_and(|it| before.is_of(&it));
+            || self.originals.base(target, before).is_some_and(|it| before.is_of(&it));
         if now == *before && (!is_contested(step) || was_only_touched()) {
             step.set_stale(None);
             return Ok(true);
@@ -246,9 +248,10 @@ impl Rebase<'_> {
             self.conflict(step, &moved.from, "it was deleted or replaced meanwhile");
         } else if there != moved.replaces {
             self.conflict(step, &moved.to, "another was put there meanwhile");
-        } else if source != moved.moved {
+        } else if source != moved.moved || is_contested(step) {
             self.merged.insert(moved.to.clone());
             step.change_to(Change::Move(Move { moved: source, ..moved.clone() }));
+            step.set_stale(None);
         }
         Ok(true)
     }

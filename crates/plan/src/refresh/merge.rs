@@ -2,7 +2,10 @@
 
 use diffy::{IncompleteHunkStyle, MergeOptions};
 
-const MARKER: &[u8] = b"<<<<<<< ours";
+const MARKER: &[u8] = b"<<<<<<< plan";
+/// The library's markers, and what says better whose lines they are.
+const LABELS: [(&[u8], &[u8]); 2] =
+    [(b"<<<<<<< ours\n", b"<<<<<<< plan\n"), (b">>>>>>> theirs\n", b">>>>>>> project\n")];
 
 /// What two changes of one text come to.
 pub(super) enum Merged {
@@ -24,11 +27,18 @@ pub(super) fn merge(base: &[u8], planned: &[u8], persons: &[u8]) -> Option<Merge
     }
     let mut options = MergeOptions::new();
     options.set_incomplete_hunk_style(IncompleteHunkStyle::Git);
-    Some(options.merge_bytes(base, planned, persons).map_or_else(Merged::Marked, Merged::Clean))
+    let merged = options.merge_bytes(base, planned, persons);
+    Some(merged.map_or_else(|it| Merged::Marked(relabelled(&it)), Merged::Clean))
+}
+
+fn relabelled(content: &[u8]) -> Vec<u8> {
+    let lines = content.split_inclusive(|byte| *byte == b'\n');
+    let label = |line| LABELS.iter().find(|it| it.0 == line).map_or(line, |it| it.1);
+    Vec::from_iter(lines.map(label)).concat()
 }
 
 /// The same, if nothing overlaps.
-pub(super) fn cleanly(base: &[u8], planned: &[u8], persons: &[u8]) -> Option<Vec<u8>> {
+pub(crate) fn cleanly(base: &[u8], planned: &[u8], persons: &[u8]) -> Option<Vec<u8>> {
     match merge(base, planned, persons)? {
         Merged::Clean(content) => Some(content),
         Merged::Marked(_) => None,

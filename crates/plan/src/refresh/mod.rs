@@ -6,7 +6,7 @@
 mod bases;
 mod commits;
 mod files;
-mod merge;
+pub(crate) mod merge;
 mod remainder;
 mod repository;
 mod save;
@@ -190,17 +190,22 @@ fn work_out(
     past: &Past,
 ) -> Result<(Vec<Step>, Summary), Error> {
     let (root, originals) = (&project.root, project.originals(&plan.header.id));
-    let mut contents = Contents::new(&plan.actions, root, &Disk);
-    past.lend_holdings(&mut contents);
     bases::fetch_from_git(root, plan, &past.done(), &originals);
-    originals.lend(&plan.actions, &mut contents);
+    let mut contents = Contents::of_plan(plan, project, past, &Disk);
 
     let mut summary = Summary::default();
     let Remainder { steps, dropped, versions } =
         Remainder::of(plan, review, past, &contents, &mut summary);
+    // Some hunks of a file come to a content that the plan did not have.
+    let left = Vec::from_iter(steps.iter().map(|it| it.action.clone()));
+    contents.add(&left);
     let (mut steps, conflicts) = files::rebase(root, steps, &contents, &originals, &mut summary)?;
-    let left_out = commits::LeftOut { versions, conflicts };
-    repository::remake(root, &mut steps, &dropped, left_out, &mut summary)?;
+    let moves = plan.actions.iter().filter_map(|action| match &action.change {
+        Change::Move(it) => Some((it.from.clone(), it.to.clone())),
+        _ => None,
+    });
+    let changes = commits::FileChanges { versions, conflicts, moves: moves.collect() };
+    repository::remake(root, &mut steps, &dropped, changes, &mut summary)?;
     Ok((steps, summary))
 }
 

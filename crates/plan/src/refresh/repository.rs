@@ -5,7 +5,7 @@ use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::commits::{Entry, Failure, LeftOut, Objects};
+use super::commits::{Entry, Failure, FileChanges, Objects};
 use super::{CONFLICT, Conflict, MOVED_MEANWHILE, Step, Summary, is_conflict, may_mend};
 use crate::action::{Action, Change};
 use crate::apply::{Bash, Shell};
@@ -22,7 +22,7 @@ pub(super) fn remake(
     root: &Path,
     steps: &mut Vec<Step>,
     dropped: &[Arc<Action>],
-    left_out: LeftOut,
+    files: FileChanges,
     summary: &mut Summary,
 ) -> io::Result<()> {
     let all = Vec::from_iter(
@@ -36,9 +36,9 @@ pub(super) fn remake(
     let Some(folders) = RepositoryFolders::of(&Disk, root).filter(|_| !all.is_empty()) else {
         return Ok(());
     };
-    let left_out = left_out.under(|path| Target::new(&folders.top, &path.under(root)));
+    let files = files.under(|path| Target::new(&folders.top, &path.under(root)));
     let now = Repository::read(&|words, input| Bash.git(&folders.top, words, input))?;
-    if dropped.is_empty() && all_fit(&all, now.clone(), &left_out) {
+    if dropped.is_empty() && all_fit(&all, now.clone(), &files) {
         return Ok(());
     }
     let objects = Objects::new(&folders)?;
@@ -47,7 +47,7 @@ pub(super) fn remake(
     }
     let known = now.tips().map(Into::into).collect();
     let (remade, moved, floors) = Default::default();
-    let mut remake = Remake { objects, left_out, now, known, remade, moved, floors };
+    let mut remake = Remake { objects, files, now, known, remade, moved, floors };
     let (mut dropped, mut is_stuck, mut needless) =
         (dropped.iter().peekable(), false, BTreeSet::new());
     for step in steps.iter_mut() {
@@ -63,7 +63,7 @@ pub(super) fn remake(
         let is_racing = action.stale.as_deref().is_some_and(|it| it.ends_with(MOVED_MEANWHILE));
         let mut notes = Summary::default();
         let new = if is_stuck {
-            Err(Failure::Conflict("it follows one".into()))
+            Err(Failure::Conflict("git work before it has one".into()))
         } else {
             remake.action(old, is_racing, &mut notes)
         };
@@ -110,14 +110,14 @@ fn own_git(action: &Action) -> Option<&Git> {
 }
 
 /// Whether each action finds just what it expects, and commits nothing that is left out.
-fn all_fit(actions: &[Arc<Action>], mut now: Repository, left_out: &LeftOut) -> bool {
+fn all_fit(actions: &[Arc<Action>], mut now: Repository, files: &FileChanges) -> bool {
     actions.iter().all(|action| {
         let Some(git) = own_git(action) else { return true };
         let mut paths = git.committed.iter().map(|it| &it.path).chain(git.index.keys());
         let fits = action.stale.is_none()
             && git.refs.iter().all(|(name, it)| now.refs.get(name) == it.before.as_ref())
             && git.moved_in(&now, false).is_none()
-            && !paths.any(|path| left_out.touches(path));
+            && !paths.any(|path| files.leaves_out(path));
         now.update(git);
         fits
     })
@@ -125,7 +125,7 @@ fn all_fit(actions: &[Arc<Action>], mut now: Repository, left_out: &LeftOut) -> 
 
 struct Remake {
     objects: Objects,
-    left_out: LeftOut,
+    files: FileChanges,
     /// The repository after the new actions so far.
     now: Repository,
     /// The commits behind which none is the next action's own.
@@ -273,10 +273,10 @@ impl Remake {
         let onto = base.map(|it| self.place_of(it));
         let others = old.parents.iter().skip(1).map(|it| self.remade.get(it).unwrap_or(it).clone());
         let parents = Vec::from_iter(onto.clone().into_iter().chain(others));
-        let changes = self.objects.differences(base, id)?;
+        let mut changes = self.objects.differences(base, id)?;
         if base == first
             && parents == old.parents
-            && !changes.keys().any(|path| self.left_out.touches(path))
+            && !changes.keys().any(|path| self.files.leaves_out(path))
         {
             self.remade.insert(id.into(), id.into());
             return Ok(());
@@ -290,10 +290,12 @@ impl Remake {
             .map(|onto| self.objects.differences(base, onto))
             .transpose()?
             .unwrap_or_default();
+        let now = |path: &Target| meanwhile.get(path).map(|it| it[1].clone());
+        self.objects.follow_moves(&mut changes, now, &self.files)?;
         let (had_changes, mut entries) = (!changes.is_empty(), BTreeMap::new());
         for (path, change) in changes {
             let now = meanwhile.get(&path).map_or(&change[0], |it| &it[1]).clone();
-            let merged = self.objects.merge(&path, change, now.clone(), &self.left_out)?;
+            let merged = self.objects.merge(&path, change, now.clone(), &self.files)?;
             if merged != now {
                 entries.insert(path, [now, merged]);
             }
@@ -318,17 +320,22 @@ impl Remake {
     }
 
     fn index(&self, git: &mut Git) -> Result<(), Failure> {
+        let staged = |path: &Target| self.now.index.get(path).cloned().unwrap_or_default();
+        let mut changes = BTreeMap::from_iter(git.index.iter().filter_map(|(path, it)| {
+            Some((path.clone(), [as_entry(&it.before)?, as_entry(&it.after)?]))
+        }));
+        self.objects.follow_moves(&mut changes, |path| as_entry(&staged(path)), &self.files)?;
         for (path, update) in std::mem::take(&mut git.index) {
-            let now = self.now.index.get(&path).cloned().unwrap_or_default();
-            let after = if now == update.before && !self.left_out.touches(&path) {
-                update.after
-            } else {
-                let unmerged = || Failure::Conflict(format!("{path} is in the middle of a merge"));
-                let [before, after, staged] = [&update.before, &update.after, &now]
-                    .map(|it| as_entry(it).ok_or_else(unmerged));
-                let merged =
-                    self.objects.merge(&path, [before?, after?], staged?, &self.left_out)?;
-                Vec::from_iter(merged.map(|(mode, object)| format!("{mode} {object} 0")))
+            let now = staged(&path);
+            let after = match changes.remove(&path).zip(as_entry(&now)) {
+                Some((change, entry)) => {
+                    let merged = self.objects.merge(&path, change, entry, &self.files)?;
+                    Vec::from_iter(merged.map(|(mode, object)| format!("{mode} {object} 0")))
+                }
+                None if now == update.before && !self.files.leaves_out(&path) => update.after,
+                None => {
+                    return Err(Failure::Conflict(format!("{path} is in the middle of a merge")));
+                }
             };
             if after != now || (git.marks.contains_key(&path) && !after.is_empty()) {
                 git.index.insert(path, Update { before: now, after });

@@ -85,7 +85,7 @@ impl Refreshed {
 /// It is no automatic plan, so that nothing takes it for one that is to be applied.
 fn back_up(project: &Project, plan: &Plan, review: &Review) -> Result<PathBuf, Error> {
     let copy = plan.copy();
-    let path = project.store.join("earlier").join(format!("{}.jsonl", copy.header.id));
+    let path = project.earlier_plan(&copy.header.id);
     record::replace(&path, &copy)?;
     ReviewFile::beside(&path).replace(review.decisions())?;
     Ok(path)

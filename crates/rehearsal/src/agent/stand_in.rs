@@ -10,7 +10,7 @@ use dryrun_clients::Client;
 use dryrun_clients::host::launch::{
     FORWARD, Shell, THROUGH_STAND_IN, all_shells, real_bash, search_path,
 };
-use dryrun_clients::host::{FAIL_CLOSED, is_ours};
+use dryrun_clients::host::{FAIL_CLOSED, FAIL_OPEN, is_ours};
 use dryrun_clients::wire::Answer;
 use dryrun_view::{CONFINED, Confinement, PROGRAM, SHELLS, STAND_IN};
 
@@ -92,7 +92,8 @@ impl StandIn {
     /// What the shell is to run, without the ending of a hook's command.
     fn script(&self) -> &str {
         let script = self.arguments.last().and_then(|it| it.to_str()).unwrap_or_default();
-        script.strip_suffix(FAIL_CLOSED).unwrap_or(script).trim_end()
+        let command = [FAIL_CLOSED, FAIL_OPEN].iter().find_map(|it| script.strip_suffix(it));
+        command.unwrap_or(script).trim_end()
     }
 
     /// The client's launcher and its MCP servers may be scripts too, and keep the network.

@@ -33,24 +33,13 @@ impl InitialListing {
         let (root, hasher, result) =
             (root.to_owned(), listing.hasher.clone(), listing.entries.clone());
         thread::spawn(move || {
-            let (mut entries, mut folders) = (HashMap::new(), vec![root]);
+            let mut entries = HashMap::new();
             // It is given up once nobody can ask any more.
-            while let Some(folder) = folders.pop().filter(|_| Arc::strong_count(&result) > 1) {
-                if let Some(found) =
-                    Disk.metadata(&folder).ok().flatten().filter(|it| it.ctime <= since)
-                {
-                    entries.insert(
-                        hasher.hash_one(&folder),
-                        Entry::Folder { inode: found.identity.1 },
-                    );
-                }
-                if is_passed_over(&folder) {
-                    continue;
-                }
-                let (below, files): (Vec<_>, Vec<_>) =
-                    list(&folder).partition(|(_, is_folder)| *is_folder);
-                entries.extend(files.iter().map(|(path, _)| (hasher.hash_one(path), Entry::File)));
-                folders.extend(below.into_iter().map(|(path, _)| path));
+            for (folder, files) in walk(&root).take_while(|_| Arc::strong_count(&result) > 1) {
+                let found = Disk.metadata(&folder).ok().flatten().filter(|it| it.ctime <= since);
+                let entry = found.map(|it| Entry::Folder { inode: it.identity.1 });
+                entries.extend(entry.map(|it| (hasher.hash_one(&folder), it)));
+                entries.extend(files.iter().map(|path| (hasher.hash_one(path), Entry::File)));
             }
             result.set(entries)
         });
@@ -78,11 +67,16 @@ pub(crate) fn is_passed_over(folder: &Path) -> bool {
         || folder.ends_with(".git")
 }
 
-/// Each entry, and whether it is a folder.
-fn list(folder: &Path) -> impl Iterator<Item = (PathBuf, bool)> {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    entries.filter_map(|entry| {
-        let is_folder = entry.file_type().ok()?.is_dir();
-        Some((entry.path(), is_folder))
+/// Each real folder from `root` down, with all in it that is no folder.
+pub(super) fn walk(root: &Path) -> impl Iterator<Item = (PathBuf, Vec<PathBuf>)> {
+    let mut folders = vec![root.to_owned()];
+    std::iter::from_fn(move || {
+        let (folder, mut files) = (folders.pop()?, Vec::new());
+        let entries = (!is_passed_over(&folder)).then(|| fs::read_dir(&folder));
+        for entry in entries.into_iter().flatten().flatten().flatten() {
+            let is_folder = entry.file_type().is_ok_and(|it| it.is_dir());
+            if is_folder { folders.push(entry.path()) } else { files.push(entry.path()) }
+        }
+        Some((folder, files))
     })
 }

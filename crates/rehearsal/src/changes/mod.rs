@@ -4,6 +4,7 @@
 //! changes of them and `annotate` says what those are part of.
 
 mod annotate;
+mod bases;
 mod classify;
 mod concurrent_edits;
 mod git;
@@ -22,6 +23,7 @@ mod store;
 mod view_files;
 
 pub(crate) use annotate::Annotation;
+pub(crate) use bases::Bases;
 pub(crate) use classify::{Classifier, Zone};
 pub(crate) use concurrent_edits::ConcurrentEdits;
 pub(crate) use git::{GitChange, OtherRepositories, RepositoryWatch};

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use dryrun_plan::group::{DATABASE_SUFFIXES, SMALLEST_PAGE, beside_database, database_beside};
 use dryrun_plan::tree::{Disk, FileType, Listing, Metadata, Tree};
@@ -26,6 +27,8 @@ pub(crate) struct Recording<'a, 'd> {
     pub classifier: &'a Classifier<'a>,
     pub edits: &'a ConcurrentEdits,
     pub known: &'a KnownVersions,
+    /// What a file was before a person changed it.
+    pub base_of: &'a dyn Fn(&Path) -> Option<Arc<[u8]>>,
     pub store: &'a mut Store,
     /// What file tools wrote, which stays in the plan itself.
     pub by_hand: &'a [PathBuf],
@@ -69,6 +72,8 @@ impl Recording<'_, '_> {
             let has_room = self.is_folder(to.parent().unwrap_or(to)) && !leaving.contains_key(to);
             if !has_room || self.draft.rename(from, to).is_err() {
                 self.attempt(from, |this| this.draft.delete(from));
+            } else if self.outcome.contested.contains(from) {
+                self.outcome.contested.insert(to.clone());
             }
         }
         for (path, _) in leaving.iter().rev().filter(|(_, was)| was.is_folder()) {
@@ -268,12 +273,20 @@ impl Recording<'_, '_> {
     fn moves(&self, leaving: &States, arriving: &States) -> Vec<(PathBuf, PathBuf)> {
         let can_move = |(path, state): &(&PathBuf, &Fingerprint)| {
             state.file_type() != Some(FileType::Folder)
-                && !self.outcome.contested.contains(*path)
                 && self.classifier.of(path, false).group().is_none()
         };
-        let leaving = Vec::from_iter(leaving.iter().filter(can_move));
-        let arriving = arriving.iter().filter(|it| !leaving.is_empty() && can_move(it)).collect();
-        pair_up(leaving, arriving, self.draft.staged(), self.classifier.layout.files())
+        let is_contested = |path: &Path| self.outcome.contested.contains(path);
+        let as_seen = |(path, state): (&PathBuf, &Fingerprint)| {
+            if !is_contested(path) {
+                return Some((path.clone(), state.clone()));
+            }
+            Some((path.clone(), Fingerprint::of_content(&(self.base_of)(path)?, state.mode()?)))
+        };
+        let leaving = States::from_iter(leaving.iter().filter(can_move).filter_map(as_seen));
+        let arriving =
+            arriving.iter().filter(|it| !leaving.is_empty() && can_move(it) && !is_contested(it.0));
+        let (staged, view) = (self.draft.staged(), self.classifier.layout.files());
+        pair_up(leaving.iter().collect(), arriving.collect(), staged, view)
     }
 
     /// Makes `path` what the view has there, whose fingerprint is `now`.

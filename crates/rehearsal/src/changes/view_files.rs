@@ -9,7 +9,7 @@ use dryrun_plan::tree::{FileType, Metadata};
 /// The files of a view, as far as they may differ from the real ones.
 ///
 /// A path is the real one. Where the view has nothing of its own, it shows the real file.
-pub(crate) trait ViewFiles {
+pub(crate) trait ViewFiles: Send + Sync {
     /// The folders that take writes, outermost first.
     fn tops(&self) -> Vec<PathBuf>;
 

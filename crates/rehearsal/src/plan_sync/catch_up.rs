@@ -182,6 +182,7 @@ impl PlanSync<'_> {
         record.unrecorded.extend(meanwhile);
         record.inherited.clear();
         self.edits = ConcurrentEdits::new(root, record);
+        self.note_bases();
         self.known.save(&self.session.folder.join(KNOWN))?;
         Ok(self.session.keep()?)
     }

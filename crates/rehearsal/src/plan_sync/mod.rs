@@ -4,6 +4,7 @@ mod catch_up;
 mod finish;
 mod folded;
 mod git;
+mod originals;
 mod timeline;
 
 use std::collections::{HashMap, HashSet};
@@ -26,8 +27,8 @@ pub(crate) use timeline::Cause;
 use timeline::{Ran, Timeline};
 
 use crate::changes::{
-    Annotation, Classifier, ConcurrentEdits, Depth, Found, KnownVersions, OtherRepositories, Own,
-    Recorded, Recording, RepositoryWatch, Scan, Scanner, Store, Transfer, Wanted, list,
+    Annotation, Bases, Classifier, ConcurrentEdits, Depth, Found, KnownVersions, OtherRepositories,
+    Own, Recorded, Recording, RepositoryWatch, Scan, Scanner, Store, Transfer, Wanted, list,
 };
 use crate::layout::Layout;
 use crate::session::{BLOBS, KNOWN, Session};
@@ -42,6 +43,7 @@ pub(crate) struct PlanSync<'a> {
     files: ActionMap,
     scanner: Scanner,
     edits: ConcurrentEdits,
+    bases: Bases,
     known: KnownVersions,
     repository: Option<RepositoryWatch<'a>>,
     others: OtherRepositories,
@@ -122,12 +124,13 @@ impl<'a> PlanSync<'a> {
         (record.include_ignored, record.finished) = (options.include_ignored, None);
         record.boot = dryrun_view::boot_id();
 
-        let sync = Self::with_plan(layout, session, &plan);
+        let mut sync = Self::with_plan(layout, session, &plan);
         if !was_trustworthy && !sync.session.record.is_behind && sync.differs_from_view()? {
             let why = "its view was damaged when the machine went down";
             return Err(Error::CannotContinue(plan.header.id, why));
         }
         sync.repository.as_ref().map_or(Ok(()), RepositoryWatch::take_baseline)?;
+        sync.note_bases();
         Ok(sync)
     }
 
@@ -148,6 +151,7 @@ impl<'a> PlanSync<'a> {
             files: plan.actions.iter().filter(|it| is_in_view(it)).cloned().collect(),
             scanner: Scanner::default(),
             edits: ConcurrentEdits::new(layout.root(), &session.record),
+            bases: Bases::default(),
             known: KnownVersions::load(&session.folder.join(KNOWN)),
             repository: RepositoryWatch::new(layout, &session.folder, session.record.started, plan),
             others,
@@ -408,6 +412,7 @@ impl<'a> PlanSync<'a> {
             classifier,
             edits,
             known: &self.known,
+            base_of: &|path| self.bases_of(path).pop(),
             store: &mut store,
             by_hand,
             outcome,
@@ -460,23 +465,6 @@ impl<'a> PlanSync<'a> {
         known
     }
 
-    /// Keeps what a merge would need of the files that `actions` change.
-    fn keep_originals(&self, actions: &[Arc<Action>]) {
-        let (root, originals) =
-            (self.layout.root(), self.session.project.originals(&self.session.id));
-        originals.keep(root, actions);
-        let contested = actions.iter().filter(|it| it.stale.is_some() && it.group.is_none());
-        for effect in contested.flat_map(|it| it.change.effects()) {
-            if let Some(content) = self
-                .repository
-                .as_ref()
-                .and_then(|it| it.staged_at_start(&effect.target.under(root)))
-            {
-                originals.keep_earlier(effect.before, &content);
-            }
-        }
-    }
-
     /// Adds `batch` to the plan as one call of `cause`.
     fn append(&mut self, cause: &Cause, batch: Batch) -> Result<Vec<Arc<Action>>, Error> {
         let Batch { after, mut actions, recorded, known, transfers, install } = batch;
@@ -524,9 +512,9 @@ impl<'a> PlanSync<'a> {
         }
         plan.append(call, actions.clone())?;
         self.known.extend(known);
-        self.keep_originals(&actions);
         self.report(cause, &summary, &actions);
         self.files.extend(actions.iter().filter(|it| is_in_view(it)).cloned());
+        self.keep_originals(&actions);
         for action in &actions {
             match &action.change {
                 Change::Git(git) => {

@@ -11,6 +11,7 @@ use std::cell::OnceCell;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::Arc;
 use std::{fs, io};
 
 use dryrun_plan::apply::{Bash, Shell};
@@ -154,11 +155,17 @@ impl<'a> RepositoryWatch<'a> {
                 .any(|git| git.index.range(&path..).next().is_some_and(|it| is_inside(it.0)))
     }
 
-    /// The content that the index had for `path` as the run began.
-    pub fn staged_at_start(&self, path: &Path) -> Option<Vec<u8>> {
+    /// A copy of the real index as the run began.
+    pub fn index_at_start(&self) -> PathBuf {
+        self.baseline_folder.join("index")
+    }
+
+    /// The content that it has for `path`.
+    pub fn staged_at_start(&self, path: &Path) -> Option<Arc<[u8]>> {
         let entry =
             self.baseline().ok()?.index.get(&Target::new(&self.folders.top, path))?.first()?;
-        Bash.git(&self.folders.top, &["cat-file", "blob", entry.split(' ').nth(1)?], b"").ok()
+        let object = entry.split(' ').nth(1)?;
+        Some(Bash.git(&self.folders.top, &["cat-file", "blob", object], b"").ok()?.into())
     }
 
     /// What was done since the last time. `git status` rewrites the index, so a quick look goes by
@@ -391,9 +398,11 @@ fn git_in(view: &View, folder: &Path) -> impl Fn(&[&str], &[u8]) -> io::Result<V
 fn is_checkout(view: &dyn ViewFiles, folder: &Path) -> bool {
     let log = folder.join("logs/HEAD");
     let Ok(now) = fs::read(view.place_of(&log)) else { return true };
-    let before = fs::read(log).unwrap_or_default();
-    let news = String::from_utf8_lossy(now.strip_prefix(&before[..]).unwrap_or(&now)).into_owned();
-    news.lines().any(|entry| {
+    let real = fs::read(log).unwrap_or_default();
+    let [now, real] = [&now, &real].map(|it| String::from_utf8_lossy(it));
+    // The real log may have grown too.
+    let mut real = real.lines();
+    now.lines().skip_while(|entry| real.next() == Some(entry)).any(|entry| {
         let mut commits = entry.split(' ');
         commits.next() != commits.next() && !entry.contains("\tcommit")
     })
