@@ -1,20 +1,11 @@
 //! `dryrun refresh` on held plans, and what a held agent hears at its next turn.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::scratch::Scratch;
 
 fn numbers() -> String {
     (1..=30).map(|it| format!("{it}.\n")).collect()
-}
-
-/// What the agent is told along with a prompt.
-fn next_turn(scratch: &Scratch) -> String {
-    let payload =
-        json!({"hook_event_name": "UserPromptSubmit", "session_id": "s", "cwd": scratch.root});
-    let answer = scratch.feed("hook", payload.to_string()).exits(0).stdout;
-    let answer: Value = serde_json::from_str(&answer).unwrap_or_default();
-    answer["hookSpecificOutput"]["additionalContext"].as_str().unwrap_or_default().into()
 }
 
 fn standings(scratch: &Scratch) -> Vec<String> {
@@ -136,7 +127,7 @@ fn a_conflict_stays_stale_and_loses_neither_side() {
     assert_eq!(outcome.stdout.matches("Conflict: ").count(), 4, "{outcome}");
     scratch.run("refresh").exits(3).says("needs no change");
     scratch.run("show").says("+agent's.").says("it was deleted meanwhile");
-    assert!(next_turn(&scratch).contains("overlaps with the user's in: both; text."));
+    assert!(scratch.next_turn().contains("overlaps with the user's in: both; text."));
 
     scratch.write("text", "resolved\n");
     scratch.run("refresh").exits(3);
@@ -169,7 +160,7 @@ fn a_held_agent_hears_once_of_comments_rejections_and_results() {
     scratch.bash("bash ./open.sh");
     scratch.write("b", "");
     scratch.write("c", "");
-    assert_eq!(next_turn(&scratch), "");
+    assert_eq!(scratch.next_turn(), "");
     scratch
         .run("review --reject b --comment nothing x")
         .exits(1)
@@ -178,14 +169,14 @@ fn a_held_agent_hears_once_of_comments_rejections_and_results() {
     scratch.run("show").says("For the agent, on a: - Why late?");
     let outcome = scratch.run("apply --yes").exits(0);
     assert!(outcome.stdout.contains("pull request 42") && outcome.stderr.contains("careful\n"));
-    insta::assert_snapshot!(next_turn(&scratch));
-    assert_eq!(next_turn(&scratch), "");
+    insta::assert_snapshot!(scratch.next_turn());
+    assert_eq!(scratch.next_turn(), "");
 
     // A hook from before the event of a turn was asked for.
     scratch.run("undo --yes");
     assert!(scratch.write("d", "").contains("has undone an apply"));
     scratch.run("discard").exits(0);
-    assert!(next_turn(&scratch).contains("discarded"));
+    assert!(scratch.next_turn().contains("discarded"));
 }
 
 #[test]
@@ -197,7 +188,7 @@ fn a_comment_on_the_screen_is_on_the_file_or_the_hunk() {
     terminal.shows("c comment").press("cA rare word").shows("Comment: A rare word").press("\r");
     terminal.shows("next turn").press("\t]").shows("hunk 2 of 2").press("cthis\rq");
     assert_eq!(terminal.shows("2 comments").code(), 0);
-    let told = next_turn(&scratch);
+    let told = scratch.next_turn();
     assert!(
         told.contains("on a: A rare word\n") && told.contains("part of a: this\n| @@ -26"),
         "{told}"

@@ -152,6 +152,15 @@ impl Scratch {
         self.hold("Edit", json!({ "file_path": path, "old_string": old, "new_string": new }))
     }
 
+    /// What the agent is told along with a prompt.
+    pub fn next_turn(&self) -> String {
+        let payload =
+            json!({"hook_event_name": "UserPromptSubmit", "session_id": "s", "cwd": self.root});
+        let answer = self.feed("hook", payload.to_string()).exits(0).stdout;
+        let answer: Value = serde_json::from_str(&answer).unwrap_or_default();
+        answer["hookSpecificOutput"]["additionalContext"].as_str().unwrap_or_default().into()
+    }
+
     /// The open plan, as `show --json` gives it.
     #[track_caller]
     pub fn plan(&self) -> Value {

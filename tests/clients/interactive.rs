@@ -94,7 +94,9 @@ fn a_person_reviews_applies_and_keeps_talking() {
         assert_eq!(terminal.press("a\n").shows("Apply?").press("y\n").code(), 0);
         assert_eq!(scratch.read("NOTES.md").unwrap(), "Ship on Monday.\nTranslate: #42\n");
         if std::env::var("INSTA_UPDATE").is_ok_and(|it| it == "always") {
-            fs::write(RECORDING, svg(&screens)).unwrap();
+            // Each character has a place of its own, so a shorter path only leaves some unused.
+            let recording = svg(&screens).replace(scratch.root.to_str().unwrap(), "~/greeter");
+            fs::write(RECORDING, recording).unwrap();
         }
     });
 }

@@ -35,6 +35,7 @@ fn a_call_is_made_once_and_undo_lists_it() {
     assert_eq!(scratch.called(), ["save"]);
     scratch.run(&format!("apply {plan} --yes --rerun 1")).exits(0);
     assert_eq!(scratch.called(), ["save", "save"]);
+    scratch.next_turn();
     assert!(scratch.state_with("s3cret").is_empty());
 }
 
@@ -43,6 +44,7 @@ fn an_error_result_stops_the_run_and_can_be_tried_again() {
     let (scratch, _) = holding(&["fail", "save"]);
     let said = scratch.run("apply --yes").exits(1).says(r"the call failed: bad \u{1b}[2Js3cret");
     said.says("Applied 0 actions");
+    scratch.next_turn();
     assert!(scratch.state_with("s3cret").is_empty());
     scratch.put("../home/mended", "");
     scratch.run("apply --yes --resume").exits(0).says("Applied 2 actions");
@@ -174,6 +176,9 @@ fn any_other_clients_proxy_leaves_a_private_note() {
     let scratch = scratch.with_variable("WHO", "s3cret");
     scratch.run(&format!("apply {plan} --yes")).exits(0).says("done by s3cret");
     assert_eq!(scratch.state_with("t0ken"), ["servers"]);
+    // The result waits for an agent that has left.
+    scratch.shell("touch -d 2020-01-01 ../state/projects/*/news/plans/*");
+    scratch.run("gc").exits(0);
     assert!(scratch.state_with("s3cret").is_empty());
     let state = scratch.top.join("state");
     let note = snapshot(&state).into_keys().find(|it| it.parent().unwrap().ends_with("servers"));

@@ -129,6 +129,8 @@ fn what_is_stale_or_unguarded() {
             "Depends on the environment at apply: $TOKEN in x=1; deploy $x \"$TOKEN\"",
         ]
     );
+    scratch.run("show").says("-1\n");
+    scratch.shell("rm -r ../state/projects/*/originals");
     scratch.run("show").says("its old content is not at hand").says("+2");
 }
 

@@ -241,7 +241,7 @@ fn after_a_part_is_applied_the_patch_and_the_flags_know_it() {
     scratch.run("review --accept long:1").exits(0);
     scratch.run("apply --yes").exits(0);
     scratch.run(&format!("show {id} --stat")).says("[applied in part]");
-    scratch.run(&format!("review {id} --accept long")).exits(1).says("need an undo first");
+    scratch.run(&format!("review {id} --accept long")).exits(1).says("need a refresh or an undo");
     scratch.run(&format!("review {id} --accept docs")).exits(0);
     scratch.put("../rest", scratch.run(&format!("show {id} --patch")).exits(0).stdout);
     assert_eq!(scratch.shell("git apply ../rest; cat docs/a long"), format!("a\n{}", lines(&[2])));

@@ -19,6 +19,10 @@ async function check(browser) {
   assert.equal(await page.locator("section").count(), 6);
   assert.match(await page.locator("#c2 pre").textContent(), /\\u\{202e\}.*<script>alert\(1\)<\/script>/);
 
+  const colourOf = (kind) => page.locator(kind).first().evaluate((it) => it.computedStyleMap().get("color").toString());
+  assert.equal(await page.locator(".keyword").first().textContent(), "return");
+  assert.equal(new Set(await Promise.all([".keyword", ".string", ".comment", "body"].map(colourOf))).size, 4);
+
   const isDark = async () => {
     const colour = await page.locator("body").evaluate((body) => body.computedStyleMap().get("background-color").toString());
     return Number(colour.match(/\d+/)[0]) < 128;

@@ -10,7 +10,7 @@ const TOP: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
 #[ignore = "needs Chromium and .ci/install-clients"]
 fn it_stands_alone_has_both_themes_and_keeps_text_as_text() {
     let scratch = with_hostile_text().with("long", lines(&[]));
-    scratch.write("filler", &"line\n".repeat(200));
+    scratch.write("filler.py", &"return 'line'  # why\n".repeat(200));
     scratch.write("long", &lines(&[15]));
     let page = scratch.top.join("plan.html");
     fs::write(&page, scratch.run("show --html").exits(0).stdout).unwrap();

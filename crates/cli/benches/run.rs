@@ -52,6 +52,13 @@ fn main() {
     install("a new folder", "true");
     install("an old folder", "mkdir node_modules; touch node_modules/old");
 
+    println!("Catching up, as before each turn, against `git status`, median of 20:");
+    for files in [100, 50_000] {
+        catch_up(files);
+    }
+    println!("Making 10 commits again, against `git rebase`, median of 5:");
+    remake();
+
     println!("Added to an agent's command by both hooks and the shell, median of 200:");
     let bench = project(1000);
     let claude = bench.top.join("claude");
@@ -73,6 +80,37 @@ fn project(files: usize) -> Bench {
     time(bench.command("sh").args(["-c", "git init -q && git add -A"]));
     rustix::fs::sync();
     bench
+}
+
+fn catch_up(files: usize) {
+    let bench = project(files);
+    let mut run = bench.command(DRYRUN);
+    run.args(["run", "--", "sh", "-c", "for f in src/0/?; do echo >> $f; done; echo; read -r _"]);
+    let mut run =
+        run.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+    run.stdout.take().unwrap().read_exact(&mut [0]).unwrap();
+    compare(
+        &format!("{files} files"),
+        20,
+        bench.command("git").arg("status").stdout(Stdio::null()),
+        bench.command(DRYRUN).arg("refresh").stdout(Stdio::null()),
+    );
+    run.wait().unwrap();
+}
+
+fn remake() {
+    const WORK: &str = "for f in src/0/?; do echo >> $f; git commit -qam $f; done";
+    let rounds = [(); 5].map(|()| {
+        let bench = project(1000);
+        let shell = |script: &str| time(bench.command("sh").args(["-ec", script]));
+        shell("git config user.name a; git config user.email a@example.com; git commit -qm first");
+        time(bench.command(DRYRUN).args(["run", "--", "sh", "-ec", WORK]));
+        shell(&format!("git switch -qc work; {WORK}; git switch -q -; echo > x; git add x"));
+        shell("git commit -qm mine; git branch base");
+        let refresh = time(bench.command(DRYRUN).arg("refresh").stdout(Stdio::null()));
+        (shell("git rebase -q base work"), refresh)
+    });
+    report("1000 files", rounds.into_iter().unzip());
 }
 
 /// Times the end of a run that installs 1,000 packages, and its apply, after `setup`.
@@ -108,8 +146,10 @@ fn install(name: &str, setup: &str) {
 }
 
 fn compare(name: &str, rounds: usize, native: &mut Command, rehearsed: &mut Command) {
-    let (native, rehearsed): (Vec<_>, Vec<_>) =
-        (0..rounds).map(|_| (time(native), time(rehearsed))).unzip();
+    report(name, (0..rounds).map(|_| (time(native), time(rehearsed))).unzip());
+}
+
+fn report(name: &str, (native, rehearsed): (Vec<Duration>, Vec<Duration>)) {
     let (native, rehearsed) = (median(native), median(rehearsed));
     println!(
         "  {name:12} native {native:>7.1?}, rehearsed {rehearsed:>7.1?} {:5.2}x",

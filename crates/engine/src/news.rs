@@ -105,7 +105,7 @@ pub fn refreshed(summary: &Summary) -> Option<Item> {
         sentence("Merged with the user's own changes; read them again before you edit", &summary.merged),
         sentence("These commits were made again, and have new ids", &summary.remade),
         sentence("Your change overlaps with the user's in", &conflicts(true)).map(|it| {
-            it + " Each has conflict markers now: `ours` is your version and `theirs` the user's. Resolve \
+            it + " Each has conflict markers now: `plan` is your version and `project` the user's. Resolve \
                   them and keep what the user wants. Until then they cannot be applied. No commit has your \
                   change to them any more."
         }),
@@ -130,6 +130,8 @@ fn skips(report: &Report) -> Vec<String> {
         match why {
             // The agent knows no ids.
             Skip::BuildsOn(_) => format!("{subject} (it builds on something that was left out)"),
+            // What a server says as it fails to start may be a secret.
+            Skip::NotReplayable(_) => format!("{subject} (the call could not be made)"),
             _ => format!("{subject} ({why})"),
         }
     };

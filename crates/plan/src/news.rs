@@ -99,8 +99,12 @@ impl News {
         Ok(items)
     }
 
+    pub(crate) fn of_plans(&self) -> PathBuf {
+        self.0.join("plans")
+    }
+
     fn items(&self, id: &str) -> PathBuf {
-        self.0.join("plans").join(plain_name(id))
+        self.of_plans().join(plain_name(id))
     }
 
     fn list(&self, conversation: &str) -> PathBuf {

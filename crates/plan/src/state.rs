@@ -70,13 +70,17 @@ impl State {
         Ok(names.iter().map(|name| folder.join(name)).collect())
     }
 
-    /// Removes the plans from before a refresh and the originals, of all but open plans, that are
-    /// older than `age`.
+    /// Removes the plans from before a refresh, and the originals and the news of all but open plans,
+    /// that are older than `age`.
     pub fn clear_copies(&self, age: Duration) -> io::Result<()> {
         for store in self.stores()? {
             let project = Project { root: PathBuf::new(), store };
-            let folders = [EARLIER, ORIGINALS].map(|name| fs::read_dir(project.store.join(name)));
-            for entry in folders.into_iter().flatten().flatten() {
+            let folders = [
+                project.store.join(EARLIER),
+                project.store.join(ORIGINALS),
+                project.news().of_plans(),
+            ];
+            for entry in folders.into_iter().flat_map(fs::read_dir).flatten() {
                 let entry = entry?;
                 let id = entry.file_name().to_string_lossy().into_owned();
                 let plan = Listed::at(&id, &project.plan_path(&id)).ok().flatten();

@@ -55,7 +55,8 @@ impl StandIn {
     pub fn serve(mut self) -> u8 {
         if self.is_our_hook() {
             // A launcher, or a command, may have put another shell on the PATH since the start.
-            let shells = if self.is_covering { all_shells() } else { Vec::new() };
+            let may_fail = !self.last_argument().ends_with(FAIL_OPEN);
+            let shells = if self.is_covering && may_fail { all_shells() } else { Vec::new() };
             return match shells.iter().find(|shell| !kept(shell).is_file()) {
                 Some(shell) => Answer::failed(&format!(
                     "{} is a shell that the rehearsal cannot confine",
@@ -89,9 +90,13 @@ impl StandIn {
         !self.script().contains("||") && is_ours(self.script(), "")
     }
 
+    fn last_argument(&self) -> &str {
+        self.arguments.last().and_then(|it| it.to_str()).unwrap_or_default()
+    }
+
     /// What the shell is to run, without the ending of a hook's command.
     fn script(&self) -> &str {
-        let script = self.arguments.last().and_then(|it| it.to_str()).unwrap_or_default();
+        let script = self.last_argument();
         let command = [FAIL_CLOSED, FAIL_OPEN].iter().find_map(|it| script.strip_suffix(it));
         command.unwrap_or(script).trim_end()
     }
