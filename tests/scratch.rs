@@ -14,6 +14,13 @@ use crate::pty::Terminal;
 
 pub const DRYRUN: &str = env!("CARGO_BIN_EXE_dryrun");
 
+/// With `clone` in it, the tests of views run on that kind.
+pub const VIEW: &str = "AGENT_DRY_RUN_VIEW";
+
+pub fn is_clone() -> bool {
+    std::env::var(VIEW).is_ok_and(|it| it == "clone") || cfg!(target_os = "macos")
+}
+
 /// Each path's type, mode and content or link target.
 pub type Snapshot = BTreeMap<PathBuf, String>;
 
@@ -81,7 +88,9 @@ impl Scratch {
                 .env(format!("GIT_{role}_NAME"), "test")
                 .env(format!("GIT_{role}_EMAIL"), "test@example.com");
         }
-        command.envs(self.variables.iter().cloned());
+        command
+            .envs(std::env::var_os(VIEW).map(|it| (VIEW, it)))
+            .envs(self.variables.iter().cloned());
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }

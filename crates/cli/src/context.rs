@@ -10,7 +10,7 @@ use dryrun_plan::journal::RunFolder;
 use dryrun_plan::text::count;
 use dryrun_plan::tree::Disk;
 use dryrun_plan::{ActionId, Export, Listed, Plan, Project, ReadError, State};
-use dryrun_rehearsal::Live;
+use dryrun_rehearsal::{Clones, Live};
 use dryrun_review::{Rules, Sheet};
 
 use crate::error::{Error, Result, note};
@@ -50,6 +50,11 @@ impl Context {
 
     pub fn state(&self) -> Result<State> {
         Ok(self.environment.state()?)
+    }
+
+    pub fn clones(&self) -> Result<Clones> {
+        let state = self.state()?;
+        Ok(Clones::of(&state.path().canonicalize().unwrap_or(state.path().into())))
     }
 
     /// The project whose runs the person means.

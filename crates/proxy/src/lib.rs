@@ -1,7 +1,7 @@
 //! The one way out for a rehearsed command: an HTTP proxy that ends TLS, and lets only reads through.
 //!
 //! A request passes if it is a read (`reads`) and its sender may read from that host (`Grant`). Each
-//! command reaches the proxy at a loopback address of its own, by which its requests are known.
+//! command has a login of its own, by which its requests are known, and which keeps others out.
 
 mod authority;
 mod grant;
@@ -9,17 +9,16 @@ mod reads;
 mod serve;
 mod settings;
 
+use std::collections::HashMap;
 use std::io;
-use std::net::{IpAddr, Ipv4Addr, SocketAddr, TcpListener};
+use std::net::{SocketAddr, TcpListener};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use authority::Authority;
+use base64::prelude::{BASE64_STANDARD, Engine};
 pub use grant::Grant;
 use settings::Settings;
-
-/// The address of the command with the number 0. The others' follow it.
-const FIRST_ADDRESS: u32 = Ipv4Addr::new(127, 128, 0, 1).to_bits();
 
 /// Of the requests that did not get through, so many are kept until they are taken.
 const MAX_STOPPED: usize = 1000;
@@ -29,6 +28,7 @@ pub struct Proxy {
     authority: Authority,
     settings: Settings,
     hosts: Vec<String>,
+    password: u64,
 }
 
 /// A proxy that serves until it is dropped.
@@ -68,7 +68,8 @@ type ProgramAt = Box<dyn Fn(SocketAddr) -> Option<Vec<String>> + Send + Sync>;
 struct Shared {
     proxy: Proxy,
     program_at: ProgramAt,
-    grants: Mutex<Vec<Arc<Grant>>>,
+    /// By the login, as a request has it.
+    grants: Mutex<HashMap<String, Arc<Grant>>>,
     stopped: Mutex<Vec<Stopped>>,
 }
 
@@ -77,7 +78,10 @@ impl Proxy {
     /// the [files](Self::files) in `folder`.
     pub fn new(hosts: &[String], folder: &Path) -> io::Result<Self> {
         let authority = Authority::new().map_err(io::Error::other)?;
-        Ok(Self { authority, settings: Settings::of_this_process(folder), hosts: hosts.into() })
+        let mut random = [0; 8];
+        cryptography().secure_random.fill(&mut random).or(Err(io::ErrorKind::Other))?;
+        let (settings, password) = (Settings::of_this_process(folder), u64::from_ne_bytes(random));
+        Ok(Self { authority, settings, hosts: hosts.into(), password })
     }
 
     /// The files, each with its text, by which commands trust the proxy. None has its key.
@@ -85,7 +89,7 @@ impl Proxy {
         self.settings.files(self.authority.certificate())
     }
 
-    /// Serves on a thread of its own. `listener` must take every loopback address.
+    /// Serves on a thread of its own. `listener` is on 127.0.0.1.
     pub fn serve(
         self,
         listener: TcpListener,
@@ -105,8 +109,9 @@ impl Serving {
     pub fn admit(&self, grant: Grant, is_the_machines: bool) -> (usize, Vec<(String, String)>) {
         let mut grants = lock(&self.shared.grants);
         let number = grants.len();
-        grants.push(grant.into());
-        let url = format!("http://{}:{}", Ipv4Addr::from(FIRST_ADDRESS + number as u32), self.port);
+        let login = format!("c{number}:{:016x}", self.shared.proxy.password);
+        grants.insert(BASE64_STANDARD.encode(&login), grant.into());
+        let url = format!("http://{login}@127.0.0.1:{}", self.port);
         (number, self.shared.proxy.settings.variables(&url, is_the_machines))
     }
 
@@ -117,11 +122,9 @@ impl Serving {
 }
 
 impl Shared {
-    /// That of the command which has the proxy at `address`.
-    fn grant_at(&self, address: IpAddr) -> Option<Arc<Grant>> {
-        let IpAddr::V4(address) = address else { return None };
-        let number = address.to_bits().checked_sub(FIRST_ADDRESS)? as usize;
-        lock(&self.grants).get(number).cloned()
+    /// That of the command whose request has this `Proxy-Authorization`.
+    fn grant_of(&self, authorization: &str) -> Option<Arc<Grant>> {
+        lock(&self.grants).get(authorization.rsplit(' ').next()?).cloned()
     }
 
     fn note(&self, request: Stopped) {

@@ -49,7 +49,8 @@ const NOT_PASSED_ON: [HeaderName; 9] = [
 struct Connection {
     shared: Arc<Shared>,
     upstream: Arc<OnceLock<Result<Client, String>>>,
-    grant: Arc<Grant>,
+    /// That of its first request with a login.
+    grant: OnceLock<Arc<Grant>>,
     peer: SocketAddr,
     /// `None` if its program has ended.
     is_from_fetcher: OnceCell<Option<bool>>,
@@ -77,15 +78,12 @@ async fn accept(listener: TcpListener, shared: Arc<Shared>) {
             tokio::task::yield_now().await;
             continue;
         };
-        let Some(grant) = socket.local_addr().ok().and_then(|it| shared.grant_at(it.ip())) else {
-            continue;
-        };
         let _ = socket.set_nodelay(true);
         let (shared, upstream) = (Arc::clone(&shared), Arc::clone(&upstream));
         let connection = Arc::new(Connection {
             shared,
             upstream,
-            grant,
+            grant: OnceLock::new(),
             peer,
             is_from_fetcher: OnceCell::new(),
         });
@@ -99,6 +97,15 @@ impl Connection {
         let Some(authority) = request.uri().authority().cloned() else {
             return Ok(plain(StatusCode::BAD_REQUEST, "This is a proxy.".into()));
         };
+        let login =
+            request.headers().get(header::PROXY_AUTHORIZATION).and_then(|it| it.to_str().ok());
+        let Some(grant) = login.and_then(|it| self.shared.grant_of(it)) else {
+            let mut challenge = plain(StatusCode::PROXY_AUTHENTICATION_REQUIRED, String::new());
+            let scheme = header::HeaderValue::from_static("Basic realm=\"dryrun\"");
+            challenge.headers_mut().insert(header::PROXY_AUTHENTICATE, scheme);
+            return Ok(challenge);
+        };
+        self.grant.get_or_init(|| grant);
         if request.method() != Method::CONNECT {
             let origin = format!("{}://{authority}", request.uri().scheme_str().unwrap_or("http"));
             return Ok(self.pass_on(&origin, request).await);
@@ -197,7 +204,7 @@ impl Connection {
         let location =
             response.headers().get(header::LOCATION).filter(|_| response.status().is_redirection());
         if let Some(next) = location.and_then(|it| url.join(it.to_str().ok()?).ok()) {
-            self.grant.follow(next);
+            self.grant.wait().follow(next);
         }
         Ok(response)
     }
@@ -211,7 +218,7 @@ impl Connection {
             let words = tokio::task::spawn_blocking(move || (shared.program_at)(peer)).await;
             words.ok().flatten().map(|it| is_fetcher(&it))
         };
-        self.grant.covers(url)
+        self.grant.wait().covers(url)
             || self.shared.proxy.hosts.iter().any(is_listed)
             || *self.is_from_fetcher.get_or_init(is_from_fetcher).await == Some(true)
     }

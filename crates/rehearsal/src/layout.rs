@@ -1,5 +1,7 @@
 //! Which folders a rehearsal's view is made of.
 
+use std::collections::BTreeSet;
+use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -7,13 +9,16 @@ use std::sync::Arc;
 
 use dryrun_engine::Environment;
 use dryrun_plan::git::RepositoryFolders;
-use dryrun_plan::tree::{Disk, Tree};
+use dryrun_plan::tree::Disk;
 use dryrun_plan::{Hash, Project, project};
-use dryrun_view::{Launch, Layer, Spec, Unavailable, View};
+use dryrun_view::{Kind, Launch, Layer, Site, Spec, Unavailable, View, can_be_copied_up};
 
-use crate::changes::ViewFiles;
-use crate::overlay::Overlay;
-use crate::{Error, Options, caches};
+use crate::changes::{Own, ViewFiles};
+use crate::layers::Layers;
+use crate::{Error, Options, caches, clone};
+
+/// The folder of a view's layers, in its own.
+pub(crate) const LAYERS: &str = "layers";
 
 pub(crate) const GIT_LOOKS_ABOVE: &str = "GIT_DISCOVERY_ACROSS_FILESYSTEM";
 
@@ -31,7 +36,8 @@ pub(crate) struct Layout {
     /// The repository of a linked work tree, or of a project that is only part of one.
     git_outside: Option<Layer>,
     state: PathBuf,
-    overlay: Arc<Overlay>,
+    pub site: Site,
+    files: Arc<Layers>,
 }
 
 impl Layout {
@@ -39,12 +45,15 @@ impl Layout {
         environment: &Environment,
         project: &Project,
         view_folder: &Path,
+        (kind, options): (Kind, &Options),
     ) -> Result<Self, Error> {
         let root = &project.root;
-        ensure_mountable(root)?;
+        if kind == Kind::Overlay {
+            dryrun_view::ensure_mountable(root)?;
+        }
         let layer = |path: PathBuf| {
             let name = Hash::of(path.as_os_str().as_encoded_bytes()).short(12);
-            Layer { store: view_folder.join("layers").join(name), path }
+            Layer { store: view_folder.join(LAYERS).join(name), path }
         };
         let git = RepositoryFolders::of(&Disk, root);
         let home = environment.home.as_ref().and_then(|home| home.canonicalize().ok());
@@ -89,8 +98,18 @@ impl Layout {
         let (project, scratch) = (layer(root.clone()), Vec::from_iter(scratch.cloned().map(layer)));
         let outside = git.as_ref().filter(|git| !git.common.starts_with(root));
         let git_outside = outside.map(|git| layer(git.common.clone()));
-        let overlay =
-            Overlay::new(scratch.iter().chain(&git_outside).chain([&project]).cloned().collect());
+        let (site, layers) = match kind {
+            Kind::Overlay => (
+                Site::Overlay,
+                scratch.iter().chain(&git_outside).chain([&project]).cloned().collect(),
+            ),
+            Kind::Clone => {
+                let (git, home) = (git.as_ref(), home.as_deref());
+                let folders = clone::Folders { root, git, home, state: &state, linked: &linked };
+                let (clone, layers) = clone::open(&folders, options, layer)?;
+                (Site::Clone(clone.into()), layers)
+            }
+        };
         Ok(Self {
             project,
             git,
@@ -101,39 +120,63 @@ impl Layout {
             home,
             git_outside,
             state,
-            overlay: overlay.into(),
+            site,
+            files: Layers::new(kind, layers).into(),
         })
     }
 
     /// The view's files.
     pub fn files(&self) -> &dyn ViewFiles {
-        &*self.overlay
+        &*self.files
     }
 
     /// The same, for another thread.
     pub fn shared_files(&self) -> Arc<dyn ViewFiles> {
-        self.overlay.clone()
+        self.files.clone()
     }
 
-    /// Mounts the view, and starts the command of `spec` in it.
+    /// Brings its files up to date, which an overlay's always are. Of caches, they then have what is
+    /// `wanted`, and each file of one of the `sizes`.
+    pub fn collect(&self, wanted: &[PathBuf], sizes: Option<&BTreeSet<u64>>) -> io::Result<()> {
+        self.site.as_clone().map_or(Ok(()), |it| it.collect(wanted, sizes))
+    }
+
+    /// Those that have a clone's path in a form that cannot be made the real one.
+    pub fn naming_the_clone(&self) -> Vec<PathBuf> {
+        self.files.naming_the_clone()
+    }
+
+    /// Whether the view has something of its own at `path`, be it only in a clone's cache.
+    pub fn has_own(&self, path: &Path) -> bool {
+        matches!(self.files.own(path), Some(Own::Present(_)))
+            || self.site.as_clone().is_some_and(|it| {
+                it.paths().of(path).symlink_metadata().is_ok_and(|it| !it.is_symlink())
+            })
+    }
+
+    /// Makes the view, and starts the command of `spec` in it.
     pub fn start(
         &self,
         spec: &Spec,
         set_up: impl FnOnce(&mut Command),
-    ) -> Result<View, Unavailable> {
-        let view = View::start(spec, |command| {
+    ) -> Result<Box<dyn View>, Unavailable> {
+        let view = self.site.start(spec, |command| {
+            if let Some(own) = self.site.as_clone() {
+                let is_offline = spec.launch == Launch::Offline && spec.inner_files.is_empty();
+                command.envs(clone::variables(own, self.root(), is_offline));
+            }
             // The project is a mount of its own in the view, and git would not look above that.
             if self.git.as_ref().is_some_and(|git| git.top != self.root()) {
                 command.env(GIT_LOOKS_ABOVE, "1");
             }
             set_up(command);
         })?;
-        self.overlay.find_parts();
+        self.files.find_parts();
         Ok(view)
     }
 
-    /// Mounts the view with nothing running in it.
-    pub fn mount(&self, options: &Options) -> Result<View, Error> {
+    /// Makes the view with nothing running in it.
+    pub fn mount(&self, options: &Options) -> Result<Box<dyn View>, Error> {
         let spec = Spec {
             command: Vec::new(),
             launch: Launch::Offline,
@@ -157,13 +200,17 @@ impl Layout {
             folder: options.folder.clone(),
             launch: if options.network { Launch::Online } else { Launch::Offline },
             command: options.command.clone(),
+            keeps_changes: true,
+            greeting: options
+                .greeting
+                .and_then(|it| it(self.site.kind(), self.root(), &self.site.path(self.root()))),
             ..Spec::default()
         }
     }
 
-    /// The same view, in which all that changes the project or its repository goes to `store`.
+    /// The same view, which keeps nothing that changes the project or its repository. An overlay puts that in `store`.
     pub fn spec_on_top(&self, options: &Options, store: &Path) -> Spec {
-        let mut spec = self.spec(options);
+        let mut spec = Spec { keeps_changes: false, ..self.spec(options) };
         for (layer, number) in spec.layers.iter_mut().zip(0..) {
             if *layer == self.project || Some(&*layer) == self.git_outside.as_ref() {
                 let on_top =
@@ -171,13 +218,6 @@ impl Layout {
                 spec.beneath.push(std::mem::replace(layer, on_top));
             }
         }
-        spec
-    }
-
-    /// The same view, in which the state folder takes writes like a temporary one.
-    pub fn spec_with_state(&self, options: &Options, store: PathBuf) -> Spec {
-        let mut spec = Spec { hidden: Vec::new(), ..self.spec(options) };
-        spec.layers.insert(0, Layer { path: self.state.clone(), store });
         spec
     }
 
@@ -196,32 +236,4 @@ impl Layout {
     fn layers(&self) -> impl Iterator<Item = &Layer> {
         self.scratch.iter().chain(&self.git_outside).chain([&self.project])
     }
-}
-
-fn ensure_mountable(root: &Path) -> Result<(), Error> {
-    let unavailable =
-        |why: String, remedy: &str| Err(Unavailable { why, remedy: remedy.into() }.into());
-    if let Some(below) =
-        dryrun_view::mount_points()?.iter().find(|it| it.starts_with(root) && *it != root)
-    {
-        let why = format!("{} is a mount inside the project", below.display());
-        return unavailable(
-            why,
-            "unmount it, or mark a folder without mounts as the project with a dryrun.toml",
-        );
-    }
-    if cfg!(target_os = "linux") && !can_be_copied_up(root) {
-        let why = format!("{} belongs to another user or group", root.display());
-        return unavailable(
-            why,
-            "run as its owner and under its group, as with `sg GROUP -c 'dryrun run …'`",
-        );
-    }
-    Ok(())
-}
-
-/// A user namespace knows one user and one group, and cannot copy up the files of others.
-fn can_be_copied_up(path: &Path) -> bool {
-    let own = (Disk.user(), dryrun_view::group());
-    own.0 == 0 || path.metadata().is_ok_and(|it| (it.uid(), it.gid()) == own)
 }

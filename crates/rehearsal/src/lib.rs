@@ -22,10 +22,11 @@
 mod agent;
 mod caches;
 mod changes;
+mod clone;
 mod free;
+mod layers;
 mod layout;
 mod live;
-mod overlay;
 mod plan_sync;
 mod replay;
 mod resume;
@@ -46,8 +47,8 @@ use dryrun_clients::host::launch::LaunchError;
 use dryrun_engine::{Environment, Judged, NoStateFolder, Policy, PolicyError, Report};
 use dryrun_plan::review::ReviewFile;
 use dryrun_plan::{Plan, Project, ReadError, StageError, refresh};
-pub use dryrun_view::Unavailable;
 use dryrun_view::View;
+pub use dryrun_view::{Clones, Kept, Kind, Unavailable};
 
 use agent::Supervisor;
 pub use agent::{Agent, has_run_hook, is_inside, serve_if_asked};
@@ -81,7 +82,16 @@ pub struct Options {
     pub continues: Option<String>,
     /// The command that [`KEY`] runs on an agent's terminal, with the plan's id added.
     pub on_key: Vec<OsString>,
+    /// The kind of view. Without one it is `AGENT_DRY_RUN_VIEW`, or else the best that can be had.
+    pub view: Option<Kind>,
+    /// Gives the line that the view starts with, if any.
+    pub greeting: Option<Greeting>,
+    /// Hears how many files have been copied into a clone, and how many there are in all.
+    pub on_progress: Option<fn(u64, u64)>,
 }
+
+/// It gets the kind of view, the project's path, and the one that the view has for that.
+pub type Greeting = fn(Kind, &Path, &Path) -> Option<String>;
 
 /// How a rehearsal went.
 #[derive(Debug)]
@@ -130,6 +140,9 @@ pub enum Error {
     /// A rehearsal cannot be started inside another.
     #[error("this is inside a rehearsal already")]
     Nested,
+    /// `AGENT_DRY_RUN_VIEW` has a mistake.
+    #[error("AGENT_DRY_RUN_VIEW: {0}")]
+    UnknownView(String),
     /// `dryrun.toml` has a mistake.
     #[error(transparent)]
     Policy(#[from] PolicyError),
@@ -194,7 +207,7 @@ pub fn rehearse_and_report(
     if is_inside() {
         return Err(Error::Nested);
     }
-    let session = match &options.continues {
+    let mut session = match &options.continues {
         Some(id) => Session::reopen(project, id)?,
         None => Session::create(project, environment)?,
     };
@@ -205,11 +218,44 @@ pub fn rehearse_and_report(
     let has_key = options.agent.is_some() && !options.on_key.is_empty();
     // It outlasts the run, for which a review that the key has opened may be waiting.
     let mut terminal = if has_key { Terminal::open()? } else { None };
-    let audience = match listener {
-        Some(listener) => Audience::Program(listener),
-        None => Audience::Person(terminal.as_mut()),
+    let outcome = session.on_some_view(environment, options, |session, layout| {
+        let audience = match &listener {
+            Some(listener) => Audience::Program(listener.clone()),
+            None => Audience::Person(terminal.as_mut()),
+        };
+        run(environment, session, &layout, options, audience)
+    });
+    drop(session);
+    outcome
+}
+
+/// What `attempt` makes of the kind of view that the user has asked for. Without one it gets each in
+/// turn until one can be had, the `usual` one first.
+fn on_first_view<T>(
+    environment: &Environment,
+    options: &Options,
+    usual: Option<Kind>,
+    mut attempt: impl FnMut(Kind) -> Result<T, Error>,
+) -> Result<T, Error> {
+    let named = environment.variables.text("AGENT_DRY_RUN_VIEW").filter(|it| !it.trim().is_empty());
+    let named = named.map(str::parse).transpose().map_err(Error::UnknownView)?;
+    let mut kinds = options.view.or(named).map_or(Kind::ALL.into(), |it| vec![it]);
+    kinds.sort_by_key(|kind| Some(*kind) != usual);
+    let mut failures = Vec::new();
+    for kind in kinds {
+        match attempt(kind) {
+            Err(Error::Unavailable(why)) => failures.push(why),
+            done => return done,
+        }
+    }
+    let all = |part: fn(&Unavailable) -> &str, between| {
+        Vec::from_iter(failures.iter().map(part)).join(between)
     };
-    run(environment, project, session, options, audience)
+    Err(Unavailable {
+        why: all(|it| &it.why, "; and "),
+        remedy: all(|it| &it.remedy, "; or else, "),
+    }
+    .into())
 }
 
 /// Who follows a run.
@@ -223,24 +269,25 @@ enum Audience<'a> {
 
 fn run(
     environment: &Environment,
-    project: &Project,
-    mut session: Session,
+    session: &mut Session,
+    layout: &Layout,
     options: &Options,
     audience: Audience,
 ) -> Result<Outcome, Error> {
-    let policy = Policy::load(&project.root, environment)?;
-    let layout = Layout::new(environment, project, &session.folder)?;
+    let policy = Policy::load(layout.root(), environment)?;
     let mut spec = layout.spec(options);
-    let agent =
-        options.agent.map(|it| it.prepare(environment, &policy, options, &mut spec)).transpose()?;
+    let agent = options
+        .agent
+        .map(|it| it.prepare(environment, &policy, options, &layout.site, &mut spec))
+        .transpose()?;
 
     if options.continues.is_some() {
-        replay::stored_content(&plan_sync::load(&session, &layout)?, &layout)?;
+        replay::stored_content(&plan_sync::load(session, layout)?, layout)?;
     }
     let folder = session.folder.clone();
-    let mut sync = PlanSync::begin(&layout, &mut session, options)?;
+    let mut sync = PlanSync::begin(layout, session, options)?;
     if options.continues.is_some() {
-        sync.catch_up(&layout.mount(options)?)?;
+        sync.catch_up(&*layout.mount(options)?)?;
     }
     let (mut on_call, mut terminal, mut is_live): (&dyn Fn(&Judged), _, _) = (&|_| {}, None, false);
     match audience {
@@ -250,7 +297,7 @@ fn run(
     }
     spec.has_own_terminal = terminal.is_some();
     let control = is_live.then(|| Control::open(&folder)).transpose()?;
-    let view = layout.start(&spec, |command| {
+    let view = &*layout.start(&spec, |command| {
         command.envs(agent.iter().flat_map(|it| it.launched.variables.clone()));
         if let Some(terminal) = &terminal {
             terminal.attach(command);
@@ -263,10 +310,10 @@ fn run(
     let (status, stopped) = match agent {
         Some(agent) => {
             let environment = environment.clone();
-            Supervisor::new(agent, &view, &mut sync, environment, policy, options, on_call)?
+            Supervisor::new(agent, view, &mut sync, environment, policy, options, on_call)?
                 .run(control.as_ref())?
         }
-        None => (wait(&view, &mut sync, control.as_ref())?, None),
+        None => (wait(view, &mut sync, control.as_ref())?, None),
     };
     // The run may have resolved a conflict, and who has sat at it is about to review.
     let is_reviewed_next =
@@ -274,11 +321,11 @@ fn run(
     if let Some(control) = control
         && (is_reviewed_next || sync.has_conflicts())
     {
-        let _ = control.catch_up(&mut sync, &view);
+        let _ = control.catch_up(&mut sync, view);
     }
     let code = exit_code(status);
     let unreached = view.network().take_unreached().iter().map(ToString::to_string).collect();
-    let (plan, notes) = sync.finish(Some(&view))?;
+    let (plan, notes) = sync.finish(Some(view))?;
     Ok(Outcome {
         code,
         plan,
@@ -290,11 +337,11 @@ fn run(
 }
 
 /// Waits for a plain command, and answers reviewers meanwhile.
-fn wait(view: &View, sync: &mut PlanSync, control: Option<&Control>) -> io::Result<ExitStatus> {
+fn wait(view: &dyn View, sync: &mut PlanSync, control: Option<&Control>) -> io::Result<ExitStatus> {
     let Some(control) = control else { return view.wait() };
     std::thread::scope(|scope| {
         let waiter = scope.spawn(|| (view.wait(), control.close()).0);
-        for socket in control.listener().incoming().map_while(Result::ok) {
+        for socket in control.listener().incoming() {
             let _ = control.serve(socket, sync, view);
         }
         waiter.join().expect("waiting does not panic")
@@ -310,24 +357,26 @@ pub fn recover(environment: &Environment, project: &Project) -> Result<Vec<Strin
     let mut recovered = Vec::new();
     for id in views(project)? {
         let Some(mut session) = Session::if_cut_off(project, &id)? else { continue };
-        let layout = Layout::new(environment, project, &session.folder)?;
+        let (folder, include_ignored) = (project.root.clone(), session.record.include_ignored);
+        let options = Options { folder, include_ignored, ..Options::default() };
+        let layout =
+            Layout::new(environment, project, &session.folder, (session.record.view, &options))?;
         if session.record.finished.is_some() {
             let plan = plan_sync::load(&session, &layout)?;
             session.finish(&plan, &layout)?;
             continue;
         }
-        let options = Options { folder: project.root.clone(), ..Options::default() };
         let view = session.is_trustworthy().then(|| layout.mount(&options)).transpose()?;
         let is_behind = session.record.is_behind;
         let mut sync = PlanSync::resume(&layout, &mut session)?;
-        if let Some(view) = view.as_ref().filter(|_| is_behind) {
+        if let Some(view) = view.as_deref().filter(|_| is_behind) {
             // An apply that was cut off too must be resumed first, by a command that comes here.
             match sync.catch_up(view) {
                 Err(Error::Refresh(_)) => continue,
                 caught_up => caught_up?,
             };
         }
-        if sync.finish(view.as_ref())?.0.is_some() {
+        if sync.finish(view.as_deref())?.0.is_some() {
             recovered.push(id);
         }
     }

@@ -6,7 +6,6 @@
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::net::Shutdown;
-use std::os::fd::AsRawFd;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -16,7 +15,7 @@ use dryrun_plan::refresh::{Refreshed, Summary, refresh};
 use dryrun_plan::review::{Review, ReviewFile};
 use dryrun_plan::tree::{Disk, TreeMut};
 use dryrun_plan::{ActionId, Hash, Plan, Project, Target, Timestamp, record};
-use dryrun_view::View;
+use dryrun_view::{Listener, View};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -64,7 +63,7 @@ pub struct Live {
 
 /// The run's end of the socket.
 pub(crate) struct Control {
-    listener: UnixListener,
+    listener: Listener,
     folder: PathBuf,
 }
 
@@ -181,8 +180,9 @@ fn ask<T: DeserializeOwned>(project: &Project, id: &str, request: &Request) -> R
 
 /// The path of a socket must be short, and that of a state folder need not be.
 fn with_socket<T>(folder: &Path, open: impl FnOnce(PathBuf) -> io::Result<T>) -> io::Result<T> {
-    let folder = File::open(folder)?;
-    open(format!("/proc/self/fd/{}/{SOCKET}", folder.as_raw_fd()).into())
+    let short = tempfile::tempdir_in("/tmp")?;
+    std::os::unix::fs::symlink(folder.canonicalize()?, short.path().join("view"))?;
+    open(short.path().join("view").join(SOCKET))
 }
 
 impl Control {
@@ -190,17 +190,16 @@ impl Control {
         for left in [SOCKET, SHOWN] {
             Disk.remove_if_there(&folder.join(left))?;
         }
-        let listener = with_socket(folder, UnixListener::bind)?;
+        let listener = Listener::new(with_socket(folder, UnixListener::bind)?)?;
         Ok(Self { listener, folder: folder.into() })
     }
 
-    /// Once it is closed, this gives only errors.
-    pub fn listener(&self) -> &UnixListener {
+    pub fn listener(&self) -> &Listener {
         &self.listener
     }
 
     pub fn close(&self) {
-        let _ = rustix::net::shutdown(&self.listener, rustix::net::Shutdown::Both);
+        self.listener.close();
     }
 
     /// Answers one request, and returns whether the view has caught up.
@@ -208,7 +207,7 @@ impl Control {
         &self,
         mut socket: UnixStream,
         sync: &mut PlanSync,
-        view: &View,
+        view: &dyn View,
     ) -> io::Result<bool> {
         fn reply(result: Result<impl Serialize, Error>) -> serde_json::Result<Vec<u8>> {
             serde_json::to_vec(&result.map_err(|why| why.to_string()))
@@ -231,7 +230,7 @@ impl Control {
     }
 
     /// Catches up, unless a reviewer has the plan open.
-    pub fn catch_up(&self, sync: &mut PlanSync, view: &View) -> Result<Refreshed, Error> {
+    pub fn catch_up(&self, sync: &mut PlanSync, view: &dyn View) -> Result<Refreshed, Error> {
         let lock = File::create(self.folder.join(LOCK))?;
         lock.try_lock().map_err(|_| Error::UnderReview(sync.id().into()))?;
         sync.catch_up(view)

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use dryrun_plan::tree::{Disk, Listing, Tree, TreeMut};
 use dryrun_plan::{
-    Action, ActionMap, Change, Fingerprint, Key, Mode, Plan, Put, StageError, Staged,
+    Action, ActionMap, Change, Fingerprint, Key, Mode, Plan, Put, StageError, Staged, Target,
 };
 
 use crate::changes::{Own, ViewFiles};
@@ -17,7 +17,14 @@ use crate::plan_sync::is_in_view;
 
 /// Makes the view show all of the plan's file actions, also those that no rehearsal recorded.
 pub(crate) fn all(plan: &Plan, layout: &Layout) -> Result<(), StageError> {
-    replay(plan, layout, |_| true)
+    all_but(plan, layout, &[])
+}
+
+/// The same, but for what is at or below one of `tops`.
+pub(crate) fn all_but(plan: &Plan, layout: &Layout, tops: &[PathBuf]) -> Result<(), StageError> {
+    let is_left =
+        |target: &Target| tops.iter().any(|top| target.under(layout.root()).starts_with(top));
+    replay(plan, layout, |action| !action.change.touched().any(is_left))
 }
 
 /// Puts back the content that the end of the last run moved out of the view.
@@ -25,7 +32,11 @@ pub(crate) fn stored_content(plan: &Plan, layout: &Layout) -> Result<(), StageEr
     replay(plan, layout, |action| action.change.copied().is_some())
 }
 
-fn replay(plan: &Plan, layout: &Layout, is_wanted: fn(&Action) -> bool) -> Result<(), StageError> {
+fn replay(
+    plan: &Plan,
+    layout: &Layout,
+    is_wanted: impl Fn(&Action) -> bool,
+) -> Result<(), StageError> {
     let (root, view, tops) = (layout.root(), layout.files(), layout.files().tops());
     let actions = Vec::from_iter(plan.actions.iter().filter(|it| is_in_view(it)).cloned());
     let history: ActionMap = actions.iter().cloned().collect();
@@ -102,7 +113,7 @@ fn write_tree(staged: &Staged, view: &dyn ViewFiles, path: &Path) -> Result<(), 
     Listing::of(&Disk, &stored)?.copy_to(&Disk, &view.place_of(path))?;
     if shows_through(view, path) {
         Disk.set_mode(&view.place_of(path), Mode(0o700))?;
-        view.hide_real(path)?;
+        view.set_hides_real(path, true)?;
     }
     Ok(())
 }

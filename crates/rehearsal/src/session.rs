@@ -7,13 +7,14 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use dryrun_engine::Environment;
-use dryrun_plan::tree::{Disk, Tree};
+use dryrun_plan::tree::{Disk, Tree, TreeMut};
 use dryrun_plan::{ActionId, Hash, Header, Plan, Project, ReadError, Target};
+use dryrun_view::Kind;
 use serde::{Deserialize, Serialize};
 
 use crate::changes::{Transfer, transfer};
-use crate::layout::Layout;
-use crate::{Error, free};
+use crate::layout::{LAYERS, Layout};
+use crate::{Error, Options, free, on_first_view};
 
 pub(crate) const RECORD: &str = "session.json";
 pub(crate) const BLOBS: &str = "blobs";
@@ -64,6 +65,8 @@ pub(crate) struct Record {
     /// The plan's digest once the latest run has been recorded whole.
     pub finished: Option<Hash>,
     pub boot: String,
+    #[serde(default)]
+    pub view: Kind,
     /// What the plan expects beside it, and may still be in the view.
     #[serde(default)]
     pub transfers: Vec<Transfer>,
@@ -121,6 +124,7 @@ impl Session {
             earlier_actions: 0,
             finished: None,
             boot: dryrun_view::boot_id(),
+            view: Kind::default(),
             transfers: Vec::new(),
         };
         let (has_earlier_content, folder) = (folder.join(BLOBS).exists(), folder.canonicalize()?);
@@ -178,6 +182,34 @@ impl Session {
             has_earlier_content: false,
             _lock: lock,
         }))
+    }
+
+    /// What `attempt` makes of this session, on the first kind of view that can be had.
+    pub fn on_some_view<T>(
+        &mut self,
+        environment: &Environment,
+        options: &Options,
+        mut attempt: impl FnMut(&mut Self, Layout) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        on_first_view(environment, options, self.is_kept.then_some(self.record.view), |kind| {
+            let layout = Layout::new(environment, &self.project, &self.folder, (kind, options))?;
+            self.switch_to(kind)?;
+            attempt(self, layout)
+        })
+    }
+
+    /// The layers of one kind mean nothing to the other. The plan has all that they had for it.
+    fn switch_to(&mut self, kind: Kind) -> Result<(), Error> {
+        if std::mem::replace(&mut self.record.view, kind) != kind {
+            dryrun_view::remove_store(&self.folder.join(LAYERS))?;
+            Disk.remove_if_there(&self.folder.join(KNOWN))?;
+            self.record.unrecorded.clear();
+            self.record.is_behind |= self.is_kept;
+            if self.is_kept {
+                self.keep()?;
+            }
+        }
+        Ok(())
     }
 
     /// Whether the view is as it was written. After a power cut it may hold anything.

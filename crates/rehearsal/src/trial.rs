@@ -1,35 +1,36 @@
 //! Running a command on what a review accepts of a plan. All that it writes is thrown away.
 //!
-//! The view's first step is a real apply, so the command sees just what a real one would leave.
+//! The view gets the actions that an apply would carry out, by the same choice.
 
 use std::ffi::OsString;
 use std::fs::{self, DirBuilder};
-use std::io::{self, BufRead, BufReader, Write};
+use std::io::{self, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::Arc;
 use std::thread;
 
 use dryrun_engine::{Environment, Policy};
 use dryrun_plan::apply::{self, Apply, Ports, Refusal};
+use dryrun_plan::git::Repository;
 use dryrun_plan::journal::Skip;
 use dryrun_plan::review::ReviewFile;
-use dryrun_plan::{ActionId, Header, Kind, Plan, Project, Selection, Selector};
+use dryrun_plan::tree::{Disk, Tree, TreeMut};
+use dryrun_plan::{ActionId, Change, Header, Kind, Plan, Project, Selection, Selector};
 use dryrun_proxy::{Grant, Proxy};
-use dryrun_view::{COMMAND_SOCKET, LEVEL, PROGRAM, View};
-use serde::{Deserialize, Serialize};
+use dryrun_view::{Inside, Spec, View};
 
+use crate::changes::git_in;
 use crate::layout::Layout;
-use crate::{Error, Options, exit_code, is_inside, session};
+use crate::{Error, Options, exit_code, is_inside, on_first_view, replay, session};
 
-/// The argument that makes this program, in a view, that first step.
-pub(crate) const APPLY_FIRST: &str = "apply-and-run";
+/// The argument that makes this program, in a view, wait until that is ready, and then become the command.
+pub(crate) const WAIT_FIRST: &str = "wait-and-run";
 
 /// What a trial's view shows of its plan.
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default)]
 pub struct Shown {
     /// How many actions are carried out in it.
     pub applied: usize,
@@ -57,84 +58,52 @@ pub fn try_plan(
     project: &Project,
     (path, through): (&Path, ActionId),
     options: &Options,
-    before: impl FnOnce(Shown) + Send,
+    before: impl FnOnce(Shown),
 ) -> Result<Trial, Error> {
     if is_inside() {
         return Err(Error::Nested);
     }
-    let folder = Scratch::new(project)?;
-    let layout = Layout::new(environment, project, &folder.path)?;
-    let proxy =
-        Proxy::new(Policy::load(&project.root, environment)?.readable_hosts(), LEVEL.as_ref())?;
-    let mut spec = layout.spec_with_state(options, folder.path.join("state"));
-    spec.command.splice(
-        ..0,
-        [
-            PROGRAM.into(),
-            APPLY_FIRST.into(),
-            path.into(),
-            through.to_string().into(),
-            project.root.clone().into(),
-        ],
-    );
-    (spec.inner_files, spec.publishes_ports) = (proxy.files(), !options.network);
+    let (plan, shown) = choose(project, path, through)?;
+    let policy = Policy::load(&project.root, environment)?;
+    let (_folder, layout, view, proxy) = on_first_view(environment, options, None, |kind| {
+        let folder = Scratch::new(project)?;
+        let layout = Layout::new(environment, project, &folder.path, (kind, options))?;
+        replay::all(&plan, &layout)?;
+        let inside = layout.site.inside();
+        let proxy = Proxy::new(policy.readable_hosts(), &inside.level())?;
+        let mut spec = Spec { keeps_changes: false, ..layout.spec(options) };
+        spec.command.splice(..0, [inside.program().into(), WAIT_FIRST.into()]);
+        (spec.inner_files, spec.publishes_ports) = (proxy.files(), !options.network);
+        let view = layout.start(&spec, |_| {})?;
+        Ok((folder, layout, view, proxy))
+    })?;
 
-    let view = layout.start(&spec, |_| {})?;
-    let network = Arc::clone(view.network());
+    let network = view.network();
     let proxy =
         proxy.serve(network.listener().try_clone()?, move |peer| network.program_at(peer))?;
     let text = options.command.join(" ".as_ref());
     let grant = Grant::new(&text.to_string_lossy(), false);
     let variables = if options.network { Vec::new() } else { proxy.admit(grant, false).1 };
-    let (status, applied) = thread::scope(|scope| {
-        let first_step = scope.spawn(|| hear_first_step(&view, &variables, before));
-        (view.wait(), first_step.join().expect("it does not panic"))
-    });
-    applied?;
+    let status = thread::scope(|scope| {
+        let waiter = scope.spawn(|| view.wait());
+        let started = complete(&plan, &layout, &*view).and_then(|()| {
+            before(shown);
+            let Some(mut socket) = view.command_listener().incoming().next() else { return Ok(()) };
+            socket.write_all(&serde_json::to_vec(&variables)?)
+        });
+        started.inspect_err(|_| view.stop()).and(waiter.join().expect("waiting does not panic"))
+    })?;
     let mut unreached =
         Vec::from_iter(view.network().take_unreached().iter().map(ToString::to_string));
     unreached.extend(
         proxy.take_stopped().into_iter().map(|it| format!("{} with {}", it.host, it.method)),
     );
-    Ok(Trial { code: exit_code(status?), unreached })
+    Ok(Trial { code: exit_code(status), unreached })
 }
 
-fn hear_first_step(
-    view: &View,
-    variables: &[(String, String)],
-    before: impl FnOnce(Shown),
-) -> io::Result<()> {
-    let (mut socket, _) = view.command_listener().accept()?;
-    let mut line = String::new();
-    BufReader::new(&socket).read_line(&mut line)?;
-    before(serde_json::from_str::<Result<Shown, String>>(&line)?.map_err(io::Error::other)?);
-    socket.write_all(&serde_json::to_vec(variables)?)
-}
-
-/// The first step. It returns only if it has not become the command.
-pub(crate) fn apply_and_run(mut arguments: impl Iterator<Item = OsString>) -> Option<u8> {
-    let (plan, through) = (arguments.next()?, arguments.next()?.to_str()?.parse().ok()?);
-    let (root, program) = (arguments.next()?, arguments.next()?);
-    let shown =
-        apply_in_view(plan.as_ref(), through, root.as_ref()).map_err(|error| error.to_string());
-    let tell = || -> io::Result<Vec<(String, String)>> {
-        let mut socket = UnixStream::connect(COMMAND_SOCKET)?;
-        dryrun_plan::write_line(&mut socket, &shown)?;
-        Ok(serde_json::from_str(&io::read_to_string(socket)?)?)
-    };
-    let Ok(variables) = tell() else { return Some(1) };
-    let error = Command::new(&program).args(arguments).envs(variables).exec();
-    eprintln!("Error: cannot run {program:?}: {error}");
-    Some(if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 })
-}
-
-fn apply_in_view(
-    path: &Path,
-    through: ActionId,
-    root: &Path,
-) -> Result<Shown, Box<dyn std::error::Error>> {
-    let (mut plan, project) =
-        (Plan::load(path)?, Environment::from_process().state()?.project(root));
+/// The plan at `path`, with just the actions that an apply would carry out but for its held calls.
+fn choose(project: &Project, path: &Path, through: ActionId) -> Result<(Plan, Shown), Error> {
+    let mut plan = Plan::load(path)?;
     plan.truncate(through);
     let review = ReviewFile::beside(path).load()?.filter(|it| !it.is_empty());
     let held =
@@ -151,20 +120,69 @@ fn apply_in_view(
         allow_outside: true,
         ..apply::Options::default()
     };
-    let report = match Apply::prepare(Ports::default(), &project, &plan, options) {
-        Err(Refusal::NothingToApply | Refusal::NothingAccepted) => return Ok(shown),
-        apply => apply?.run(&mut |_| {})?,
-    };
-    if let Some(failure) = report.failure {
-        let subject = failure.action.map(|it| it.change.subject() + ": ").unwrap_or_default();
-        return Err(
-            format!("the plan cannot be carried out in a view: {subject}{}", failure.why).into()
-        );
+    let mut chosen = Plan { actions: Vec::new(), ..plan.clone() };
+    match Apply::prepare(Ports::default(), project, &plan, options) {
+        Err(Refusal::NothingToApply | Refusal::NothingAccepted) => {}
+        Err(refusal) => return Err(io::Error::other(refusal).into()),
+        Ok(apply) => {
+            let skipped = apply.skipped().filter(|(_, why)| **why != Skip::NotSelected);
+            shown
+                .skipped
+                .extend(skipped.map(|(it, why)| format!("{} ({why})", it.change.subject())));
+            chosen.actions.extend(apply.pending().cloned());
+        }
     }
-    let skipped = report.skipped.iter().filter(|(_, why)| *why != Skip::NotSelected);
-    shown.skipped =
-        skipped.map(|(action, why)| format!("{} ({why})", action.change.subject())).collect();
-    Ok(Shown { applied: report.done.len(), ..shown })
+    shown.applied = chosen.actions.len();
+    // What was built from a source that is left out must not look newer than that.
+    if chosen.actions.iter().any(|it| it.is_product()) {
+        let left_out =
+            plan.actions.iter().filter(|it| !it.is_ignored && !chosen.actions.contains(it));
+        let now = dryrun_plan::Timestamp::now().nanoseconds();
+        chosen
+            .touched
+            .extend(left_out.flat_map(|it| it.change.touched()).map(|it| (it.clone(), now)));
+    }
+    Ok((chosen, shown))
+}
+
+/// Gives a view that has the files of `plan` its git work, and the times of the other files.
+fn complete(plan: &Plan, layout: &Layout, view: &dyn View) -> io::Result<()> {
+    for action in &plan.actions {
+        if let (Change::Git(change), Some(folders)) = (&action.change, &layout.git)
+            && change.other.is_none()
+        {
+            let git = git_in(view, layout, &folders.top);
+            change.add_objects(&git)?;
+            change.carry_out(&Repository::read(&git)?, &git, "dryrun try")?;
+        }
+    }
+    for (target, time) in &plan.touched {
+        let path = target.under(layout.root());
+        if let Some((Ok(folder), name)) =
+            path.parent().map(|it| view.open(it)).zip(path.file_name())
+            && Disk.metadata(&folder.join(name))?.is_some_and(|it| it.mtime < *time)
+        {
+            let _ = Disk.set_mtime(&folder.join(name), Some(*time));
+        }
+    }
+    Ok(())
+}
+
+/// The view's first step. It returns only if it has not become the command.
+pub(crate) fn wait_and_run(
+    inside: &Inside,
+    mut arguments: impl Iterator<Item = OsString>,
+) -> Option<u8> {
+    let program = arguments.next()?;
+    let wait = || -> io::Result<Vec<(String, String)>> {
+        Ok(serde_json::from_str(&io::read_to_string(UnixStream::connect(
+            inside.command_socket(),
+        )?)?)?)
+    };
+    let Ok(variables) = wait() else { return Some(1) };
+    let error = Command::new(&program).args(arguments).envs(variables).exec();
+    eprintln!("Error: cannot run {program:?}: {error}");
+    Some(if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 })
 }
 
 /// A trial's own folder in the project's store.

@@ -18,8 +18,9 @@ pub fn take_turn(
     options: &Options,
     on_call: &dyn Fn(&Judged),
 ) -> Result<Outcome, Error> {
-    let (session, _) = view_of(environment, project, id)?;
-    run(environment, project, session, options, Audience::Flow(on_call))
+    on_view_of(environment, project, id, options, |session, layout| {
+        run(environment, session, layout, options, Audience::Flow(on_call))
+    })
 }
 
 /// Runs a plain command on a view of the automatic plan `id`, and returns its exit code. What it
@@ -30,30 +31,37 @@ pub fn try_out(
     id: &str,
     options: &Options,
 ) -> Result<u8, Error> {
-    let (session, layout) = view_of(environment, project, id)?;
-    let scratch = session.folder.join("tried");
-    dryrun_view::remove_store(&scratch)?;
-    let status = layout.start(&layout.spec_on_top(options, &scratch), |_| {})?.wait()?;
-    dryrun_view::remove_store(&scratch)?;
-    Ok(exit_code(status))
+    on_view_of(environment, project, id, options, |session, layout| {
+        let scratch = session.folder.join("tried");
+        dryrun_view::remove_store(&scratch)?;
+        let status = layout.start(&layout.spec_on_top(options, &scratch), |_| {})?.wait()?;
+        dryrun_view::remove_store(&scratch)?;
+        Ok(exit_code(status))
+    })
 }
 
-/// The view of the plan `id`, with all of that plan's file actions in it.
-fn view_of(
+/// Does `work` on the view of the plan `id`, with all of that plan's file actions in it.
+fn on_view_of<T>(
     environment: &Environment,
     project: &Project,
     id: &str,
-) -> Result<(Session, Layout), Error> {
+    options: &Options,
+    work: impl Fn(&mut Session, &Layout) -> Result<T, Error>,
+) -> Result<T, Error> {
     if is_inside() {
         return Err(Error::Nested);
     }
     recover(environment, project)?;
-    let session = Session::of_automatic_plan(project, id)?;
-    let layout = Layout::new(environment, project, &session.folder)?;
-    let plan = plan_sync::load(&session, &layout)?;
-    if plan.sealed.is_some() {
-        return Err(Error::CannotContinue(id.into(), "it is sealed"));
-    }
-    replay::all(&plan, &layout)?;
-    Ok((session, layout))
+    Session::of_automatic_plan(project, id)?.on_some_view(
+        environment,
+        options,
+        |session, layout| {
+            let plan = plan_sync::load(session, &layout)?;
+            if plan.sealed.is_some() {
+                return Err(Error::CannotContinue(id.into(), "it is sealed"));
+            }
+            replay::all(&plan, &layout)?;
+            work(session, &layout)
+        },
+    )
 }

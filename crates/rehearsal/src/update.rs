@@ -11,13 +11,13 @@ use std::{fs, io};
 use dryrun_plan::net::Contents;
 use dryrun_plan::tree::{Disk, FileType, Listing, Metadata, Tree, TreeMut, remove_all};
 use dryrun_plan::{Action, Fingerprint, LARGE_FILE_BYTES, Mode, StageError, Staged};
-use dryrun_view::{Files, Folder};
+use dryrun_view::{Folder, View};
 
 use crate::changes::{Classifier, KnownVersions, Own, Zone, is_passed_over};
 use crate::replay;
 
 pub(crate) struct Update<'a> {
-    pub files: &'a Files,
+    pub view: &'a dyn View,
     pub classifier: &'a Classifier<'a>,
     /// The plan's actions that are in the view, and what they come to.
     pub actions: &'a [Arc<Action>],
@@ -162,7 +162,7 @@ impl Update<'_> {
 
     /// `None` if the view has no folder for it.
     fn place_of(&self, path: &Path) -> io::Result<Option<Place>> {
-        let Some(Ok(folder)) = path.parent().map(|it| self.files.open(it)) else { return Ok(None) };
+        let Some(Ok(folder)) = path.parent().map(|it| self.view.open(it)) else { return Ok(None) };
         let mut place = Place { folder, path: path.to_owned(), shown: None };
         place.shown = Disk.metadata(&place.path())?;
         Ok(Some(place))
@@ -170,7 +170,7 @@ impl Update<'_> {
 
     /// What `folder` has, really or in the view, but for caches and what `git` actions stand for.
     fn entries(&self, folder: &Path) -> Vec<PathBuf> {
-        let shown = self.files.open(folder).and_then(|it| Disk.entries(&it.join(".")));
+        let shown = self.view.open(folder).and_then(|it| Disk.entries(&it.join(".")));
         let real =
             folder.symlink_metadata().is_ok_and(|it| it.is_dir()).then(|| Disk.entries(folder));
         let all = shown.into_iter().chain(real.into_iter().flatten()).flatten();

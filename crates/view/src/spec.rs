@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 /// A view, and what runs in it. Paths are absolute and free of links.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Spec {
-    /// The folders that take writes.
+    /// The folders that take writes. A clone has its own.
     pub layers: Vec<Layer>,
     /// The folders among those that stay read-only if they take no overlay.
     #[serde(with = "raw::list")]
@@ -20,7 +20,7 @@ pub struct Spec {
     /// Changes from another view, each shown under the layer of its folder and left as it is. Such
     /// a store cannot be inside that folder.
     pub beneath: Vec<Layer>,
-    /// Folders that show as empty.
+    /// Folders whose files cannot be read.
     #[serde(with = "raw::list")]
     pub hidden: Vec<PathBuf>,
     /// Files and folders that the outer level really writes to, and that the inner only reads.
@@ -29,17 +29,20 @@ pub struct Spec {
     /// Folders that both levels really write to.
     #[serde(with = "raw::list")]
     pub shared_state: Vec<PathBuf>,
-    /// Shells in whose place the outer level has this program. Each is kept under
-    /// [`SHELLS`](crate::SHELLS), at its whole path.
+    /// Shells in whose place the outer level has this program. Only an overlay can do that.
     #[serde(with = "raw::list")]
     pub shells: Vec<PathBuf>,
-    /// Files that only the inner level has, each with its text: in [`LEVEL`](crate::LEVEL), or in the
-    /// place of a real one.
+    /// Files that only the inner level has, each with its text: in [its folder](crate::Inside::level)
+    /// or, in an overlay, in the place of a real one.
     pub inner_files: Vec<(PathBuf, String)>,
     /// Whether the servers of offline commands can be reached on the machine's loopback.
     pub publishes_ports: bool,
+    /// Whether a clone's changes are to reach its layers, even if this process is killed.
+    pub keeps_changes: bool,
     /// Whether standard input is a terminal that was opened for this view, and is to control it.
     pub has_own_terminal: bool,
+    /// A line for standard error, once the view is known to work and before its command starts.
+    pub greeting: Option<String>,
     /// The working folder.
     #[serde(with = "raw")]
     pub folder: PathBuf,
@@ -105,8 +108,8 @@ pub struct Layer {
 }
 
 impl Layer {
-    /// Where the changes are, in the form that overlayfs gives them: a deleted name is a device
-    /// numbered 0, and a folder that [is opaque](crate::is_opaque) hides what was in it.
+    /// Where the changes are, with a mark for each name that [is deleted](crate::Kind::is_deleted) and
+    /// each folder that [hides](crate::Kind::is_opaque) what was in it.
     pub fn upper(&self) -> PathBuf {
         self.store.join("upper")
     }
@@ -152,7 +155,7 @@ pub fn remove_store(folder: &Path) -> io::Result<()> {
 }
 
 /// Serde refuses a path that is not UTF-8, but takes the same bytes as an `OsString`.
-mod raw {
+pub(crate) mod raw {
     use serde::{Deserializer, Serializer};
 
     use super::*;

@@ -18,7 +18,7 @@ const COPIES_KEPT_FOR: Duration = Duration::from_hours(24 * 30);
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// Also clear this project's holdings that have not expired. Its applies can then not be undone
+    /// Also clear this project's holdings that have not expired, and its clones. Its applies can then not be undone
     #[arg(long)]
     all: bool,
 }
@@ -45,11 +45,29 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<ExitCode> {
     }
     problems.extend(Notes::new(&context.environment).clear_old().err().map(|it| it.to_string()));
     problems.extend(context.state()?.clear_copies(COPIES_KEPT_FOR).err().map(|it| it.to_string()));
+    let (clones, mut removed) = (context.clones()?, 0);
+    for clone in clones.list() {
+        let is_old =
+            clone.used().elapsed().is_ok_and(|it| it > COPIES_KEPT_FOR) || !clone.root.exists();
+        if is_old || (arguments.all && clone.root == this_project.root) {
+            match clones.remove(&clone) {
+                Ok(true) => removed += 1,
+                Ok(false) => {
+                    note(&format!("Left alone: the clone of {} is in use.", clone.root.display()))
+                }
+                Err(error) => problems.push(error.to_string()),
+            }
+        }
+    }
     problems.dedup();
     for problem in &problems {
         note(&format!("Left alone: {problem}"));
     }
+    if removed > 0 {
+        writeln!(io::stdout(), "Removed {}.", count(removed, "clone"))?;
+    }
     match total.runs {
+        0 if removed > 0 => {}
         0 => writeln!(io::stdout(), "Nothing to clear.")?,
         runs => writeln!(
             io::stdout(),

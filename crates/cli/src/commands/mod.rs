@@ -26,3 +26,4 @@ pub mod show;
 pub mod switch;
 pub mod try_plan;
 pub mod undo;
+pub mod view;

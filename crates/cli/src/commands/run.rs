@@ -11,7 +11,7 @@ use dryrun_plan::text::Visible;
 use dryrun_plan::{Project, refresh};
 use dryrun_rehearsal::{Agent, KEY, Options, Outcome, Resumed, rehearse, resumed_plan};
 
-use super::after_run;
+use super::{after_run, view};
 use crate::context::{AmongSeveral, Chosen, Context};
 use crate::error::{Error, Result, hint, note};
 use crate::render::{self, BOLD};
@@ -43,6 +43,9 @@ pub struct Arguments {
     #[arg(long)]
     require_view: bool,
 
+    #[command(flatten)]
+    view: view::Choice,
+
     /// The agent that the command starts, if it is not called by its usual name
     #[arg(long, value_parser = crate::cli::clients(), ignore_case = true)]
     agent: Option<Client>,
@@ -65,7 +68,7 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<ExitCode> {
         (project, id.transpose()?.flatten())
     };
     let has_person = agent.is_some() && screen::is_available();
-    let options = Options {
+    let mut options = Options {
         agent,
         command: arguments.command,
         folder: context.folder.clone(),
@@ -73,12 +76,15 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<ExitCode> {
         include_ignored: arguments.include_ignored,
         continues,
         on_key: if has_person { interlude(context)? } else { Vec::new() },
+        ..arguments.view.options()
     };
     if has_person {
-        note(&format!(
-            "Rehearsing on a view of {}. Nothing is real until you apply it; {KEY} opens the review.",
-            project.root.display()
-        ));
+        options.greeting = Some(|kind, root, own| {
+            Some(format!(
+                "{} Nothing is real until you apply it; {KEY} opens the review.",
+                view::line(kind, root, own)
+            ))
+        });
     }
     let outcome = match (rehearse(&context.environment, &project, &options), options.agent) {
         (Ok(outcome), _) => outcome,

@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use dryrun_clients::Client;
-use dryrun_plan::text::count;
+use dryrun_plan::text::{count, size};
 use dryrun_setup::{Switch, installed_in};
 use serde_json::{Map, json};
 
@@ -33,7 +33,12 @@ pub fn status(context: &Context, as_json: bool) -> Result<ExitCode> {
     let (project, places) = places(context)?;
     let switch = Switch::of(&context.environment, &project);
     let open = project.plans()?.iter().filter(|plan| plan.is_open).count();
+    let mut clones = context.clones()?.list();
+    clones.retain(|it| it.root == project.root);
     if as_json {
+        let clones = clones.iter().map(
+            |it| json!({"path": it.path().to_string_lossy(), "files": it.files, "bytes": it.bytes}),
+        );
         let hooks = Client::ALL.map(|client| {
             let paths = installed_in(&places, client).into_iter();
             (client.name().into(), paths.map(|it| it.to_string_lossy().into_owned()).collect())
@@ -43,6 +48,7 @@ pub fn status(context: &Context, as_json: bool) -> Result<ExitCode> {
             "dry_run": switch.is_on(),
             "hooks": Map::from_iter(hooks),
             "open_plans": open,
+            "clones": Vec::from_iter(clones),
         }))?;
         return Ok(ExitCode::SUCCESS);
     }
@@ -57,5 +63,12 @@ pub fn status(context: &Context, as_json: bool) -> Result<ExitCode> {
         }
     }
     say(&count(open, "open plan"))?;
+    for clone in &clones {
+        let (files, bytes) = (count(clone.files as usize, "file"), size(clone.bytes));
+        say(&format!(
+            "A clone is kept at {}: {files}, {bytes}, and its caches",
+            clone.path().display()
+        ))?;
+    }
     Ok(ExitCode::SUCCESS)
 }

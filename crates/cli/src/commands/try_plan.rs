@@ -23,6 +23,9 @@ pub struct Arguments {
     #[arg(long)]
     network: bool,
 
+    #[command(flatten)]
+    view: super::view::Choice,
+
     /// A command, with its arguments [default: your shell]
     #[arg(last = true)]
     command: Vec<OsString>,
@@ -30,15 +33,14 @@ pub struct Arguments {
 
 pub fn run(
     context: &Context,
-    Arguments { plan, network, mut command }: Arguments,
+    Arguments { plan, network, view, mut command }: Arguments,
 ) -> Result<ExitCode> {
     let chosen = context.load(plan.as_deref(), AmongSeveral::TakeNewest)?;
     chosen.ensure_finished()?;
     if command.is_empty() {
         command.push(std::env::var_os("SHELL").unwrap_or("sh".into()));
     }
-    let options =
-        Options { command, folder: context.folder.clone(), network, ..Options::default() };
+    let options = Options { command, folder: context.folder.clone(), network, ..view.options() };
     let announce = |shown| {
         chosen.live.as_ref().inspect(|live| live.release());
         announce(&chosen.plan.header.id, &shown)

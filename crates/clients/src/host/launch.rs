@@ -11,7 +11,7 @@ use std::process::Command;
 
 use dryrun_engine::Environment;
 use dryrun_plan::text::shorten;
-use dryrun_view::{INSIDE, PROGRAM};
+use dryrun_view::{Inside, Site};
 use serde::{Deserialize, Serialize};
 
 use super::Host;
@@ -40,10 +40,10 @@ pub struct Start<'a> {
 }
 
 /// The hook that a client is started with.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy)]
 pub enum Hook<'a> {
     /// That of the run whose view it is in, which also confines its shells.
-    InView,
+    InView(&'a Site),
     /// This shell command.
     Command(&'a str),
     /// Only what its settings have.
@@ -124,14 +124,19 @@ impl Start<'_> {
     /// The shell command of the hook to add. In a view, that passes `argument` to this program.
     pub(crate) fn hook_command(&self, argument: &str) -> Option<String> {
         match self.hook {
-            Hook::InView => Some(format!("{PROGRAM} {argument}")),
+            Hook::InView(site) => Some(format!("{} {argument}", site.inside().program())),
             Hook::Command(command) => Some(command.into()),
             Hook::Installed => None,
         }
     }
 
     pub(crate) fn is_in_view(&self) -> bool {
-        self.hook == Hook::InView
+        self.site().is_some()
+    }
+
+    /// That of the view which it is to be in.
+    pub(crate) fn site(&self) -> Option<&Site> {
+        if let Hook::InView(site) = self.hook { Some(site) } else { None }
     }
 
     /// The first of `flags` that the command line has.
@@ -173,7 +178,7 @@ pub(crate) fn private_folder(folder: &Path) -> io::Result<PathBuf> {
 /// `PATH`, without the folder of the stand-in.
 pub fn search_path() -> Vec<PathBuf> {
     let folders = std::env::var_os("PATH").unwrap_or_else(|| "/usr/bin:/bin".into());
-    std::env::split_paths(&folders).filter(|it| !it.starts_with(INSIDE)).collect()
+    std::env::split_paths(&folders).filter(|it| !Inside::is_one(it)).collect()
 }
 
 /// The bash that the stand-in becomes.

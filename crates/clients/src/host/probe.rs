@@ -11,7 +11,7 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use dryrun_view::{Launch, Layer, Spec, View, remove_store};
+use dryrun_view::{Launch, Layer, Site, Spec, remove_store};
 
 use super::Host;
 use super::launch::{Hook, LaunchError, Launched, Start};
@@ -63,7 +63,7 @@ pub fn try_out(client: &dyn Host, start: &Start) -> Result<Option<Seen>, LaunchE
     };
     let tried = match start.hook {
         Hook::Command(_) => without_view(&trial, start.folder, scratch.path(), set_up),
-        Hook::InView | Hook::Installed => in_view(client, &trial, start, scratch.path(), set_up),
+        Hook::InView(_) | Hook::Installed => in_view(client, &trial, start, scratch.path(), set_up),
     };
     let output = String::from_utf8_lossy(&fs::read(scratch.path().join("log"))?).into_owned();
     remove_store(scratch.path())?;
@@ -98,7 +98,7 @@ fn in_view(
     let folders =
         BTreeSet::from_iter(folders.flat_map(Path::canonicalize).filter(|it| it.is_dir()));
     let layer = |(path, number): (_, u32)| Layer { path, store: scratch.join(number.to_string()) };
-    let spec = Spec {
+    let mut spec = Spec {
         layers: folders.into_iter().zip(0..).map(layer).collect(),
         folder: start.folder.into(),
         launch: if start.is_in_view() { Launch::AgentOffline } else { Launch::Offline },
@@ -106,12 +106,21 @@ fn in_view(
         shells: if start.is_in_view() { client.shells().covered() } else { Vec::new() },
         ..Spec::default()
     };
-    let view = View::start(&spec, |command| set_up(command, start.folder.join(WITNESS_NAME)))?;
-    let was_called = || spec.layers.iter().any(|it| it.upper().join(WITNESS_NAME).exists());
+    let (site, witness) = (start.site().unwrap_or(&Site::Overlay), start.folder.join(WITNESS_NAME));
+    let mut places = Vec::from_iter(spec.layers.iter().map(|it| it.upper().join(WITNESS_NAME)));
+    // A clone cannot throw away what the client writes to its own state.
+    if let Some(clone) = site.as_clone() {
+        places = vec![clone.paths().of(&witness)];
+        spec.own_state.clone_from(&trial.own_state);
+        spec.hidden
+            .extend(start.environment.state().ok().and_then(|it| it.path().canonicalize().ok()));
+    }
+    let view = site.start(&spec, |command| set_up(command, witness))?;
+    let was_called = || places.iter().any(|it| it.exists());
     let (sender, ended) = mpsc::channel();
     let status = thread::scope(|scope| {
         // No run answers here, and a hook or a shell that asks one is not kept waiting.
-        scope.spawn(|| while view.listener().accept().is_ok() {});
+        scope.spawn(|| view.listener().incoming().count());
         scope.spawn(|| sender.send(view.wait().ok()));
         let since = Instant::now();
         loop {
@@ -119,7 +128,7 @@ fn in_view(
                 Err(RecvTimeoutError::Timeout) if !was_called() && since.elapsed() < PATIENCE => {}
                 Ok(status) => return status,
                 Err(_) => {
-                    view.stopper().stop();
+                    view.stop();
                     return None;
                 }
             }

@@ -2,6 +2,9 @@
 
 use std::collections::HashMap;
 
+use sha1::{Digest, Sha1};
+use sha2::Sha256;
+
 use super::path_in;
 use crate::fingerprint::Hash;
 use crate::target::Target;
@@ -10,6 +13,9 @@ use crate::tree::Metadata;
 /// An entry starts with ten words of `stat`, of which only the mode says what is staged.
 const STAT_BYTES: usize = 40;
 const MODE: std::ops::Range<usize> = 24..28;
+/// Which of them have the times and the size, and which the inode, the user and the group.
+const STAT_WORDS: [usize; 5] = [0, 1, 2, 3, 9];
+const IDENTITY_WORDS: [usize; 3] = [5, 7, 8];
 const HAS_MORE_FLAGS: u16 = 0x4000;
 const NAME_LENGTH: u16 = 0xfff;
 /// A split index has most of its entries in another file, which this extension names.
@@ -21,19 +27,62 @@ pub struct Stat([u32; 5]);
 
 impl From<Metadata> for Stat {
     fn from(Metadata { ctime, mtime, size, .. }: Metadata) -> Self {
+        Self::new(ctime, mtime, size)
+    }
+}
+
+impl Stat {
+    /// Its times are in nanoseconds since 1970.
+    pub fn new(ctime: i64, mtime: i64, size: u64) -> Self {
         const SECOND: i64 = 1_000_000_000;
         let words = [ctime / SECOND, ctime % SECOND, mtime / SECOND, mtime % SECOND, size as i64];
         Self(words.map(|it| it as u32))
+    }
+
+    fn of_entry(entry: &[u8]) -> Self {
+        Self(STAT_WORDS.map(|at| u32::from_be_bytes(entry.as_chunks().0[at])))
     }
 }
 
 /// What an index has of each file, unless it is damaged or split.
 pub fn stats_in_index(content: &[u8]) -> Option<HashMap<Target, Stat>> {
     let (stats, rest) = fold(content, |stats: &mut HashMap<_, _>, entry, name| {
-        let words = entry.as_chunks().0;
-        stats.insert(path_in(name), Stat([0, 1, 2, 3, 9].map(|at| u32::from_be_bytes(words[at]))));
+        stats.insert(path_in(name), Stat::of_entry(entry));
     })?;
     (!rest.starts_with(SPLIT)).then_some(stats)
+}
+
+/// An index for a copy of its work tree, so that git need not read each file there. `copy_of` is asked
+/// about each file, and gives the copy's `Stat` with its inode, user and group.
+pub fn index_for_copy(
+    content: &[u8],
+    copy_of: impl Fn(&[u8], Stat) -> Option<(Stat, [u32; 3])>,
+) -> Option<Vec<u8>> {
+    let (changes, mut rest) = fold(content, |changes: &mut Vec<_>, entry, name| {
+        let start = entry.as_ptr().addr() - content.as_ptr().addr();
+        changes.extend(copy_of(name, Stat::of_entry(entry)).map(|it| (start, it)));
+    })?;
+    let mut new = content[..content.len() - rest.len()].to_vec();
+    for (start, (stat, identity)) in changes {
+        let words = new[start..].as_chunks_mut().0;
+        for (at, word) in
+            STAT_WORDS.into_iter().zip(stat.0).chain(IDENTITY_WORDS.into_iter().zip(identity))
+        {
+            words[at] = word.to_be_bytes();
+        }
+    }
+    // What follows the last extension is the checksum. The others are about the real path, or are offsets.
+    while ![20, 32].contains(&rest.len()) {
+        let length = u32::from_be_bytes(*rest.get(4..)?.first_chunk()?) as usize;
+        let extension =
+            rest.split_off(..length.checked_add(8)?).filter(|it| !it.starts_with(SPLIT))?;
+        if ![b"UNTR", b"FSMN", b"EOIE", b"IEOT"].iter().any(|it| extension.starts_with(*it)) {
+            new.extend(extension);
+        }
+    }
+    let checksum =
+        if rest.len() == 20 { Sha1::digest(&new).to_vec() } else { Sha256::digest(&new).to_vec() };
+    Some([new, checksum].concat())
 }
 
 /// A hash of the entries of an index, without the times and inodes that `git status` refreshes.

@@ -22,7 +22,7 @@ use sha2::Sha256;
 pub use config::{Config, Setting};
 pub use folders::RepositoryFolders;
 pub(crate) use index_file::hash_index;
-pub use index_file::{Stat, stats_in_index};
+pub use index_file::{Stat, index_for_copy, stats_in_index};
 pub use marks::{Mark, Marks};
 pub use process::run;
 

@@ -7,7 +7,7 @@ use dryrun_clients::host::launch::Shell;
 use dryrun_engine::{Call, Network};
 use dryrun_proxy::{Grant, Serving};
 use dryrun_shell::Split;
-use dryrun_view::PROGRAM;
+use dryrun_view::Site;
 use serde::{Deserialize, Serialize};
 
 use super::from_command::{GATE, SSH};
@@ -17,6 +17,7 @@ const REMEMBERED: usize = 256;
 
 pub(super) struct Commands {
     pub proxy: Serving,
+    site: Site,
     is_all_online: bool,
     /// The variables of a shell that is for no known command, such as a hook's.
     for_others: Vec<(String, String)>,
@@ -46,9 +47,9 @@ pub(super) struct ShellStart {
 }
 
 impl Commands {
-    pub fn new(proxy: Serving, is_all_online: bool) -> Self {
-        let for_others = admit(&proxy, Grant::default(), false).1;
-        Self { proxy, is_all_online, for_others, permitted: VecDeque::new() }
+    pub fn new(proxy: Serving, site: Site, is_all_online: bool) -> Self {
+        let for_others = admit(&proxy, &site, Grant::default(), false).1;
+        Self { proxy, site, is_all_online, for_others, permitted: VecDeque::new() }
     }
 
     pub fn is_all_online(&self) -> bool {
@@ -65,7 +66,8 @@ impl Commands {
     ) {
         // A download may be from a registry on this machine. Any other command may start servers.
         let is_download = network == Network::Download;
-        let (number, variables) = admit(&self.proxy, Grant::new(text, is_download), is_download);
+        let (number, variables) =
+            admit(&self.proxy, &self.site, Grant::new(text, is_download), is_download);
         let (call, text) = (call.clone(), text.into());
         let is_online = self.is_all_online || network == Network::Direct;
         self.permitted.truncate(REMEMBERED);
@@ -96,7 +98,9 @@ impl Commands {
     }
 
     pub fn start(&mut self, client: Client, shell: &Shell) -> ShellStart {
-        let host = client.host();
+        let (host, original) = (client.host(), &shell.script);
+        let script = String::from_utf8_lossy(&self.site.to_real(original.as_bytes())).into_owned();
+        let shell = &Shell { script, marker: shell.marker.clone() };
         let is_for =
             |it: &&mut Permitted| host.is_shell_for(shell, it.call.id.as_deref(), &it.text);
         let Some(command) = self.permitted.iter_mut().find(is_for) else {
@@ -109,10 +113,14 @@ impl Commands {
         let Some(split) = &command.split else {
             return ShellStart::new(command.is_online, &command.variables, None);
         };
-        let gated = split.gated(&format!("{PROGRAM} {GATE} {}", command.number));
+        let gated =
+            split.gated(&format!("{} {GATE} {}", self.site.inside().program(), command.number));
         let script = shell.script.rsplit_once(&host.in_script(&command.text));
         let script =
             script.map(|(before, after)| format!("{before}{}{after}", host.in_script(&gated)));
+        let script = script.map(|it| {
+            self.site.as_clone().map(|own| own.paths().as_in(original, &it)).unwrap_or(it)
+        });
         ShellStart::new(command.is_online && script.is_some(), &command.variables, script)
     }
 }
@@ -123,9 +131,14 @@ impl ShellStart {
     }
 }
 
-fn admit(proxy: &Serving, grant: Grant, with_loopback: bool) -> (usize, Vec<(String, String)>) {
+fn admit(
+    proxy: &Serving,
+    site: &Site,
+    grant: Grant,
+    with_loopback: bool,
+) -> (usize, Vec<(String, String)>) {
     let (number, mut variables) = proxy.admit(grant, with_loopback);
-    variables.push(("GIT_SSH_COMMAND".into(), format!("{PROGRAM} {SSH}")));
+    variables.push(("GIT_SSH_COMMAND".into(), format!("{} {SSH}", site.inside().program())));
     variables.push(("GIT_SSH_VARIANT".into(), "ssh".into()));
     (number, variables)
 }

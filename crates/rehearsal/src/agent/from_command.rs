@@ -7,7 +7,7 @@ use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use dryrun_view::{COMMAND_SOCKET, message};
+use dryrun_view::{Inside, message};
 use serde::{Deserialize, Serialize};
 
 /// The argument that makes this program the gate of a chain.
@@ -55,8 +55,8 @@ impl Request {
     }
 
     /// Sends it, along with this process's standard streams.
-    pub fn send(&self) -> io::Result<Reply> {
-        let mut socket = UnixStream::connect(COMMAND_SOCKET)?;
+    pub fn send(&self, inside: &Inside) -> io::Result<Reply> {
+        let mut socket = UnixStream::connect(inside.command_socket())?;
         message::send(
             &socket,
             b".",

@@ -49,20 +49,19 @@ impl<'a> Connection<'a> {
     /// Starts the user's ssh in the view, with the network, on git's `streams`.
     pub fn open(
         &self,
-        view: &View,
+        view: &dyn View,
         root: &Path,
         protocol: Option<String>,
         streams: Vec<OwnedFd>,
     ) -> io::Result<Child> {
         let [input, output, errors] =
             <[OwnedFd; 3]>::try_from(streams).or(Err(io::ErrorKind::InvalidData))?;
-        let mut ssh = Command::new("sh");
+        let mut ssh = view.command("sh", root, true)?;
         ssh.args(["-c", &format!("{} \"$@\"", users_ssh(root)), "ssh"]);
         // A master would outlive the view.
         ssh.args(["-o", "ControlMaster=no", "-o", "SendEnv=GIT_PROTOCOL"]).args(&self.options);
         ssh.args(["--", self.host, self.command]).envs(protocol.map(|it| ("GIT_PROTOCOL", it)));
-        view.confinement().confine(ssh.stdin(input).stdout(output).stderr(errors), root, true)?;
-        ssh.spawn()
+        ssh.stdin(input).stdout(output).stderr(errors).spawn()
     }
 }
 

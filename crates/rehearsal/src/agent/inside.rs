@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::net::Shutdown;
 use std::ops::Range;
 use std::os::unix::net::UnixStream;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::thread;
 use std::time::Duration;
 
@@ -13,7 +13,7 @@ use dryrun_clients::host::probe;
 use dryrun_clients::wire::{Answer, read_payload};
 use dryrun_engine::{Environment, Session};
 use dryrun_mcp::Question;
-use dryrun_view::{INSIDE, PROGRAM, SOCKET};
+use dryrun_view::Inside;
 use serde::{Deserialize, Serialize};
 
 use super::from_command::{GATE, Reply, Request, SSH};
@@ -47,30 +47,31 @@ pub(super) enum Order {
 
 /// Whether this process is in a rehearsal's view.
 pub fn is_inside() -> bool {
-    Path::new(INSIDE).exists()
+    Inside::of_this_process().is_some()
 }
 
 /// Whether this process is beside an agent in a view, whose calls the run's own hook answers.
 pub fn has_run_hook() -> bool {
-    Path::new(SOCKET).exists()
+    Inside::of_this_process().is_some_and(|it| !it.is_confined())
 }
 
 /// If this process was started to be a view's helper, hook or shell, does that job and returns
 /// the exit code. Call it first thing in `main`.
 pub fn serve_if_asked() -> Option<u8> {
     dryrun_view::serve_if_helper();
-    if let Some(shell) = StandIn::of_this_process() {
+    let inside = Inside::of_this_process()?;
+    if let Some(shell) = StandIn::of_this_process(&inside) {
         return Some(shell.serve());
     }
     let mut arguments = std::env::args_os();
-    match (arguments.next()? == PROGRAM, arguments.next()?.to_str()?) {
+    match (arguments.next()? == *inside.program(), arguments.next()?.to_str()?) {
         (true, FORWARD) => Some(serve_hook()),
         (true, verb @ (GATE | SSH)) => {
             let words = arguments.map(|it| it.to_string_lossy().into_owned()).collect();
-            let reply = Request::of(verb, words).and_then(|it| it.send());
+            let reply = Request::of(verb, words).and_then(|it| it.send(&inside));
             Some(reply.unwrap_or_else(|why| Reply(dryrun_engine::notice::failed(&why), 1)).give())
         }
-        (true, trial::APPLY_FIRST) => trial::apply_and_run(arguments),
+        (true, trial::WAIT_FIRST) => trial::wait_and_run(&inside, arguments),
         (true, UNCONFINED) => {
             let _ = ask(FROM_GUARD, &[]);
             Some(Answer::Block(notice::UNCONFINED.into()).give())
@@ -109,7 +110,8 @@ fn forward() -> io::Result<Answer> {
 }
 
 pub(super) fn ask(from: u8, message: &[u8]) -> io::Result<UnixStream> {
-    let mut socket = UnixStream::connect(SOCKET)?;
+    let mut socket =
+        UnixStream::connect(Inside::of_this_process().ok_or(io::ErrorKind::NotFound)?.socket())?;
     socket.write_all(&[from])?;
     socket.write_all(message)?;
     socket.shutdown(Shutdown::Write)?;

@@ -20,7 +20,7 @@ use dryrun_clients::host::launch::{Hook, Launched, Start};
 use dryrun_clients::host::probe;
 use dryrun_engine::{Environment, Policy};
 use dryrun_proxy::Proxy;
-use dryrun_view::{LEVEL, Launch, Spec};
+use dryrun_view::{Kind, Launch, Site, Spec, Unavailable};
 
 pub use inside::{has_run_hook, is_inside, serve_if_asked};
 pub(crate) use supervisor::Supervisor;
@@ -78,16 +78,23 @@ impl Agent {
         environment: &Environment,
         policy: &Policy,
         options: &Options,
+        site: &Site,
         spec: &mut Spec,
     ) -> Result<Prepared, Error> {
         let Options { command, folder, .. } = options;
-        let launched = self.launch(&Start { command, folder, environment, hook: Hook::InView })?;
+        if site.kind() == Kind::Clone && self.0.host().shells().are_covered {
+            let why =
+                format!("in a clone, the shells of {} cannot be confined", self.0.host().title());
+            return Err(Unavailable { why, remedy: "it needs an overlay, on Linux".into() }.into());
+        }
+        let launched =
+            self.launch(&Start { command, folder, environment, hook: Hook::InView(site) })?;
         spec.launch = Launch::Agent;
         spec.command.clone_from(&launched.command);
         spec.own_state.clone_from(&launched.own_state);
         spec.shared_state.clone_from(&launched.shared_state);
         spec.shells = self.0.host().shells().covered();
-        let proxy = Proxy::new(policy.readable_hosts(), LEVEL.as_ref())?;
+        let proxy = Proxy::new(policy.readable_hosts(), &site.inside().level())?;
         spec.inner_files = proxy.files();
         Ok(Prepared { client: self.0, launched, proxy })
     }

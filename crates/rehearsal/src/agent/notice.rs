@@ -1,6 +1,7 @@
 //! Everything that a rehearsing agent is told.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 use std::sync::Arc;
 
 use dryrun_engine::HOLD_MARK;
@@ -8,17 +9,21 @@ use dryrun_plan::net::Net;
 use dryrun_plan::text::shorten;
 use dryrun_plan::{Action, GroupKind};
 use dryrun_proxy::{Cause, Stopped};
-use dryrun_view::Unreached;
+use dryrun_view::{ProjectClone, Unreached};
 
 use crate::changes::{list, note};
 
-pub const SESSION_START: &str = "This session is a rehearsal. You work on a copy-on-write view of \
+pub const SESSION_START: &str = "This session is a rehearsal. You work on a view of \
     the project: files, builds, tests, installs and git all work as usual and you see your own \
     changes, which become a plan that the user will review and apply. What you write in a temporary \
     folder is thrown away. A change to the outside (a push, a POST, a writing MCP tool, a file outside \
     the project) is held: it comes back as a message that starts with [DRY-RUN] and is recorded for \
     later. Do not retry it, work around it or invent its result. A script can download, but not change \
     the outside: end a command with `# dryrun: hold` to have all of it held. The user may apply or reject parts between your turns, and you are then told, with the results of held commands. When you finish, say that the changes are planned, not made.";
+
+pub const IN_A_CLONE: &str = " The view is a clone at another path, your working folder. The project's own \
+    path cannot be used, the home folder takes no writes, and temporary files belong in $TMPDIR. Put no absolute \
+    path of the clone into a commit.";
 
 pub const UNCONFINED: &str = "[DRY-RUN] Not run: this shell is not confined to the rehearsal.";
 
@@ -100,6 +105,36 @@ pub fn name_of(Stopped { method, host, cause }: &Stopped) -> String {
 
 const LIST_IT: &str =
     "If the command needs that, ask the user to list it under `[commands] network` in dryrun.toml.";
+
+pub fn names_real_path(real: &Path, own: &Path) -> String {
+    let (real, own) = (real.display(), own.display());
+    format!(
+        "[DRY-RUN] Not run: it names {real}, which this rehearsal has at {own}. Send it again with a relative \
+         path or with that one, which becomes the real one in the plan."
+    )
+}
+
+/// What to do about a failure that a clone's confinement has caused.
+pub fn remedy_in_clone(output: &str, clone: &ProjectClone) -> Option<String> {
+    let signs = ["permission denied", "operation not permitted", "eacces", "eperm"];
+    let mut denials = output
+        .lines()
+        .filter(|line| signs.iter().any(|it| line.to_lowercase().contains(it)))
+        .peekable();
+    denials.peek()?;
+    if let Some(real) = clone.paths().real_folder_in(output.as_bytes()) {
+        return Some(format!(
+            "[DRY-RUN] Something still names {}, whose files cannot be read from the rehearsal's clone, since \
+             they would be the old ones. Point it at the working folder, or build it again there.",
+            real.display()
+        ));
+    }
+    let is_outside = |line: &str| line.contains('/') && !clone.paths().is_named_in(line.as_bytes());
+    denials.any(is_outside).then(|| format!(
+        "[DRY-RUN] In this rehearsal only the project, $TMPDIR and caches take writes. To change something \
+         else, send the command again with `{HOLD_MARK}` at its end, which records it for apply."
+    ))
+}
 
 /// What to do about a failure that the view itself has caused.
 pub fn remedy(output: &str, unreached: &BTreeSet<Unreached>) -> Option<String> {

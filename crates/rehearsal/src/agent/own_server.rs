@@ -60,7 +60,7 @@ pub(super) fn aim(command: &str, Servers { ports, sockets }: &Servers) -> Aim {
 
 /// Whether a write is for such a server, or for a port of the loopback that the machine does not
 /// serve: the view's server may be about to start, or may have been stopped.
-pub(super) fn takes_write(command: &str, network: &Network) -> bool {
+pub(super) fn takes_write(command: &str, network: &dyn Network) -> bool {
     let after_hosts = LOOPBACK.iter().flat_map(|host| command.split(host).skip(1));
     let port = |rest: &str| {
         rest.strip_prefix(':')?.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
@@ -69,7 +69,7 @@ pub(super) fn takes_write(command: &str, network: &Network) -> bool {
     aim(command, &network.servers()) == Aim::Only
         || (!ports.is_empty()
             && has_only_local_urls(command)
-            && !Network::machines_ports().iter().any(|it| ports.contains(it)))
+            && !network.machines_ports().iter().any(|it| ports.contains(it)))
 }
 
 fn has_only_local_urls(command: &str) -> bool {

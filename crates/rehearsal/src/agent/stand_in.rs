@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::io::{self, Write};
 use std::os::unix::process::{CommandExt, parent_id};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 
 use dryrun_clients::Client;
@@ -12,43 +12,44 @@ use dryrun_clients::host::launch::{
 };
 use dryrun_clients::host::{FAIL_CLOSED, FAIL_OPEN, is_ours};
 use dryrun_clients::wire::Answer;
-use dryrun_view::{CONFINED, Confinement, PROGRAM, SHELLS, STAND_IN};
+use dryrun_view::{Confinement, Inside};
 
 use super::commands::ShellStart;
-use super::inside::{FROM_SHELL, ask, is_inside, serve_hook};
+use super::inside::{FROM_SHELL, ask, serve_hook};
 
 pub(super) struct StandIn {
     shell: Command,
     arguments: Vec<OsString>,
     /// Whether it is mounted over the real shell, and so is every program's shell.
     is_covering: bool,
+    inside: Inside,
 }
 
 impl StandIn {
-    pub fn of_this_process() -> Option<Self> {
-        let program = is_inside().then(std::env::current_exe)?.ok()?;
+    pub fn of_this_process(inside: &Inside) -> Option<Self> {
+        let program = std::env::current_exe().ok()?;
         // The kernel adds this once dryrun has been upgraded in mid-run.
         let program = program
             .to_str()
             .and_then(|it| it.strip_suffix(" (deleted)"))
             .map_or(&*program, Path::new);
-        let covered = kept(program);
+        let (covered, stand_in) = (inside.covered(program), inside.stand_in());
         let mut arguments = std::env::args_os();
         let (name, is_covering) = (arguments.next()?, covered.is_file());
         let mut shell;
         if is_covering {
             shell = Command::new(covered);
             shell.arg0(name);
-        } else if program == Path::new(STAND_IN) {
+        } else if program == Path::new(&stand_in) || Path::new(&name).ends_with("bash") {
             shell = Command::new(real_bash());
-            for (name, _) in std::env::vars_os().filter(|(_, value)| value == STAND_IN) {
+            for (name, _) in std::env::vars_os().filter(|(_, value)| *value == *stand_in) {
                 shell.env_remove(name);
             }
             shell.env("SHELL", real_bash());
         } else {
             return None;
         }
-        Some(Self { shell, arguments: arguments.collect(), is_covering })
+        Some(Self { shell, arguments: arguments.collect(), is_covering, inside: inside.clone() })
     }
 
     /// Returns an exit code, unless this process has become the shell.
@@ -57,7 +58,7 @@ impl StandIn {
             // A launcher, or a command, may have put another shell on the PATH since the start.
             let may_fail = !self.last_argument().ends_with(FAIL_OPEN);
             let shells = if self.is_covering && may_fail { all_shells() } else { Vec::new() };
-            return match shells.iter().find(|shell| !kept(shell).is_file()) {
+            return match shells.iter().find(|shell| !self.inside.covered(shell).is_file()) {
                 Some(shell) => Answer::failed(&format!(
                     "{} is a shell that the rehearsal cannot confine",
                     shell.display()
@@ -66,14 +67,19 @@ impl StandIn {
                 None => serve_hook(),
             };
         }
-        if self.is_installed_hook() && !Path::new(CONFINED).exists() {
+        if self.is_installed_hook() && !self.inside.is_confined() {
             // The run's own hook answers. Confined, this one would take the agent for a stranger.
             let _ = io::copy(&mut io::stdin(), &mut io::sink());
             return 0;
         }
-        let must_confine = !Path::new(CONFINED).exists() && self.is_a_command();
-        let why = if must_confine { self.confine().err() } else { None };
-        let why = why.unwrap_or_else(|| self.shell.args(&self.arguments).exec());
+        let why = if !self.inside.is_confined() && self.is_a_command() {
+            match self.run_confined() {
+                Ok(code) => return code,
+                Err(why) => why,
+            }
+        } else {
+            self.shell.args(&self.arguments).exec()
+        };
         let _ = writeln!(
             io::stderr(),
             "dryrun: the command was not run, because it could not be confined: {why}"
@@ -83,7 +89,8 @@ impl StandIn {
 
     /// Some clients start hooks as they start commands, but the run is out of a command's reach.
     fn is_our_hook(&self) -> bool {
-        [FORWARD, THROUGH_STAND_IN].iter().any(|word| self.script() == format!("{PROGRAM} {word}"))
+        let program = self.inside.program();
+        [FORWARD, THROUGH_STAND_IN].iter().any(|word| self.script() == format!("{program} {word}"))
     }
 
     fn is_installed_hook(&self) -> bool {
@@ -109,7 +116,7 @@ impl StandIn {
         marker().is_some() || (!is_script_file && (!self.is_covering || may_be_from_client()))
     }
 
-    fn confine(&mut self) -> io::Result<()> {
+    fn run_confined(&mut self) -> io::Result<u8> {
         let script = self.arguments.last().map(|it| it.to_string_lossy().into_owned());
         let shell = Shell { script: script.unwrap_or_default(), marker: marker() };
         let socket = ask(FROM_SHELL, &serde_json::to_vec(&shell)?)?;
@@ -125,7 +132,7 @@ impl StandIn {
         if let Ok(path) = std::env::join_paths(search_path()) {
             self.shell.env("PATH", path);
         }
-        confinement.confine(&mut self.shell, &std::env::current_dir()?, is_online)
+        confinement.run(self.shell.args(&self.arguments), is_online)
     }
 
     /// On the command line, `pkill -f` would find its own pattern, and end the shell.
@@ -165,11 +172,6 @@ impl StandIn {
             *script = all;
         }
     }
-}
-
-/// Where a shell is, if this program is mounted over it.
-fn kept(shell: &Path) -> PathBuf {
-    Path::new(SHELLS).join(shell.strip_prefix("/").unwrap_or(shell))
 }
 
 /// The value of the variable with which a client marks the shell of a command.

@@ -1,6 +1,8 @@
 //! Answering an agent's hooks and its shells, from outside the view.
 
+use std::ffi::OsString;
 use std::io::{self, Read, Write};
+use std::os::unix::ffi::OsStringExt;
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::process::ExitStatus;
@@ -56,7 +58,7 @@ impl<'a, 'l> Supervisor<'a, 'l> {
     /// Each call goes to `on_call` before it is decided.
     pub fn new(
         agent: Prepared,
-        view: &'a View,
+        view: &'a dyn View,
         sync: &'a mut PlanSync<'l>,
         mut environment: Environment,
         policy: Policy,
@@ -87,13 +89,22 @@ impl<'a, 'l> Supervisor<'a, 'l> {
             destination: Destination::Custom(sync.recorder.clone()),
             callback: Callback::Sync(Box::new(report)),
         });
-        let network = Arc::clone(view.network());
+        let network = view.network();
         let proxy =
             proxy.serve(network.listener().try_clone()?, move |peer| network.program_at(peer))?;
-        let (commands, stopped) = (Commands::new(proxy, options.network), Vec::new());
+        let (commands, stopped) =
+            (Commands::new(proxy, sync.layout().site.clone(), options.network), Vec::new());
         let turns = Turns::new(!options.on_key.is_empty());
-        let workspace =
-            InView { view, sync, commands, on_call, is_past_gate: false, stopped, turns };
+        let workspace = InView {
+            view,
+            sync,
+            commands,
+            on_call,
+            is_past_gate: false,
+            stopped,
+            turns,
+            real_path: None,
+        };
         Ok(Self { client, engine, workspace, stopped: None, _launched: launched })
     }
 
@@ -111,7 +122,7 @@ impl<'a, 'l> Supervisor<'a, 'l> {
             for (listener, peer) in
                 listeners.into_iter().chain(control.map(|it| (it.listener(), Peer::Reviewer(it))))
             {
-                let (sender, sockets) = (sender.clone(), listener.incoming().map_while(Result::ok));
+                let (sender, sockets) = (sender.clone(), listener.incoming());
                 scope
                     .spawn(move || sockets.map(|it| (it, peer)).try_for_each(|it| sender.send(it)));
             }
@@ -136,7 +147,10 @@ impl<'a, 'l> Supervisor<'a, 'l> {
         socket.read_to_end(&mut message)?;
         match message.split_first() {
             Some((&FROM_HOOK, payload)) => {
-                let request = Request::parse(self.client, payload, self.engine.environment());
+                let site = &self.workspace.sync.layout().site;
+                let request =
+                    Request::parse(self.client, &site.to_real(payload), self.engine.environment());
+                self.workspace.note_real_paths(payload);
                 let order = request.map_or_else(Order::Answer, |request| self.order(request));
                 socket.write_all(&serde_json::to_vec(&order)?)?;
             }
@@ -147,12 +161,12 @@ impl<'a, 'l> Supervisor<'a, 'l> {
             Some((&FROM_SHELL, shell)) => {
                 let start =
                     self.workspace.commands.start(self.client, &serde_json::from_slice(shell)?);
-                self.workspace.view.confinement().send(&socket)?;
+                self.workspace.view.admit(&socket, start.is_online)?;
                 socket.write_all(&serde_json::to_vec(&start)?)?;
             }
             Some((&FROM_GUARD, _)) => {
                 self.stopped = Some(notice::NOT_CONFINING.into());
-                self.workspace.view.stopper().stop();
+                self.workspace.view.stop();
             }
             _ => {}
         }
@@ -173,7 +187,7 @@ impl<'a, 'l> Supervisor<'a, 'l> {
             return self.refuse_ssh(&connection).send(&socket);
         }
         let InView { view, sync, .. } = &self.workspace;
-        let mut ssh = connection.open(view, sync.layout().root(), protocol, streams)?;
+        let mut ssh = connection.open(*view, sync.layout().root(), protocol, streams)?;
         thread::spawn(move || {
             Reply(String::new(), ssh.wait()?.code().unwrap_or(255) as u8).send(&socket)
         });
@@ -191,9 +205,16 @@ impl<'a, 'l> Supervisor<'a, 'l> {
 
     /// Holds the rest of a chain, unless that is for a server in the view.
     fn pass_gate(&mut self, Gate { command, cut, values, folder }: Gate) -> Option<Reply> {
+        let site = &self.workspace.sync.layout().site;
+        let real = |text: &[u8]| OsString::from_vec(site.to_real(text).into());
+        let folder = real(folder.as_os_str().as_encoded_bytes()).into();
+        let values = Vec::from_iter(
+            values.iter().map(|it| real(it.as_ref()?.as_bytes()).into_string().ok()),
+        );
         let chain = self.workspace.commands.numbered(command)?;
         let cut = chain.split.as_ref()?.cuts.get(cut)?;
-        if !chain.is_online && own_server::takes_write(&cut.subject, self.workspace.view.network())
+        if !chain.is_online
+            && own_server::takes_write(&cut.subject, &*self.workspace.view.network())
         {
             return Some(Reply(String::new(), Split::GO_ON));
         }
@@ -226,7 +247,10 @@ impl<'a, 'l> Supervisor<'a, 'l> {
         if let Event::Before { call, others } = &mut request.event {
             let session = self.engine.session(call);
             if let Some(question) = Question::before(call, &session) {
-                return Order::List(question.into(), session.root.into());
+                return Order::List(
+                    question.into(),
+                    self.workspace.sync.layout().site.path(session.root).into(),
+                );
             }
             // A program's hooks hear only of the event that every tool has.
             let is_for_a_tool = request.name == self.client.protocol().events().before[0];
@@ -246,12 +270,12 @@ impl<'a, 'l> Supervisor<'a, 'l> {
     }
 }
 
-struct StopOnPanic<'a>(&'a View);
+struct StopOnPanic<'a>(&'a dyn View);
 
 impl Drop for StopOnPanic<'_> {
     fn drop(&mut self) {
         if thread::panicking() {
-            self.0.stopper().stop();
+            self.0.stop();
         }
     }
 }

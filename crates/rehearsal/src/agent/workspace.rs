@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use dryrun_engine::{Call, Handling, Judged, Network, Route, Workspace};
 use dryrun_plan::{Staged, Target};
 use dryrun_proxy::Stopped;
 use dryrun_view::View;
+use serde_json::Value;
 
 use super::commands::Commands;
 use super::notice;
@@ -16,7 +17,7 @@ use super::turns::Turns;
 use crate::plan_sync::{Cause, PlanSync};
 
 pub(super) struct InView<'a, 'l> {
-    pub view: &'a View,
+    pub view: &'a dyn View,
     pub sync: &'a mut PlanSync<'l>,
     pub commands: Commands,
     pub on_call: &'a dyn Fn(&Judged),
@@ -25,6 +26,8 @@ pub(super) struct InView<'a, 'l> {
     /// What ssh was not started for, since the agent was last told.
     pub stopped: Vec<Stopped>,
     pub turns: Turns<'a>,
+    /// A folder that the call at hand names by its real path, and that a clone has at another.
+    pub real_path: Option<PathBuf>,
 }
 
 impl InView<'_, '_> {
@@ -42,6 +45,20 @@ impl InView<'_, '_> {
             ..self.cause(call)
         };
         notice::changed(&self.sync.after_call(self.view, &cause).ok()?)
+    }
+
+    /// Looks for real paths in a hook's `payload`, where they would be used. In a file's text one may stand.
+    pub fn note_real_paths(&mut self, payload: &[u8]) {
+        let Some(clone) = self.sync.layout().site.as_clone() else { return };
+        let payload = serde_json::from_slice::<Value>(payload).unwrap_or_default();
+        let is_used = |name: &str| {
+            ["path", "command", "dir", "pattern"].iter().any(|it| name.to_lowercase().contains(it))
+        };
+        let fields =
+            payload["tool_input"].as_object().into_iter().flatten().filter(|it| is_used(it.0));
+        let mut texts = fields.filter_map(|it| it.1.as_str());
+        self.real_path =
+            texts.find_map(|it| clone.paths().real_folder_in(it.as_bytes())).map(Into::into);
     }
 
     /// Notes in the plan what has not got out since the last time, and returns that.
@@ -102,7 +119,10 @@ impl InView<'_, '_> {
         let mut notes =
             Vec::from_iter(if is_read { None } else { self.record_command(call, text) });
         notes.extend(notice::stopped(&self.take_stopped().unwrap_or_default()));
-        notes.extend(notice::remedy(output, &unreached));
+        notes.extend(
+            notice::remedy(output, &unreached)
+                .or_else(|| notice::remedy_in_clone(output, self.sync.layout().site.as_clone()?)),
+        );
         (!notes.is_empty()).then(|| notes.join(" "))
     }
 
@@ -131,7 +151,8 @@ impl Workspace for InView<'_, '_> {
             listener.start(&call.conversation);
         }
         let _ = self.sync.note_conversation(&call.conversation);
-        Some(notice::SESSION_START.into())
+        let clone = self.sync.layout().site.as_clone();
+        Some(notice::SESSION_START.to_owned() + clone.map_or("", |_| notice::IN_A_CLONE))
     }
 
     fn start_turn(&mut self, call: &Call) -> Option<String> {
@@ -145,7 +166,14 @@ impl Workspace for InView<'_, '_> {
     fn before_call(&mut self, call: &Judged) -> Handling {
         (self.on_call)(call);
         let text = call.command().map_or("", |it| it.0);
+        let site = &self.sync.layout().site;
         match self.route(call) {
+            route
+                if let Some(real) =
+                    self.real_path.take().filter(|_| !matches!(route, Route::Hold)) =>
+            {
+                return Handling::TurnDown(notice::names_real_path(&real, &site.path(&real)));
+            }
             Route::Shell { is_read, network } => {
                 self.commands.permit(call.call, text, network, is_read, None)
             }

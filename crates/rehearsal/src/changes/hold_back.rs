@@ -4,6 +4,9 @@ use std::sync::Arc;
 
 use dryrun_plan::{Action, Change, builds_on};
 
+/// Why a binary file or a commit is stale that would lead into the clone.
+pub(crate) const NAMES_THE_CLONE: &str = "it has the path of the rehearsal's clone in it";
+
 /// Moves the actions that `go_with_git`, and all that builds on them, to after the `git` action.
 /// They then stand and fall with it: no file is reverted for a stash that was never made.
 ///

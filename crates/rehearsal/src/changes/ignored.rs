@@ -10,7 +10,7 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use super::ViewFiles;
 
 #[derive(Default)]
-pub(super) struct Ignored {
+pub(crate) struct Ignored {
     by_folder: HashMap<PathBuf, Rules>,
 }
 

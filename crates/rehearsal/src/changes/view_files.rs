@@ -28,8 +28,8 @@ pub(crate) trait ViewFiles: Send + Sync {
     /// Shows `path` as deleted. The view has nothing of its own there.
     fn delete(&self, path: &Path) -> io::Result<()>;
 
-    /// Makes its own `folder` hide the real entries.
-    fn hide_real(&self, folder: &Path) -> io::Result<()>;
+    /// Makes its own `folder` hide the real entries, or no longer.
+    fn set_hides_real(&self, folder: &Path, hides: bool) -> io::Result<()>;
 
     /// Drops its own version of `path`.
     fn revert(&self, path: &Path) -> io::Result<()>;

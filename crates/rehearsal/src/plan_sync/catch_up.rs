@@ -10,21 +10,21 @@ use dryrun_plan::net::Contents;
 use dryrun_plan::refresh::{self, Refreshed};
 use dryrun_plan::review::{Choice, ReviewFile};
 use dryrun_plan::tree::Disk;
-use dryrun_plan::{ActionId, Key, Plan, Target, record};
+use dryrun_plan::{ActionId, Key, Plan, StageError, Target, record};
 use dryrun_view::View;
 
 use super::{PlanSync, Stage, is_in_view, load};
-use crate::Error;
 use crate::changes::{ConcurrentEdits, Own, Wanted, Zone};
 use crate::session::KNOWN;
 use crate::update::{Trust, Update};
+use crate::{Error, clone};
 
 /// How often a look is tried at files that a process is changing.
 const TRIES: usize = 3;
 
 impl PlanSync<'_> {
     /// Completes the plan as the end of the run would, and returns its last action.
-    pub fn checkpoint(&mut self, view: &View) -> Result<ActionId, Error> {
+    pub fn checkpoint(&mut self, view: &dyn View) -> Result<ActionId, Error> {
         if self.session.record.is_behind {
             self.catch_up(view)?;
         }
@@ -57,7 +57,7 @@ impl PlanSync<'_> {
     }
 
     /// Refreshes the plan, and makes the view show that on the project as it is now.
-    pub fn catch_up(&mut self, view: &View) -> Result<Refreshed, Error> {
+    pub fn catch_up(&mut self, view: &dyn View) -> Result<Refreshed, Error> {
         let was_behind = self.session.record.is_behind;
         if !was_behind {
             // What builds on a rejected change is only known of a complete plan.
@@ -65,6 +65,7 @@ impl PlanSync<'_> {
                 self.checkpoint(view)?;
                 self.session.record.unrecorded.clear();
             } else {
+                self.layout.collect(&[], None)?;
                 let (_, found) =
                     self.look(view, &self.the_run(), Stage::BeforeHeld, &Wanted::default())?;
                 self.session.record.unrecorded = self.with_unrecorded_changes(&found.folded);
@@ -74,7 +75,7 @@ impl PlanSync<'_> {
             }
         }
         let now = self.session.now()?;
-        view.files().forget_real_names()?;
+        view.forget_real_names()?;
         self.known.save(&self.session.folder.join(KNOWN))?;
         self.session.record.is_behind = true;
         self.session.keep()?;
@@ -143,35 +144,25 @@ impl PlanSync<'_> {
     }
 
     /// Makes the view show `plan`. `now` is from before that was worked out.
-    fn show(&mut self, view: &View, plan: &Plan, trust: Trust, now: i64) -> Result<(), Error> {
+    fn show(&mut self, view: &dyn View, plan: &Plan, trust: Trust, now: i64) -> Result<(), Error> {
         let root = self.layout.root();
         if trust != Trust::SamePlan {
             self.take_up(plan);
         }
+        let left_alone =
+            Vec::from_iter(self.session.record.unrecorded.keys().map(|it| it.under(root)));
+        // A clone must have the real objects before git can move a ref to them.
+        let update = |it| clone::update(it, plan, &self.staged(), &self.classifier(), &left_alone);
+        let in_clone = self.layout.site.as_clone().map(update).transpose()?;
         if let Some(repository) = self.repository.as_mut().filter(|it| it.is_intact()) {
             // Nobody has watched the real repository between two runs.
             let is_new_run = !self.session.record.inherited.is_empty();
             repository.catch_up(view, plan, trust != Trust::SamePlan || is_new_run, now)?;
         }
-        let mut known = std::mem::take(&mut self.known);
-        let actions = Vec::from_iter(plan.actions.iter().filter(|it| is_in_view(it)).cloned());
-        let mut contents = Contents::new(&actions, root, &Disk);
-        self.session.project.originals(&self.session.id).lend(&actions, &mut contents);
-        let unrecorded = Update {
-            files: view.files(),
-            classifier: &self.classifier(),
-            actions: &actions,
-            staged: &self.staged(),
-            contents: &contents,
-            known: &mut known,
-            since: self.session.record.started,
-            left_alone: Vec::from_iter(
-                self.session.record.unrecorded.keys().map(|it| it.under(root)),
-            ),
-            trust,
-        }
-        .run();
-        self.known = known;
+        let unrecorded = match in_clone {
+            Some(unrecorded) => Ok(unrecorded),
+            None => self.update_overlay(view, plan, trust, left_alone),
+        };
         self.scanner.forget();
 
         let meanwhile =
@@ -185,6 +176,34 @@ impl PlanSync<'_> {
         self.note_bases();
         self.known.save(&self.session.folder.join(KNOWN))?;
         Ok(self.session.keep()?)
+    }
+
+    /// Returns the paths that the view has changed meanwhile.
+    fn update_overlay(
+        &mut self,
+        view: &dyn View,
+        plan: &Plan,
+        trust: Trust,
+        left_alone: Vec<PathBuf>,
+    ) -> Result<Vec<PathBuf>, StageError> {
+        let mut known = std::mem::take(&mut self.known);
+        let actions = Vec::from_iter(plan.actions.iter().filter(|it| is_in_view(it)).cloned());
+        let mut contents = Contents::new(&actions, self.layout.root(), &Disk);
+        self.session.project.originals(&self.session.id).lend(&actions, &mut contents);
+        let unrecorded = Update {
+            view,
+            classifier: &self.classifier(),
+            actions: &actions,
+            staged: &self.staged(),
+            contents: &contents,
+            known: &mut known,
+            since: self.session.record.started,
+            left_alone,
+            trust,
+        }
+        .run();
+        self.known = known;
+        unrecorded
     }
 
     /// Goes on from `plan`, which has taken the place of the one so far.

@@ -9,7 +9,7 @@ use dryrun_plan::net::Contents;
 use dryrun_plan::text::count;
 use dryrun_plan::tree::{Disk, Tree};
 use dryrun_plan::{Action, Change, GroupKind, Kind, Plan, Put, Target, Timestamp, record};
-use dryrun_view::View;
+use dryrun_view::{ProjectClone, View};
 
 use super::{PlanSync, Stage, load};
 use crate::Error;
@@ -21,10 +21,11 @@ const HAD_NETWORK: &str =
 
 impl PlanSync<'_> {
     /// Completes the plan, and returns it with its notes. Without a view, the plan so far stands.
-    pub fn finish(mut self, view: Option<&View>) -> Result<(Option<Plan>, Vec<String>), Error> {
+    pub fn finish(mut self, view: Option<&dyn View>) -> Result<(Option<Plan>, Vec<String>), Error> {
         let found = view.map(|view| self.look_at_all(view, Stage::End)).transpose()?;
         let plan = self.complete(view.zip(found), Stage::End)?;
         let notes = plan.notes.clone();
+        self.layout.site.as_clone().map_or(Ok(()), ProjectClone::release)?;
         let path = self.session.record.plan.as_path();
         if plan.actions.is_empty() {
             if path.exists() {
@@ -44,7 +45,7 @@ impl PlanSync<'_> {
     }
 
     /// Records all that is new, folded folders too.
-    pub(super) fn look_at_all(&mut self, view: &View, stage: Stage) -> Result<Found, Error> {
+    pub(super) fn look_at_all(&mut self, view: &dyn View, stage: Stage) -> Result<Found, Error> {
         let (_, found) = self.look_after(view, &self.the_run(), stage)?;
         self.record_folded(view, &found.folded, stage)?;
         Ok(found)
@@ -53,7 +54,7 @@ impl PlanSync<'_> {
     /// The plan with its new actions pruned, marked and numbered, and with its notes.
     pub(super) fn complete(
         &mut self,
-        seen: Option<(&View, Found)>,
+        seen: Option<(&dyn View, Found)>,
         stage: Stage,
     ) -> Result<Plan, Error> {
         let mut plan = load(self.session, self.layout)?;
@@ -114,7 +115,7 @@ impl PlanSync<'_> {
     /// Returns the note on that.
     fn carry_for_losses(
         &mut self,
-        view: &View,
+        view: &dyn View,
         plan: &mut Plan,
         own: usize,
         found: &Found,
@@ -125,6 +126,10 @@ impl PlanSync<'_> {
         else {
             return Ok(None);
         };
+        let lost =
+            plan.actions[first..].iter().filter(|it| it.is_loss).flat_map(|it| it.change.effects());
+        self.layout
+            .collect(&[], Some(&lost.map(|it| it.before.size()).filter(|it| *it > 0).collect()))?;
         let (temporary, named): (Vec<_>, Vec<_>) = self
             .possible_copies(&plan.actions[first..], found)
             .into_iter()
@@ -223,12 +228,19 @@ impl PlanSync<'_> {
         let written =
             HashSet::<&Target>::from_iter(plan.actions.iter().flat_map(|it| it.change.touched()));
         let touched = plan.touched.keys().filter(|it| !written.contains(it)).count();
+        let made = self
+            .layout
+            .site
+            .as_clone()
+            .map(|it| it.made_outside(self.session.record.first_started));
+        let made = made.unwrap_or_default();
         let notes = [
             note("Left out, as caches", caches.map(name)),
             note("Left out, as what is no file, link or folder", found.special.iter().map(name)),
             (touched > 0)
                 .then(|| format!("New modification time only: {}.", count(touched, "more file"))),
             Leftovers::find(&classifier, &staged, &[]).note(),
+            note("Really made, in a temporary folder of the machine", made.iter().map(name)),
         ];
         stale.chain(notes.into_iter().flatten()).collect()
     }

@@ -14,7 +14,7 @@ use dryrun_view::View;
 use super::timeline::Ran;
 use super::{Batch, PlanSync, Stage};
 use crate::Error;
-use crate::changes::{Depth, Found, Own, Wanted, hold_back};
+use crate::changes::{Depth, Found, NAMES_THE_CLONE, Wanted, hold_back};
 
 const LINKS_AWAY: &str =
     "it links into what the rehearsal threw away, and no command is known that makes only it";
@@ -23,7 +23,7 @@ impl PlanSync<'_> {
     /// Records the folded folders at `tops`, each under the call that wrote most of it.
     pub(super) fn record_folded(
         &mut self,
-        view: &View,
+        view: &dyn View,
         tops: &[PathBuf],
         stage: Stage,
     ) -> Result<Vec<Arc<Action>>, Error> {
@@ -38,7 +38,11 @@ impl PlanSync<'_> {
             if class.is_in(GroupKind::Build) {
                 let holds_dependencies = classifier.holds_dependencies(top, class.is_ignored);
                 batch.install = self.install(&calls, holds_dependencies);
-                if self.links_away(&batch.actions, &found) {
+                let names_the_clone =
+                    batch.actions.iter().any(|it| it.stale.as_deref() == Some(NAMES_THE_CLONE));
+                if self.links_away(&batch.actions, &found)
+                    || (names_the_clone && batch.install.is_some())
+                {
                     self.replace_by_install(&mut batch);
                 }
             }
@@ -111,8 +115,7 @@ impl PlanSync<'_> {
                 return false;
             };
             let is_only_in_view = |it: &Path| {
-                matches!(view.own(it), Some(Own::Present(_)))
-                    && staged.file_type(it).is_ok_and(|it| it.is_none())
+                self.layout.has_own(it) && staged.file_type(it).is_ok_and(|it| it.is_none())
             };
             !to.starts_with(self.layout.root()) && to.ancestors().any(is_only_in_view)
         };

@@ -28,7 +28,7 @@ impl PlanSync<'_> {
     /// Adds to `batch` an action for each other repository that it changes, and then one for `own`.
     pub(super) fn add_git_actions(
         &self,
-        view: &View,
+        view: &dyn View,
         batch: &mut Batch,
         own: Option<GitChange>,
         stage: Stage,

@@ -7,7 +7,7 @@ mod git;
 mod originals;
 mod timeline;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -18,8 +18,8 @@ use dryrun_plan::record::{PlanFile, Recorder};
 use dryrun_plan::text::shorten;
 use dryrun_plan::tree::{Disk, rebase};
 use dryrun_plan::{
-    Action, ActionId, ActionMap, CallId, Change, Counts, Draft, Fingerprint, GroupKind, Header,
-    HeldCall, Kind, Plan, Project, Put, ReadError, StageError, Staged, Target, Timestamp,
+    Action, ActionId, ActionMap, CallId, Change, Counts, Draft, Effect, Fingerprint, GroupKind,
+    Header, HeldCall, Kind, Plan, Project, Put, ReadError, StageError, Staged, Target, Timestamp,
 };
 use dryrun_view::View;
 use serde_json::json;
@@ -27,8 +27,9 @@ pub(crate) use timeline::Cause;
 use timeline::{Ran, Timeline};
 
 use crate::changes::{
-    Annotation, Bases, Classifier, ConcurrentEdits, Depth, Found, KnownVersions, OtherRepositories,
-    Own, Recorded, Recording, RepositoryWatch, Scan, Scanner, Store, Transfer, Wanted, list,
+    Annotation, Bases, Classifier, ConcurrentEdits, Depth, Found, KnownVersions, NAMES_THE_CLONE,
+    OtherRepositories, Own, Recorded, Recording, RepositoryWatch, Scan, Scanner, Store, Transfer,
+    Wanted, hold_back, list,
 };
 use crate::layout::Layout;
 use crate::session::{BLOBS, KNOWN, Session};
@@ -210,12 +211,17 @@ impl<'a> PlanSync<'a> {
     }
 
     /// Records what a call has just changed. What fails now is tried again at the next look.
-    pub fn after_call(&mut self, view: &View, cause: &Cause) -> Result<Vec<Arc<Action>>, Error> {
+    pub fn after_call(
+        &mut self,
+        view: &dyn View,
+        cause: &Cause,
+    ) -> Result<Vec<Arc<Action>>, Error> {
         Ok(self.look_after(view, cause, Stage::AfterCall)?.0)
     }
 
     /// Brings the plan fully up to date, since a held call comes next, which names these paths.
-    pub fn before_held(&mut self, view: &View, named: Vec<PathBuf>) -> Result<(), Error> {
+    pub fn before_held(&mut self, view: &dyn View, named: Vec<PathBuf>) -> Result<(), Error> {
+        self.layout.collect(&self.holding_less_than_all(&named), None)?;
         let wanted = Wanted { by_hand: Vec::new(), named: self.only_written(named) };
         let (_, found) = self.look(view, &self.the_run(), Stage::BeforeHeld, &wanted)?;
         self.record_folded(view, &found.folded, Stage::BeforeHeld)?;
@@ -229,11 +235,10 @@ impl<'a> PlanSync<'a> {
     /// Records what `cause` has changed, and adds it to the timeline.
     fn look_after(
         &mut self,
-        view: &View,
+        view: &dyn View,
         cause: &Cause,
         stage: Stage,
     ) -> Result<(Vec<Arc<Action>>, Found), Error> {
-        let (ended, call) = (Timestamp::now().nanoseconds(), self.last_ids()?.0 + 1);
         let (root, home) = (self.layout.root(), self.layout.home.as_deref());
         let resolved = |paths: &[PathBuf]| {
             Vec::from_iter(paths.iter().filter_map(|it| self.staged().resolve(it).ok()))
@@ -242,6 +247,9 @@ impl<'a> PlanSync<'a> {
         by_hand.retain(|path| path.starts_with(root));
         let mut named = resolved(&home.map(|home| cause.named_in(home)).unwrap_or_default());
         named.retain(|it| !it.starts_with(root) && !self.layout.is_temporary(it));
+        let is_complete = matches!(stage, Stage::BeforeReview | Stage::End);
+        self.layout.collect(&by_hand, is_complete.then_some(&BTreeSet::new()))?;
+        let (ended, call) = (Timestamp::now().nanoseconds(), self.last_ids()?.0 + 1);
         let wanted = Wanted { by_hand, named: self.only_written(named) };
 
         let look = self.look(view, cause, stage, &wanted);
@@ -266,15 +274,20 @@ impl<'a> PlanSync<'a> {
     }
 
     /// Those of `paths` that the view has written, but for the folders that hold everything.
-    fn only_written(&self, mut paths: Vec<PathBuf>) -> Vec<PathBuf> {
-        let (view, layout) = (self.layout.files(), self.layout);
+    fn only_written(&self, paths: Vec<PathBuf>) -> Vec<PathBuf> {
+        let mut paths = self.holding_less_than_all(&paths);
+        paths.retain(|path| self.layout.files().own(path).is_some());
+        paths
+    }
+
+    fn holding_less_than_all(&self, paths: &[PathBuf]) -> Vec<PathBuf> {
+        let layout = self.layout;
         let tops =
             Vec::from_iter([layout.root().to_owned()].into_iter().chain(layout.home.clone()));
         let holds_all = |path: &PathBuf| {
             tops.iter().chain(temporary_folders()).any(|top| top.starts_with(path))
         };
-        paths.retain(|path| view.own(path).is_some() && !holds_all(path));
-        paths
+        paths.iter().filter(|path| !holds_all(path)).cloned().collect()
     }
 
     /// The cause of what no single call is known to have done.
@@ -317,7 +330,7 @@ impl<'a> PlanSync<'a> {
     /// Records all that has changed, folded folders aside.
     fn look(
         &mut self,
-        view: &View,
+        view: &dyn View,
         cause: &Cause,
         stage: Stage,
         wanted: &Wanted,
@@ -333,7 +346,7 @@ impl<'a> PlanSync<'a> {
 
     fn try_to_look(
         &mut self,
-        view: &View,
+        view: &dyn View,
         cause: &Cause,
         stage: Stage,
         wanted: &Wanted,
@@ -421,6 +434,7 @@ impl<'a> PlanSync<'a> {
         let mut actions = draft.finish("");
         Annotation { classifier, recorded: &recorded, staged: &staged, by_hand, first_call }
             .add_to(&mut actions);
+        self.hold_back_what_names_the_clone(&mut actions);
         let known = self.accounted_for(found, &recorded, &actions, stage);
         let mut batch =
             Batch { after, actions, recorded, known, transfers: store.close()?, install: None };
@@ -437,6 +451,18 @@ impl<'a> PlanSync<'a> {
                 (class.group().cloned(), class.is_ignored, Some(0));
         }
         Ok(batch)
+    }
+
+    fn hold_back_what_names_the_clone(&self, actions: &mut [Arc<Action>]) {
+        let (files, root) = (self.layout.naming_the_clone(), self.layout.root());
+        let brings = |it: Effect, file: &PathBuf| {
+            let path = it.target.under(root);
+            *it.after != Fingerprint::Absent
+                && (*file == path || (it.after.is_tree() && file.starts_with(path)))
+        };
+        hold_back(actions, NAMES_THE_CLONE, |change| {
+            files.iter().any(|file| change.effects().any(|it| brings(it, file)))
+        });
     }
 
     /// The versions among `found` that are as the plan has them, or as `actions` leave them.

@@ -1,14 +1,16 @@
 //! What holds for every client in a project: the switch, the state folder, the policy, rehearsal.
 
-use std::error::Error;
 use std::fs;
+use std::path::Path;
 use std::process::Stdio;
 
 use dryrun_clients::host::{Finding, Level};
 use dryrun_engine::{Environment, Policy};
 use dryrun_plan::Project;
 use dryrun_plan::project::POLICY_FILE;
-use dryrun_view::{Launch, Layer, Spec, View, remove_store};
+use dryrun_view::{
+    Launch, Layer, Site, Spec, Unavailable, ensure_mountable, remove_store, try_confinement,
+};
 
 use crate::Switch;
 
@@ -27,9 +29,12 @@ pub fn examine_project(environment: &Environment, project: &Project) -> Vec<Find
         }
         Ok(scratch) => {
             let layer = Layer { path: project.root.clone(), store: scratch.path().join("view") };
-            let tried = try_view(&layer);
+            let tried = try_overlay(&layer);
             let _ = remove_store(&layer.store);
-            tried.unwrap_or_else(|why| Level::Warning.because(format!("rehearsal fails: {why}")))
+            tried.map_or_else(
+                |why| without_overlay(&why, state),
+                |()| Level::Good.because("rehearsal works, on an overlay"),
+            )
         }
     });
     findings
@@ -56,7 +61,8 @@ fn policy(environment: &Environment, project: &Project) -> Vec<Finding> {
     findings
 }
 
-fn try_view(layer: &Layer) -> Result<Finding, Box<dyn Error>> {
+fn try_overlay(layer: &Layer) -> Result<(), Unavailable> {
+    ensure_mountable(&layer.path)?;
     let spec = Spec {
         layers: vec![layer.clone()],
         folder: layer.path.clone(),
@@ -64,10 +70,20 @@ fn try_view(layer: &Layer) -> Result<Finding, Box<dyn Error>> {
         command: vec!["true".into()],
         ..Spec::default()
     };
-    let view = View::start(&spec, |command| _ = command.stdin(Stdio::null()))
-        .map_err(|it| format!("{}; {}", it.why, it.remedy))?;
-    match view.wait()? {
-        status if status.success() => Ok(Level::Good.because("rehearsal works")),
-        status => Err(format!("`true` ended with {status}").into()),
+    let ended = Site::Overlay.start(&spec, |command| _ = command.stdin(Stdio::null()))?.wait();
+    let failure = |why: String| Unavailable { why, remedy: "put `true` on the PATH".into() };
+    match ended.map_err(|error| failure(error.to_string()))? {
+        status if status.success() => Ok(()),
+        status => Err(failure(format!("`true` ended with {status}"))),
+    }
+}
+
+fn without_overlay(Unavailable { why, remedy }: &Unavailable, state: &Path) -> Finding {
+    match try_confinement(state) {
+        Ok(()) if cfg!(target_os = "macos") => Level::Warning
+            .because("rehearsal works, in a clone, and its decoys hold; but dryrun's tests have not run on a Mac yet"),
+        Ok(()) => Level::Good.because(format!("rehearsal works, in a clone. An overlay is better, but {why}; {remedy}")),
+        Err(clone) => Level::Warning
+            .because(format!("rehearsal fails: {why}; {remedy}. Nor can a clone be had: {}; {}", clone.why, clone.remedy)),
     }
 }

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use dryrun_plan::project;
 use dryrun_plan::tree::Disk;
-use dryrun_view::{CONFINED, PROGRAM, STAND_IN};
+use dryrun_view::Site;
 use serde_json::json;
 use tempfile::NamedTempFile;
 
@@ -33,10 +33,10 @@ pub(super) fn launch(start: &Start) -> Result<Launched, LaunchError> {
     settings.add_hooks(CLAUDE.groups(&hook, start.is_in_view()));
     // A project could switch them off.
     settings.0.insert("disableAllHooks".into(), false.into());
-    if start.is_in_view() {
-        confine(&mut launched, &mut settings);
+    if let Some(site) = start.site() {
+        confine(&mut launched, &mut settings, site);
         launched.own_state.extend(state_file(start)?);
-        launched.shared_state = shared_folders(&folder, start.folder)?;
+        launched.shared_state = shared_folders(&folder, start.folder, site)?;
     }
     let mut value = OsString::from(settings.to_string());
     // What the user keeps in a file may be secret, and a command line is not.
@@ -51,22 +51,28 @@ pub(super) fn launch(start: &Start) -> Result<Launched, LaunchError> {
 }
 
 /// Has the client run its commands through the stand-in shell.
-fn confine(launched: &mut Launched, settings: &mut HookSettings) {
-    settings.table("env")["CLAUDE_CODE_SHELL"] = STAND_IN.into();
+fn confine(launched: &mut Launched, settings: &mut HookSettings, site: &Site) {
+    let inside = site.inside();
+    settings.table("env")["CLAUDE_CODE_SHELL"] = inside.stand_in().into();
     // The view takes the place of the client's own sandbox, in which the stand-in is out of reach.
     settings.table("sandbox")["enabled"] = false.into();
     // The client puts this file ahead of every command, in whatever shell it ends up using.
-    let guard = format!("[ -e {CONFINED} ] || {{ {PROGRAM} {UNCONFINED}; exit 126; }}");
+    let (test, program) = (inside.test_for_confinement(), inside.program());
+    let guard = format!("{test} || {{ {program} {UNCONFINED}; exit 126; }}");
     let hook =
         json!({ "type": "command", "command": format!("echo '{guard}' >>\"$CLAUDE_ENV_FILE\"") });
     settings.add_hooks([("SessionStart", json!({ "hooks": [hook] }))]);
     launched.variables = vec![
-        ("CLAUDE_CODE_SHELL", STAND_IN.into()),
+        ("CLAUDE_CODE_SHELL", inside.stand_in().into()),
         // The model is told of this one, and writes for it.
         ("SHELL", real_bash().into()),
         // An update would go to a home folder that is thrown away.
         ("DISABLE_AUTOUPDATER", "1".into()),
     ];
+    // Its own folder in /tmp may be there already, and is then another session's.
+    launched
+        .variables
+        .extend(site.as_clone().map(|it| ("CLAUDE_CODE_TMPDIR", it.temporary().into())));
 }
 
 /// `.claude.json`, if it is not inside the client's folder.
@@ -82,12 +88,20 @@ fn state_file(start: &Start) -> io::Result<Option<PathBuf>> {
 }
 
 /// What a shell writes for the client to read: its snapshots, and the project's memory.
-fn shared_folders(own: &Path, start: &Path) -> io::Result<Vec<PathBuf>> {
+fn shared_folders(own: &Path, start: &Path, site: &Site) -> io::Result<Vec<PathBuf>> {
     let root = project::work_tree(&Disk, start).unwrap_or(start.into());
-    let name = root.to_string_lossy().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+    let folder_of = |root: &Path| {
+        own.join("projects")
+            .join(root.to_string_lossy().replace(|c: char| !c.is_ascii_alphanumeric(), "-"))
+    };
     // The client shortens a long name in a way of its own, and a link may lead into the project.
-    let memory = own.join("projects").join(name).join("memory");
+    let memory = folder_of(&root).join("memory");
     let memory = private_folder(&memory).ok().filter(|real| *real == memory);
+    // A clone is another project to it.
+    if let Some((memory, clone)) = memory.as_ref().zip(site.as_clone()) {
+        let folder = private_folder(&folder_of(&clone.paths().of(&root)));
+        let _ = folder.and_then(|it| std::os::unix::fs::symlink(memory, it.join("memory")));
+    }
     Ok([private_folder(&own.join("shell-snapshots"))?].into_iter().chain(memory).collect())
 }
 

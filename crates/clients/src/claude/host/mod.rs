@@ -72,7 +72,7 @@ impl Host for Claude {
 
     fn trial(&self, start: &Start, _: &str) -> Result<Option<Launched>, LaunchError> {
         let mut launched = launch::launch(start)?;
-        let after_settings = if start.hook == Hook::Installed { 1 } else { 3 };
+        let after_settings = if matches!(start.hook, Hook::Installed) { 1 } else { 3 };
         launched.command.insert(after_settings, "--init-only".into());
         Ok(Some(launched))
     }

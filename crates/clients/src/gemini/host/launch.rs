@@ -7,7 +7,6 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use dryrun_view::INSIDE;
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -29,14 +28,16 @@ pub(super) fn launch(start: &Start, is_trial: bool) -> io::Result<Launched> {
     let Some(hook) = start.hook_command(THROUGH_STAND_IN) else { return Ok(launched) };
     let home = Home::new(start, real, &hook)?;
     if is_trial {
-        let (link, elsewhere) = (home.ours.path().join(FOLDER).join("tmp"), tempfile::tempdir()?);
-        fs::remove_file(&link).and_then(|()| symlink(elsewhere.path(), link))?;
-        launched.files.push(Box::new(elsewhere));
+        let (link, elsewhere) =
+            (home.ours.path().join(FOLDER).join("tmp"), home.ours.path().join(PREFIX));
+        fs::create_dir(&elsewhere)?;
+        fs::remove_file(&link).and_then(|()| symlink(elsewhere, link))?;
     }
     launched.variables.push((HOME, home.ours.path().into()));
     launched.files.push(Box::new(home));
-    if start.is_in_view() {
-        let path = std::env::join_paths([INSIDE.into()].into_iter().chain(search_path()));
+    if let Some(site) = start.site() {
+        let path =
+            std::env::join_paths([site.inside().folder().into()].into_iter().chain(search_path()));
         launched.variables.push(("PATH", path.map_err(io::Error::other)?));
         // A container would be outside the view. This outranks the flag and the settings.
         launched.variables.push(("GEMINI_SANDBOX", "false".into()));

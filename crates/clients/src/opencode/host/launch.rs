@@ -2,7 +2,6 @@
 
 use std::{fs, io};
 
-use dryrun_view::STAND_IN;
 use serde_json::Value;
 use tempfile::NamedTempFile;
 
@@ -38,7 +37,7 @@ pub(super) fn launch(start: &Start) -> Result<Launched, LaunchError> {
     let Some(hook) = start.hook_command(FORWARD) else { return Ok(launched) };
 
     let file = NamedTempFile::with_suffix_in("-dryrun.js", &launched.own_state[0])?;
-    fs::write(&file, plugin(&hook, start.is_in_view().then_some(STAND_IN)))?;
+    fs::write(&file, plugin(&hook, start.site().map(|it| it.inside().stand_in()).as_deref()))?;
     let given = Document::inline(SETTINGS, variables.text(SETTINGS).unwrap_or_default());
     let mut settings =
         given.map_err(io::Error::other)?.value.as_object().cloned().unwrap_or_default();

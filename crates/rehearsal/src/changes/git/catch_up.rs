@@ -15,7 +15,7 @@ impl RepositoryWatch<'_> {
     /// watches on from `now`.
     pub fn catch_up(
         &mut self,
-        view: &View,
+        view: &dyn View,
         plan: &Plan,
         is_other_plan: bool,
         now: i64,
@@ -34,7 +34,7 @@ impl RepositoryWatch<'_> {
             }
             // A view that has written nothing of it shows the real repository.
             if !changes.is_empty() || self.stamps_now() != super::Stamps::default() {
-                let git = git_in(view, &self.folders.top);
+                let git = git_in(view, self.layout, &self.folders.top);
                 changes.iter().try_for_each(|change| change.add_objects(&git))?;
                 let (shown, mut wanted) = (Repository::read(&git)?, self.baseline()?.clone());
                 self.recorded.iter().for_each(|change| wanted.update(change));
@@ -44,6 +44,7 @@ impl RepositoryWatch<'_> {
                     self.show_real_log(view)?;
                 }
             }
+            self.layout.collect(&[], None)?;
             self.stamps = self.stamps_now();
         }
         self.started = now;
@@ -56,9 +57,9 @@ impl RepositoryWatch<'_> {
     }
 
     /// Entries that the real log lacks are taken for the view's own checkouts.
-    fn show_real_log(&self, view: &View) -> io::Result<()> {
+    fn show_real_log(&self, view: &dyn View) -> io::Result<()> {
         let logs = self.folders.own.join("logs");
-        let Ok(folder) = view.files().open(&logs) else { return Ok(()) };
+        let Ok(folder) = view.open(&logs) else { return Ok(()) };
         Disk.remove_if_there(&folder.join("HEAD"))?;
         Disk.write_new(&folder.join("HEAD"), &fs::read(logs.join("HEAD")).unwrap_or_default())
     }

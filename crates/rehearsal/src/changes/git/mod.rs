@@ -27,6 +27,7 @@ use history::{
 };
 pub(crate) use others::OtherRepositories;
 
+use super::NAMES_THE_CLONE;
 use super::scan::Depth;
 use super::view_files::{Own, Stamp, ViewFiles};
 use crate::layout::{GIT_LOOKS_ABOVE, Layout};
@@ -172,7 +173,7 @@ impl<'a> RepositoryWatch<'a> {
     /// the rest alone.
     pub fn changes(
         &mut self,
-        view: &View,
+        view: &dyn View,
         staged: &Staged,
         depth: Depth,
     ) -> io::Result<Option<GitChange>> {
@@ -181,7 +182,7 @@ impl<'a> RepositoryWatch<'a> {
         if stamps[..compared] == self.stamps[..compared] {
             return Ok(None);
         }
-        let in_view = git_in(view, self.layout.root());
+        let in_view = git_in(view, self.layout, self.layout.root());
         let (now, mut so_far) = (Repository::read(&in_view)?, self.baseline()?.clone());
         self.recorded.iter().for_each(|git| so_far.update(git));
         let mut change = so_far.changes_to(&now);
@@ -215,6 +216,11 @@ impl<'a> RepositoryWatch<'a> {
             .map(|it| it.under(&self.folders.top))
             .collect();
         let stale = real.map(|real| self.moved_meanwhile(&change, &real)).transpose()?.flatten();
+        let new = dryrun_plan::git::objects::lines(
+            change.objects().into_iter().filter(|_| change.pack.is_some()),
+        );
+        let is_named = names_the_clone(self.layout, &new, &known, &in_view)?;
+        let stale = is_named.then(|| NAMES_THE_CLONE.into()).or(stale);
         self.looked_at = Some((stamps, named));
         let is_empty = change.subjects().is_empty() && change.pack.is_none();
         Ok((!is_empty).then_some(GitChange { git: change, put_away, checked_out, stale }))
@@ -385,12 +391,31 @@ impl<'a> RepositoryWatch<'a> {
 }
 
 /// Runs git as a command of the view would, in `folder`.
-fn git_in(view: &View, folder: &Path) -> impl Fn(&[&str], &[u8]) -> io::Result<Vec<u8>> {
+pub(crate) fn git_in(
+    view: &dyn View,
+    layout: &Layout,
+    folder: &Path,
+) -> impl Fn(&[&str], &[u8]) -> io::Result<Vec<u8>> {
     move |arguments, input| {
-        let mut command = Command::new("git");
-        view.confinement().confine(command.env(GIT_LOOKS_ABOVE, "1"), folder, false)?;
-        git::run(command, arguments, input)
+        let mut command = view.command("git", folder, false)?;
+        command.env(GIT_LOOKS_ABOVE, "1");
+        git::run(command, arguments, input).map(|output| with_real_paths(layout, arguments, output))
     }
+}
+
+/// Only a repository's settings can have paths.
+fn with_real_paths(layout: &Layout, arguments: &[&str], output: Vec<u8>) -> Vec<u8> {
+    if arguments.first() == Some(&"config") { layout.site.to_real(&output).into() } else { output }
+}
+
+/// Whether one of the objects that `wanted` lead to, and `known` do not, has the path of a clone.
+fn names_the_clone(layout: &Layout, wanted: &str, known: &str, git: RunGit) -> io::Result<bool> {
+    let Some(clone) = layout.site.as_clone().filter(|_| !wanted.is_empty()) else {
+        return Ok(false);
+    };
+    let list = ["rev-list", "--objects", "--no-object-names", "--stdin"];
+    let objects = git(&list, [wanted, known].concat().as_bytes())?;
+    Ok(clone.paths().is_named_in(&git(&["cat-file", "--batch"], &objects)?))
 }
 
 /// Whether the view has moved the `HEAD` of the repository at `folder` to another commit by more

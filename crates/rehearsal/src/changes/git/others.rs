@@ -36,7 +36,7 @@ impl OtherRepositories {
     pub fn changes(
         &self,
         layout: &Layout,
-        view: &View,
+        view: &dyn View,
         folder: &Path,
     ) -> io::Result<Option<GitChange>> {
         let (files, root) = (layout.files(), layout.root());
@@ -49,19 +49,17 @@ impl OtherRepositories {
         let top = work_tree_of(folder, read("gitdir"), read("config"));
         // A submodule need not be checked out.
         let work_tree = if files.source_of(&top).is_some() { &top } else { root };
-        let git_at = |mut command: Command, work_tree: &Path, arguments: &[&str], input: &[u8]| {
-            command.env("GIT_DIR", folder).env("GIT_WORK_TREE", work_tree);
-            git::run(command, arguments, input)
-        };
         let in_view = |arguments: &[&str], input: &[u8]| {
-            let mut command = Command::new("git");
-            view.confinement().confine(&mut command, work_tree, false)?;
-            git_at(command, work_tree, arguments, input)
+            let mut command = view.command("git", work_tree, false)?;
+            command.env("GIT_DIR", &*layout.site.path(folder));
+            command.env("GIT_WORK_TREE", &*layout.site.path(work_tree));
+            git::run(command, arguments, input)
+                .map(|it| super::with_real_paths(layout, arguments, it))
         };
         let for_real = |arguments: &[&str], input: &[u8]| {
             let mut command = Command::new("git");
-            command.current_dir(root);
-            git_at(command, root, arguments, input)
+            command.current_dir(root).env("GIT_DIR", folder).env("GIT_WORK_TREE", root);
+            git::run(command, arguments, input)
         };
         // What git does not take for a repository has no commits.
         if in_view(&["rev-parse", "--git-dir"], b"").is_err() {

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use super::mounts::Ready;
 use super::ssh;
+use crate::linux::tables::paths_in;
 use crate::{Launch, Spec};
 
 /// gpg-agent has a second socket, on which it signs and decrypts, and changes no key.
@@ -29,7 +30,8 @@ pub(super) struct Sockets {
 impl Sockets {
     /// `table` is the kernel's list of the machine's Unix sockets.
     pub fn find(spec: &Spec, table: &str) -> Self {
-        let ssh_agent = std::env::var_os("SSH_AUTH_SOCK").and_then(|it| socket_at(it.as_ref()));
+        let ssh_agent =
+            std::env::var_os(crate::ssh_agent::VARIABLE).and_then(|it| socket_at(it.as_ref()));
         let listed = BTreeSet::from_iter(paths_in(table))
             .into_iter()
             .filter_map(|it| socket_at(it.as_ref()));
@@ -78,11 +80,6 @@ pub(super) fn attach(sockets: Vec<Ready>) {
     for socket in sockets {
         let _ = socket.attach();
     }
-}
-
-/// The absolute paths in a table of Unix sockets.
-pub(super) fn paths_in(table: &str) -> impl Iterator<Item = &str> {
-    table.lines().filter_map(|line| Some(&line[line.find(" /")? + 1..]))
 }
 
 fn socket_at(path: &Path) -> Option<PathBuf> {

@@ -10,8 +10,8 @@ use std::os::fd::AsRawFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use super::seccomp;
-use super::watch::SystemCall;
+use crate::linux::seccomp;
+use crate::linux::watch::SystemCall;
 
 pub(super) fn prepare(call: &SystemCall) -> io::Result<()> {
     let here = libc::AT_FDCWD as u64;

@@ -14,14 +14,15 @@ use rustix::mount::MountFlags;
 use rustix::net::{AddressFamily, SocketType};
 use rustix::thread::UnshareFlags;
 
-use super::confinement::Confinement;
-use super::helper::{fork, wait_for};
+use super::confinement::Namespaces;
+use super::helper::fork;
 use super::mounts::{self, Ready};
-use super::{message, sockets};
-use crate::{CONFINED, LEVEL, Spec};
+use super::sockets;
+use crate::helper::wait_for;
+use crate::{Inside, Spec, message};
 
 pub(super) struct Inner {
-    pub confinement: Confinement,
+    pub confinement: Namespaces,
     /// The top of its mounts.
     pub root: OwnedFd,
     /// A TCP listener in its network.
@@ -56,7 +57,7 @@ pub(super) fn make(spec: &Spec, for_signing: Vec<Ready>, all: Vec<Ready>) -> io:
         await_step(&mut ours)?.try_into().map_err(|_| io::ErrorKind::InvalidData)?;
 
     let open = |name| File::open(process.join(name)).map(OwnedFd::from);
-    let confinement = Confinement {
+    let confinement = Namespaces {
         user: open("ns/user")?,
         offline_mounts,
         online_mounts: open("ns/mnt")?,
@@ -85,14 +86,15 @@ fn furnish(
     parent.write_all(b".")?;
     parent.read_exact(&mut [0])?;
 
+    let inside = Inside::of_overlay();
     spec.own_state.iter().try_for_each(|path| mounts::set_read_only(path, false))?;
     mounts::uncover_shells(spec)?;
-    mounts::mount(c"tmpfs", LEVEL.as_ref(), MountFlags::NODEV, c"mode=755")?;
-    File::create(CONFINED)?;
+    mounts::mount(c"tmpfs", &inside.level(), MountFlags::NODEV, c"mode=755")?;
+    File::create(inside.mark())?;
     for ((path, text), number) in spec.inner_files.iter().zip(0..) {
         add_file(path, text, number)?;
     }
-    mounts::set_read_only(LEVEL.as_ref(), false)?;
+    mounts::set_read_only(&inside.level(), false)?;
     sockets::attach(for_signing);
     let (offline_mounts, root) = (File::open("/proc/self/ns/mnt")?, File::open("/")?);
     if !all.is_empty() {
@@ -100,7 +102,7 @@ fn furnish(
         sockets::attach(all);
     }
     bring_loopback_up()?;
-    let listener = TcpListener::bind((Ipv4Addr::UNSPECIFIED, 0))?;
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
     message::send(parent, b".", &[listener.as_fd(), offline_mounts.as_fd(), root.as_fd()])?;
     parent.read(&mut [0]).map(drop)
 }
@@ -111,10 +113,11 @@ fn unshare(flags: UnshareFlags) -> io::Result<()> {
 }
 
 fn add_file(path: &Path, text: &str, number: usize) -> io::Result<()> {
-    if path.starts_with(LEVEL) {
+    let level = Inside::of_overlay().level();
+    if path.starts_with(&level) {
         return fs::write(path, text);
     }
-    let own = Path::new(LEVEL).join(number.to_string());
+    let own = level.join(number.to_string());
     fs::write(&own, text)?;
     Ready::read_only(&own, path)?.attach()
 }

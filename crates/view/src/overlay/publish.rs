@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
-use super::network::listening_in;
+use crate::linux::tables::listening_in;
 
 /// How often the commands' ports are listed.
 const PAUSE: Duration = Duration::from_millis(250);

@@ -1,29 +1,46 @@
-//! A view's files as overlayfs keeps them. Nothing else here knows that form.
+//! A view's files as its layers keep them. Nothing else here knows that form.
 
 use std::ffi::OsString;
 use std::fs;
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use dryrun_plan::tree::{Disk, Listing, Metadata, rebase, remove_all};
-use dryrun_view::Layer;
+use dryrun_view::{Kind, Layer};
 
 use crate::changes::{Own, ViewFiles};
 
 /// The upper folders of a view's layers.
-pub(crate) struct Overlay {
+pub(crate) struct Layers {
+    kind: Kind,
     layers: Vec<Layer>,
     /// Each folder that takes writes and its upper folder, outermost first.
     uppers: Mutex<Vec<(PathBuf, PathBuf)>>,
 }
 
-impl Overlay {
-    pub fn new(layers: Vec<Layer>) -> Self {
-        let overlay = Self { layers, uppers: Mutex::default() };
-        overlay.find_parts();
-        overlay
+impl Layers {
+    pub fn new(kind: Kind, layers: Vec<Layer>) -> Self {
+        let all = Self { kind, layers, uppers: Mutex::default() };
+        all.find_parts();
+        all
+    }
+
+    /// The files that have a clone's path in a form that cannot be made the real one.
+    pub fn naming_the_clone(&self) -> Vec<PathBuf> {
+        self.layers
+            .iter()
+            .filter(|_| self.kind == Kind::Clone)
+            .flat_map(dryrun_view::naming_the_clone)
+            .collect()
+    }
+
+    fn own_at(&self, place: impl FnOnce() -> PathBuf, found: fs::Metadata) -> Own {
+        if !found.is_file() && !found.is_dir() && self.kind.is_deleted(&place(), &found) {
+            Own::Deleted(Metadata::from(found).ctime)
+        } else {
+            Own::Present(found.into())
+        }
     }
 
     /// A folder with mounts below it falls into parts when it is first mounted.
@@ -41,14 +58,15 @@ impl Overlay {
     }
 }
 
-impl ViewFiles for Overlay {
+impl ViewFiles for Layers {
     fn tops(&self) -> Vec<PathBuf> {
         let uppers = self.uppers.lock().unwrap_or_else(PoisonError::into_inner);
         uppers.iter().map(|(top, _)| top.clone()).collect()
     }
 
     fn own(&self, path: &Path) -> Option<Own> {
-        self.upper_of(path)?.symlink_metadata().ok().map(own)
+        let place = self.upper_of(path)?;
+        place.symlink_metadata().ok().map(|found| self.own_at(|| place, found))
     }
 
     fn own_entries(&self, folder: &Path) -> io::Result<Vec<(OsString, Own)>> {
@@ -62,14 +80,16 @@ impl ViewFiles for Overlay {
             let entry = entry?;
             match entry.metadata() {
                 Err(error) if error.kind() == ErrorKind::NotFound => {}
-                metadata => found.push((entry.file_name(), own(metadata?))),
+                metadata => {
+                    found.push((entry.file_name(), self.own_at(|| entry.path(), metadata?)))
+                }
             }
         }
         Ok(found)
     }
 
     fn hides_real(&self, folder: &Path) -> bool {
-        self.upper_of(folder).is_some_and(|upper| dryrun_view::is_opaque(&upper))
+        self.upper_of(folder).is_some_and(|upper| self.kind.is_opaque(&upper))
     }
 
     /// What takes no writes has a place where nothing can be.
@@ -78,11 +98,11 @@ impl ViewFiles for Overlay {
     }
 
     fn delete(&self, path: &Path) -> io::Result<()> {
-        dryrun_view::hide(&self.place_of(path))
+        self.kind.hide(&self.place_of(path))
     }
 
-    fn hide_real(&self, folder: &Path) -> io::Result<()> {
-        dryrun_view::make_opaque(&self.place_of(folder))
+    fn set_hides_real(&self, folder: &Path, hides: bool) -> io::Result<()> {
+        self.kind.set_opaque(&self.place_of(folder), hides)
     }
 
     fn revert(&self, path: &Path) -> io::Result<()> {
@@ -92,7 +112,7 @@ impl ViewFiles for Overlay {
     fn take_out(&self, path: &Path, to: &Path) -> io::Result<()> {
         let place = self.place_of(path);
         match fs::rename(&place, to) {
-            Ok(()) => dryrun_view::make_plain(to),
+            Ok(()) => self.kind.make_plain(to),
             // It is read-only, or its folder is.
             Err(_) => {
                 let partial = to.with_added_extension("partial");
@@ -101,14 +121,5 @@ impl ViewFiles for Overlay {
                 fs::rename(partial, to)
             }
         }
-    }
-}
-
-/// A deleted name is marked by a device with the number 0.
-fn own(found: fs::Metadata) -> Own {
-    if found.file_type().is_char_device() && found.rdev() == 0 {
-        Own::Deleted(Metadata::from(found).ctime)
-    } else {
-        Own::Present(found.into())
     }
 }

@@ -1,24 +1,20 @@
 //! A view's files as its commands see them, reached from outside.
 
-use std::ffi::OsStr;
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use rustix::fs::{CWD, Mode, OFlags, ResolveFlags};
 use rustix::mount::{FsPickFlags, fsconfig_reconfigure, fspick};
 
-use crate::Spec;
+use crate::{Folder, Spec};
 
 /// The way to them. What is written by it lands in the view, as a command's writes do.
-pub struct Files {
+pub(super) struct Files {
     root: OwnedFd,
     /// The last two layers.
     overlays: [OwnedFd; 2],
 }
-
-/// An open folder of a view.
-pub struct Folder(OwnedFd);
 
 impl Files {
     /// For a view that is mounted, and whose commands have `root`.
@@ -32,11 +28,12 @@ impl Files {
         Ok(Self { root, overlays: [pick(1).or_else(|_| pick(0))?, pick(0)?] })
     }
 
-    /// Opens `folder`. No link is followed, so nothing outside the view is reached.
     pub fn open(&self, folder: &Path) -> io::Result<Folder> {
         let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;
         let rules = ResolveFlags::IN_ROOT | ResolveFlags::NO_SYMLINKS;
-        Ok(Folder(rustix::fs::openat2(&self.root, folder, flags, Mode::empty(), rules)?))
+        let handle = rustix::fs::openat2(&self.root, folder, flags, Mode::empty(), rules)?;
+        let path = format!("/proc/self/fd/{}", handle.as_raw_fd()).into();
+        Ok(Folder { path, _handle: Some(handle) })
     }
 
     /// Makes the last two layers look up each real name again that no process is using.
@@ -52,12 +49,5 @@ impl Files {
 
     pub(super) fn take_from(files: &mut impl Iterator<Item = OwnedFd>) -> Option<Self> {
         Some(Self { root: files.next()?, overlays: [files.next()?, files.next()?] })
-    }
-}
-
-impl Folder {
-    /// A path to the entry `name`, for as long as this is open.
-    pub fn join(&self, name: impl AsRef<OsStr>) -> PathBuf {
-        Path::new("/proc/self/fd").join(self.0.as_raw_fd().to_string()).join(name.as_ref())
     }
 }

@@ -1,31 +1,23 @@
 //! What ssh needs in a view: an agent that signs, and settings whose owner it accepts.
 
 use std::fs::{self, File};
-use std::io::{self, Read, Write};
+use std::io;
 use std::os::fd::{AsRawFd, OwnedFd};
-use std::os::unix::net::{UnixListener, UnixStream};
+use std::os::unix::net::UnixListener;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::thread;
 
 use rustix::fs::{Mode, OFlags};
 
 use super::mounts::Ready;
-use crate::COMMAND_SOCKET;
+use crate::{Inside, ssh_agent};
 
 const SYSTEM_SETTINGS: &str = "/etc/ssh/ssh_config";
 
 /// As deep as ssh itself follows `Include`.
 const MAX_DEPTH: usize = 16;
 
-// The agent's protocol.
-const MAX_MESSAGE_BYTES: u32 = 256 << 10;
-const LIST_KEYS: u8 = 11;
-const SIGN: u8 = 13;
-const FAILURE: [u8; 5] = [0, 0, 0, 1, 5];
-
-/// The user's ssh-agent. Offline commands reach it through a stand-in, which lets them list its keys
-/// and sign, but not add, remove or lock any.
+/// The user's ssh-agent. Offline commands find a stand-in in its place.
 pub(super) struct Agent {
     path: PathBuf,
     real: OwnedFd,
@@ -40,47 +32,19 @@ impl Agent {
 
     /// Returns the mount that puts the stand-in in the agent's place.
     pub fn listen(&mut self) -> io::Result<Ready> {
-        let own = Path::new(COMMAND_SOCKET).with_file_name("ssh-agent");
+        let own = Inside::of_overlay().ssh_agent();
         self.listener = Some(UnixListener::bind(&own)?);
         Ready::of(&own, &self.path)
     }
 
     pub fn serve(self) {
-        let (Some(listener), real) = (self.listener, Arc::new(self.real)) else { return };
+        let (Some(listener), real) = (self.listener, self.real) else { return };
         thread::spawn(move || {
-            for client in listener.incoming().flatten() {
-                let real = Arc::clone(&real);
-                thread::spawn(move || relay(client, &real));
-            }
+            let path = format!("/proc/self/fd/{}", real.as_raw_fd());
+            ssh_agent::serve(listener.incoming().flatten(), path.into());
+            drop(real);
         });
     }
-}
-
-fn relay(mut client: UnixStream, real: &OwnedFd) -> io::Result<()> {
-    let mut agent = UnixStream::connect(format!("/proc/self/fd/{}", real.as_raw_fd()))?;
-    loop {
-        let request = read_message(&mut client)?;
-        if let Some(&(LIST_KEYS | SIGN)) = request.get(4) {
-            agent.write_all(&request)?;
-            client.write_all(&read_message(&mut agent)?)?;
-        } else {
-            client.write_all(&FAILURE)?;
-        }
-    }
-}
-
-/// A message with the length that it starts with.
-fn read_message(socket: &mut UnixStream) -> io::Result<Vec<u8>> {
-    let mut start = [0; 4];
-    socket.read_exact(&mut start)?;
-    let length = u32::from_be_bytes(start);
-    if length > MAX_MESSAGE_BYTES {
-        return Err(io::ErrorKind::InvalidData.into());
-    }
-    let mut message = start.to_vec();
-    message.resize(4 + length as usize, 0);
-    socket.read_exact(&mut message[4..])?;
-    Ok(message)
 }
 
 /// In a user namespace root's files seem to be nobody's, and ssh refuses to include such a file. So
@@ -89,7 +53,7 @@ pub(super) fn cover_settings() -> io::Result<()> {
     let mut files = Vec::new();
     add_included(SYSTEM_SETTINGS.as_ref(), 0, &mut files);
     for (number, file) in files.iter().enumerate() {
-        let copy = Path::new(COMMAND_SOCKET).with_file_name(format!("ssh-{number}"));
+        let copy = Inside::of_overlay().shared().join(format!("ssh-{number}"));
         if let Ok(mut real) = File::open(file) {
             io::copy(&mut real, &mut File::create(&copy)?)?;
             rustix::fs::chmod(&copy, Mode::RUSR)?;

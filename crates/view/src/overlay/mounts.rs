@@ -14,10 +14,7 @@ use rustix::mount::{
 };
 
 use super::sockets::Sockets;
-use crate::{
-    COMMAND_SOCKET, INSIDE, LEVEL, Layer, PROGRAM, SHELLS, STAND_IN, Spec, Unavailable,
-    remove_store,
-};
+use crate::{Inside, Layer, Spec, Unavailable, remove_store};
 
 const DEVICES: [&str; 6] =
     ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"];
@@ -87,11 +84,12 @@ fn attach_all(spec: &Spec, mut ready: Vec<Ready>) -> io::Result<()> {
         devices.extend(Ready::of(&from, at.as_ref()));
     }
     let program = std::env::current_exe()?;
-    for at in [PROGRAM, STAND_IN] {
+    let inside = Inside::of_overlay();
+    for at in [inside.program(), inside.stand_in()] {
         devices.push(Ready::of(&program, at.as_ref())?);
     }
     for shell in &spec.shells {
-        devices.push(Ready::of(shell, &kept(shell))?);
+        devices.push(Ready::of(shell, &inside.covered(shell))?);
         ready.push(Ready::read_only(&program, shell)?);
     }
 
@@ -117,19 +115,16 @@ fn attach_all(spec: &Spec, mut ready: Vec<Ready>) -> io::Result<()> {
 
 /// Gives the inner level the real shells back.
 pub(super) fn uncover_shells(spec: &Spec) -> io::Result<()> {
-    spec.shells.iter().try_for_each(|at| Ready::of(&kept(at), at)?.attach())
-}
-
-fn kept(shell: &Path) -> PathBuf {
-    Path::new(SHELLS).join(shell.strip_prefix("/").unwrap_or(shell))
+    spec.shells.iter().try_for_each(|at| Ready::of(&Inside::of_overlay().covered(at), at)?.attach())
 }
 
 /// A read-only mount does not stop a write to a device, so the real /dev must go.
 fn make_dev(devices: Vec<Ready>) -> io::Result<()> {
     let dev = Path::new("/dev");
     mount(c"tmpfs", dev, MountFlags::empty(), c"mode=755")?;
-    let (level, shared) = (Path::new(LEVEL), Path::new(COMMAND_SOCKET).parent().unwrap_or(dev));
-    [&dev.join("pts"), &dev.join("shm"), Path::new(INSIDE), level, shared]
+    let inside = Inside::of_overlay();
+    let (level, shared) = (&*inside.level(), &*inside.shared());
+    [&dev.join("pts"), &dev.join("shm"), inside.folder(), level, shared]
         .into_iter()
         .try_for_each(fs::create_dir)?;
     for device in devices {

@@ -3,30 +3,18 @@
 use std::ffi::{CStr, CString};
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
 
-use rustix::io::Errno;
-use rustix::thread::{CapabilitySet, CapabilitySets, move_into_link_name_space};
+use rustix::thread::move_into_link_name_space;
 
-use super::{message, seccomp};
-
-/// What root keeps: its rights over files, users and its own ports, but none over mounts, devices
-/// or other processes' memory.
-const ROOT_KEEPS: CapabilitySet = CapabilitySet::CHOWN
-    .union(CapabilitySet::DAC_OVERRIDE)
-    .union(CapabilitySet::FOWNER)
-    .union(CapabilitySet::FSETID)
-    .union(CapabilitySet::KILL)
-    .union(CapabilitySet::SETGID)
-    .union(CapabilitySet::SETUID)
-    .union(CapabilitySet::NET_BIND_SERVICE);
+use super::filter;
+use crate::linux::privileges::drop_privileges;
 
 /// The way into a view's inner level.
 #[derive(Debug)]
-pub struct Confinement {
+pub(crate) struct Namespaces {
     pub(super) user: OwnedFd,
     pub(super) offline_mounts: OwnedFd,
     /// The same, with the machine's sockets.
@@ -36,7 +24,7 @@ pub struct Confinement {
     pub(super) is_watched: bool,
 }
 
-impl Confinement {
+impl Namespaces {
     /// Makes `command` run in the inner level, in `folder`. Unless it `is_online`, it has only the
     /// view's own loopback and sockets.
     pub fn confine(&self, command: &mut Command, folder: &Path, is_online: bool) -> io::Result<()> {
@@ -53,18 +41,10 @@ impl Confinement {
         Ok(())
     }
 
-    /// Hands it to a process in the view.
-    pub fn send(&self, socket: &UnixStream) -> io::Result<()> {
-        message::send(socket, b".", &self.files())
-    }
-
-    /// The other end of [`Self::send`].
-    pub fn receive(socket: &UnixStream) -> io::Result<Self> {
-        let received = Self::take_from(&mut message::receive(socket, 1)?.1.into_iter());
-        Ok(Self {
-            is_watched: true,
-            ..received.ok_or_else(|| io::Error::other("the run has ended"))?
-        })
+    /// For a process in the view that has been sent `files`, if those are they.
+    pub fn of_the_outer_level(files: &mut Vec<OwnedFd>) -> Option<Self> {
+        let own = (files.len() > 1).then(|| Self::take_from(&mut files.drain(..)))??;
+        Some(Self { is_watched: true, ..own })
     }
 
     pub(super) fn files(&self) -> Vec<BorrowedFd<'_>> {
@@ -88,26 +68,6 @@ impl Confinement {
             move_into_link_name_space(self.network.as_fd(), None)?;
         }
         drop_privileges()?;
-        if is_online { Ok(()) } else { seccomp::forbid_sockets(self.is_watched) }
+        if is_online { Ok(()) } else { filter::forbid_sockets(self.is_watched) }
     }
-}
-
-/// Gives up, for good, every capability with which the view could be taken apart.
-pub(super) fn drop_privileges() -> io::Result<()> {
-    for capability in (0..64).map(|bit| CapabilitySet::from_bits_retain(1 << bit)) {
-        if !ROOT_KEEPS.contains(capability) {
-            match rustix::thread::remove_capability_from_bounding_set(capability) {
-                Err(Errno::INVAL) => break,
-                removed => removed?,
-            }
-        }
-    }
-    let kept = match rustix::process::geteuid().is_root() {
-        true => rustix::thread::capabilities(None)?.permitted & ROOT_KEEPS,
-        false => CapabilitySet::empty(),
-    };
-    let sets =
-        CapabilitySets { effective: kept, permitted: kept, inheritable: CapabilitySet::empty() };
-    rustix::thread::set_capabilities(None, sets)?;
-    Ok(rustix::thread::set_no_new_privs(true)?)
 }

@@ -4,53 +4,34 @@
 
 use std::collections::HashSet;
 use std::fs::{self, File};
-use std::io::{self, ErrorKind};
-use std::os::fd::{AsFd, FromRawFd};
+use std::io;
+use std::os::fd::AsFd;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{self, Command};
 
-use rustix::process::{Pid, Signal, WaitOptions, WaitStatus, getegid, geteuid};
+use rustix::process::{Pid, Signal, getegid, geteuid};
 use rustix::thread::{CapabilitySet, UnshareFlags};
 
-use super::confinement::{Confinement, drop_privileges};
+use super::confinement::Namespaces;
 use super::connect::Connections;
 use super::files::Files;
 use super::sockets::{self, Sockets};
-use super::{inner, message, mounts, publish, signals, ssh, streams, watch};
-use crate::{COMMAND_SOCKET, Launch, SOCKET, Spec, Unavailable};
+use super::{filter, inner, mounts, publish, rename, ssh, streams};
+use crate::helper::{Role, cannot_run, close_inherited_on_exec, take_terminal, wait_for};
+use crate::linux::address::Reports;
+use crate::linux::privileges::drop_privileges;
+use crate::linux::watch::{Verdict, Watcher};
+use crate::{Inside, Launch, Spec, Unavailable, message, signals};
 
-/// The helper's `argv[0]`.
-pub(super) const NAME: &str = "dryrun-view";
-
-/// The exit code when the view could not be made, as `env` and `timeout` have it.
-const FAILED: i32 = 125;
+pub(crate) const HELPER: Role = ("dryrun-view", |line| {
+    serve(line).map_err(|it| Unavailable { remedy: apparmor_remedy().unwrap_or(it.remedy), ..it })
+});
 
 const NO_NAMESPACES: &str = "allow unprivileged user namespaces (`sysctl user.max_user_namespaces`); \
     start a Docker container with `--security-opt seccomp=unconfined --security-opt \
     apparmor=unconfined --security-opt systempaths=unconfined`";
-
-/// If this process was started to make a view, makes it and never returns.
-pub fn serve_if_helper() {
-    let mut arguments = std::env::args_os();
-    if arguments.next().is_none_or(|name| name != NAME) {
-        return;
-    }
-    let Some(number) = arguments.next().and_then(|number| number.to_str()?.parse().ok()) else {
-        return;
-    };
-    // SAFETY: `View::start` left this descriptor open for this process alone.
-    let line = unsafe { UnixStream::from_raw_fd(number) };
-    let code = serve(&line).unwrap_or_else(|mut unavailable| {
-        if let Some(remedy) = apparmor_remedy() {
-            unavailable.remedy = remedy;
-        }
-        let _ = message::send(&line, &serde_json::to_vec(&unavailable).unwrap_or_default(), &[]);
-        FAILED
-    });
-    process::exit(code);
-}
 
 fn serve(line: &UnixStream) -> Result<i32, Unavailable> {
     let failed = |step: &'static str| {
@@ -80,8 +61,11 @@ fn serve(line: &UnixStream) -> Result<i32, Unavailable> {
         remedy: "pass it through a pipe".into(),
     })?;
     let mut sockets = mounts::build(&spec, &socket_table, NO_NAMESPACES)?;
-    let listeners =
-        [SOCKET, COMMAND_SOCKET].map(UnixListener::bind).into_iter().collect::<Result<Vec<_>, _>>();
+    let inside = Inside::of_overlay();
+    let listeners = [inside.socket(), inside.command_socket()]
+        .map(UnixListener::bind)
+        .into_iter()
+        .collect::<Result<Vec<_>, _>>();
     let listeners = listeners.map_err(failed("make the view's sockets"))?;
     sockets.add_ssh_agent().map_err(failed("stand in for the ssh-agent"))?;
     if !is_admin {
@@ -117,13 +101,29 @@ fn serve(line: &UnixStream) -> Result<i32, Unavailable> {
 
 /// Returns the line on which failed connections are told of.
 fn watch_calls(
-    confinement: &Confinement,
+    confinement: &Namespaces,
     hidden: HashSet<PathBuf>,
     permitted: Vec<(u64, u64)>,
 ) -> io::Result<UnixStream> {
     let (ours, theirs) = UnixStream::pair()?;
     let network = rustix::fs::fstat(&confinement.network)?.st_ino;
-    watch::start(Connections::new(network, hidden, permitted, ours)?)?;
+    let mut connections =
+        Connections { network, hidden, permitted, reports: Reports::new(ours)?, ports: None };
+    let watcher = Watcher::new(move |call| match call.number {
+        libc::SYS_connect | libc::SYS_sendto | libc::SYS_sendmsg | libc::SYS_sendmmsg => {
+            if connections.allow(call) {
+                Verdict::GoOn
+            } else {
+                Verdict::Return(libc::EACCES)
+            }
+        }
+        _ => {
+            // If this fails, the rename gets the overlay's own answer.
+            let _ = rename::prepare(call);
+            Verdict::GoOn
+        }
+    });
+    watcher?.watch(&filter::announcing())?;
     Ok(theirs)
 }
 
@@ -146,20 +146,6 @@ fn unshare(spec: &Spec) -> io::Result<bool> {
     Ok(is_admin)
 }
 
-fn take_terminal() -> io::Result<()> {
-    rustix::process::setsid()?;
-    Ok(rustix::process::ioctl_tiocsctty(io::stdin())?)
-}
-
-/// An open file or folder from before would still lead to the real thing.
-fn close_inherited_on_exec() -> io::Result<()> {
-    // SAFETY: this only sets a flag on each descriptor.
-    match unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, libc::CLOSE_RANGE_CLOEXEC) } {
-        0 => Ok(()),
-        _ => Err(io::Error::last_os_error()),
-    }
-}
-
 /// Returns the child's id, or `None` in the child, which dies with its parent.
 pub(super) fn fork() -> io::Result<Option<Pid>> {
     // SAFETY: the helper has one thread until its last fork.
@@ -174,8 +160,9 @@ pub(super) fn fork() -> io::Result<Option<Pid>> {
 }
 
 /// Runs the command. When the first process exits, the kernel kills all that is left.
-fn run(spec: &Spec, confinement: &Confinement) -> i32 {
+fn run(spec: &Spec, confinement: &Namespaces) -> i32 {
     let Some((program, arguments)) = spec.command.split_first() else { return 0 };
+    spec.greeting.as_ref().inspect(|line| eprintln!("{line}"));
     let mut command = Command::new(program);
     command.args(arguments).current_dir(&spec.folder);
     let confined = match spec.launch {
@@ -194,22 +181,9 @@ fn run(spec: &Spec, confinement: &Confinement) -> i32 {
             wait_for(Pid::from_child(&child))
         }
         Err(error) => {
-            eprintln!("Error: cannot run {program:?}: {error}");
-            if error.kind() == ErrorKind::NotFound { 127 } else { 126 }
-        }
-    }
-}
-
-/// Reaps children until `child` ends, and returns its exit code as a shell would.
-pub(super) fn wait_for(child: Pid) -> i32 {
-    let code = |status: WaitStatus| {
-        status.exit_status().or(status.terminating_signal().map(|it| 128 + it))
-    };
-    loop {
-        match rustix::io::retry_on_intr(|| rustix::process::wait(WaitOptions::empty())) {
-            Ok(Some((ended, status))) if ended == child => return code(status).unwrap_or(FAILED),
-            Ok(_) => {}
-            Err(_) => return FAILED,
+            let (message, code) = cannot_run(program, &error);
+            eprintln!("{message}");
+            code
         }
     }
 }
@@ -221,11 +195,19 @@ fn apparmor_remedy() -> Option<String> {
     let label = fs::read_to_string("/proc/self/attr/current").unwrap_or_default();
     let program = std::env::current_exe().ok()?;
     (setting.trim() == "1" && label.contains("unprivileged_userns")).then(|| {
-        format!(
-            "AppArmor restricts user namespaces. As root, put `abi <abi/4.0>, profile dryrun \"{}\" \
-             flags=(unconfined) {{ userns, }}` in /etc/apparmor.d/dryrun, and run \
-             `apparmor_parser -r /etc/apparmor.d/dryrun`",
-            program.display()
-        )
+        format!("AppArmor restricts user namespaces. To allow them: {}", apparmor_command(&program))
     })
+}
+
+/// The one shell command that installs a profile for `program`.
+fn apparmor_command(program: &std::path::Path) -> String {
+    // A profile takes any byte as an octal escape, so the name needs no quotes there or in the shell.
+    let name = String::from_iter(program.as_os_str().as_encoded_bytes().iter().map(|byte| {
+        let is_plain = byte.is_ascii_alphanumeric() || b"/._-".contains(byte);
+        if is_plain { char::from(*byte).into() } else { format!("\\{byte:03o}") }
+    }));
+    format!(
+        "printf '%s\\n' 'abi <abi/4.0>,' 'profile dryrun {name} flags=(unconfined) {{' '  userns,' '}}' \
+         | sudo tee /etc/apparmor.d/dryrun && sudo apparmor_parser -r /etc/apparmor.d/dryrun"
+    )
 }
