@@ -15,11 +15,7 @@ use crate::pty::Terminal;
 pub const DRYRUN: &str = env!("CARGO_BIN_EXE_dryrun");
 
 /// With `clone` in it, the tests of views run on that kind.
-pub const VIEW: &str = "AGENT_DRY_RUN_VIEW";
-
-pub fn is_clone() -> bool {
-    std::env::var(VIEW).is_ok_and(|it| it == "clone") || cfg!(target_os = "macos")
-}
+const VIEW: &str = "AGENT_DRY_RUN_VIEW";
 
 /// Each path's type, mode and content or link target.
 pub type Snapshot = BTreeMap<PathBuf, String>;
@@ -34,8 +30,11 @@ pub struct Scratch {
 
 impl Scratch {
     pub fn new() -> Self {
+        Self::in_folder(tempfile::tempdir().unwrap())
+    }
+
+    pub fn in_folder(folder: tempfile::TempDir) -> Self {
         rustix::process::umask(rustix::fs::Mode::from_raw_mode(0o022));
-        let folder = tempfile::tempdir().unwrap();
         let top = folder.path().canonicalize().unwrap();
         for name in ["project", "home"] {
             fs::create_dir(top.join(name)).unwrap();
@@ -51,6 +50,16 @@ impl Scratch {
     pub fn with_variable(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
         self.variables.push((name.into(), value.as_ref().to_str().unwrap().into()));
         self
+    }
+
+    /// For a test of what only one kind of view does.
+    pub fn on(self, view: &str) -> Self {
+        self.with_variable(VIEW, view)
+    }
+
+    pub fn is_on_clone(&self) -> bool {
+        let own = self.variables.iter().rfind(|it| it.0 == VIEW).map(|it| it.1.clone());
+        own.or(std::env::var(VIEW).ok()).is_some_and(|it| it == "clone")
     }
 
     /// Commits what is there to a new repository.

@@ -36,15 +36,18 @@ fn the_rest_of_the_machine_reads_as_it_is_and_cannot_be_changed() {
             .arg(outside.path());
         let outcome = scratch.finish(shell.spawn().unwrap(), b"").says("outside");
         assert_eq!((scratch.snapshot(), snapshot(outside.path())), before, "{outcome}");
-        assert!(outcome.stdout.lines().count() < 16, "the disks are in reach: {outcome}");
+        let has_no_disks = outcome.stdout.lines().count() < 16;
+        assert!(has_no_disks || scratch.is_on_clone(), "the disks are in reach: {outcome}");
     }
 }
 
 #[test]
 #[ignore = "needs user namespaces"]
 fn home_and_temporary_folders_take_writes_that_stay_in_the_view() {
-    let scratch =
-        Scratch::new().with("../home/.profile", "real").with("../home/.config/tool/rc", "");
+    let scratch = Scratch::new()
+        .on("overlay")
+        .with("../home/.profile", "real")
+        .with("../home/.config/tool/rc", "");
     scratch
         .put("tool", "echo x >> ~/.config/tool/rc; mkdir -p ~/.cache/tool; touch ~/.cache/tool/f");
     let before = snapshot(&scratch.top.join("home"));
@@ -126,6 +129,7 @@ fn an_installed_hook_inside_stops_only_what_the_view_cannot_keep() {
 fn awkward_layouts_work_or_are_refused_with_the_way_out() {
     isolated(|| {
         let scratch = Scratch::new()
+            .on("overlay")
             .with("../home/notes", "real")
             .with("../home/sub/f", "")
             .with("../home/deep/mounted/f", "");

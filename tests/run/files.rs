@@ -135,7 +135,7 @@ fn any_file_comes_through() {
 #[test]
 #[ignore = "needs user namespaces"]
 fn a_folder_that_leaves_the_project_takes_its_links_and_empty_files() {
-    let scratch = Scratch::new().with("d/f", "content").with("d/empty", "");
+    let scratch = Scratch::new().on("overlay").with("d/f", "content").with("d/empty", "");
     scratch.shell("ln -s f d/link");
     scratch.rehearse("mv d ~/");
     scratch.run("apply --yes --allow-outside").exits(0);
@@ -150,7 +150,8 @@ fn what_a_person_removes_or_edits_elsewhere_meanwhile_stays_so() {
     scratch.run("apply --yes").exits(3).says("outside the rehearsal");
     assert_eq!(scratch.read("a"), None);
 
-    let scratch = Scratch::new().with("r.csv", "precious\n").with("../home/r.csv", "old\n");
+    let scratch =
+        Scratch::new().on("overlay").with("r.csv", "precious\n").with("../home/r.csv", "old\n");
     let meanwhile = || _ = scratch.shell("echo mine >> ~/r.csv");
     scratch.rehearse_around("cat r.csv >> ~/r.csv; rm r.csv; PAUSE", meanwhile).exits(0);
     scratch.run("apply --yes --allow-outside").exits(3).says("outside the rehearsal");
@@ -176,8 +177,10 @@ fn a_read_only_folder_is_opened_for_what_changes_in_it() {
 #[test]
 #[ignore = "needs user namespaces"]
 fn a_file_in_home_is_an_outside_action() {
-    let scratch =
-        Scratch::new().with("../home/.zshrc", "old\n").with("../home/.config/app/rc", "old\n");
+    let scratch = Scratch::new()
+        .on("overlay")
+        .with("../home/.zshrc", "old\n")
+        .with("../home/.config/app/rc", "old\n");
     scratch.put("tool", "mkdir -p ~/docs ~/.local/app ~/go/pkg; touch ~/docs/a ~/.local/app/b ~/go/pkg/c ~/.node_repl_history; echo new >> ~/.zshrc");
     scratch.rehearse(
         "bash tool; echo new >> ~/.config/app/rc; mkdir $HOME/.app; cp tool ~/.app/; touch inside",

@@ -222,7 +222,7 @@ fn a_state_folder_on_another_file_system_makes_no_difference() {
 fn stored_content_that_was_damaged_is_not_applied() {
     let scratch = project();
     scratch.rehearse(INSTALL);
-    scratch.shell("echo X > $(find ../state -name 7.js)");
+    scratch.shell("echo X > $(find ../state/projects -name 7.js)");
     scratch.run("apply --yes").exits(3).says("no longer has the content");
     assert_eq!(scratch.shell("ls node_modules"), "x\n");
 }

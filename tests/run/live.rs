@@ -197,13 +197,13 @@ fn a_merge_takes_nothing_of_the_persons_for_the_plans() {
 #[ignore = "needs user namespaces"]
 fn what_a_killed_run_had_not_noted_is_a_conflict() {
     let scratch = project();
-    scratch.shell("sed -i 10,15d a");
+    scratch.shell("sed -i 10,15d a b; git rm -q --cached a");
     let mut shell = Shell::start(&scratch, User::Ordinary, "");
-    shell.does("sed -i 2s/2/two/ a");
+    shell.does("sed -i 2s/2/two/ a b; sleep 0.3");
     shell.run.kill().unwrap();
     shell.run.wait().unwrap();
-    scratch.shell("git checkout a");
-    scratch.run("refresh").exits(3).says("Conflict: a");
+    scratch.shell("git checkout HEAD a b");
+    scratch.run("refresh").exits(3).says("Conflict: a").says("Merged with your changes: b");
 }
 
 #[test]
@@ -289,7 +289,12 @@ fn folded_folders_arrive_and_go_while_the_view_goes_on() {
 fn nothing_in_the_view_reaches_the_run() {
     let scratch = project();
     let mut shell = Shell::start(&scratch, User::Ordinary, "--network");
-    shell.does(&format!("touch f; ! {DRYRUN} apply --yes; test -z \"$(ls ../state)\""));
+    shell.does(&format!("touch f; ! {DRYRUN} apply --yes"));
+    scratch.run("show").exits(0);
+    let connect = "chdir shift and IO::Socket::UNIX->new(Peer => q(control)) or die";
+    shell.does(&format!(
+        "cd $AGENT_DRY_RUN_HOME; ! cat projects/*/plans/*.jsonl && ! perl -MIO::Socket::UNIX -e '{connect}' projects/*/views/*"
+    ));
     scratch.run("discard").exits(1).says("still being rehearsed");
     shell.end(&scratch);
     assert_eq!(scratch.read("f"), None);

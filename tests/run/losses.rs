@@ -49,10 +49,16 @@ const CASES: [(&str, &str, &str); 16] = [
     ("tac data/only edited > t; mv t edited; : > data/only", "data/only", "edited"),
 ];
 
+/// In a clone, nothing around the project takes writes.
+fn cases() -> impl Iterator<Item = (&'static str, &'static str, &'static str)> {
+    let is_on_clone = Scratch::new().is_on_clone();
+    CASES.into_iter().filter(move |it| !is_on_clone || !it.2.starts_with(".."))
+}
+
 #[test]
 #[ignore = "needs user namespaces"]
 fn the_copy_arrives_with_the_loss() {
-    for (script, lost, copy) in CASES {
+    for (script, lost, copy) in cases() {
         let (scratch, direct) = (project(), project());
         direct.shell(script);
         scratch.rehearse(script);
@@ -65,7 +71,7 @@ fn the_copy_arrives_with_the_loss() {
 #[test]
 #[ignore = "needs user namespaces"]
 fn the_loss_falls_with_a_copy_that_is_stale_rejected_or_outside() {
-    for (script, lost, copy) in CASES {
+    for (script, lost, copy) in cases() {
         for way in ["stale", "rejected", "outside"] {
             let scratch = project();
             scratch.rehearse(script);
@@ -126,7 +132,9 @@ fn what_loses_nothing_stands_alone() {
         "rm -r node_modules",
     ] {
         let scratch = project();
-        scratch.rehearse(&format!("touch unrelated ../scratch; {script}")).says("Thrown away");
+        scratch
+            .rehearse(&format!("touch unrelated ${{TMPDIR:-..}}/scratch; {script}"))
+            .says("Thrown away");
         scratch.run("apply --yes --except unrelated").exits(0);
     }
     // Nor does a loss build on what a later call writes.

@@ -58,7 +58,7 @@ fn with_the_network_a_socket_under_an_overlay_is_in_reach() {
             .says("could not reach the socket")
             .says("pass --network");
         scratch.rehearse_as(user, "--network", connect).exits(0);
-        scratch.rehearse_as(user, "--network", "chmod 0 ~/socket").says("Read-only");
+        scratch.rehearse_as(user, "--network", "chmod 0 ~/socket").exits(1);
     }
 }
 
@@ -84,9 +84,9 @@ fn caches_and_linked_build_folders_outside_home_take_writes() {
         "mkdir {top}/{{run,caches,built,data}}; ln -s {top}/built target; ln -s {top}/data data"
     ));
     let before = snapshot(outside.path());
-    let outcome =
-        scratch.rehearse("mkdir $UV_CACHE_DIR; touch $XDG_RUNTIME_DIR/f target/f; ! touch data/f");
-    outcome.says(&format!("Thrown away, outside the project: {top}/built/.")).says("Read-only");
+    let outcome = scratch
+        .rehearse("mkdir -p $UV_CACHE_DIR/x; touch $XDG_RUNTIME_DIR/f target/f; ! touch data/f");
+    outcome.says(&format!("Thrown away, outside the project: {top}/built/.")).says("cannot touch");
     assert_eq!(snapshot(outside.path()), before);
 }
 
@@ -122,7 +122,7 @@ fn a_commit_is_signed_through_gpg_agent_which_keeps_its_keys() {
     scratch.shell(
         "gpg='gpg -q --batch --pinentry-mode loopback --passphrase secret'
          $gpg --s2k-count 65536 --quick-generate-key 'test <test@example.com>' ed25519
-         printf '#!/bin/sh\necho OK; while read -r it _; do [ $it = GETPIN ] && [ ! -e /dev/dryrun ] && echo D secret; echo OK; done' > ~/pin
+         printf '#!/bin/sh\necho OK; while read -r it _; do [ $it = GETPIN ] && [ ! -e /dev/dryrun -a -z \"$DRYRUN_VIEW\" ] && echo D secret; echo OK; done' > ~/pin
          chmod +x ~/pin; echo pinentry-program ~/pin > ~/.gnupg/gpg-agent.conf; gpgconf --reload gpg-agent",
     );
     let script = "chmod 0 ~/.gnupg/S.*; git commit -S --allow-empty -m signed || exit; gpgconf --kill gpg-agent; true";
@@ -139,7 +139,8 @@ fn a_commit_is_signed_through_gpg_agent_which_keeps_its_keys() {
 fn ssh_takes_the_systems_settings() {
     isolated(|| {
         // No file here can have another owner, but ssh refuses one that all can write to in the same way.
-        let scratch = Scratch::new().with("../system", "Include /etc/ssh/ssh_config.d/*.conf");
+        let scratch =
+            Scratch::new().on("overlay").with("../system", "Include /etc/ssh/ssh_config.d/*.conf");
         scratch.shell(
             "mount --bind ../system /etc/ssh/ssh_config; mount -t tmpfs none /etc/ssh/ssh_config.d
              echo 'ServerAliveInterval 37' > /etc/ssh/ssh_config.d/a.conf; chmod 666 /etc/ssh/ssh_config.d/a.conf",

@@ -1,5 +1,7 @@
-//! `dryrun run` with plain commands. Every test here needs user namespaces.
+//! `dryrun run` with plain commands. Every test here needs user namespaces, or runs on clones if
+//! `AGENT_DRY_RUN_VIEW` says so.
 
+mod clone;
 mod confinement;
 mod databases;
 mod files;
@@ -26,13 +28,23 @@ enum User {
     Ordinary,
 }
 
+const LIKE_DOCKER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/run/like_docker.py");
+
 const USERS: [User; 2] = [User::Own, User::Ordinary];
 
 impl Scratch {
+    /// In a run of the tests on clones, no namespace can be had.
     fn command_as(&self, user: User, program: &str) -> Command {
-        let User::Ordinary = user else { return self.command(program) };
-        let mut command = self.command("unshare");
-        command.args(["--map-user=1000", "--map-group=1000", program]);
+        let mut words = Vec::new();
+        if cfg!(target_os = "linux") && matches!(user, User::Ordinary) {
+            words.extend(["unshare", "--map-user=1000", "--map-group=1000"]);
+        }
+        if cfg!(target_os = "linux") && self.is_on_clone() {
+            words.extend(["/usr/bin/python3", "-IS", LIKE_DOCKER]);
+        }
+        words.push(program);
+        let mut command = self.command(words[0]);
+        command.args(&words[1..]);
         command
     }
 

@@ -96,7 +96,9 @@ fn calls(rng: &mut fastrand::Rng) -> Vec<String> {
             (0..rng.usize(1..=3))
                 .map(|_| fill_in(rng.choice(STEPS).unwrap(), numbers.next().unwrap(), rng)),
         );
-        steps.join("\n") + "\ntrue"
+        // In a clone, HOME takes no writes.
+        (steps.join("\n") + "\ntrue")
+            .replace("~/", if Scratch::new().is_on_clone() { "" } else { "~/" })
     };
     (0..rng.usize(1..=3)).map(|_| call(rng)).collect()
 }

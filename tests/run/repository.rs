@@ -40,7 +40,7 @@ fn after_apply_git_reads_as_after_a_direct_run_and_undo_takes_it_back() {
         "echo ok > new; git add new; echo other > new",
         "touch empty; git add empty",
         "git commit -qam More; git checkout -q HEAD~",
-        "git rm -q a; git commit -qm Gone; mkdir ../tmp; echo SQLite format 3 > ../tmp/test.db",
+        "git rm -q a; git commit -qm Gone; t=${TMPDIR:-..}/tmp; mkdir $t; echo SQLite format 3 > $t/test.db",
     ] {
         let (scratch, direct) = (repository(), repository());
         let original = state(&scratch);

@@ -66,7 +66,7 @@ fn a_held_plan_is_tried_without_its_commands_and_what_is_stale() {
 #[ignore = "needs user namespaces"]
 fn a_server_in_it_can_be_opened_from_the_machine_and_a_killed_trial_is_cleared() {
     isolated(|| {
-        let scratch = Scratch::new();
+        let scratch = Scratch::new().on("overlay");
         scratch.write("page", "PLANNED");
         let _taken = TcpListener::bind("127.0.0.1:8000").unwrap();
         let mut trial = scratch.start("try -- /usr/bin/python3 -m http.server 8000");

@@ -1,5 +1,6 @@
 //! `dryrun apply` side by side with `git apply` and `sync`, and how it grows with the plan.
 
+#[allow(dead_code, reason = "each benchmark uses a part")]
 mod bench;
 
 use std::fs;

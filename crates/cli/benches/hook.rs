@@ -1,5 +1,6 @@
 //! A whole `dryrun hook` process, side by side with `cat` and, if it is on the PATH, with rippy.
 
+#[allow(dead_code, reason = "each benchmark uses a part")]
 mod bench;
 
 use std::fs::{self, File};

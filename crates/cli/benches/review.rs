@@ -1,5 +1,6 @@
 //! The full-screen review on a real terminal, with 10,000 edited files and with 1,000.
 
+#[allow(dead_code, reason = "each benchmark uses a part")]
 mod bench;
 #[path = "../../../tests/pty.rs"]
 #[expect(dead_code, reason = "the tests use the rest")]

@@ -1,15 +1,15 @@
 //! What a rehearsal costs: to start, on a build, on an install, and on each of an agent's commands.
 
-#[allow(dead_code, reason = "only the other benchmarks hold calls")]
+#[allow(dead_code, reason = "each benchmark uses a part")]
 mod bench;
 
 use std::fs;
 use std::io::{Read, Write};
 use std::os::unix::fs::symlink;
 use std::process::{Command, Stdio};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use bench::{Bench, DRYRUN, median};
+use bench::{Bench, DRYRUN, compare, median, report, time};
 use serde_json::json;
 
 fn main() {
@@ -143,24 +143,6 @@ fn install(name: &str, setup: &str) {
         "  {name:13} native {native:>7.1?}, end and apply {rehearsed:>7.1?} {:5.2}x, show {show:.1?}",
         rehearsed.div_duration_f64(native)
     );
-}
-
-fn compare(name: &str, rounds: usize, native: &mut Command, rehearsed: &mut Command) {
-    report(name, (0..rounds).map(|_| (time(native), time(rehearsed))).unzip());
-}
-
-fn report(name: &str, (native, rehearsed): (Vec<Duration>, Vec<Duration>)) {
-    let (native, rehearsed) = (median(native), median(rehearsed));
-    println!(
-        "  {name:12} native {native:>7.1?}, rehearsed {rehearsed:>7.1?} {:5.2}x",
-        rehearsed.div_duration_f64(native)
-    );
-}
-
-fn time(command: &mut Command) -> Duration {
-    let start = Instant::now();
-    assert!(command.stderr(Stdio::null()).status().unwrap().success());
-    start.elapsed()
 }
 
 /// Calls the hooks and the shell as Claude Code does, without the client's own time in between.

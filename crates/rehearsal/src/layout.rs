@@ -163,6 +163,7 @@ impl Layout {
         let view = self.site.start(spec, |command| {
             if let Some(own) = self.site.as_clone() {
                 let is_offline = spec.launch == Launch::Offline && spec.inner_files.is_empty();
+                clone::lend_gpg_agent(own, self.home.as_deref());
                 command.envs(clone::variables(own, self.root(), is_offline));
             }
             // The project is a mount of its own in the view, and git would not look above that.

@@ -18,6 +18,7 @@ use crate::{Error, Options, free, on_first_view};
 
 pub(crate) const RECORD: &str = "session.json";
 pub(crate) const BLOBS: &str = "blobs";
+pub(crate) const BASES: &str = "bases.json";
 pub(crate) const KNOWN: &str = "known.json";
 
 /// The folder, locked. Unless it is [kept](Self::keep), it goes when this is dropped.

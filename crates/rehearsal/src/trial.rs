@@ -13,7 +13,7 @@ use std::process::Command;
 use std::thread;
 
 use dryrun_engine::{Environment, Policy};
-use dryrun_plan::apply::{self, Apply, Ports, Refusal};
+use dryrun_plan::apply::{self, Apply, Past, Ports, Refusal, stale_already};
 use dryrun_plan::git::Repository;
 use dryrun_plan::journal::Skip;
 use dryrun_plan::review::ReviewFile;
@@ -110,9 +110,12 @@ fn choose(project: &Project, path: &Path, through: ActionId) -> Result<(Plan, Sh
         plan.actions.iter().filter(|it| matches!(it.change.kind(), Kind::Command | Kind::Tool));
     let mut shown =
         Shown { is_reviewed: review.is_some(), held: held.clone().count(), ..Shown::default() };
+    let done = Past::of_plan(&Disk, project, &plan, Some(path))?.done();
+    let stale = stale_already(Ports::default(), &project.root, &plan, &done);
     let options = apply::Options {
         review,
         selection: Selection {
+            except: Vec::from_iter(Selector::of_ids(stale.keys().copied())),
             without: Vec::from_iter(Selector::of_ids(held.map(|it| it.id))),
             ..Selection::default()
         },
@@ -120,6 +123,10 @@ fn choose(project: &Project, path: &Path, through: ActionId) -> Result<(Plan, Sh
         allow_outside: true,
         ..apply::Options::default()
     };
+    for action in plan.actions.iter().filter(|it| it.is_undoable()) {
+        let why = stale.get(&action.id).map(|why| Skip::Stale(why.clone()));
+        shown.skipped.extend(why.map(|why| format!("{} ({why})", action.change.subject())));
+    }
     let mut chosen = Plan { actions: Vec::new(), ..plan.clone() };
     match Apply::prepare(Ports::default(), project, &plan, options) {
         Err(Refusal::NothingToApply | Refusal::NothingAccepted) => {}

@@ -2,9 +2,9 @@
 
 use std::ffi::OsStr;
 use std::path::PathBuf;
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use agent_dryrun::{Call, DryRunHooks, Environment};
 use dryrun_plan::State;
@@ -66,4 +66,22 @@ impl Bench {
 pub fn median(mut times: Vec<Duration>) -> Duration {
     times.sort();
     times[times.len() / 2]
+}
+
+pub fn compare(name: &str, rounds: usize, native: &mut Command, rehearsed: &mut Command) {
+    report(name, (0..rounds).map(|_| (time(native), time(rehearsed))).unzip());
+}
+
+pub fn report(name: &str, (native, rehearsed): (Vec<Duration>, Vec<Duration>)) {
+    let (native, rehearsed) = (median(native), median(rehearsed));
+    println!(
+        "  {name:12} native {native:>7.1?}, rehearsed {rehearsed:>7.1?} {:5.2}x",
+        rehearsed.div_duration_f64(native)
+    );
+}
+
+pub fn time(command: &mut Command) -> Duration {
+    let start = Instant::now();
+    assert!(command.stderr(Stdio::null()).status().unwrap().success());
+    start.elapsed()
 }

@@ -4,11 +4,13 @@
 //! own work for the plan's. So they are noted while the command runs, and never guessed.
 
 use std::collections::HashMap;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
-use std::{fs, thread};
+use std::{fs, io, thread};
 
+use dryrun_plan::Target;
 use dryrun_plan::git::{Stat, stats_in_index};
 use dryrun_plan::tree::{Disk, FileType, Metadata, Tree};
 
@@ -24,9 +26,10 @@ const PAUSE: Duration = Duration::from_millis(200);
 const PAUSES_PER_LOOK: u32 = 50;
 
 type Content = Arc<[u8]>;
+/// The time of the start, and the tracked files that had unstaged changes then.
+type Saved = (i64, Vec<(Target, Option<String>)>);
 
 /// Without a start it knows none.
-#[derive(Default)]
 pub(crate) struct Bases(Option<Arc<Notes>>);
 
 #[derive(Default)]
@@ -40,6 +43,8 @@ struct Notes {
 struct Start {
     /// The files that were not as the index has them. `None` where there is no copy.
     unstaged: HashMap<PathBuf, Option<Content>>,
+    /// Those among them that it has at all.
+    tracked: Vec<PathBuf>,
     has_index: bool,
 }
 
@@ -50,14 +55,20 @@ struct Budget {
 }
 
 impl Bases {
-    /// Takes notes until it is dropped. `index` is a copy of git's from `since`.
-    pub fn start(layout: &Layout, index: Option<PathBuf>, since: i64) -> Self {
+    /// Takes notes until it is dropped. `index` is a copy of git's from `since`. What is noted of the
+    /// tracked files goes to `file` too.
+    pub fn start(layout: &Layout, index: Option<PathBuf>, since: i64, file: &Path) -> Self {
         let notes = Arc::new(Notes { since, ..Notes::default() });
+        let _ = fs::remove_file(file);
+        let file = fs::File::create(file);
         let (root, view) = (layout.root().to_owned(), layout.shared_files());
         let (index, own) = (layout.git.as_ref().map(|it| it.top.clone()).zip(index), notes.clone());
         thread::spawn(move || {
             let is_wanted = || Arc::strong_count(&own) > 1;
-            own.at_start.get_or_init(|| Start::take(&root, index, since, is_wanted));
+            let start = own.at_start.get_or_init(|| Start::take(&root, index, since, is_wanted));
+            if start.has_index && is_wanted() {
+                let _ = file.and_then(|file| start.save(file, since));
+            }
             let mut budget = Budget::default();
             while is_wanted() && budget.files < MAX_FILES {
                 let start = Instant::now();
@@ -70,6 +81,18 @@ impl Bases {
             }
         });
         Self(Some(notes))
+    }
+
+    /// What a run that was cut off has left in `file`.
+    pub fn load(file: &Path) -> Self {
+        let saved = fs::read(file).ok().and_then(|it| serde_json::from_slice::<Saved>(&it).ok());
+        Self(saved.map(|(since, files)| {
+            let files = files
+                .into_iter()
+                .map(|(path, it)| (path.as_path().into(), it.map(|it| it.into_bytes().into())));
+            let start = Start { unstaged: files.collect(), tracked: Vec::new(), has_index: true };
+            Arc::new(Notes { since, at_start: start.into(), ..Notes::default() })
+        }))
     }
 
     /// What `path` was at the time `since`, and then what it was when the view wrote it, as far as
@@ -123,6 +146,7 @@ impl Start {
             others.push((false, look(&path).map(|it| it.ctime), path));
         }
         others.sort_unstable_by(|a, b| b.cmp(a));
+        let tracked = others.iter().filter(|it| it.0).map(|it| it.2.clone()).collect();
 
         let (mut unstaged, mut budget) = (HashMap::new(), Budget::default());
         for (is_tracked, _, path) in others.into_iter().take_while(|_| is_wanted()) {
@@ -131,7 +155,14 @@ impl Start {
                 unstaged.insert(path, copy);
             }
         }
-        Self { unstaged, has_index }
+        Self { unstaged, tracked, has_index }
+    }
+
+    fn save(&self, mut file: fs::File, since: i64) -> io::Result<()> {
+        let text = |path| String::from_utf8(self.unstaged.get(path)?.as_ref()?.to_vec()).ok();
+        let files = self.tracked.iter().map(|path| (Target::new("".as_ref(), path), text(path)));
+        let saved: Saved = (since, files.collect());
+        file.write_all(&serde_json::to_vec(&saved)?)
     }
 }
 

@@ -11,11 +11,12 @@ use super::Folders;
 
 type Rule = fn(&Path, bool) -> Sharing;
 
+pub(super) const GPG: &str = ".gnupg";
 const IS_MAC: bool = cfg!(target_os = "macos");
 const PNPM: &str = if IS_MAC { "Library/pnpm" } else { ".local/share/pnpm" };
 
 /// Each with its variable, its usual place in HOME, and a file of the projects that would read it.
-const USUAL: [(&str, &str, &str, Rule); 11] = [
+const USUAL: [(&str, &str, &str, Rule); 12] = [
     ("XDG_CACHE_HOME", ".cache", "", but_for_writers),
     ("XDG_STATE_HOME", ".local/state", "", but_for_writers),
     ("npm_config_cache", ".npm", "", nothing),
@@ -28,6 +29,7 @@ const USUAL: [(&str, &str, &str, Rule); 11] = [
     }),
     ("BUN_INSTALL_CACHE_DIR", ".bun/install/cache", "package.json", nothing),
     ("UV_PYTHON_INSTALL_DIR", ".local/share/uv/python", "", but_for_writers),
+    ("GNUPGHOME", GPG, "", of_gpg),
     ("CARGO_HOME", ".cargo", "Cargo.toml", of_cargo),
     ("GOMODCACHE", "go/pkg/mod", "go.mod", of_go),
     ("GRADLE_USER_HOME", ".gradle", "", of_settings),
@@ -97,7 +99,7 @@ pub(super) fn of(folders: &Folders, built: &[&PathBuf]) -> Vec<Cache> {
 }
 
 /// As far as it exists.
-fn without_links(path: &Path) -> PathBuf {
+pub(super) fn without_links(path: &Path) -> PathBuf {
     let real = path
         .ancestors()
         .find_map(|it| Some((it.canonicalize().ok()?, path.strip_prefix(it).ok()?)));
@@ -150,6 +152,13 @@ fn of_go(name: &Path, is_folder: bool) -> Sharing {
         true if last == "@v" || !last.contains('@') => Enter,
         _ => Link,
     }
+}
+
+/// Its sockets are those of the user's agent, which would change keys.
+fn of_gpg(name: &Path, is_folder: bool) -> Sharing {
+    let last = name.file_name().unwrap_or_default().to_string_lossy();
+    let is_written = last.starts_with("S.") || last.ends_with(".lock") || last == "random_seed";
+    if is_written { Skip } else { down_to(1, name, is_folder) }
 }
 
 fn of_settings(name: &Path, is_folder: bool) -> Sharing {

@@ -7,6 +7,7 @@ mod update;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::{env, fs};
 
 use advice::Tools;
@@ -85,6 +86,18 @@ pub(crate) fn open(
         advice: Box::new(Tools::new(git, options)),
     };
     Ok((ProjectClone::open(&clones, shape)?, [layers, vec![temporary]].concat()))
+}
+
+/// Has gpg in `clone` take the socket on which the user's agent signs, and changes no key.
+pub(crate) fn lend_gpg_agent(clone: &ProjectClone, home: Option<&Path>) -> Option<()> {
+    let folder =
+        env::var_os("GNUPGHOME").map(PathBuf::from).or(home.map(|it| it.join(caches::GPG)));
+    let folder = caches::without_links(&folder.filter(|it| it.join("private-keys-v1.d").exists())?);
+    let socket =
+        Command::new("gpgconf").args(["--list-dirs", "agent-extra-socket"]).output().ok()?.stdout;
+    let link = clone.paths().of(&folder).join("S.gpg-agent");
+    let _ = fs::remove_file(&link);
+    std::os::unix::fs::symlink(str::from_utf8(&socket).ok()?.trim_end(), link).ok()
 }
 
 /// What a command in `clone` needs in its environment, beyond what it has in any.

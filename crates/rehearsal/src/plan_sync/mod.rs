@@ -32,7 +32,7 @@ use crate::changes::{
     Wanted, hold_back, list,
 };
 use crate::layout::Layout;
-use crate::session::{BLOBS, KNOWN, Session};
+use crate::session::{BASES, BLOBS, KNOWN, Session};
 use crate::{Error, Listener, Options};
 
 pub(crate) struct PlanSync<'a> {
@@ -152,7 +152,7 @@ impl<'a> PlanSync<'a> {
             files: plan.actions.iter().filter(|it| is_in_view(it)).cloned().collect(),
             scanner: Scanner::default(),
             edits: ConcurrentEdits::new(layout.root(), &session.record),
-            bases: Bases::default(),
+            bases: Bases::load(&session.folder.join(BASES)),
             known: KnownVersions::load(&session.folder.join(KNOWN)),
             repository: RepositoryWatch::new(layout, &session.folder, session.record.started, plan),
             others,

@@ -9,12 +9,18 @@ use dryrun_plan::{Action, Change, Effect};
 
 use super::PlanSync;
 use crate::changes::{Bases, RepositoryWatch};
+use crate::session::BASES;
 
 impl PlanSync<'_> {
     /// Takes note of the real files from the record's start on.
     pub(super) fn note_bases(&mut self) {
         let index = self.repository.as_ref().map(RepositoryWatch::index_at_start);
-        self.bases = Bases::start(self.layout, index, self.session.record.started);
+        self.bases = Bases::start(
+            self.layout,
+            index,
+            self.session.record.started,
+            &self.session.folder.join(BASES),
+        );
     }
 
     /// The versions of the real `path` that the view may have seen, oldest first.

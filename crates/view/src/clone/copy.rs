@@ -65,5 +65,5 @@ pub(super) fn remove(path: &Path) -> io::Result<()> {
 
 /// Whether a path can be put into `content` for one of another length.
 pub(super) fn is_text(content: &[u8]) -> bool {
-    memchr::memchr(0, content).is_none() && str::from_utf8(content).is_ok()
+    memchr::memchr(0, content).is_none()
 }
