@@ -31,6 +31,7 @@ use agent_dryrun::Client;
 use dryrun_clients::host::HookForm;
 use serde_json::{Value, json};
 
+use crate::run::User;
 use crate::scratch::{DRYRUN, Outcome, Scratch};
 use model::Model;
 
@@ -134,11 +135,8 @@ fn as_a_user(
         let _ = std::os::unix::fs::symlink(installed(&format!(".bin/{name}")), bin.join(name));
     }
 
-    let mut command = scratch.command("unshare");
-    command
-        .args(["--map-user=1000", "--map-group=1000", "timeout", "--foreground", "120"])
-        .arg(program)
-        .args(arguments);
+    let mut command = scratch.command_as(User::Ordinary, "timeout");
+    command.args(["--foreground", "120"]).arg(program).args(arguments);
     command.env("PATH", format!("{}:/usr/bin:/bin", bin.display())).env("TMPDIR", tmp);
     command.envs([("SHELL", "/bin/bash"), ("LANG", "C.UTF-8"), ("ENABLE_TOOL_SEARCH", "false")]);
     command.envs([("ANTHROPIC_BASE_URL", &*model.url), ("ANTHROPIC_API_KEY", "dummy")]);

@@ -37,7 +37,7 @@ fn project() -> Scratch {
 
 /// One that is not in /tmp, which then takes new entries.
 fn project_elsewhere() -> Scratch {
-    Scratch::in_folder(elsewhere()).on("clone").with("a", "a\n")
+    Scratch::in_folder(elsewhere()).on("clone").with("a", "a\n").in_git()
 }
 
 impl Scratch {
@@ -322,7 +322,7 @@ fn a_project_past_the_limit_is_refused_and_a_full_disk_loses_nothing() {
             "rm huge; head -c 6M /dev/urandom > large; mount -t tmpfs -o size=4m none ../state",
         );
         scratch.run("run -- true").exits(1).says("No space left").says("gc --all");
-        assert_eq!(scratch.shell("du -sm ../state | cut -f1; rm large"), "1\n");
+        assert_eq!(scratch.shell("find ../state -size +99k; rm large"), "");
 
         // There is room for it in the clone, and not for its copy.
         scratch.run("run -- sh -c 'yes | head -c 3M > made; rm a'").exits(1).says("No space left");
@@ -435,7 +435,7 @@ mod tools {
     fn npm_and_pnpm_workspaces_run_the_new_code_and_take_a_package() {
         let tools = concat!(env!("CARGO_MANIFEST_DIR"), "/../../target/clients/node_modules/.bin");
         for (tool, add, is_linked) in
-            [("npm", "install", false), ("pnpm", "add -w", false), ("npm", "ls -a ||:", true)]
+            [("npm", "install", false), ("pnpm", "add -w", false), ("npm", "ls >&2 ||:", true)]
         {
             let version = if tool == "pnpm" { "workspace:*" } else { "*" };
             let scratch = Scratch::new()

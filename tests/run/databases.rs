@@ -45,6 +45,18 @@ fn committed_rows_arrive_and_go_back_however_the_database_was_left() {
 
 #[test]
 #[ignore = "needs user namespaces, Python and sqlite3"]
+fn its_unchanged_files_stay_when_the_rehearsal_goes_on() {
+    for first in [&*insert("stop", "app.db", 2), "touch app.db-wal"] {
+        let scratch = project("app.db", "wal");
+        scratch.rehearse(first);
+        scratch.run("run --continue -- test -s app.db").exits(0);
+        scratch.run("apply --yes").exits(0);
+        assert!(rows(&scratch, "app.db").starts_with('1'), "{first}");
+    }
+}
+
+#[test]
+#[ignore = "needs user namespaces, Python and sqlite3"]
 fn a_persons_rows_make_all_of_it_stale_for_apply_and_for_undo() {
     for path in ["app.db", "data/app.db"] {
         for (rehearsed, theirs) in

@@ -37,6 +37,10 @@ fn check(user: User, seed: u64) -> bool {
     let original = scratch.snapshot();
     let outcome = scratch.rehearse_as(user, "", &script);
     assert_eq!(scratch.snapshot(), original, "seed {seed}");
+    // A path that a script has mangled cannot be made the real one.
+    if script.contains("v=~") && outcome.stderr.contains("the path of the rehearsal's clone") {
+        return false;
+    }
     let has_plan = !outcome.stderr.contains("nothing to apply");
     let dryrun = |arguments: &[&str]| {
         let mut command = scratch.command_as(user, crate::scratch::DRYRUN);

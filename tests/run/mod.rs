@@ -23,7 +23,7 @@ use crate::scratch::{DRYRUN, Outcome, Scratch};
 
 /// Who runs a command: whoever runs the tests, which is root in CI, or surely not root.
 #[derive(Clone, Copy, Debug)]
-enum User {
+pub enum User {
     Own,
     Ordinary,
 }
@@ -34,7 +34,7 @@ const USERS: [User; 2] = [User::Own, User::Ordinary];
 
 impl Scratch {
     /// In a run of the tests on clones, no namespace can be had.
-    fn command_as(&self, user: User, program: &str) -> Command {
+    pub fn command_as(&self, user: User, program: &str) -> Command {
         let mut words = Vec::new();
         if cfg!(target_os = "linux") && matches!(user, User::Ordinary) {
             words.extend(["unshare", "--map-user=1000", "--map-group=1000"]);

@@ -74,8 +74,9 @@ impl Layout {
                 && !is_of_system
                 && !taken.any(|it| path.starts_with(it) || it.starts_with(path))
         };
+        let mut all_linked = caches::linked_from(root);
         let [linked, mut caches, mut others] =
-            [caches::linked_from(root), caches::of_user(home.as_deref()), caches::settings()]
+            [all_linked.clone(), caches::of_user(home.as_deref()), caches::settings()]
                 .map(|paths| Vec::from_iter(paths.into_iter().filter(is_other)));
         caches.extend_from_slice(&linked);
         others.extend_from_slice(&caches);
@@ -105,7 +106,10 @@ impl Layout {
             ),
             Kind::Clone => {
                 let (git, home) = (git.as_ref(), home.as_deref());
-                let folders = clone::Folders { root, git, home, state: &state, linked: &linked };
+                // It has no layer for HOME or /tmp, which those in there would be part of.
+                let is_apart = |it: &PathBuf| !root.starts_with(it) && !state.starts_with(it);
+                all_linked.retain(|it| it.is_dir() && is_apart(it));
+                let folders = clone::Folders { root, git, home, state: &state, linked: &all_linked };
                 let (clone, layers) = clone::open(&folders, options, layer)?;
                 (Site::Clone(clone.into()), layers)
             }

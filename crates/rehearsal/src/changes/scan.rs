@@ -204,7 +204,7 @@ impl Scan<'_> {
             .filter(|it| !self.classifier.layout.is_temporary(it))
         {
             // What a person has put there since, the view has never seen.
-            if self.staged.planned(&path)?.is_some() || (hides_real && !self.edits.covers(&path)) {
+            if self.is_written_by_plan(&path)? || (hides_real && !self.edits.covers(&path)) {
                 found.gone.insert(path, None);
             }
         }
@@ -216,6 +216,20 @@ impl Scan<'_> {
         }
         seen.names.insert(folder.clone(), names);
         Ok(())
+    }
+
+    /// An action may only pin the state of a database's file, which the view then need not have.
+    fn is_written_by_plan(&self, path: &Path) -> Result<bool, StageError> {
+        let target = self.staged.target(path);
+        let mut is_pinned = false;
+        for action in self.staged.find(Key::At(&target)) {
+            let action = action?;
+            is_pinned = action.change.effects().all(|it| it.before == it.after);
+            if !is_pinned {
+                break;
+            }
+        }
+        Ok(!is_pinned && self.staged.planned(path)?.is_some())
     }
 
     /// Notes what there is to note of one entry, and says whether to look into it.

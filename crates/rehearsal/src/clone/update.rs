@@ -23,6 +23,8 @@ pub(crate) fn update(
         [Key::At(&target), Key::Below(&target)].iter().any(|key| staged.find(*key).next().is_some())
     };
     let git = layout.git.as_ref();
+    // These have what is left to `git` actions.
+    let of_git = Vec::from_iter(git.iter().flat_map(|it| [it.own.clone(), it.common.join("objects")]));
     let mut folders =
         Vec::from_iter(view.tops().into_iter().filter(|top| {
             layout.root().starts_with(top) || git.is_some_and(|it| it.common == *top)
@@ -31,8 +33,7 @@ pub(crate) fn update(
         for (name, own) in view.own_entries(&folder)? {
             let path = folder.join(name);
             let is_tree = staged.planned(&path)?.is_some_and(|it| it.is_tree());
-            let leads_on =
-                || unrecorded.iter().chain(git.map(|it| &it.own)).any(|it| it.starts_with(&path));
+            let leads_on = || unrecorded.iter().chain(&of_git).any(|it| it.starts_with(&path));
             let zone = classifier.of(&path, own.is_folder()).zone;
             if is_tree || unrecorded.contains(&path) || zone == Zone::Git {
                 continue;

@@ -12,12 +12,11 @@ use rustix::fs::FileType;
 
 use super::listing::{self, Entry, Walk, is_gone};
 use super::manifest::Node;
-use super::{ProjectClone, Stamp, at, copy};
+use super::{CACHE_TAG, ProjectClone, Stamp, at, copy};
 use crate::{Kind, Layer};
 
 /// In a layer's store: a line for each file that has the clone's name, with its stamp in the layer.
 const NAMING: &str = "naming-the-clone";
-const CACHE_TAG: &str = "CACHEDIR.TAG";
 const CHUNK: u64 = 1 << 20;
 
 /// One layer's collecting.
@@ -175,7 +174,10 @@ impl Collect<'_> {
         }
         let cache =
             Walk::new(self.clone).with_caches().list(&self.clone.paths.of(path), path, None)?;
-        let is_new = |it: &Entry| !it.stamp.is_folder() && it.stamp.is_too_fresh(self.since);
+        let is_new = |it: &Entry| {
+            let is_mark = it.name == CACHE_TAG || it.name == ".gitignore";
+            !it.stamp.is_folder() && !is_mark && it.stamp.is_too_fresh(self.since)
+        };
         if let Some(tag) = cache.get(CACHE_TAG.as_ref()).filter(|_| cache.any(&is_new)) {
             self.cached(&path.join(CACHE_TAG), tag)?;
         }

@@ -12,7 +12,7 @@ use rustix::fs::FileType;
 
 use super::listing::{self, Entry, Walk, is_gone};
 use super::manifest::{Manifest, Node};
-use super::{ProjectClone, Stamp, at, copy};
+use super::{CACHE_TAG, ProjectClone, Stamp, at, copy};
 use crate::{Kind, Layer, lock};
 
 /// One filling.
@@ -190,6 +190,9 @@ impl Fill<'_> {
         let filled = wanted.entries.par_iter().with_min_len(8).filter(is_wanted).filter_map(fill);
         entries.extend(filled.collect::<io::Result<Vec<_>>>()?);
         entries.sort_by(|a, b| a.name.cmp(&b.name));
+        for cache in wanted.entries.iter().filter(|it| it.is_cache && found.get(&it.name).is_none()) {
+            self.start_cache(&path.join(&cache.name))?;
+        }
         if own.mode != wanted.stamp.mode {
             copy::set_mode(&place, wanted.stamp.mode)?;
             own = Stamp::of(&place)?;
@@ -240,6 +243,17 @@ impl Fill<'_> {
         fs::create_dir(&place).map_err(at(&place))?;
         let empty = Entry { stamp: Stamp::of(&place)?, ..Entry::default() };
         self.folder(layer, &path, wanted, &empty, None).map(Some)
+    }
+
+    /// Makes a tagged cache, empty but for what its tool writes only as it makes the folder.
+    fn start_cache(&self, path: &Path) -> io::Result<()> {
+        let place = self.clone.paths.of(path);
+        if path.join(CACHE_TAG).exists() && fs::create_dir(&place).is_ok() {
+            for name in [CACHE_TAG, ".gitignore"] {
+                copy::file(&path.join(name), &place.join(name))?;
+            }
+        }
+        Ok(())
     }
 
     /// The same as [`Self::file`], in one step, so that no process finds half of it.

@@ -34,6 +34,8 @@ pub use slots::{Clones, Kept};
 
 use crate::{Inside, Layer, Unavailable, inside, lock};
 
+const CACHE_TAG: &str = "CACHEDIR.TAG";
+
 /// What a clone is made of. Paths are real, absolute and free of links.
 pub struct Shape {
     /// The project, whose clone it is.

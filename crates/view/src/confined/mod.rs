@@ -67,6 +67,12 @@ impl Confined {
     ) -> Result<Self, Unavailable> {
         system::ensure_means()?;
         clone.reset(spec.keeps_changes)?;
+        if !clone.paths().of(&spec.folder).is_dir() && !spec.command.is_empty() {
+            return Err(Unavailable {
+                why: format!("the view has no {}, as a clone has no cache's content", spec.folder.display()),
+                remedy: "start in a folder above it".into(),
+            });
+        }
         let mut view = Self::prepare(clone, spec).map_err(|error| Unavailable {
             why: format!("cannot make the view's sockets: {error}"),
             remedy: "make sure that /tmp takes writes, and that the loopback is up".into(),
