@@ -62,6 +62,19 @@ impl Scratch {
         own.or(std::env::var(VIEW).ok()).is_some_and(|it| it == "clone")
     }
 
+    /// The project's path as a rehearsing agent has it.
+    pub fn root_in_view(&self) -> PathBuf {
+        if !self.is_on_clone() {
+            return self.root.clone();
+        }
+        self.run("run -- pwd").exits(0).stdout.trim_end().into()
+    }
+
+    /// What the kernel says of a write to the rest of the machine.
+    pub fn refusal(&self) -> &'static str {
+        if self.is_on_clone() { "Permission denied" } else { "Read-only" }
+    }
+
     /// Commits what is there to a new repository.
     pub fn in_git(self) -> Self {
         self.shell("git init -q -b main && git add -A && git commit -q --allow-empty -m first");

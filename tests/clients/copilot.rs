@@ -165,6 +165,7 @@ fn the_doctor_sees_it_call_the_hook_or_says_why_not() {
 fn it_really_works_in_a_rehearsal() {
     isolated(|| {
         let (scratch, mut steps) = project_and_work(shell);
+        let scratch = scratch.on("overlay");
         steps.insert(0, create("write", "test.sh", TEST));
         steps.push(shell("state", "touch ~/.copilot/mark"));
         scratch.run("install copilot --user").exits(0);

@@ -51,7 +51,8 @@ fn the_example_gives_the_same_journal_for_real_and_against_answers() {
                 "../flow.toml",
                 fixture("tidy.flow.toml").replace("agent =", &format!("mode = '{mode}'\nagent =")),
             );
-            let readme = scratch.root.join("README.md");
+            let root = if mode == "hold" { scratch.root.clone() } else { scratch.root_in_view() };
+            let readme = root.join("README.md");
             let edit = json!({"file_path": readme, "old_string": "(guide.md)", "new_string": "(docs/guide.md)"});
             let model = Model::start(vec![
                 (
@@ -168,7 +169,7 @@ fn one_turn(scratch: &Scratch, model: &Model, mode: &str, agent: &[&str]) -> Val
 fn codex_takes_a_turn_and_reports_its_tokens() {
     isolated(|| {
         for mode in ["rehearse", "hold"] {
-            let scratch = Scratch::new().with("a", "").in_git();
+            let scratch = Scratch::new().on("overlay").with("a", "").in_git();
             let model = codex::model(&scratch, vec![codex::patch("add", "*** Add File: b\n+new")]);
             let turn = one_turn(&scratch, &model, mode, &["codex", "exec", "--json", "MAIN"]);
             let usage = &turn["usage"];

@@ -14,17 +14,16 @@ use crate::svg::svg;
 
 const RECORDING: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/round.svg");
 const KEY: &str = "\x1c";
-const END: Step = ("", "", Value::Null);
+pub const END: Step = ("", "", Value::Null);
 const GREET: &str = "def greet(name):\n    # Say it nicely.\n    return \"Helo, \" + name\n\n\ndef leave(name):\n    return \"Bye, \" + name\n";
 
-fn project() -> Scratch {
-    let scratch =
-        Scratch::new().with("greet.py", GREET).with("NOTES.md", "Ship on Monday.\n").in_git();
+pub fn project(scratch: Scratch) -> Scratch {
+    let scratch = scratch.with("greet.py", GREET).with("NOTES.md", "Ship on Monday.\n").in_git();
     let settings = json!({
         "hasCompletedOnboarding": true,
         "theme": "dark-ansi",
         "customApiKeyResponses": {"approved": ["dummy"]},
-        "projects": {scratch.root.to_str().unwrap(): {"hasTrustDialogAccepted": true}},
+        "projects": {scratch.root_in_view().to_str().unwrap(): {"hasTrustDialogAccepted": true}},
     });
     scratch.put("../home/.claude.json", settings.to_string());
     scratch.put(
@@ -36,11 +35,11 @@ fn project() -> Scratch {
     scratch.with_variable("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1")
 }
 
-fn start(scratch: &Scratch, model: &Model, program: &str, arguments: &[&str]) -> Terminal {
+pub fn start(scratch: &Scratch, model: &Model, program: &str, arguments: &[&str]) -> Terminal {
     Terminal::start(&as_a_user(scratch, model, true, program, arguments), 96, 28)
 }
 
-fn prompt<'t>(terminal: &'t mut Terminal, words: &str) -> &'t mut Terminal {
+pub fn prompt<'t>(terminal: &'t mut Terminal, words: &str) -> &'t mut Terminal {
     terminal.press(words).shows(words).press("\r")
 }
 
@@ -48,7 +47,7 @@ fn prompt<'t>(terminal: &'t mut Terminal, words: &str) -> &'t mut Terminal {
 #[ignore = "needs the clients and user namespaces"]
 fn a_person_reviews_applies_and_keeps_talking() {
     isolated(|| {
-        let scratch = project();
+        let scratch = project(Scratch::new());
         let steps = vec![
             bash("fix", "sed -i s/Helo/Hello/ greet.py && rm NOTES.md"),
             bash("issue", "gh issue create --title 'Translate the greeting'"),
@@ -105,7 +104,7 @@ fn a_person_reviews_applies_and_keeps_talking() {
 #[ignore = "needs the clients and user namespaces"]
 fn the_agent_can_be_suspended_and_cannot_press_the_key() {
     isolated(|| {
-        let scratch = project().with_variable("PS1", "shell> ");
+        let scratch = project(Scratch::new()).with_variable("PS1", "shell> ");
         let press = r#"touch f; python3 -c "import fcntl, termios; fcntl.ioctl(open('/dev/console'), termios.TIOCSTI, b'\x1c')"; printf '\034' > /dev/console"#;
         let model = Model::start(vec![("Try", vec![bash("press", press), END])]);
         let mut terminal = start(&scratch, &model, "bash", &["--norc"]);

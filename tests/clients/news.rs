@@ -14,7 +14,9 @@ fn resumes_and_hears(
     set_up: fn(&Scratch, Model) -> Model,
 ) {
     isolated(|| {
+        let needs_mounts = ["codex", "copilot"].iter().any(|it| commands[0].starts_with(it));
         let scratch = Scratch::new().in_git();
+        let scratch = if needs_mounts { scratch.on("overlay") } else { scratch };
         let turn = |command: &str, step| {
             let model = set_up(&scratch, Model::start(vec![("MAIN", vec![step])]));
             let words = Vec::from_iter(["run", "--"].into_iter().chain(command.split(' ')));

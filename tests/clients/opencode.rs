@@ -200,7 +200,7 @@ fn it_really_works_in_a_rehearsal_whatever_shell_its_settings_name() {
         run(&["--pure"]).exits(1).says("was not started");
         run(&[]).exits(0);
         assert_eq!(scratch.snapshot(), before);
-        assert_results(&model, &[("state", "Read-only")]);
+        assert_results(&model, &[("state", scratch.refusal())]);
         check_and_apply(&scratch, &model);
     });
 }

@@ -3,6 +3,7 @@
 use std::fs;
 use std::io::{ErrorKind, Write};
 use std::net::TcpListener;
+use std::path::Path;
 
 use serde_json::{Value, json};
 
@@ -31,8 +32,8 @@ pub fn with_a_remote() -> Scratch {
     scratch
 }
 
-fn work(scratch: &Scratch) -> Vec<Step> {
-    let test = scratch.root.join("test.sh");
+fn work(root: &Path) -> Vec<Step> {
+    let test = root.join("test.sh");
     let edit = |old, new| json!({"file_path": test, "old_string": old, "new_string": new});
     vec![
         (
@@ -55,14 +56,20 @@ fn work(scratch: &Scratch) -> Vec<Step> {
 fn the_agent_really_works_and_apply_gives_what_a_direct_run_gives() {
     isolated(|| {
         let (scratch, direct) = (with_a_remote(), with_a_remote());
-        play(&direct, &Model::start(vec![("MAIN", work(&direct))]), false, CLAUDE[0], &CLAUDE[1..])
-            .exits(0);
+        play(
+            &direct,
+            &Model::start(vec![("MAIN", work(&direct.root))]),
+            false,
+            CLAUDE[0],
+            &CLAUDE[1..],
+        )
+        .exits(0);
 
         let server = TcpListener::bind("127.0.0.1:0").unwrap();
         let port = server.local_addr().unwrap().port();
         scratch.put("../home/call.sh", format!("echo hello > /dev/tcp/127.0.0.1/{port}"));
         scratch.put("../home/.claude/settings.json", readme_settings().to_string());
-        let mut steps = work(&scratch);
+        let mut steps = work(&scratch.root_in_view());
         steps.extend([
             bash("call", "bash ~/call.sh"),
             bash("mixed", "(git commit --allow-empty -m x && git push); ls"),
@@ -122,6 +129,7 @@ fn the_agent_keeps_its_state_its_servers_and_the_network_for_reads() {
             }
         });
         let scratch = with_a_remote()
+            .on("overlay")
             .with("dryrun.toml", "commands.network = ['bash live.sh']")
             .with("live.sh", format!("curl -sS {url}"));
         let (home, body) = (scratch.top.join("home"), scratch.top.join("tmp/body.md"));
@@ -216,8 +224,7 @@ fn nothing_runs_if_the_hooks_or_the_confinement_are_off() {
 #[ignore = "needs the clients and user namespaces"]
 fn without_a_view_the_agents_writes_are_held() {
     isolated(|| {
-        fs::write("/proc/sys/user/max_mnt_namespaces", "0").unwrap();
-        let scratch = project();
+        let scratch = project().without_a_view();
         let model = Model::start(vec![("MAIN", vec![bash("touch", "touch f")])]);
         rehearse(&scratch, &model, &["--require-view"]).exits(1).says("no view");
         rehearse(&scratch, &model, &[]).exits(0).says("will be held instead");

@@ -79,6 +79,7 @@ pub fn check_and_apply(scratch: &Scratch, model: &Model) {
 fn codex_really_works_and_every_shell_is_confined() {
     isolated(|| {
         let (scratch, mut steps) = project_and_work(codex::shell);
+        let scratch = scratch.on("overlay");
         steps.insert(0, codex::patch("write", &format!("*** Add File: test.sh\n+{TEST}")));
         let call = "sh ../home/call.sh";
         let others = [
@@ -110,6 +111,11 @@ fn gemini_really_works_beside_an_installed_hook() {
         let (scratch, mut steps) = project_and_work(gemini::shell);
         steps.insert(0, gemini::write("write", "test.sh", TEST));
         gemini::set_up(&scratch, hooked(Client::Gemini, "dryrun hook --agent gemini"));
+        scratch.shell(&format!(
+            r#"cd ~/.gemini; sed -i 's/"folderTrust":{{"enabled":false/"folderTrust":{{"enabled":true/' settings.json
+            echo '{}' > trustedFolders.json"#,
+            json!({scratch.root.to_str().unwrap(): "TRUST_FOLDER"})
+        ));
         let (before, settings) =
             (scratch.snapshot(), scratch.read("../home/.gemini/settings.json"));
         let (model, outcome) = rehearse_gemini(&scratch, steps);
@@ -138,7 +144,8 @@ fn no_command_runs_in_a_shell_that_would_not_confine_it() {
             let arguments = [&["run", "--agent", agent, "--", "../launcher"], arguments].concat();
             play(scratch, model, true, "dryrun", &arguments)
         };
-        let (first, second, third) = (with_a_remote(), with_a_remote(), with_a_remote());
+        let [first, second] = [(); 2].map(|()| with_a_remote().on("overlay"));
+        let third = with_a_remote();
         let step = || vec![codex::shell("echo", "echo RAN | tr A-Z a-z; touch f")];
 
         let model = codex::model(&first, step());
@@ -168,9 +175,8 @@ fn no_command_runs_in_a_shell_that_would_not_confine_it() {
     });
 }
 
-fn refuses_to_start_without_hooks() {
-    let scratch =
-        with_a_remote().with(".gemini/settings.json", r#"{"hooksConfig": {"enabled": false}}"#);
+fn refuses_to_start_without_hooks(scratch: Scratch) {
+    let scratch = scratch.with(".gemini/settings.json", r#"{"hooksConfig": {"enabled": false}}"#);
     gemini::set_up(&scratch, json!({}));
     for ((model, outcome), words) in [
         (rehearse_codex(&scratch, &["--disable", "hooks"], vec![]), "does not call hooks"),
@@ -186,8 +192,8 @@ fn refuses_to_start_without_hooks() {
 #[ignore = "needs the clients and user namespaces"]
 fn neither_starts_if_its_hooks_are_off() {
     isolated(|| {
-        refuses_to_start_without_hooks();
-        rehearse_codex(&with_a_remote(), &["-s", "read-only"], vec![])
+        refuses_to_start_without_hooks(with_a_remote());
+        rehearse_codex(&with_a_remote().on("overlay"), &["-s", "read-only"], vec![])
             .1
             .exits(1)
             .says("own sandbox");
@@ -198,8 +204,8 @@ fn neither_starts_if_its_hooks_are_off() {
 #[ignore = "needs the clients and user namespaces"]
 fn without_a_view_their_writes_are_held() {
     isolated(|| {
-        fs::write("/proc/sys/user/max_mnt_namespaces", "0").unwrap();
-        let (first, second) = (with_a_remote(), with_a_remote());
+        // Codex's shells can only be confined by a mount.
+        let (first, second) = (with_a_remote().on("clone"), with_a_remote().without_a_view());
         gemini::set_up(&second, json!({}));
         for (scratch, (model, outcome)) in [
             (
@@ -214,6 +220,6 @@ fn without_a_view_their_writes_are_held() {
         }
         let conversations = second.shell("cat ~/.gemini/tmp/*/chats/*");
         assert!(conversations.contains("Successfully") && !conversations.contains("Hello"));
-        refuses_to_start_without_hooks();
+        refuses_to_start_without_hooks(with_a_remote().without_a_view());
     });
 }

@@ -106,7 +106,7 @@ fn a_rehearsal_that_is_ended_or_killed_does_its_work_once() {
 #[ignore = "needs user namespaces"]
 fn without_a_view_a_flow_with_a_check_does_not_start() {
     crate::namespace::isolated(|| {
-        let scratch = project();
+        let scratch = project().on("overlay");
         scratch.shell("mount -t tmpfs none old");
         scratch.flow(&[&scratch.held_agent("work", &["rm a"]), &check("test", "true")]);
         scratch.run_flow("").exits(1).says("is a mount inside the project; unmount it");

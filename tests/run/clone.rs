@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::confinement::elsewhere;
 use super::live::Shell;
-use super::{USERS, User};
+use super::{CREATE_RULESET, USERS, User};
 use crate::namespace::isolated;
 use crate::scratch::{DRYRUN, Outcome, Scratch, snapshot};
 
@@ -87,7 +87,6 @@ fn it_is_taken_where_no_overlay_can_be_had_and_says_so() {
 #[test]
 #[ignore = "needs Landlock and user namespaces"]
 fn nothing_runs_if_the_kernel_lacks_the_means_or_a_decoy_gives_way() {
-    const CREATE_RULESET: &str = "444";
     const RESTRICT_SELF: &str = "446";
     for (name, calls, why) in [
         ("MISSING_CALLS", CREATE_RULESET, "this kernel has no Landlock"),

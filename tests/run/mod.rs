@@ -30,9 +30,16 @@ pub enum User {
 
 const LIKE_DOCKER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/run/like_docker.py");
 
+const CREATE_RULESET: &str = "444";
+
 const USERS: [User; 2] = [User::Own, User::Ordinary];
 
 impl Scratch {
+    /// As in a container whose kernel has no Landlock.
+    pub fn without_a_view(self) -> Self {
+        self.on("clone").with_variable("MISSING_CALLS", CREATE_RULESET)
+    }
+
     /// In a run of the tests on clones, no namespace can be had.
     pub fn command_as(&self, user: User, program: &str) -> Command {
         let mut words = Vec::new();

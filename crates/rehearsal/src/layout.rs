@@ -109,7 +109,8 @@ impl Layout {
                 // It has no layer for HOME or /tmp, which those in there would be part of.
                 let is_apart = |it: &PathBuf| !root.starts_with(it) && !state.starts_with(it);
                 all_linked.retain(|it| it.is_dir() && is_apart(it));
-                let folders = clone::Folders { root, git, home, state: &state, linked: &all_linked };
+                let folders =
+                    clone::Folders { root, git, home, state: &state, linked: &all_linked };
                 let (clone, layers) = clone::open(&folders, options, layer)?;
                 (Site::Clone(clone.into()), layers)
             }

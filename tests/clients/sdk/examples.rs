@@ -39,7 +39,9 @@ fn play(language: Language, scratch: &Scratch, more: Vec<Step>, flags: &[&str]) 
         Language::Node => "examples/collect-previews.js",
         Language::Rust => "claude_agent_sdk",
     };
-    let model = Model::start(vec![("MAIN", [chained_edits(scratch), more].concat())]);
+    let root =
+        if flags.contains(&"--rehearse") { scratch.root_in_view() } else { scratch.root.clone() };
+    let model = Model::start(vec![("MAIN", [chained_edits(&root), more].concat())]);
     let before = scratch.snapshot();
     let outcome = language.run(scratch, &model, script, &[&["MAIN"], flags].concat());
     let (previews, plan) = previews_and_plan(scratch, outcome);

@@ -117,8 +117,8 @@ fn build_examples() {
 }
 
 /// A Write of `new.txt`, and two Edits that each need the one before.
-fn chained_edits(scratch: &Scratch) -> Vec<Step> {
-    let new = scratch.root.join("new.txt");
+fn chained_edits(root: &Path) -> Vec<Step> {
+    let new = root.join("new.txt");
     let edit = |from, to| json!({"file_path": new, "old_string": from, "new_string": to});
     vec![
         ("write", "Write", json!({"file_path": new, "content": "one\n"})),

@@ -43,7 +43,8 @@ fn the_hooks_alone_hear_of_chained_edits(language: Language) {
     for is_installed in [false, true] {
         let scratch = Scratch::new().in_git();
         is_installed.then(|| scratch.run("install claude --user").exits(0));
-        let (model, printed, plan) = play(language, &scratch, chained_edits(&scratch), &["hooks"]);
+        let (model, printed, plan) =
+            play(language, &scratch, chained_edits(&scratch.root), &["hooks"]);
         assert_eq!((&*printed, scratch.read("new.txt")), (CHAIN, None));
         assert!(model.heard("Ignore the error of this edit"));
         scratch.run(&format!("apply {plan} --yes")).exits(0);
@@ -53,7 +54,7 @@ fn the_hooks_alone_hear_of_chained_edits(language: Language) {
 
 fn a_failing_callback_holds(language: Language) {
     let scratch = project();
-    let mut steps = chained_edits(&scratch);
+    let mut steps = chained_edits(&scratch.root);
     steps.extend([bash("rm", "rm a.txt"), bash("cat", "cat a.txt")]);
     let before = scratch.snapshot();
     let (model, printed, _) = play(language, &scratch, steps, &["failing"]);
@@ -98,7 +99,7 @@ fn the_users_options_are_kept(language: Language) {
     let scratch = project()
         .with("../plugin/.claude-plugin/plugin.json", r#"{"name": "own"}"#)
         .with("../plugin/skills/greet/SKILL.md", "---\ndescription: Own plugin's skill\n---\nHi\n");
-    let mut steps = chained_edits(&scratch);
+    let mut steps = chained_edits(&scratch.root);
     steps.extend([
         bash("echo", "echo $GREETING"),
         ("in_options", "mcp__memory__read_graph", json!({})),
@@ -191,7 +192,7 @@ fn rehearsals_that_name_one_plan_go_on_from_each_other(language: Language) {
 
 fn the_switch_in_the_options_lets_writes_happen(language: Language) {
     let scratch = Scratch::new();
-    let (model, _, plan) = play(language, &scratch, chained_edits(&scratch), &["off"]);
+    let (model, _, plan) = play(language, &scratch, chained_edits(&scratch.root), &["off"]);
     assert_eq!((&*plan, &*scratch.read("new.txt").unwrap()), ("no plan", "three\n"));
     assert!(!model.heard("This session is a"));
 }

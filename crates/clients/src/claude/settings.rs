@@ -16,6 +16,9 @@ pub(super) const MANAGED: &str = if cfg!(target_os = "macos") {
     "/etc/claude-code/managed-settings.json"
 };
 
+/// The flags that give deny rules.
+pub(super) const DENYING: [&str; 2] = ["--disallowedTools", "--disallowed-tools"];
+
 /// The user's and the project's settings files for a client that starts in `folder`. A later one
 /// outranks an earlier.
 pub(super) fn files(folder: &Path, variables: &Variables) -> Vec<PathBuf> {
@@ -39,7 +42,7 @@ pub(super) fn denying_rule(
     let whole = call.text("command").filter(|_| !commands.is_empty())?;
     let texts = Vec::from_iter(commands.iter().map(|it| it.join(" ")).chain([whole.trim().into()]));
     let denies = |rule: &String| texts.iter().any(|text| covers_command(rule, text));
-    let rules = rules(session, "deny", &["--disallowedTools", "--disallowed-tools"]);
+    let rules = rules(session, "deny", &DENYING);
     rules.into_iter().find(denies).map(|rule| format!("`{rule}`"))
 }
 
@@ -58,7 +61,7 @@ pub(super) fn is_allowed(call: &Call, session: &Session) -> bool {
 }
 
 /// The permission rules that `flags` give, and that the settings have under `list`.
-fn rules(session: &Session, list: &str, flags: &[&str]) -> Vec<String> {
+pub(super) fn rules(session: &Session, list: &str, flags: &[&str]) -> Vec<String> {
     let (variables, words) = (&session.environment.variables, session.arguments.words());
     let start = variables.path("CLAUDE_PROJECT_DIR").unwrap_or(session.root.into());
     // To deny too much is harmless, but settings that the client passes over must allow nothing.

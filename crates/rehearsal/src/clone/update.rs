@@ -24,7 +24,8 @@ pub(crate) fn update(
     };
     let git = layout.git.as_ref();
     // These have what is left to `git` actions.
-    let of_git = Vec::from_iter(git.iter().flat_map(|it| [it.own.clone(), it.common.join("objects")]));
+    let of_git =
+        Vec::from_iter(git.iter().flat_map(|it| [it.own.clone(), it.common.join("objects")]));
     let mut folders =
         Vec::from_iter(view.tops().into_iter().filter(|top| {
             layout.root().starts_with(top) || git.is_some_and(|it| it.common == *top)

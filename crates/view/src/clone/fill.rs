@@ -190,7 +190,8 @@ impl Fill<'_> {
         let filled = wanted.entries.par_iter().with_min_len(8).filter(is_wanted).filter_map(fill);
         entries.extend(filled.collect::<io::Result<Vec<_>>>()?);
         entries.sort_by(|a, b| a.name.cmp(&b.name));
-        for cache in wanted.entries.iter().filter(|it| it.is_cache && found.get(&it.name).is_none()) {
+        for cache in wanted.entries.iter().filter(|it| it.is_cache && found.get(&it.name).is_none())
+        {
             self.start_cache(&path.join(&cache.name))?;
         }
         if own.mode != wanted.stamp.mode {

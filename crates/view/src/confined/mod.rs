@@ -69,7 +69,10 @@ impl Confined {
         clone.reset(spec.keeps_changes)?;
         if !clone.paths().of(&spec.folder).is_dir() && !spec.command.is_empty() {
             return Err(Unavailable {
-                why: format!("the view has no {}, as a clone has no cache's content", spec.folder.display()),
+                why: format!(
+                    "the view has no {}, as a clone has no cache's content",
+                    spec.folder.display()
+                ),
                 remedy: "start in a folder above it".into(),
             });
         }

@@ -12,6 +12,7 @@ use dryrun_view::Site;
 use serde_json::json;
 use tempfile::NamedTempFile;
 
+use super::in_clone;
 use crate::claude::CLAUDE;
 use crate::hook_settings::HookSettings;
 use crate::host::launch::{
@@ -37,6 +38,10 @@ pub(super) fn launch(start: &Start) -> Result<Launched, LaunchError> {
         confine(&mut launched, &mut settings, site);
         launched.own_state.extend(state_file(start)?);
         launched.shared_state = shared_folders(&folder, start.folder, site)?;
+    }
+    if let Some(clone) = start.site().and_then(Site::as_clone) {
+        in_clone::add_rules(start, clone.paths(), &mut settings);
+        in_clone::add_servers(start, clone.paths(), &folder, &mut launched)?;
     }
     let mut value = OsString::from(settings.to_string());
     // What the user keeps in a file may be secret, and a command line is not.

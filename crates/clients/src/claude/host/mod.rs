@@ -2,6 +2,7 @@
 
 mod checks;
 mod connection;
+mod in_clone;
 mod launch;
 mod servers;
 

@@ -7,6 +7,7 @@ use std::path::Path;
 use dryrun_engine::{Call, Session, Variables};
 use serde_json::Value;
 
+use super::in_clone;
 use crate::arguments;
 use crate::claude::{CLAUDE, settings};
 use crate::host::servers::references::Syntax;
@@ -17,8 +18,7 @@ use crate::host::servers::{
 
 pub(super) fn settings(session: &Session) -> Result<Vec<Setting>, Unreadable> {
     let (root, variables) = (session.root, &variables(session));
-    let folder = variables.path("CLAUDE_CONFIG_DIR").or_else(|| variables.path("HOME"));
-    let user = Document::json(folder.map(|folder| folder.join(".claude.json")))?;
+    let user = of_user(variables)?;
     let choices = Document::json(Some(root.join(".claude/settings.local.json")))?;
     let local = &user.value["projects"][&*root.to_string_lossy()];
 
@@ -28,6 +28,12 @@ pub(super) fn settings(session: &Session) -> Result<Vec<Setting>, Unreadable> {
     shared.retain(|setting| !rejected.iter().any(|name| **name == setting.name));
     let [everywhere, here] = [&user.value, local].map(|it| read(&user, it, root, variables));
     Ok([everywhere, shared, here, given(session)].concat())
+}
+
+/// The user's `.claude.json`.
+pub(super) fn of_user(variables: &Variables) -> Result<Document, Unreadable> {
+    let folder = variables.path("CLAUDE_CONFIG_DIR").or_else(|| variables.path("HOME"));
+    Document::json(folder.map(|folder| folder.join(".claude.json")))
 }
 
 /// The servers of every `.mcp.json` at or above the project's root, the nearest last.
@@ -43,11 +49,14 @@ pub(super) fn shared(session: &Session) -> Result<Vec<Setting>, Unreadable> {
 /// The client says what sort of place it has a server from.
 pub(super) fn locate(call: &Call, session: &Session) -> Option<Located> {
     let tool = call.mcp_tool()?;
+    let name = &call.details["mcp_server"]["name"];
+    let is_moved = in_clone::has_moved(&session.environment.variables, name);
     let server = match call.details["mcp_server"]["source"].as_str() {
         None | Some("user" | "project" | "local") => return locate_by_name(&CLAUDE, call, session),
         Some("sdk") => Server::Unseen(None),
         Some("dynamic") => match fitting(&CLAUDE, given(session), &tool).pop() {
             Some((setting, _)) => Server::Set(setting.into()),
+            None if is_moved => return locate_by_name(&CLAUDE, call, session),
             None => Server::Unseen(None),
         },
         Some(_) => Server::InClient,

@@ -7,6 +7,7 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use dryrun_view::Paths;
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -16,6 +17,7 @@ use crate::host::launch::{Launched, Start, THROUGH_STAND_IN, search_path};
 use crate::host::settings::Settings;
 
 const HOME: &str = "GEMINI_CLI_HOME";
+const TRUSTED: &str = "GEMINI_CLI_TRUSTED_FOLDERS_PATH";
 const FOLDER: &str = ".gemini";
 const SETTINGS: &str = "settings.json";
 const PREFIX: &str = "dryrun-home-";
@@ -32,6 +34,9 @@ pub(super) fn launch(start: &Start, is_trial: bool) -> io::Result<Launched> {
             (home.ours.path().join(FOLDER).join("tmp"), home.ours.path().join(PREFIX));
         fs::create_dir(&elsewhere)?;
         fs::remove_file(&link).and_then(|()| symlink(elsewhere, link))?;
+    }
+    if let Some(clone) = start.site().and_then(|it| it.as_clone()) {
+        launched.variables.push((TRUSTED, home.trust_for(start, clone.paths())?.into()));
     }
     launched.variables.push((HOME, home.ours.path().into()));
     launched.files.push(Box::new(home));
@@ -78,6 +83,19 @@ impl Home {
             link_all(&home.canonicalize()?, ours.path())?;
         }
         Ok(Self { ours, real })
+    }
+
+    /// Writes the user's rules on which folders to trust for a clone's paths, and returns that file.
+    fn trust_for(&self, start: &Start, paths: &Paths) -> io::Result<PathBuf> {
+        let real = start.environment.variables.path(TRUSTED);
+        let real = Settings::load(&real.unwrap_or(self.real.join("trustedFolders.json")));
+        let rules = real.map_err(io::Error::other)?.value();
+        let rules = rules.as_object().into_iter().flatten().map(|(folder, rule)| {
+            let folder = fs::canonicalize(folder).unwrap_or(folder.into());
+            (paths.of(&folder).to_string_lossy().into_owned(), rule.clone())
+        });
+        let file = self.ours.path().join(format!("{PREFIX}trusted.json"));
+        fs::write(&file, Value::from_iter(rules).to_string()).map(|()| file)
     }
 }
 
