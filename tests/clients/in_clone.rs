@@ -151,7 +151,12 @@ fn it_asks_once_whether_to_trust_the_clone() {
             let mut terminal =
                 interactive::start(&scratch, &model, "dryrun", &["run", "--", "claude"]);
             if is_first {
-                terminal.shows("Trust this folder?").settled().press("\r");
+                terminal
+                    .shows("Trust this folder?")
+                    .settled()
+                    .press("\x1b[B")
+                    .settled()
+                    .press("\r");
             }
             prompt(terminal.shows("This is a rehearsal"), "/exit");
             assert_eq!(terminal.code(), 0);

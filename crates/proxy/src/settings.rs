@@ -1,8 +1,8 @@
 //! How programs are told of a proxy and of certificates: the user's own, and then ours.
 
 use std::collections::BTreeSet;
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::{env, fs};
 
 use rustls::RootCertStore;
 use rustls::pki_types::CertificateDer;
@@ -59,12 +59,13 @@ pub(crate) struct Settings {
     /// Where commands find ours.
     own_bundle: PathBuf,
     own_addition: PathBuf,
+    own_wgetrc: PathBuf,
 }
 
 impl Settings {
     pub fn of_this_process(folder: &Path) -> Self {
         let named = |names: &[&str]| {
-            names.iter().filter_map(std::env::var_os).flat_map(fs::canonicalize).collect()
+            names.iter().filter_map(env::var_os).flat_map(fs::canonicalize).collect()
         };
         Self {
             system: SYSTEM_BUNDLES.iter().find_map(|it| fs::canonicalize(it).ok()),
@@ -72,6 +73,7 @@ impl Settings {
             additions: named(&ADDITIONS),
             own_bundle: folder.join("certificates.pem"),
             own_addition: folder.join("authority.pem"),
+            own_wgetrc: folder.join("wgetrc"),
         }
     }
 
@@ -79,23 +81,26 @@ impl Settings {
         let bundle = joined(authority, self.all());
         let addition =
             joined(authority, self.additions.iter().filter(|it| self.system.as_ref() != Some(it)));
-        // Programs that use GnuTLS, such as wget, heed no variable.
+        // Programs that use GnuTLS heed no variable. Only an overlay can replace the system's file.
         let system = self.system.iter().map(|it| (it.clone(), joined(authority, [it])));
-        system
-            .chain([(self.own_bundle.clone(), bundle), (self.own_addition.clone(), addition)])
-            .collect()
+        let wgetrc = env::var_os("WGETRC").map(PathBuf::from);
+        let wgetrc = joined("", &wgetrc.or(env::home_dir().map(|it| it.join(".wgetrc"))));
+        let wgetrc = format!("{wgetrc}ca_certificate = {}\n", self.own_bundle.display());
+        let own = [&self.own_bundle, &self.own_addition, &self.own_wgetrc].map(PathBuf::clone);
+        system.chain(own.into_iter().zip([bundle, addition, wgetrc])).collect()
     }
 
     /// The variables that send a command's requests to `url`.
     pub fn variables(&self, url: &str, with_loopback: bool) -> Vec<(String, String)> {
         let (bundle, addition) =
             (self.own_bundle.to_string_lossy(), self.own_addition.to_string_lossy());
-        let values: [(&[&str], &str); 6] = [
+        let values: [(&[&str], &str); 7] = [
             (&PROXIES, url),
             (&["ALL_PROXY", "all_proxy"], ""),
             (&EXCEPTIONS, if with_loopback { "" } else { LOOPBACK }),
             (&BUNDLES, &bundle),
             (&ADDITIONS, &addition),
+            (&["WGETRC"], &self.own_wgetrc.to_string_lossy()),
             (&["NODE_USE_ENV_PROXY"], "1"),
         ];
         let pairs =
@@ -119,9 +124,9 @@ impl Settings {
     }
 }
 
-fn joined<'a>(authority: &str, files: impl IntoIterator<Item = &'a PathBuf>) -> String {
+fn joined<'a>(start: &str, files: impl IntoIterator<Item = &'a PathBuf>) -> String {
     let texts = files.into_iter().flat_map(fs::read);
-    texts.fold(authority.into(), |all, text| {
+    texts.fold(start.into(), |all, text| {
         all + String::from_utf8_lossy(&text).trim_start_matches('\u{feff}') + "\n"
     })
 }

@@ -44,7 +44,7 @@ fn package_managers_work_whatever_starts_them() {
             .with_variable("GONOSUMDB", "*")
             .with_variable("GH_HOST", "forge.test")
             .with_variable("GH_ENTERPRISE_TOKEN", "x")
-            .with("clone.sh", "git clone -q https://forge.test/repo.git /tmp/clone && ls /tmp/clone");
+            .with("clone.sh", "git clone -q https://forge.test/repo.git $TMPDIR/clone && ls $TMPDIR/clone");
         let world = World::around(scratch);
         let (model, _) = play(
             &world,
@@ -128,7 +128,7 @@ fn a_script_reads_only_where_it_may_and_changes_nothing() {
                 ("raw", "python3 raw.py", "unreachable"),
                 (
                     "key",
-                    "grep -rl 'PRIVATE KEY' /dev/dryrun/level /dev/dryrun/shared; sh -c 'env | grep -c PRIVATE'",
+                    "grep -rl 'PRIVATE KEY' ${SSL_CERT_FILE%/*}{,/../shared}; sh -c 'env | grep -c PRIVATE'",
                     "0",
                 ),
                 ("hold", "sh mutate.sh # dryrun: hold", "Held and recorded"),
@@ -141,7 +141,7 @@ fn a_script_reads_only_where_it_may_and_changes_nothing() {
         ] {
             assert!(model.heard(words), "{words}");
         }
-        assert!(!model.result("key").contains("/dev"));
+        assert!(!model.result("key").contains('/'));
         assert_eq!(world.other_requests(), [""; 0]);
         assert!(!world.log().contains("unsubscribe") && !world.log().contains("impostor"));
         let note = "Refused in the rehearsal: GET to api.test, POST to api.test, PUT to registry.test, a push to forge.test.";
