@@ -72,7 +72,11 @@ impl Scratch {
 
     /// What the kernel says of a write to the rest of the machine.
     pub fn refusal(&self) -> &'static str {
-        if self.is_on_clone() { "Permission denied" } else { "Read-only" }
+        match self.is_on_clone() {
+            true if cfg!(target_os = "macos") => "Operation not permitted",
+            true => "Permission denied",
+            false => "Read-only",
+        }
     }
 
     /// Commits what is there to a new repository.

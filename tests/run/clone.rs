@@ -1,7 +1,6 @@
 //! What is particular to a clone: its other path, that it is kept, and its confinement.
 
-use std::io::{BufRead, BufReader, ErrorKind};
-use std::net::{TcpListener, UdpSocket};
+use std::io::{BufRead, BufReader};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -27,7 +26,7 @@ open(path + '/new', 'w'); os.mkdir(path + '/new'); os.rename(path, 'moved'); os.
     try:
         eval(change)
         os.path.islink("hard") and not os.remove("hard") or print(change)
-    except OSError:
+    except (OSError, AttributeError):
         pass
 "#;
 
@@ -105,7 +104,12 @@ fn nothing_real_gets_another_content_mode_owner_time_or_attribute() {
     for user in USERS {
         let (scratch, shared) =
             (project_elsewhere().with("change.py", CHANGES), tempfile::tempdir().unwrap());
-        let in_memory = tempfile::NamedTempFile::new_in("/dev/shm").unwrap();
+        let in_memory = tempfile::NamedTempFile::new_in(if cfg!(target_os = "linux") {
+            "/dev/shm"
+        } else {
+            "/tmp"
+        })
+        .unwrap();
         let [file, folder] = ["file", "folder"].map(|it| scratch.top.join("home").join(it));
         scratch.shell(&format!(
             "echo real | tee ~/file {}/file; mkdir ~/folder",
@@ -127,7 +131,7 @@ fn nothing_real_gets_another_content_mode_owner_time_or_attribute() {
         // The same all works on the clone's own.
         let own =
             scratch.rehearse_as(user, "", "/usr/bin/python3 change.py $PWD/a").exits(0).stdout;
-        assert!(own.lines().count() > 18, "{own}");
+        assert!(own.lines().count() > if cfg!(target_os = "linux") { 18 } else { 12 }, "{own}");
     }
 }
 
@@ -160,16 +164,22 @@ fn no_other_process_is_signalled_or_changed_and_its_own_end_with_it() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 #[ignore = "needs Landlock and user namespaces"]
 fn only_its_own_servers_can_be_reached_and_the_machine_reaches_those() {
+    use std::io::ErrorKind;
+    use std::net::{TcpListener, UdpSocket};
+    use std::os::linux::net::SocketAddrExt;
+    use std::os::unix::net::{SocketAddr, UnixListener};
+
     isolated(|| {
         let scratch = project();
         let mut shell = Shell::start(&scratch, User::Ordinary, "");
         // These start after the view.
         let (tcp, udp) =
             (TcpListener::bind("0.0.0.0:7000").unwrap(), UdpSocket::bind("0.0.0.0:7001").unwrap());
-        let name = <std::os::unix::net::SocketAddr as std::os::linux::net::SocketAddrExt>::from_abstract_name("real");
-        let _abstract = std::os::unix::net::UnixListener::bind_addr(&name.unwrap()).unwrap();
+        let _abstract =
+            UnixListener::bind_addr(&SocketAddr::from_abstract_name("real").unwrap()).unwrap();
         for place in [
             "tcp/127.0.0.1/7000",
             "tcp/0.0.0.0/7000",

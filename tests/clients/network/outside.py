@@ -40,7 +40,10 @@ def npm_package(name, **fields):
     manifest = {"name": name, "version": "1.0.0", **fields}
     files = {"package.json": json.dumps(manifest), "index.js": "console.log('NODE', 42)"}
     archive = tarred({f"package/{name}": text for name, text in files.items()})
-    dist = {"tarball": f"https://registry.test/{name}.tgz", "shasum": hashlib.sha1(archive).hexdigest()}
+    dist = {
+        "tarball": f"https://registry.test/{name}.tgz",
+        "shasum": hashlib.sha1(archive).hexdigest(),
+    }
     versions = {"1.0.0": {**manifest, "dist": dist}}
     listing = {"name": name, "dist-tags": {"latest": "1.0.0"}, "versions": versions}
     return {f"/{name}": json.dumps(listing), f"/{name}.tgz": archive}
@@ -119,7 +122,9 @@ class Site(Logging):
             "QUERY_STRING": query,
             "CONTENT_TYPE": self.headers["Content-Type"] or "",
         }
-        output = subprocess.check_output(["git", "http-backend"], input=body, env=os.environ | variables)
+        output = subprocess.check_output(
+            ["git", "http-backend"], input=body, env=os.environ | variables
+        )
         head, _, body = output.partition(b"\r\n\r\n")
         return dict(line.split(": ", 1) for line in head.decode().splitlines()), body
 
@@ -148,7 +153,10 @@ class Proxy(Logging):
 
 tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
 tls.load_cert_chain("site.pem", "site.key")
-servers = [ThreadingHTTPServer(*it) for it in [((ADDRESS, 443), Site), (("", 80), Site), ((ADDRESS, 3128), Proxy)]]
+servers = [
+    ThreadingHTTPServer(*it)
+    for it in [((ADDRESS, 443), Site), (("", 80), Site), ((ADDRESS, 3128), Proxy)]
+]
 servers[0].socket = tls.wrap_socket(servers[0].socket, server_side=True)
 for server in servers:
     threading.Thread(target=server.serve_forever).start()

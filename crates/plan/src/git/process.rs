@@ -3,10 +3,17 @@
 use std::io::{self, Write};
 use std::process::{Command, Stdio};
 
+/// On macOS git's own method of syncing leaves the data in the drive's cache.
+const SETTINGS: [&str; 4] = [
+    "core.hooksPath=/dev/null",
+    "core.fsmonitor=false",
+    "core.fsync=all",
+    "core.fsyncMethod=fsync",
+];
+
 /// Runs the prepared `git` to its end, without hooks or helpers that could do more than is asked.
 pub fn run(mut git: Command, arguments: &[&str], input: &[u8]) -> io::Result<Vec<u8>> {
-    let settings = ["core.hooksPath=/dev/null", "core.fsmonitor=false", "core.fsync=all"];
-    git.arg("--no-optional-locks").args(settings.iter().flat_map(|it| ["-c", it])).args(arguments);
+    git.arg("--no-optional-locks").args(SETTINGS.iter().flat_map(|it| ["-c", it])).args(arguments);
     let mut child =
         git.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
     let output = std::thread::scope(|scope| {

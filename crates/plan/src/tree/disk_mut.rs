@@ -1,6 +1,7 @@
 //! Changing the real file system.
 
 use std::any::Any;
+use std::collections::HashMap;
 use std::fs::{self, DirBuilder, File, OpenOptions, Permissions, TryLockError};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt, PermissionsExt};
@@ -159,17 +160,24 @@ impl TreeMut for Disk {
         if paths.len() > SYNCED_ONE_BY_ONE {
             return sync_file_systems(paths);
         }
+        // On macOS `fsync` leaves the data in the drive's cache, and to empty that takes long.
+        let mut to_flush = HashMap::new();
         for path in paths {
-            if let Some(FileType::File | FileType::Folder) = self.file_type(path)? {
-                match File::open(path).and_then(|file| file.sync_all()) {
-                    Err(error) if error.kind() == ErrorKind::PermissionDenied => rustix::fs::sync(),
-                    // The file system has nothing to sync.
-                    Err(error) if error.kind() == ErrorKind::InvalidInput => {}
-                    synced => synced.map_err(failed_to("sync", path))?,
+            let Some(found) = self.metadata(path)? else { continue };
+            if !matches!(found.file_type, FileType::File | FileType::Folder) {
+                continue;
+            }
+            match File::open(path).and_then(|file| Ok(rustix::fs::fsync(&file).map(|()| file)?)) {
+                Ok(file) if cfg!(target_os = "macos") => {
+                    to_flush.insert(found.identity.0, (path, file));
                 }
+                Err(error) if error.kind() == ErrorKind::PermissionDenied => rustix::fs::sync(),
+                synced => if_it_can_sync(synced.map(drop)).map_err(failed_to("sync", path))?,
             }
         }
-        Ok(())
+        to_flush.into_values().try_for_each(|(path, file)| {
+            if_it_can_sync(file.sync_all()).map_err(failed_to("sync", path))
+        })
     }
 
     fn try_lock(&self, path: &Path) -> io::Result<Option<Box<dyn Any>>> {
@@ -192,6 +200,14 @@ impl Disk {
             super::Listing::of(self, folder)?.entries.into_iter().map(|it| it.0),
         ))
     }
+}
+
+/// Some file systems have nothing to sync, or no way to.
+fn if_it_can_sync(synced: io::Result<()>) -> io::Result<()> {
+    synced.or_else(|error| match Errno::from_io_error(&error) {
+        Some(Errno::INVAL | Errno::NOTSUP) => Ok(()),
+        _ => Err(error),
+    })
 }
 
 fn private() -> OpenOptions {

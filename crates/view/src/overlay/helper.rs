@@ -211,3 +211,17 @@ fn apparmor_command(program: &std::path::Path) -> String {
          | sudo tee /etc/apparmor.d/dryrun && sudo apparmor_parser -r /etc/apparmor.d/dryrun"
     )
 }
+
+#[cfg(test)]
+mod tests {
+    use std::process::Command;
+
+    #[test]
+    fn a_path_is_text_to_the_shell_and_to_apparmor() {
+        let command = super::apparmor_command("/opt/it's $a *\"/dryrun".as_ref());
+        let (print, _) = command.split_once('|').unwrap();
+        let profile = Command::new("sh").args(["-c", print]).output().unwrap().stdout;
+        let head = r"profile dryrun /opt/it\047s\040\044a\040\052\042/dryrun flags=(unconfined) {";
+        assert_eq!(profile, format!("abi <abi/4.0>,\n{head}\n  userns,\n}}\n").as_bytes());
+    }
+}
