@@ -139,6 +139,35 @@ fn a_rehearsal_with_commands_a_commit_and_a_push_is_saved_with_what_they_changed
 
 #[test]
 #[ignore = "needs the clients and user namespaces"]
+fn two_claude_codes_do_their_chores_side_by_side() {
+    isolated(|| {
+        let test =
+            r#"{"scripts": {"test": "grep -q 'pad 2' README.md || { echo WRONG; exit 1; }"}}"#;
+        let scratch = Scratch::new()
+            .with("README.md", "See [the guide](gide.md).\n\nIt needs pad 1.\n")
+            .with("package.json", test)
+            .in_git();
+        let flow = fixture("chores.flow.toml")
+            .replace("\"-p\",", "\"--output-format\", \"json\", \"-p\",");
+        scratch.put("../flow.toml", flow + "[[step]]\nid = 'commit'\ncommit = 'Chores'");
+        let model = Model::start(vec![
+            ("WRONG", vec![bash("mend", "sed -i 's/pad 1/pad 2/' README.md")]),
+            ("Mend the links", vec![bash("link", "sed -i s/gide/guide/ README.md")]),
+            ("Update the dependencies", vec![bash("lock", "echo 2 > pad.lock")]),
+        ]);
+        let run = run(&scratch, &model, &[]).exits(0).json();
+        assert_eq!(
+            scratch.shell("git show HEAD:README.md HEAD:pad.lock; git status --short"),
+            "See [the guide](guide.md).\n\nIt needs pad 2.\n2\n"
+        );
+        // Three turns, each with a call and an answer.
+        assert_eq!(run["end"]["usage"]["output_tokens"], 6);
+        scratch.save_and_replay();
+    });
+}
+
+#[test]
+#[ignore = "needs the clients and user namespaces"]
 fn a_held_claude_code_whose_hooks_are_off_gets_no_turn() {
     isolated(|| {
         let scratch = Scratch::new().with_variable("CLAUDE_CODE_SIMPLE", "1");

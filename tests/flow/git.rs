@@ -125,6 +125,38 @@ fn a_file_that_is_moved_and_edited_brings_none_of_a_persons_work() {
 }
 
 #[test]
+fn a_copy_of_a_persons_work_is_left_out_and_named() {
+    let cases = [
+        ("echo private draft >> a", "cp a copy", "?? copy\n"),
+        ("echo private draft >> a; git add a", "cat b a c > copy", "?? copy\n"),
+        ("echo private draft >> a", "printf '\\tprivate draft\\r\\n' > copy", "?? copy\n"),
+        ("echo private draft > notes", "cp notes copy", "?? copy\n"),
+        ("echo KEY=secret > env.tmp", "cp env.tmp copy", "?? copy\n"),
+        ("printf 'image\\0' > notes", "cp notes copy", "?? copy\n"),
+        ("echo local >> a; git update-index --skip-worktree a", "cp a copy", "?? copy\n"),
+        ("echo private draft >> a", "cat a >> b", " M b\n"),
+        ("echo private draft >> a", "cp a copy; seq 8 > a", "?? copy\n"),
+        ("echo private draft >> a", "mv b copy; cat a >> copy", " D b\n?? copy\n"),
+    ];
+    for (person, agent, left) in cases {
+        let scratch = project();
+        scratch.shell(person);
+        commit(&scratch, &[agent, "echo 9 >> d"]).exits(0).says("work that you have not committed");
+        let state = "git show --name-status --format=; git status --short b copy";
+        assert_eq!(scratch.shell(state), format!("M\td\n{left}"), "{person}; {agent}");
+    }
+}
+
+#[test]
+fn a_line_that_git_has_already_is_nobodys_secret() {
+    let scratch = project().with("e", "import os\n");
+    scratch.shell("git add e; git commit -qm e; git config grep.lineNumber true");
+    scratch.shell("printf 'import os\\n}\\nmine\\n' | tee notes >> a");
+    commit(&scratch, &["printf '1\\nimport os\\n}\\n' > new", "cp b copy"]).exits(0);
+    assert_eq!(state(&scratch), "A copy A new \n M a\n?? notes\n");
+}
+
+#[test]
 fn an_edit_by_way_of_a_temporary_file_is_an_edit() {
     let scratch = project();
     scratch.shell("echo mine | tee -a a >> b");

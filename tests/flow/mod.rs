@@ -1,5 +1,6 @@
 //! `dryrun flow`. Runs with the real clients are in `clients/flow.rs`.
 
+mod branches;
 mod git;
 mod real;
 mod scripted;
@@ -79,11 +80,13 @@ pub fn facts<'a>(run: &'a Value, key: &str) -> Vec<&'a Value> {
     run["journal"].as_array().unwrap().iter().filter_map(|line| line.get(key)).collect()
 }
 
-/// A journal without what differs from run to run: times, usage and the plan's random id.
+/// A journal without what differs from run to run: times, usage, the plan's random id and the version.
 pub fn essence(journal: &Value) -> Value {
     let mut journal = journal.clone();
     for line in journal.as_array_mut().unwrap() {
-        for varying in ["/started", "/plan", "/resumed", "/step/usage", "/end/usage"] {
+        for varying in
+            ["/dryrun_flow_journal", "/started", "/plan", "/resumed", "/step/usage", "/end/usage"]
+        {
             line.pointer_mut(varying).map(Value::take);
         }
     }

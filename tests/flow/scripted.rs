@@ -69,7 +69,7 @@ fn a_bad_end_exits_0_if_it_is_expected() {
 }
 
 #[test]
-fn a_version_1_journal_is_still_written_and_resumes_however_an_editor_saved_it() {
+fn a_version_1_journal_resumes_however_an_editor_saved_it() {
     let scratch = tidy("", "");
     let stored = include_str!("../../fixtures/formats/v1/flow-journal.jsonl");
     let lines: Vec<Value> =
@@ -87,8 +87,8 @@ fn a_version_1_journal_is_still_written_and_resumes_however_an_editor_saved_it()
         assert_eq!(run["end"]["usage"]["model"], "mine");
         assert_eq!(scratch.read("journal"), Some(journal));
     }
-    scratch.put("journal", start.replace("journal\":1", "journal\":2"));
-    scratch.run(&format!("{TEST} --from journal")).exits(1).says("format version 2");
+    scratch.put("journal", start.replace("journal\":1", "journal\":3"));
+    scratch.run(&format!("{TEST} --from journal")).exits(1).says("format version 3");
 }
 
 #[test]

@@ -10,7 +10,7 @@ use super::APPLY;
 use crate::scratch::Scratch;
 
 /// Holds the lock on `../busy` for as long as any of it lives, unless `../again` is there.
-const HANG: &str = "test -e ../again || perl -e 'open F, q(>../busy); flock F, 2; open G, q(>../hangs); fork; sleep 600'";
+pub const HANG: &str = "test -e ../again || perl -e 'open F, q(>../busy); flock F, 2; open G, q(>../hangs); fork; sleep 600'";
 
 #[track_caller]
 pub fn wait_until(is_so: impl Fn() -> bool) {
@@ -27,7 +27,7 @@ fn start_and_hang(scratch: &Scratch) -> Child {
     run
 }
 
-fn wait_for_all_to_end(scratch: &Scratch) {
+pub fn wait_for_all_to_end(scratch: &Scratch) {
     let busy = std::fs::File::open(scratch.top.join("busy")).unwrap();
     wait_until(|| busy.try_lock().is_ok());
     scratch.put("../again", "");
@@ -58,6 +58,24 @@ fn a_signal_or_a_kill_ends_every_child_and_loses_nothing() {
         scratch.run_flow("--from last").exits(0);
         assert_eq!(scratch.read("../turns").unwrap(), "[one]\n[two]\n[two]\n");
         assert_eq!(scratch.shell("ls; cat a"), "a\nkept\nlast\n1\n");
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn what_a_held_agent_has_detached_ends_with_its_step() {
+    let detach = format!("!(trap '' TERM; setsid sh -c {HANG:?} &) </dev/null >/dev/null 2>&1");
+    let until_it_hangs = "!until test -e ../hangs; do sleep 0.02; done";
+    for signal in [None, Some(Signal::INT), Some(Signal::KILL)] {
+        let scratch = Scratch::new();
+        let stay = if signal.is_some() { "!sleep 600" } else { "!true" };
+        scratch.flow(&[&scratch.held_agent("work", &[&detach, until_it_hangs, stay])]);
+        let run = start_and_hang(&scratch);
+        if let Some(signal) = signal {
+            kill_process(Pid::from_child(&run), signal).unwrap();
+        }
+        scratch.finish(run, b"");
+        wait_for_all_to_end(&scratch);
     }
 }
 

@@ -7,11 +7,11 @@ use super::{APPLY, COMMIT, facts};
 use crate::scratch::{DRYRUN, Outcome, Scratch, snapshot};
 
 /// A step that rehearses `script` as a plain command.
-fn rehearsed(id: &str, script: &str) -> String {
+pub fn rehearsed(id: &str, script: &str) -> String {
     format!("id = '{id}', agent = ['bash', '-ec', {script:?}]")
 }
 
-fn check(id: &str, script: &str) -> String {
+pub fn check(id: &str, script: &str) -> String {
     format!("id = '{id}', check = {:?}", format!("set -ex; {script}"))
 }
 

@@ -1,7 +1,8 @@
 //! Flows: an unattended agent job, run for real or against a script with nothing touched.
 //!
-//! A flow is a list of steps: turns of an agent, checks, a review and a commit. [`run_flow`] takes
-//! them for real. [`dry_run_flow`] is the same walk with only its ports replaced: written answers
+//! A flow is a list of steps: turns of one agent or several, checks, a review and a commit.
+//! [`run_flow`] takes them for real.
+//! [`dry_run_flow`] is the same walk with only its ports replaced: written answers
 //! stand in for the model, the processes and git, and a tree in memory for the project. The hook,
 //! the plan, the review and the apply are the real ones both ways.
 //!
@@ -44,7 +45,7 @@ mod usage;
 mod walk;
 
 pub use fault::{Fault, Faults};
-pub use flow::{Agent, Check, CheckedFlow, Step, StepKind};
+pub use flow::{Agent, Branch, Branches, Check, CheckedFlow, Step, StepKind};
 pub use journal::{Ending, Event, Journal, Refusal};
 pub use real::{Ask, Run, RunError, RunOptions, journals, run_flow, serve, waits_for_review};
 pub use scripted::{

@@ -25,20 +25,26 @@ impl Cancel {
 /// A run's cancellation and its deadline.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Stop {
-    cancel: Cancel,
+    cancels: Vec<Cancel>,
     deadline: Option<Instant>,
 }
 
 impl Stop {
     /// The time starts now.
     pub fn new(cancel: Cancel, timeout: Option<Duration>) -> Self {
-        Self { cancel, deadline: timeout.and_then(|it| Instant::now().checked_add(it)) }
+        let deadline = timeout.and_then(|it| Instant::now().checked_add(it));
+        Self { cancels: vec![cancel], deadline }
+    }
+
+    /// The same for a part of the run, which `cancel` ends too.
+    pub fn or(&self, cancel: Cancel) -> Self {
+        Self { cancels: [&self.cancels[..], &[cancel]].concat(), ..*self }
     }
 
     /// How the run ends, if it must end now.
     pub fn due(&self) -> Option<Ending> {
         let is_late = self.deadline.is_some_and(|deadline| Instant::now() >= deadline);
-        let is_cancelled = self.cancel.0.load(Ordering::SeqCst);
+        let is_cancelled = self.cancels.iter().any(|it| it.0.load(Ordering::SeqCst));
         is_cancelled.then_some(Ending::Cancelled).or(is_late.then_some(Ending::TimedOut))
     }
 }

@@ -75,6 +75,13 @@ impl Originals {
         let _ = fs::remove_dir_all(&self.0);
     }
 
+    pub(crate) fn take_from(&self, other: &Self) {
+        for entry in fs::read_dir(&other.0).into_iter().flatten().flatten() {
+            let _ = DirBuilder::new().recursive(true).mode(0o700).create(&self.0);
+            let _ = fs::rename(entry.path(), self.0.join(entry.file_name()));
+        }
+    }
+
     /// What [`Self::keep_base`] has kept.
     pub(crate) fn base(&self, target: &Target, saved: &Fingerprint) -> Option<Vec<u8>> {
         Disk.read(&self.path_of_base(target, saved)?).ok()

@@ -15,6 +15,7 @@ use crate::time::Timestamp;
 use crate::tree::{Disk, Tree, TreeMut, failed_to, remove_all};
 use crate::{format, project};
 
+const BRANCHES: &str = "branches";
 const EARLIER: &str = "earlier";
 const ORIGINALS: &str = "originals";
 
@@ -70,12 +71,13 @@ impl State {
         Ok(names.iter().map(|name| folder.join(name)).collect())
     }
 
-    /// Removes the plans from before a refresh, and the originals and the news of all but open plans,
-    /// that are older than `age`.
+    /// Removes the plans from before a refresh, and the originals, the news and the branches of all but
+    /// open plans, that are older than `age`.
     pub fn clear_copies(&self, age: Duration) -> io::Result<()> {
         for store in self.stores()? {
             let project = Project { root: PathBuf::new(), store };
             let folders = [
+                project.store.join(BRANCHES),
                 project.store.join(EARLIER),
                 project.store.join(ORIGINALS),
                 project.news().of_plans(),
@@ -136,6 +138,12 @@ impl Project {
     /// The files that the plan `id` changes, as they were before.
     pub fn originals(&self, id: &str) -> Originals {
         Originals(self.store.join(ORIGINALS).join(plain_name(id)))
+    }
+
+    /// The same checkout with a store of its own, in which a flow's `branch` has a copy of the plan `id`.
+    pub fn branch(&self, id: &str, branch: &str) -> Self {
+        let store = self.store.join(BRANCHES).join(plain_name(id)).join(branch);
+        Self { root: self.root.clone(), store }
     }
 
     /// Where the copy `id` of a plan is kept, from before a refresh.

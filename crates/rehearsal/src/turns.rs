@@ -1,8 +1,9 @@
 //! Several runs on one plan, which hooks may add to in between.
 
 use dryrun_engine::{Environment, Judged};
-use dryrun_plan::Project;
+use dryrun_plan::{Kind, Plan, Project};
 
+use crate::changes::RepositoryWatch;
 use crate::layout::Layout;
 use crate::session::Session;
 use crate::{
@@ -40,7 +41,7 @@ pub fn try_out(
     })
 }
 
-/// Does `work` on the view of the plan `id`, with all of that plan's file actions in it.
+/// Does `work` on the view of the plan `id`, with all of that plan's files and git work in it.
 fn on_view_of<T>(
     environment: &Environment,
     project: &Project,
@@ -61,7 +62,27 @@ fn on_view_of<T>(
                 return Err(Error::CannotContinue(id.into(), "it is sealed"));
             }
             replay::all(&plan, &layout)?;
+            if session.record.finished != Some(plan.digest()) {
+                show_git_work(session, &layout, &plan, options)?;
+            }
             work(session, &layout)
         },
     )
+}
+
+/// The view may be new, or the plan may have commits that were made in another.
+fn show_git_work(
+    session: &Session,
+    layout: &Layout,
+    plan: &Plan,
+    options: &Options,
+) -> Result<(), Error> {
+    if plan.actions.iter().any(|it| it.change.kind() == Kind::Git)
+        && let now = session.now()?
+        && let Some(mut repository) = RepositoryWatch::new(layout, &session.folder, now, plan)
+        && repository.is_intact()
+    {
+        repository.catch_up(&*layout.mount(options)?, plan, true, now)?;
+    }
+    Ok(())
 }

@@ -56,7 +56,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 pub use clone::{
     Advice, Cache, Clones, Kept, Paths, ProjectClone, Shape, Sharing, Stamp, naming_the_clone,
 };
-pub use confined::{boot_id, try_confinement};
+pub use confined::{adopt_orphans, boot_id, end_descendants, try_confinement};
 pub use helper::serve_if_helper;
 pub use inside::Inside;
 pub use listener::Listener;

@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use dryrun_engine::{Policy, PolicyError};
+use dryrun_flow::journal::Conflict;
 use dryrun_flow::{
     Cancel, CheckedFlow, Ending, Event, Faults, Journal, Options, Outcome, Refusal, Run, RunError,
     RunOptions, dry_run_flow, journals, run_flow, save_answers,
@@ -191,7 +192,7 @@ fn run(
     let plan = Plan::load(&project.plan_path(&run.journal.header.plan)).ok();
     // How the run went counts for more than whether anybody reads of it.
     let _ = form.real_run(&run, plan.as_ref());
-    advise(&run, plan.as_ref(), &common.flow);
+    advise(&run, plan.as_ref(), &common.flow, &project);
     Ok(exit_code(&run))
 }
 
@@ -325,11 +326,21 @@ fn explain(refusal: Refusal) -> Error {
     Error::from(refusal).hint(hint)
 }
 
-fn advise(Run { end, journal, path }: &Run, plan: Option<&Plan>, flow: &Path) {
+fn advise(Run { end, journal, path }: &Run, plan: Option<&Plan>, flow: &Path, project: &Project) {
     let id = &journal.header.plan;
     let name = if path.ends_with(format!("flows/{id}.jsonl")) { id.clone() } else { quote(path) };
     let resume = format!("`dryrun flow run {} --from {name}`", quote(flow));
     let is_open = plan.is_some_and(|plan| plan.sealed.is_none());
+    let last_visit = journal.events.iter().rev().take_while(|it| !matches!(it, Event::Begin(_)));
+    let conflicts =
+        last_visit.filter_map(|it| if let Event::Conflict(it) = it { Some(it) } else { None });
+    if let Some(Conflict { branch, .. }) = conflicts.last() {
+        let copy = quote(&project.branch(id, branch).plan_path(id));
+        return hint(&format!(
+            "`dryrun show {copy}` shows the work of `{branch}`. After `dryrun discard` of that file, \
+             {resume} has it work again, on top of what has landed"
+        ));
+    }
     hint(&match end.how {
         Ending::Done if is_open => {
             format!("`dryrun show {id}` shows the plan, and `dryrun apply {id}` carries it out")

@@ -1,10 +1,11 @@
 //! What `dryrun flow` prints: a run's events on stderr as they come, and its outcome on stdout.
 
+use std::collections::HashSet;
 use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
-use dryrun_flow::journal::{Called, End, Ran, StepEnd, Visited};
+use dryrun_flow::journal::{Called, End, InBranch, Landed, Ran, StepEnd, Visited};
 use dryrun_flow::{
     CheckedFlow, Ending, Event, Faults, Journal, Mismatch, Run, ScriptedRun, StepKind,
 };
@@ -26,29 +27,53 @@ const SHOWN_LINES: usize = 20;
 /// Tells a run's events as they come.
 pub struct Narrator<'a> {
     flow: &'a CheckedFlow,
-    is_in_a_turn: bool,
+    /// The branches whose agents are at work. The run's own is named by nothing.
+    in_a_turn: HashSet<String>,
 }
 
 impl<'a> Narrator<'a> {
     pub fn new(flow: &'a CheckedFlow) -> Self {
-        Self { flow, is_in_a_turn: false }
+        Self { flow, in_a_turn: HashSet::new() }
     }
 
     /// An unattended job goes on though nobody listens.
     pub fn tell(&mut self, event: &Event) {
         let mut out = render::stderr();
-        let _ = self.write(&mut out, event).and_then(|()| out.flush());
+        let _ = self.write(&mut out, "", event).and_then(|()| out.flush());
     }
 
-    fn write(&mut self, out: &mut impl Write, event: &Event) -> io::Result<()> {
+    /// Branches speak at the same time, so each line starts with whose it is.
+    fn write_in_branch(&mut self, out: &mut dyn Write, id: &str, fact: &Event) -> io::Result<()> {
+        let mut text = Vec::new();
+        self.write(&mut text, id, fact)?;
+        let text = String::from_utf8_lossy(&text);
+        text.lines().try_for_each(|line| writeln!(out, "  {DIM}[{id}]{DIM:#} {line}"))
+    }
+
+    fn write(&mut self, out: &mut dyn Write, branch: &str, event: &Event) -> io::Result<()> {
         match event {
             Event::Begin(visit) => {
-                let kind =
-                    self.flow.steps().iter().find(|it| it.id == visit.step).map(|it| &it.kind);
-                self.is_in_a_turn = matches!(kind, Some(StepKind::Agent(_)));
+                let kind = self.flow.step(&visit.step).map(|it| &it.kind);
+                if matches!(kind, Some(StepKind::Agent(_))) {
+                    self.in_a_turn.insert(branch.into());
+                }
+                let name = match kind {
+                    _ if branch.is_empty() => &visit.step,
+                    Some(StepKind::Agent(_)) => "agent",
+                    _ => "check",
+                };
                 let attempt = (visit.attempt > 1).then(|| format!(", attempt {}", visit.attempt));
                 let what = one_line(&kind.map(describe).unwrap_or_default());
-                writeln!(out, "{BOLD}{}{BOLD:#}{}: {what}", visit.step, attempt.unwrap_or_default())
+                writeln!(out, "{BOLD}{name}{BOLD:#}{}: {what}", attempt.unwrap_or_default())
+            }
+            Event::Branch(InBranch { id, fact }) => self.write_in_branch(out, id, fact),
+            Event::Landed(Landed { branch, merged, .. }) => {
+                let merged =
+                    (!merged.is_empty()).then(|| format!(", merging {}", merged.join(", ")));
+                writeln!(out, "  landed {branch}{}", one_line(&merged.unwrap_or_default()))
+            }
+            Event::Conflict(it) => {
+                writeln!(out, "  {BAD}{}{BAD:#}", Visible::line(&it.to_string()))
             }
             Event::Call(Called { tool, input, verdict, .. }) => {
                 let subject = ["command", "file_path", "notebook_path", "pattern"]
@@ -79,13 +104,13 @@ impl<'a> Narrator<'a> {
             Event::Dropped(actions) => {
                 writeln!(
                     out,
-                    "  {NOTE}starts again, without the {} of its unfinished turn{NOTE:#}",
+                    "  {NOTE}takes out the {} of unfinished work{NOTE:#}",
                     count(*actions, "action")
                 )
             }
             Event::Note(note) => writeln!(out, "  {NOTE}{}{NOTE:#}", Visible::line(note)),
             Event::Step(Visited { how, exit, output, usage, .. }) => {
-                let is_of_interest = self.is_in_a_turn || *how != StepEnd::Passed;
+                let is_of_interest = self.in_a_turn.remove(branch) || *how != StepEnd::Passed;
                 write_output(out, if is_of_interest { output } else { "" })?;
                 let (style, word) = match how {
                     StepEnd::Passed => (GOOD, "passed".into()),
@@ -97,7 +122,7 @@ impl<'a> Narrator<'a> {
                 };
                 writeln!(out, "  {style}{word}{style:#} {DIM}({usage}){DIM:#}")
             }
-            Event::Told(_) | Event::End(_) | Event::Resumed(_) => Ok(()),
+            Event::Told(_) | Event::Copied(_) | Event::End(_) | Event::Resumed(_) => Ok(()),
         }
     }
 }
@@ -109,6 +134,10 @@ fn describe(kind: &StepKind) -> String {
         }
         StepKind::Check(check) => check.command.clone(),
         StepKind::Ask(question) => question.clone(),
+        StepKind::Branches(it) => {
+            let ids = Vec::from_iter(it.each.iter().map(|branch| &*branch.id)).join(", ");
+            format!("{ids}, {}", if it.copies { "each on a copy" } else { "in turn" })
+        }
         StepKind::Commit(None) => "apply".into(),
         StepKind::Commit(Some(_)) => "apply, and commit to git".into(),
     }
@@ -119,7 +148,7 @@ fn one_line(text: &str) -> String {
 }
 
 /// Behind a bar, so that no line of it can pass for one of ours.
-fn write_output(out: &mut impl Write, output: &str) -> io::Result<()> {
+fn write_output(out: &mut dyn Write, output: &str) -> io::Result<()> {
     let lines = Vec::from_iter(output.trim_end().lines());
     let (earlier, shown) = lines.split_at(lines.len().saturating_sub(SHOWN_LINES));
     if !earlier.is_empty() {

@@ -18,7 +18,7 @@ use crate::fault::Faults;
 /// let faults = "[[step]]\nid = 'test'\ncheck = 'make'\nretry = 2".parse::<CheckedFlow>().unwrap_err();
 /// assert_eq!(faults.0[0].to_string(), "4:1: `retry` has no meaning here; did you mean `retries`?");
 /// ```
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct CheckedFlow {
     steps: Vec<Step>,
 }
@@ -32,7 +32,7 @@ pub struct Step {
     pub kind: StepKind,
 }
 
-/// The four kinds of step.
+/// The kinds of step.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum StepKind {
@@ -44,6 +44,30 @@ pub enum StepKind {
     Ask(String),
     /// The apply of the plan and, with a message, a git commit.
     Commit(Option<String>),
+    /// Several agents' turns, which all add to the plan.
+    Branches(Branches),
+}
+
+/// A step with `[[step.branch]]` tables.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Branches {
+    /// In the order in which they start and land.
+    pub each: Vec<Branch>,
+    /// Whether each works on its own copy of the plan. If not, they take turns on the plan itself.
+    pub copies: bool,
+    /// How many work at the same time, at most.
+    pub limit: usize,
+    /// Whether the others go on when one fails.
+    pub keep_going: bool,
+}
+
+/// One `[[step.branch]]`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Branch {
+    /// Its name in journals and answers.
+    pub id: String,
+    /// Its agent, as a step of that name, and then its check, if it has one, as `ID.check`.
+    pub flow: CheckedFlow,
 }
 
 /// An `agent` step.
@@ -80,6 +104,24 @@ impl CheckedFlow {
     /// A hash of the parsed steps. Comments and layout do not count.
     pub fn digest(&self) -> Hash {
         Hash::of(&serde_json::to_vec(&self.steps).expect("steps always serialize"))
+    }
+
+    /// The step with this id, which may be a branch's.
+    pub fn step(&self, id: &str) -> Option<&Step> {
+        self.all_steps().find(|step| step.id == id)
+    }
+
+    /// Its own steps, and then those of its branches.
+    pub(crate) fn all_steps(&self) -> impl Iterator<Item = &Step> {
+        self.steps.iter().chain(self.branches().flat_map(|branch| &branch.flow.steps))
+    }
+
+    /// Those of all its steps.
+    pub(crate) fn branches(&self) -> impl Iterator<Item = &Branch> {
+        self.steps.iter().flat_map(|step| match &step.kind {
+            StepKind::Branches(branches) => &branches.each[..],
+            _ => &[],
+        })
     }
 
     /// The position of the step with this id.

@@ -1,13 +1,15 @@
 //! A flow's file, and the rules on the order of its steps.
 
+use std::collections::HashSet;
+
 use dryrun_clients::Client;
 use toml::de::DeValue;
 
-use super::{Agent, Check, Step, StepKind};
+use super::{Agent, Branch, Branches, Check, CheckedFlow, Step, StepKind};
 use crate::document::{Item, Place, Table};
 use crate::fault::one_of;
 
-const KINDS: [&str; 4] = ["agent", "check", "ask", "commit"];
+const KINDS: [&str; 5] = ["agent", "check", "ask", "commit", "branch"];
 
 /// What people write where they expect the input to be filled in.
 const PLACEHOLDERS: [&str; 3] = ["{input}", "{{ input }}", "$INPUT"];
@@ -20,6 +22,8 @@ struct Written<'a> {
     key: Option<&'a str>,
     kind: Option<StepKind>,
     retries: Option<Place<'a>>,
+    /// The ids of its branches.
+    branches: Vec<(Place<'a>, &'a str)>,
 }
 
 pub(super) fn steps(top: &mut Table) -> Vec<Step> {
@@ -29,6 +33,7 @@ pub(super) fn steps(top: &mut Table) -> Vec<Step> {
     }
     let items = items.into_iter().flat_map(Item::each);
     let written: Vec<_> = items.filter_map(|item| item.table(step)).collect();
+    check_ids(&written);
     (0..written.len()).for_each(|at| check_order(&written, at));
     written
         .into_iter()
@@ -38,7 +43,9 @@ pub(super) fn steps(top: &mut Table) -> Vec<Step> {
 
 fn step<'a>(table: &mut Table<'a>) -> Written<'a> {
     let id = table.require("id").and_then(|item| Some((item.place, id(item)?)));
-    let mut step = Written { place: table.place, id, key: None, kind: None, retries: None };
+    let place = table.place;
+    let mut step =
+        Written { place, id, key: None, kind: None, retries: None, branches: Vec::new() };
     let kinds: Vec<_> = KINDS.into_iter().filter_map(|key| table.get(key)).collect();
     let [item] = kinds[..] else {
         let keys: Vec<_> = kinds.iter().map(|item| item.key).collect();
@@ -50,7 +57,7 @@ fn step<'a>(table: &mut Table<'a>) -> Written<'a> {
             ),
         }
         // Whether these belong here depends on the kind.
-        for key in ["mode", "client", "network", "retries"] {
+        for key in ["mode", "client", "network", "retries", "copies", "limit", "keep_going"] {
             _ = table.get(key)
         }
         return step;
@@ -59,12 +66,10 @@ fn step<'a>(table: &mut Table<'a>) -> Written<'a> {
     step.kind = match item.key {
         "agent" => agent(item, table).map(StepKind::Agent),
         "check" => {
-            let retries = table.get("retries").and_then(|it| Some((it.place, it.small_number()?)));
-            let (place, retries) = retries.filter(|(_, number)| *number > 0).unzip();
-            let (retries, network) = (retries.unwrap_or(0), network(table).is_some());
-            step.retries = place;
-            item.words().map(|it| StepKind::Check(Check { command: it.into(), retries, network }))
+            step.retries = retries(table).map(|(place, _)| place);
+            check(item, table).map(StepKind::Check)
         }
+        "branch" => Some(StepKind::Branches(branches(item, table, &mut step.branches))),
         "ask" => item.words().map(|question| StepKind::Ask(question.into())),
         _ => match item.value {
             DeValue::Boolean(true) => Some(StepKind::Commit(None)),
@@ -82,6 +87,59 @@ fn step<'a>(table: &mut Table<'a>) -> Written<'a> {
         },
     };
     step
+}
+
+fn check(item: Item, table: &mut Table) -> Option<Check> {
+    let (retries, network) = (retries(table).map_or(0, |it| it.1), network(table).is_some());
+    Some(Check { command: item.words()?.into(), retries, network })
+}
+
+fn retries<'a>(table: &mut Table<'a>) -> Option<(Place<'a>, u8)> {
+    let item = table.get("retries")?;
+    item.small_number().filter(|number| *number > 0).map(|number| (item.place, number))
+}
+
+fn branches<'a>(
+    item: Item<'a>,
+    table: &mut Table,
+    ids: &mut Vec<(Place<'a>, &'a str)>,
+) -> Branches {
+    if item.each().is_empty() {
+        item.place.fault("the step has no branches");
+    }
+    let each = item.each().into_iter().filter_map(|it| it.table(|table| branch(table, ids))?);
+    let each = Vec::from_iter(each);
+    let [copies, keep_going] =
+        ["copies", "keep_going"].map(|key| table.get(key).and_then(Item::flag).unwrap_or(false));
+    let limit = table.get("limit").and_then(|item| {
+        match item.small_number()? {
+            0 => item.place.fault("`limit` is how many branches work at once, so at least 1"),
+            _ if !copies => item.place.fault_with(
+                "without copies, the branches take turns",
+                "write `copies = true` to have them work at the same time",
+            ),
+            limit => return Some(limit.into()),
+        }
+        None
+    });
+    Branches { limit: limit.unwrap_or(each.len()), each, copies, keep_going }
+}
+
+fn branch<'a>(table: &mut Table<'a>, ids: &mut Vec<(Place<'a>, &'a str)>) -> Option<Branch> {
+    let id = table.require("id").and_then(|item| Some((item.place, id(item)?)));
+    ids.extend(id);
+    let agent = table.require("agent").and_then(|item| agent(item, table));
+    for key in ["mode", "client", "network"] {
+        _ = table.get(key)
+    }
+    let command = table.get("check");
+    if let (Some((place, _)), None) = (retries(table), command) {
+        place.fault("`retries` counts the failures of a `check`, and this branch has none");
+    }
+    let (check, id) = (command.and_then(|item| check(item, table)), id?.1);
+    let mut steps = vec![Step { id: id.into(), kind: StepKind::Agent(agent?) }];
+    steps.extend(check.map(|it| Step { id: format!("{id}.check"), kind: StepKind::Check(it) }));
+    Some(Branch { id: id.into(), flow: CheckedFlow { steps } })
 }
 
 fn id<'a>(item: Item<'a>) -> Option<&'a str> {
@@ -149,23 +207,38 @@ fn network<'a>(table: &mut Table<'a>) -> Option<Place<'a>> {
     table.get("network").filter(|item| item.flag() == Some(true)).map(|item| item.place)
 }
 
+fn check_ids(steps: &[Written]) {
+    let (mut seen, mut folders) = (HashSet::new(), HashSet::new());
+    for step in steps {
+        if let Some((place, id)) = step.id.filter(|(_, id)| !seen.insert(*id)) {
+            place.fault(format!("an earlier step has the id `{id}` too"));
+        }
+        for (place, id) in &step.branches {
+            // Each names a folder, and some disks ignore the case of letters.
+            if !seen.insert(id) || !folders.insert(id.to_lowercase()) {
+                place.fault(format!("an earlier step or branch has the id `{id}` too"));
+            }
+        }
+    }
+}
+
 fn check_order(steps: &[Written], at: usize) {
     let (before, step, after) = (&steps[..at], &steps[at], &steps[at + 1..]);
     let has = |steps: &[Written], key| steps.iter().any(|step| step.key == Some(key));
     // A step of no known kind may be meant as the agent.
-    let last_agent = before.iter().rposition(|step| matches!(step.key, Some("agent") | None));
+    let last_agent =
+        before.iter().rposition(|step| matches!(step.key, Some("agent" | "branch") | None));
     let is_reviewed = has(&before[last_agent.unwrap_or(0)..], "ask");
 
-    if let Some((place, id)) = step.id
-        && before.iter().any(|earlier| earlier.id.is_some_and(|(_, other)| other == id))
-    {
-        place.fault(format!("an earlier step has the id `{id}` too"));
-    }
     if has(before, "commit") {
         step.place.fault("no step can follow the commit, which seals the flow's one plan");
     }
     match (step.retries, last_agent) {
         (Some(place), None) => place.fault("there is no agent before this check to go back to"),
+        (Some(place), Some(at)) if before[at].key == Some("branch") => place.fault_with(
+            "a retry goes back to one agent, and branches come before this check",
+            "give them their own `check`, or put an agent in between",
+        ),
         (Some(place), _) if is_reviewed => place.fault_with(
             "a retry would change the plan after its review",
             "move the check ahead of the `ask`",
@@ -179,7 +252,9 @@ fn check_order(steps: &[Written], at: usize) {
         Some("ask") if is_reviewed => {
             step.place.fault("the plan has not changed since the last `ask`")
         }
-        Some("agent") if has(before, "ask") && !has(after, "ask") && has(after, "commit") => {
+        Some("agent" | "branch")
+            if has(before, "ask") && !has(after, "ask") && has(after, "commit") =>
+        {
             step.place.fault_with(
                 "this agent would add to the plan after its last review",
                 "put an `ask` between it and the commit",

@@ -1,5 +1,6 @@
 //! The facts that a flow's journal records, which are also its events.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
@@ -20,12 +21,20 @@ use crate::usage::Usage;
 pub enum Event {
     /// A step begins. This is durable before it does anything.
     Begin(Visit),
-    /// This many actions, which an unfinished turn had made, are taken out of the plan.
+    /// This many actions, which an unfinished turn or branch had made, are taken out of the plan.
     Dropped(usize),
     /// The agent gets this on its standard input.
     Told(String),
     /// The agent has made a call.
     Call(Called),
+    /// A branch has got its own copy of the plan.
+    Copied(Copied),
+    /// A fact of a branch's own walk.
+    Branch(InBranch),
+    /// The work in a branch's copy is in the plan now.
+    Landed(Landed),
+    /// It cannot be merged with what has landed.
+    Conflict(Conflict),
     /// The commit has run a held command, or made a held tool call.
     Ran(Ran),
     /// The commit's apply is over.
@@ -75,6 +84,49 @@ enum VerdictName {
     Read,
     Write,
     Opaque,
+}
+
+/// A branch's copy of the plan.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Copied {
+    /// The branch's id.
+    pub branch: String,
+    /// What it starts from.
+    pub plan: Mark,
+}
+
+/// One fact of a branch, which is walked as a flow of its agent and its check.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct InBranch {
+    /// The branch's id.
+    pub id: String,
+    /// The fact. Its [`Event::End`] is the branch's, and not the run's.
+    pub fact: Box<Event>,
+}
+
+/// A branch's work, in the plan.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Landed {
+    /// The branch's id.
+    pub branch: String,
+    /// The plan with it.
+    pub plan: Mark,
+    /// The files that an earlier branch has changed too.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub merged: Vec<String>,
+}
+
+/// Why nothing of a branch has landed.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Conflict {
+    /// The branch's id.
+    pub branch: String,
+    /// For each branch that stands against it, the files that both have changed.
+    pub with: BTreeMap<String, Vec<String>>,
 }
 
 /// How a held command or tool call went.
@@ -135,7 +187,7 @@ pub struct Visited {
     /// An agent's last words, or what a check printed. The middle of a long output is left out.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub output: String,
-    /// The plan after an agent's turn.
+    /// The plan after an agent's turn, or after branches that have all passed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub plan: Option<Mark>,
     /// A reviewer's decisions, oldest first.
@@ -260,6 +312,20 @@ impl Ending {
             Self::TimedOut => "timed_out",
             Self::Unscripted => "unscripted",
         }
+    }
+}
+
+/// `` `deps` conflicts with `docs` in a.txt, b.txt ``.
+impl fmt::Display for Conflict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const NAMED: usize = 5;
+        let with = self.with.iter().map(|(other, files)| match files.split_at_checked(NAMED) {
+            Some((named, rest @ [_, ..])) => {
+                format!("`{other}` in {} and {} more", named.join(", "), rest.len())
+            }
+            _ => format!("`{other}` in {}", files.join(", ")),
+        });
+        write!(f, "`{}` conflicts with {}", self.branch, Vec::from_iter(with).join(", and with "))
     }
 }
 

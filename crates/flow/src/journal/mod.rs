@@ -14,14 +14,15 @@ use serde::ser::SerializeSeq;
 use serde::{Deserialize, Serialize, Serializer};
 
 pub use event::{
-    Applied, Called, Decided, End, Ending, Event, Ran, Skipped, StepEnd, Visit, Visited,
+    Applied, Called, Conflict, Copied, Decided, End, Ending, Event, InBranch, Landed, Ran, Skipped,
+    StepEnd, Visit, Visited,
 };
 pub use mark::Mark;
-pub(crate) use resume_point::ResumePoint;
+pub(crate) use resume_point::{BranchPoint, ResumePoint};
 
 use crate::flow::CheckedFlow;
 
-const VERSION: u64 = 1;
+const VERSION: u64 = 2;
 
 /// The record of one run, over all its resumes. It serializes as the list of its lines.
 #[derive(Clone, Debug, PartialEq)]
@@ -95,6 +96,18 @@ impl Journal {
             [Event::Begin(visit), events @ ..] => Some((visit, events)),
             _ => None,
         })
+    }
+
+    /// That of the branch `id` alone, from where it last started afresh.
+    pub(crate) fn of_branch(&self, id: &str) -> Self {
+        let facts = self.events.iter().filter_map(|event| match event {
+            Event::Branch(it) if it.id == id => Some(&*it.fact),
+            _ => None,
+        });
+        let mut events = Vec::from_iter(facts.cloned());
+        let first = Event::Begin(Visit { step: id.into(), attempt: 1 });
+        events.drain(..events.iter().rposition(|it| *it == first).unwrap_or(0));
+        Self { header: self.header.clone(), events }
     }
 
     fn header_line(&self) -> HeaderLine<'_> {

@@ -1,11 +1,16 @@
 //! The resume point of a journal. A run under way goes by it too, so the two cannot disagree.
 
+use std::collections::HashMap;
+use std::ops::Range;
 use std::path::Path;
 
 use dryrun_plan::Plan;
 
-use super::{Applied, Ending, Event, Journal, Mark, Refusal, StepEnd, Visit, Visited};
-use crate::flow::{CheckedFlow, Step, StepKind};
+use super::{
+    Applied, Conflict, Copied, End, Ending, Event, InBranch, Journal, Landed, Mark, Refusal,
+    StepEnd, Visit, Visited,
+};
+use crate::flow::{Branches, CheckedFlow, Step, StepKind};
 use crate::usage::Usage;
 
 /// Where a run stands after some of its events. Working it out touches nothing.
@@ -30,6 +35,28 @@ pub(crate) struct ResumePoint<'a> {
     pub applied: Option<Applied>,
     pub is_committed: bool,
     pub usage: Usage,
+    /// The branches that have begun, by their ids.
+    pub branches: HashMap<String, BranchPoint<'a>>,
+    /// What they have used that no visit to their step has counted yet. Their times overlap, and are left out.
+    pub branch_usage: Usage,
+}
+
+/// Where a branch stands.
+#[derive(Clone, Debug)]
+pub(crate) struct BranchPoint<'a> {
+    pub own: ResumePoint<'a>,
+    /// How many actions it has started from.
+    pub shared: usize,
+    /// How it last ended.
+    pub end: Option<End>,
+    /// The positions that the work in its copy has in the plan.
+    pub landed: Option<Range<usize>>,
+}
+
+impl BranchPoint<'_> {
+    pub fn is_done(&self) -> bool {
+        self.own.phase == Phase::Ended(Ending::Done)
+    }
 }
 
 /// What one step has come to so far.
@@ -62,6 +89,8 @@ impl<'a> ResumePoint<'a> {
             applied: None,
             is_committed: false,
             usage: Usage::default(),
+            branches: HashMap::new(),
+            branch_usage: Usage::default(),
         }
     }
 
@@ -117,6 +146,30 @@ impl<'a> ResumePoint<'a> {
         Some((step, Visit { step: step.id.clone(), attempt: self.counts[self.at].attempts + 1 }))
     }
 
+    /// Where the branch `id` of the step that is due stands. One that has not begun starts from the
+    /// plan as it is settled.
+    pub fn branch(&self, id: &str) -> Option<BranchPoint<'a>> {
+        let flow = &self.due_branches()?.each.iter().find(|it| it.id == id)?.flow;
+        Some(self.branches.get(id).cloned().unwrap_or_else(|| BranchPoint {
+            own: Self { mark: self.settled, settled: self.settled, ..Self::start(flow) },
+            shared: self.settled.actions,
+            end: None,
+            landed: None,
+        }))
+    }
+
+    /// Whether the step that is due has branches that work on copies.
+    pub fn has_copies(&self) -> bool {
+        self.due_branches().is_some_and(|it| it.copies)
+    }
+
+    fn due_branches(&self) -> Option<&'a Branches> {
+        match &self.flow.steps().get(self.at)?.kind {
+            StepKind::Branches(branches) => Some(branches),
+            _ => None,
+        }
+    }
+
     /// Whether a failure of the step that is due would go back to its agent.
     pub fn has_retries_left(&self) -> bool {
         matches!(self.due(), Some((Step { kind: StepKind::Check(check), .. }, _))
@@ -127,7 +180,23 @@ impl<'a> ResumePoint<'a> {
     pub fn take(&mut self, event: &Event) {
         match event {
             Event::Begin(_) => self.phase = Phase::InStep,
-            Event::Dropped(_) => (self.mark, self.may_have_grown) = (self.settled, true),
+            Event::Dropped(_) => {
+                (self.mark, self.may_have_grown) = (self.settled, true);
+                self.forget_turns_under_way();
+            }
+            Event::Copied(Copied { branch, .. }) => {
+                self.branches.remove(branch);
+                self.branches.extend(self.branch(branch).map(|it| (branch.clone(), it)));
+                // A landing is in the plan before it is in the journal.
+                self.may_have_grown = true;
+            }
+            Event::Branch(InBranch { id, fact }) => self.take_in_branch(id, fact),
+            Event::Landed(Landed { branch, plan, .. }) => {
+                if let Some(branch) = self.branches.get_mut(branch) {
+                    branch.landed = Some(self.settled.actions..plan.actions);
+                }
+                (self.mark, self.settled) = (*plan, *plan);
+            }
             Event::Told(_) => self.may_have_grown = true,
             Event::Applied(applied) if applied.skipped.is_empty() && applied.failure.is_none() => {
                 self.applied = Some(applied.clone());
@@ -135,14 +204,47 @@ impl<'a> ResumePoint<'a> {
             Event::Committed(_) => self.is_committed = true,
             Event::Step(visited) => self.leave(visited),
             Event::End(end) => self.phase = Phase::Ended(end.how),
-            Event::Resumed(_) => self.phase = Phase::BetweenSteps,
-            Event::Call(_) | Event::Ran(_) | Event::Applied(_) | Event::Note(_) => {}
+            Event::Resumed(_) => {
+                self.phase = Phase::BetweenSteps;
+                for branch in self.branches.values_mut().filter(|it| !it.is_done()) {
+                    branch.own.take(event);
+                }
+            }
+            Event::Call(_)
+            | Event::Conflict(_)
+            | Event::Ran(_)
+            | Event::Applied(_)
+            | Event::Note(_) => {}
+        }
+    }
+
+    fn take_in_branch(&mut self, id: &str, fact: &Event) {
+        let Some(mut branch) = self.branch(id) else { return };
+        branch.own.take(fact);
+        match fact {
+            Event::Step(it) => self.branch_usage += &Usage { seconds: 0.0, ..it.usage.clone() },
+            Event::End(end) => branch.end = Some(end.clone()),
+            _ => {}
+        }
+        if !self.has_copies() {
+            (self.mark, self.may_have_grown) = (branch.own.mark, branch.own.may_have_grown);
+            self.settled = if branch.is_done() { self.mark } else { self.settled };
+            self.forget_turns_under_way();
+        }
+        self.branches.insert(id.into(), branch);
+    }
+
+    /// Branches that take turns have the one plan. Once that goes on without one, it starts over.
+    fn forget_turns_under_way(&mut self) {
+        if !self.has_copies() {
+            self.branches.retain(|_, branch| branch.is_done());
         }
     }
 
     fn leave(&mut self, visited: &Visited) {
         self.phase = Phase::BetweenSteps;
         self.usage += &visited.usage;
+        self.branch_usage = Usage::default();
         if let Some(mark) = visited.plan {
             (self.mark, self.may_have_grown) = (mark, false);
         }
@@ -165,6 +267,7 @@ impl<'a> ResumePoint<'a> {
     /// Whether a run could write `event` now.
     fn allows(&self, event: &Event) -> bool {
         let (kind, due) = self.due().map(|(step, visit)| (&step.kind, visit)).unzip();
+        let waiting = |id| self.branch(id).filter(|it| self.has_copies() && it.landed.is_none());
         match (self.phase, event) {
             (Phase::Ended(Ending::Done), _) => false,
             (_, Event::Resumed(_)) => true,
@@ -172,9 +275,21 @@ impl<'a> ResumePoint<'a> {
             (_, Event::End(end)) => end.at == due && (end.how == Ending::Done) == due.is_none(),
             (Phase::BetweenSteps, Event::Begin(visit)) => Some(visit) == due.as_ref(),
             (Phase::BetweenSteps, _) | (_, Event::Begin(_)) => false,
-            (_, Event::Dropped(_) | Event::Told(_) | Event::Call(_)) => {
-                matches!(kind, Some(StepKind::Agent(_)))
+            (_, Event::Dropped(_)) => {
+                matches!(kind, Some(StepKind::Agent(_) | StepKind::Branches(_)))
             }
+            (_, Event::Told(_) | Event::Call(_)) => matches!(kind, Some(StepKind::Agent(_))),
+            (_, Event::Copied(Copied { branch, plan })) => {
+                *plan == self.settled && waiting(branch).is_some()
+            }
+            (_, Event::Branch(InBranch { id, fact })) => {
+                let has_its_plan = !self.has_copies() || self.branches.contains_key(id);
+                has_its_plan && self.branch(id).is_some_and(|it| it.own.allows(fact))
+            }
+            (
+                _,
+                Event::Landed(Landed { branch, .. }) | Event::Conflict(Conflict { branch, .. }),
+            ) => waiting(branch).is_some_and(|it| it.is_done()),
             (_, Event::Ran(_) | Event::Applied(_) | Event::Committed(_)) => {
                 matches!(kind, Some(StepKind::Commit(_)))
             }

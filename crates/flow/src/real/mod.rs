@@ -5,6 +5,7 @@ mod git;
 mod ports;
 mod process;
 mod report;
+mod threads;
 mod worker;
 
 use std::io;
@@ -18,7 +19,6 @@ use file::JournalFile;
 pub use file::{journals, waits_for_review};
 use ports::Real;
 pub(crate) use ports::load_plan;
-use worker::JobDir;
 pub use worker::serve;
 
 use crate::flow::CheckedFlow;
@@ -108,7 +108,6 @@ pub fn run_flow(
     let unfit = |halt: Halt| RunError::Unfit(halt.why.unwrap_or_else(|| halt.how.name().into()));
     let mut file = match file {
         Some(file) => {
-            JobDir::clear_old(&file::folder(project), &ports.id);
             ports.recover().map_err(unfit)?;
             resume_point.fits(&ports.plan().map_err(unfit)?)?;
             file

@@ -7,19 +7,24 @@ use std::path::{Path, PathBuf};
 use dryrun_engine::{Environment, Policy};
 use dryrun_mcp::Servers;
 use dryrun_plan::apply::{Bash, CallError, Options, Past, Shell};
+use dryrun_plan::refresh::{self, Clash, Landing};
 use dryrun_plan::review::{Review, ReviewFile};
 use dryrun_plan::tree::{Disk, TreeMut};
 use dryrun_plan::{Header, McpTool, Plan, Project, ReadError, ShellKind, Target, record};
+use dryrun_view::remove_store;
 use serde_json::Value;
 
 use super::git::{GitBaseline, Repository};
 use super::process::{self, Ended, Streams};
+use super::threads::side_by_side;
 use super::worker::{Job, JobDir};
 use super::{Ask, file, report};
 use crate::flow::{Agent, Check, CheckedFlow, StepKind};
 use crate::journal::{Called, End, Ending, Refusal, Visit};
 use crate::stop::Stop;
-use crate::walk::{Exit, GitCommit, Halt, Outside, Ports, applies_of, ensure_approved};
+use crate::walk::{
+    BranchWalk, Exit, GitCommit, Halt, Log, Outside, Ports, applies_of, ensure_approved,
+};
 
 pub(super) struct Real<'a> {
     pub project: &'a Project,
@@ -35,7 +40,7 @@ pub(super) struct Real<'a> {
 impl Real<'_> {
     /// Finds out before a model is paid whether the checks and the git commit could work.
     pub fn ensure_fit_for(&self, flow: &CheckedFlow) -> Result<(), Halt> {
-        let kinds = || flow.steps().iter().map(|step| &step.kind);
+        let kinds = || flow.all_steps().map(|step| &step.kind);
         if kinds().any(|kind| matches!(kind, StepKind::Commit(Some(_)))) {
             GitBaseline::take(&Repository::of(&self.project.root)?)?
                 .save(self.project, &self.id)?;
@@ -47,8 +52,9 @@ impl Real<'_> {
         Ok(())
     }
 
-    /// Completes the plan, if a rehearsal was cut off.
+    /// Waits for the workers of a run that was killed, and completes the plan of their rehearsal.
     pub fn recover(&self) -> Result<(), Halt> {
+        JobDir::clear_old(&file::folder(self.project), &self.id);
         if dryrun_rehearsal::views(self.project)?.contains(&self.id) {
             self.work(Job::Recover, "", &Stop::default(), &|_| {})?;
         }
@@ -89,6 +95,15 @@ impl Real<'_> {
         };
         baseline.save(self.project, &self.id)?;
         Ok(self.baseline.get_or_init(|| baseline))
+    }
+
+    /// What makes the ports for a branch's copy, on any thread.
+    fn for_branches(&self) -> impl for<'b> Fn(&'b Project, &'b Stop) -> Real<'b> + Sync + use<> {
+        let (id, policy, dryrun) = (self.id.clone(), self.policy.clone(), self.dryrun.clone());
+        move |project, stop| {
+            let (id, policy, dryrun) = (id.clone(), policy.clone(), dryrun.clone());
+            Real { project, id, policy, dryrun, ask: None, stop, baseline: OnceCell::new() }
+        }
     }
 
     fn plan_path(&self) -> PathBuf {
@@ -176,16 +191,48 @@ impl Ports for Real<'_> {
         Ok(Exit { code: ended.code, output, usage })
     }
 
-    fn rewind(&self, agent: &Agent, plan: &Plan, to: Plan) -> Result<(), Halt> {
-        let copy = file::folder(self.project).join(format!("{}.unfinished", self.id));
+    fn rewind(&self, plan: &Plan, to: &Plan, is_in_view: bool) -> Result<(), Halt> {
+        let copy = file::make_folder(self.project)?.join(format!("{}.unfinished", self.id));
         record::replace(&copy, plan)?;
         // The next turn or check makes the view again, from the plan.
-        (!agent.is_held).then(|| dryrun_rehearsal::reset(self.project, &self.id)).transpose()?;
-        Ok(if to.actions.is_empty() {
-            record::discard(&self.plan_path())
-        } else {
-            record::replace(&self.plan_path(), &to)
-        }?)
+        is_in_view.then(|| dryrun_rehearsal::reset(self.project, &self.id)).transpose()?;
+        Ok(put_plan(&self.plan_path(), to)?)
+    }
+
+    fn copy(&self, branch: &str, plan: &Plan) -> Result<(), Halt> {
+        let own = self.project.branch(&self.id, branch);
+        remove_store(&own.store)?;
+        file::make_folder(&own)?;
+        Ok(put_plan(&own.plan_path(&self.id), plan)?)
+    }
+
+    fn copy_of(&self, branch: &str) -> Result<Plan, Halt> {
+        let own = self.project.branch(&self.id, branch);
+        let ports = self.for_branches()(&own, self.stop);
+        ports.recover().and_then(|()| ports.plan())
+    }
+
+    fn walk_copies(&self, walks: Vec<BranchWalk>, limit: usize, log: &Log) {
+        let (project, id, ports_on) = (self.project, &self.id, self.for_branches());
+        side_by_side(walks, limit, &|fact| log.store(fact), |walk, store| {
+            let (own, stop) = (project.branch(id, &walk.id), walk.stop.clone());
+            walk.run(&ports_on(&own, &stop), store);
+        });
+    }
+
+    fn land(&self, branch: &str, shared: usize) -> Result<Result<Landing, Vec<Clash>>, Halt> {
+        let (project, own) = (self.project, self.project.branch(&self.id, branch));
+        let mut copy = load_plan(&own, &self.id)?;
+        refresh::take_over(project, &own, &mut copy)?;
+        // The copy stays, for `flow save`.
+        remove_store(&own.view_folder(&self.id))?;
+        let originals = project.originals(&self.id);
+        let landing =
+            refresh::land((&project.root, &Disk), &self.plan()?, &copy, shared, Some(&originals))?;
+        if let Ok(landing) = &landing {
+            put_plan(&self.plan_path(), &landing.plan)?;
+        }
+        Ok(landing)
     }
 
     fn check(&self, _: &Visit, check: &Check) -> Result<Exit, Halt> {
@@ -236,6 +283,14 @@ pub(crate) fn load_plan(project: &Project, id: &str) -> Result<Plan, ReadError> 
         loaded => return loaded,
     }
     Ok(Plan::new(Header::new(id.into(), &project.root, &Disk)))
+}
+
+fn put_plan(path: &Path, plan: &Plan) -> io::Result<()> {
+    if plan.actions.is_empty() {
+        path.exists().then(|| record::discard(path)).transpose().map(drop)
+    } else {
+        record::replace(path, plan)
+    }
 }
 
 struct World<'a> {

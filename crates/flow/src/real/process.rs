@@ -15,8 +15,11 @@ use crate::stop::Stop;
 
 const TICK: Duration = Duration::from_millis(10);
 
-/// How long a worker gets between being asked to end and being killed.
-const GRACE: Duration = Duration::from_secs(5);
+/// How long a job's processes get between being asked to end and being killed.
+pub(super) const GRACE: Duration = Duration::from_secs(5);
+
+/// How much longer its worker gets, to kill those that have left its group.
+const LAST_STEP: Duration = Duration::from_millis(500);
 
 /// How long output is waited for after the end, since a daemon may keep the pipe open.
 const LAST_WORDS: Duration = Duration::from_millis(500);
@@ -90,7 +93,7 @@ fn wait(
             (None, None) => {
                 asked = stop.due().inspect(|_| signal(Signal::TERM)).zip(Some(Instant::now()));
             }
-            (None, Some((_, when))) if when.elapsed() > GRACE => signal(Signal::KILL),
+            (None, Some((_, when))) if when.elapsed() > GRACE + LAST_STEP => signal(Signal::KILL),
             (None, Some(_)) => {}
         }
         thread::sleep(TICK);

@@ -9,6 +9,7 @@ use std::os::unix::process::parent_id;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 use std::time::Duration;
 
@@ -23,16 +24,19 @@ use dryrun_plan::apply::{Bash, Script, Shell};
 use dryrun_plan::tree::Disk;
 use dryrun_plan::{Header, Plan, Project, ShellKind, Target, record, write_line};
 use dryrun_rehearsal::{self as rehearsal, Options};
+use dryrun_view::{adopt_orphans, end_descendants};
 use rustix::process::{Signal, kill_current_process_group};
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
-use super::process::exit_code;
+use super::process::{GRACE, exit_code};
 use crate::flow::{Agent, Check};
 use crate::journal::Called;
 
 /// The arguments with which `dryrun` calls [`serve`].
 const SERVE: [&str; 2] = ["flow", "serve"];
+
+const PAUSE: Duration = Duration::from_millis(50);
 
 type Error = Box<dyn std::error::Error>;
 
@@ -54,6 +58,7 @@ pub(super) enum Job {
 struct Order {
     job: Job,
     root: Target,
+    store: Target,
     plan: String,
     /// The process of the run.
     owner: u32,
@@ -73,8 +78,8 @@ impl JobDir {
     /// Writes the job down in a new folder inside `folder`.
     pub fn new(folder: &Path, project: &Project, plan: &str, job: Job) -> io::Result<Self> {
         let job_dir = TempDir::with_prefix_in(Self::prefix(plan), folder)?;
-        let root = Target::new("".as_ref(), &project.root);
-        let order = Order { job, root, plan: plan.into(), owner: std::process::id() };
+        let [root, store] = [&project.root, &project.store].map(|it| Target::new("".as_ref(), it));
+        let order = Order { job, root, store, plan: plan.into(), owner: std::process::id() };
         fs::write(job_dir.path().join(ORDER), serde_json::to_vec(&order)?)?;
         fs::write(job_dir.path().join(CALLS), "")?;
         Ok(Self(job_dir))
@@ -117,7 +122,8 @@ pub fn serve(folder: &Path, is_hook: bool) -> io::Result<u8> {
     let file = File::open(folder.join(ORDER))?;
     let order: Order = serde_json::from_str(&io::read_to_string(&file)?)?;
     let environment = Environment::from_process();
-    let project = environment.state().map_err(io::Error::other)?.project(order.root.as_path());
+    let project =
+        Project { root: order.root.as_path().into(), store: order.store.as_path().into() };
     let worker = Worker { folder, environment, project, plan: &order.plan };
     if let (true, Job::Turn(agent)) = (is_hook, &order.job) {
         return Ok(worker.answer(agent.client.unwrap_or_default())?.give());
@@ -126,20 +132,24 @@ pub fn serve(folder: &Path, is_hook: bool) -> io::Result<u8> {
     file.lock()?;
     // With no terminal, what would ask for a password fails at once, and does not hang.
     rustix::process::setsid()?;
-    thread::spawn(move || die_with(order.owner));
+    let is_held_turn = matches!(order.job, Job::Turn(Agent { is_held: true, .. }));
+    thread::spawn(move || die_with(order.owner, is_held_turn));
     let report = worker.work(&order.job).map_err(|error| match error.downcast_ref() {
         Some(rehearsal::Error::Unavailable(why)) => format!("{error}; {}", why.remedy),
         _ => error.to_string(),
     });
     fs::write(folder.join(REPORT), serde_json::to_vec(&report)?)?;
+    // Where orphans cannot be adopted, this ends those that are still in the group.
+    is_held_turn.then(|| kill_current_process_group(Signal::KILL));
     Ok(0)
 }
 
 /// Nothing may go on working for a run that has been killed.
-fn die_with(owner: u32) {
+fn die_with(owner: u32, is_held_turn: bool) {
     while parent_id() == owner {
-        thread::sleep(Duration::from_millis(50));
+        thread::sleep(PAUSE);
     }
+    is_held_turn.then(end_descendants);
     let _ = kill_current_process_group(Signal::KILL);
 }
 
@@ -186,7 +196,16 @@ impl Worker<'_> {
     }
 
     fn hold(&self, client: Client, command: &[String]) -> Result<u8, Error> {
-        outlast_sigterm()?;
+        adopt_orphans()?;
+        let is_asked_to_end = outlast_sigterm()?;
+        thread::spawn(move || {
+            while !is_asked_to_end.load(Ordering::SeqCst) {
+                thread::sleep(PAUSE);
+            }
+            // Once this process is killed too, nothing knows of those that have detached.
+            thread::sleep(GRACE);
+            end_descendants();
+        });
         // Whichever hook came first would start the plan under an id of its own.
         let (root, path) = (&self.project.root, self.plan_path());
         if !path.exists() {
@@ -197,6 +216,7 @@ impl Worker<'_> {
         let command = self.options(command, false).command;
         let agent = rehearsal::Agent(client);
         let code = agent.run_hooked(&self.environment, &command, root, &shell_words::join(hook));
+        end_descendants();
         if Plan::load(&path).is_ok_and(|plan| plan.actions.is_empty()) {
             record::discard(&path)?;
         }
@@ -247,6 +267,7 @@ impl Worker<'_> {
 }
 
 /// The whole group gets the signal. The worker waits for its child to end, and then tidies up.
-fn outlast_sigterm() -> io::Result<()> {
-    signal_hook::flag::register(signal_hook::consts::SIGTERM, Arc::default()).map(drop)
+fn outlast_sigterm() -> io::Result<Arc<AtomicBool>> {
+    let has_come = Arc::<AtomicBool>::default();
+    signal_hook::flag::register(signal_hook::consts::SIGTERM, has_come.clone()).map(|_| has_come)
 }

@@ -1,5 +1,6 @@
 //! The answers to a flow: see `docs/flows.md`.
 
+use std::collections::HashMap;
 use std::path::{Component, Path, PathBuf};
 
 use dryrun_clients::Client;
@@ -15,8 +16,8 @@ use toml::de::DeValue;
 use super::expect::Expected;
 use super::files::{self, Files};
 use crate::document::{self, Item, Table};
-use crate::fault::{Faults, suggest};
-use crate::flow::{Agent, CheckedFlow, StepKind};
+use crate::fault::{Faults, one_of, suggest};
+use crate::flow::{Agent, Branch, CheckedFlow, Step, StepKind};
 
 /// Where the project is, unless the answers say.
 const ROOT: &str = "/project";
@@ -26,8 +27,8 @@ pub(super) struct Answers {
     pub root: PathBuf,
     pub tree: Memory,
     pub policy: Policy,
-    /// By step, and then by attempt.
-    pub steps: Vec<Vec<Answer>>,
+    /// By a step's id, and then by attempt.
+    pub steps: HashMap<String, Vec<Answer>>,
     pub expected: Expected,
 }
 
@@ -36,6 +37,8 @@ pub(super) struct Answers {
 pub(super) struct Answer {
     /// Why the step cannot be done at all.
     pub fails: Option<String>,
+    /// Whether its branch was still at work when another failed.
+    pub is_cancelled: bool,
     pub exit: u8,
     pub output: String,
     pub calls: Vec<ScriptedCall>,
@@ -75,10 +78,14 @@ impl Answers {
             Files::folder().put_in(&tree, &root);
             Files::read(listed).put_in(&tree, &root);
 
-            let mut steps = Vec::from_iter(flow.steps().iter().map(|_| Vec::new()));
+            let mut steps = HashMap::new();
             for item in top.get("step").into_iter().flat_map(Item::entries) {
-                if let Some(at) = step(flow, item.key, item) {
-                    steps[at] = attempts(flow, at, item, &root);
+                if let Some(branch) = flow.branches().find(|it| it.id == item.key.trim()) {
+                    steps.extend(branch_attempts(branch, item, &root));
+                } else if let Some(at) = step(flow, item.key, item, flow.branches()) {
+                    let step = &flow.steps()[at];
+                    let answers = attempts(flow, at, item, |table| answer(table, step, &root));
+                    steps.insert(step.id.clone(), answers);
                 }
             }
             let expected = Expected::read(top.get("expect"), flow, &tree, &root);
@@ -88,11 +95,17 @@ impl Answers {
     }
 }
 
-/// The position of the step `id`, which `item` names.
-pub(super) fn step(flow: &CheckedFlow, id: &str, item: Item) -> Option<usize> {
+/// The position of the step `id`, which `item` names. One of `others` may have been meant too.
+pub(super) fn step<'f>(
+    flow: &'f CheckedFlow,
+    id: &str,
+    item: Item,
+    others: impl IntoIterator<Item = &'f Branch>,
+) -> Option<usize> {
     let at = flow.position(id.trim());
     if at.is_none() {
-        let suggestion = suggest(id, flow.steps().iter().map(|step| &*step.id));
+        let ids = flow.steps().iter().map(|step| &*step.id);
+        let suggestion = suggest(id, ids.chain(others.into_iter().map(|it| &*it.id)));
         item.place.fault_with(format!("the flow has no step `{id}`"), suggestion);
     }
     at
@@ -117,22 +130,49 @@ fn own_policy(listed: Item, tree: &Memory, root: &Path) -> Option<Policy> {
     policy.map_err(|error| entry.unwrap_or(listed).place.fault(error.to_string())).ok()
 }
 
-fn attempts(flow: &CheckedFlow, at: usize, item: Item, root: &Path) -> Vec<Answer> {
+fn attempts<T>(
+    flow: &CheckedFlow,
+    at: usize,
+    item: Item,
+    read: impl Fn(&mut Table) -> T,
+) -> Vec<T> {
     let (items, most, step) = (item.each(), flow.attempts(at), &flow.steps()[at]);
+    if let StepKind::Branches(branches) = &step.kind {
+        let ids = Vec::from_iter(branches.each.iter().map(|it| &*it.id));
+        let why = format!("`{}` is answered by its branches", step.id);
+        item.place.fault_with(why, format!("expected {}", one_of(&ids)));
+        return Vec::new();
+    }
     if let Some(extra) = items.get(most) {
         let (answers, attempts) = (count(items.len(), "answer"), count(most, "attempt"));
         extra.place.fault(format!("`{}` has {answers}, and gets at most {attempts}", step.id));
     }
-    let answer = |table: &mut Table| {
-        let answer = match &step.kind {
-            StepKind::Agent(agent) => turn(table, agent, root),
-            StepKind::Check(_) => check(table),
-            StepKind::Ask(_) => review(table),
-            StepKind::Commit(_) => commit(table),
-        };
-        Answer { fails: table.get("fails").and_then(Item::words).map(Into::into), ..answer }
+    items.into_iter().filter_map(|item| item.table(|table| read(table))).collect()
+}
+
+/// The answers for each of its steps. That for an attempt at its check is part of the agent's.
+fn branch_attempts(branch: &Branch, item: Item, root: &Path) -> Vec<(String, Vec<Answer>)> {
+    let steps = branch.flow.steps();
+    let both = attempts(&branch.flow, 0, item, |table| {
+        let is_cancelled = table.get("cancelled").and_then(Item::flag).unwrap_or(false);
+        let check = |step| table.get("check")?.table(|table| answer(table, step, root));
+        let check = steps.get(1).and_then(check);
+        (Answer { is_cancelled, ..answer(table, &steps[0], root) }, check)
+    });
+    let (turns, checks): (_, Vec<_>) = both.into_iter().unzip();
+    let checks = checks.into_iter().map_while(|it| it).collect();
+    steps.iter().map(|step| step.id.clone()).zip([turns, checks]).collect()
+}
+
+fn answer(table: &mut Table, step: &Step, root: &Path) -> Answer {
+    let answer = match &step.kind {
+        StepKind::Agent(agent) => turn(table, agent, root),
+        StepKind::Check(_) => check(table),
+        StepKind::Ask(_) => review(table),
+        StepKind::Commit(_) => commit(table),
+        StepKind::Branches(_) => Answer::default(),
     };
-    items.into_iter().filter_map(|item| item.table(answer)).collect()
+    Answer { fails: table.get("fails").and_then(Item::words).map(Into::into), ..answer }
 }
 
 fn turn(table: &mut Table, agent: &Agent, root: &Path) -> Answer {

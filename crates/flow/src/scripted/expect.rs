@@ -72,7 +72,7 @@ impl Expected {
                 at.place
                     .fault_with("a run that is done ends at no step", "say how it ends with `end`");
             }
-            let at = at.and_then(|item| answers::step(flow, item.words()?, item));
+            let at = at.and_then(|item| answers::step(flow, item.words()?, item, []));
             Self {
                 end,
                 at: at.map(|at| flow.steps()[at].id.clone()),

@@ -1,6 +1,7 @@
 //! The scripted ports: answers, and a tree in memory.
 
 use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
 use std::fmt::Display;
 use std::io;
 use std::path::Path;
@@ -9,6 +10,7 @@ use std::sync::Arc;
 use dryrun_engine::{Call, OwnTools};
 use dryrun_plan::apply::{CallError, Options};
 use dryrun_plan::net::{Contents, Entry};
+use dryrun_plan::refresh::{self, Clash, Landing};
 use dryrun_plan::review::{Choice, Review, Reviewer};
 use dryrun_plan::text::{Visible, shorten};
 use dryrun_plan::tree::{Memory, TreeMut};
@@ -19,9 +21,11 @@ use super::Mismatch;
 use super::answers::{Answer, Answers, HeldResult};
 use super::turn::Planner;
 use crate::flow::{Agent, Check, CheckedFlow, StepKind};
-use crate::journal::{Called, Decided, Ending, Event, Journal, Ran, StepEnd, Visit};
+use crate::journal::{
+    Called, Decided, Ending, Event, InBranch, Journal, Ran, Refusal, ResumePoint, StepEnd, Visit,
+};
 use crate::usage::Usage;
-use crate::walk::{self, Exit, GitCommit, Halt, Outside, Ports, applies_of};
+use crate::walk::{self, BranchWalk, Exit, GitCommit, Halt, Log, Outside, Ports, applies_of};
 
 /// Where the apply keeps its journal and its holding area, in memory like all the rest.
 const STATE: &str = "/.dryrun";
@@ -34,6 +38,8 @@ pub(super) struct Scripted<'a> {
     answers: &'a Answers,
     project: Project,
     planner: Planner<'a>,
+    /// The branches' plans, by their ids.
+    copies: RefCell<HashMap<String, Plan>>,
     model: String,
     /// What a real run keeps beside the plan.
     review: RefCell<Option<Review>>,
@@ -53,6 +59,7 @@ impl<'a> Scripted<'a> {
             mismatches: RefCell::default(),
             flow,
             answers,
+            copies: RefCell::default(),
             model,
             review: RefCell::default(),
             has_come_to_commit: Cell::new(false),
@@ -67,44 +74,72 @@ impl<'a> Scripted<'a> {
     /// Brings about again what a real run would find on disk after `journal`. Whether that has
     /// worked is for the resume point to say.
     pub fn catch_up(&self, journal: &Journal) {
-        let mut settled = 0;
+        let mut point = ResumePoint::start(self.flow);
         for (visit, events) in journal.visits() {
-            if events.iter().any(|it| matches!(it, Event::Dropped(_)))
-                && let Some(it) = walk::start_of(&self.current_plan(), settled)
-            {
-                self.planner.set_plan(it);
+            if let Some(StepKind::Commit(_)) = point.due().map(|(step, _)| &step.kind) {
+                let _ = self.apply_again(visit, events);
             }
-            let visited =
-                events.iter().find_map(|it| if let Event::Step(it) = it { Some(it) } else { None });
-            let kind = self.flow.position(&visit.step).map(|at| &self.flow.steps()[at].kind);
-            match (kind, visited) {
-                (Some(StepKind::Agent(agent)), Some(visited))
-                    if !matches!(
-                        visited.how,
-                        StepEnd::Stopped(Ending::Cancelled | Ending::TimedOut)
-                    ) =>
-                {
-                    let _ = self.turn(visit, agent, "", &|_| {});
-                    if visited.how == StepEnd::Passed {
-                        settled = self.current_plan().actions.len();
-                    }
-                }
-                (Some(StepKind::Ask(_)), Some(visited)) if !visited.decisions.is_empty() => {
-                    self.review
-                        .replace(Some(Decided::review(&visited.decisions, &self.current_plan())));
-                }
-                (Some(StepKind::Commit(_)), _) => _ = self.apply_again(visit, events),
-                _ => {}
+            for event in events {
+                self.redo(event, &point);
+                point.take(event);
             }
         }
+    }
+
+    /// Does again what has led to `event`, which came at `point`.
+    fn redo(&self, event: &Event, point: &ResumePoint) {
+        let Some((step, visit)) = point.due() else { return };
+        match (event, &step.kind) {
+            (Event::Dropped(_), _) => {
+                if let Some(start) = walk::start_of(&self.current_plan(), point.settled.actions) {
+                    self.planner.set_plan(start);
+                }
+            }
+            (Event::Step(visited), StepKind::Agent(agent))
+                if !matches!(
+                    visited.how,
+                    StepEnd::Stopped(Ending::Cancelled | Ending::TimedOut)
+                ) =>
+            {
+                _ = self.turn(&visit, agent, "", &|_| {})
+            }
+            (Event::Step(visited), StepKind::Ask(_)) if !visited.decisions.is_empty() => {
+                self.review
+                    .replace(Some(Decided::review(&visited.decisions, &self.current_plan())));
+            }
+            (Event::Copied(it), _) => _ = self.copy(&it.branch, &self.current_plan()),
+            (Event::Branch(InBranch { id, fact }), _) if let Some(branch) = point.branch(id) => {
+                self.on_plan_of(id, || self.redo(fact, &branch.own))
+            }
+            (Event::Landed(it), _) if let Some(branch) = point.branch(&it.branch) => {
+                _ = self.land(&it.branch, branch.shared)
+            }
+            _ => {}
+        }
+    }
+
+    /// Does `work` with the copy of `branch`, if it has one, in the place of the plan.
+    fn on_plan_of(&self, branch: &str, work: impl FnOnce()) {
+        let Some(copy) = self.copies.borrow_mut().remove(branch) else { return work() };
+        let plan = self.current_plan();
+        self.planner.set_plan(copy);
+        work();
+        self.copies.borrow_mut().insert(branch.into(), self.current_plan());
+        self.planner.set_plan(plan);
     }
 
     /// The answers that `journal` has made no use of, in words.
     pub fn unused(&self, journal: &Journal) -> Vec<String> {
         let mut unused = Vec::new();
-        for (step, answers) in self.flow.steps().iter().zip(&self.answers.steps) {
-            let visits = journal.visits().filter(|(visit, _)| visit.step == step.id);
-            let reached = visits.map(|(visit, _)| visit.attempt).max().unwrap_or(0);
+        let facts = journal.events.iter().map(|event| match event {
+            Event::Branch(it) => &it.fact,
+            event => event,
+        });
+        let visits = facts.filter_map(|it| if let Event::Begin(it) = it { Some(it) } else { None });
+        for step in self.flow.all_steps() {
+            let Some(answers) = self.answers.steps.get(&step.id) else { continue };
+            let visits = visits.clone().filter(|visit| visit.step == step.id);
+            let reached = visits.map(|visit| visit.attempt).max().unwrap_or(0);
             let visit = |attempt| Visit { step: step.id.clone(), attempt };
             unused.extend(
                 (reached + 1..=answers.len()).map(|it| format!("the answer for {}", visit(it))),
@@ -135,9 +170,14 @@ impl<'a> Scripted<'a> {
 
     /// The answer for `visit`, if there is one. One that says that the step fails is an error.
     fn optional_answer(&self, visit: &Visit) -> Result<Option<&'a Answer>, Halt> {
-        let attempts = self.flow.position(&visit.step).map(|at| &self.answers.steps[at]);
-        match attempts.and_then(|attempts| attempts.get(visit.attempt - 1)) {
+        match self
+            .answers
+            .steps
+            .get(&visit.step)
+            .and_then(|attempts| attempts.get(visit.attempt - 1))
+        {
             Some(Answer { fails: Some(why), .. }) => Err(Halt::failed(why)),
+            Some(Answer { is_cancelled: true, .. }) => Err(Ending::Cancelled.into()),
             answer => Ok(answer),
         }
     }
@@ -212,9 +252,35 @@ impl Ports for Scripted<'_> {
         Ok(Exit { code: answer.exit, output: answer.output.clone(), usage })
     }
 
-    fn rewind(&self, _: &Agent, _: &Plan, to: Plan) -> Result<(), Halt> {
-        self.planner.set_plan(to);
+    fn rewind(&self, _: &Plan, to: &Plan, _: bool) -> Result<(), Halt> {
+        self.planner.set_plan(to.clone());
         Ok(())
+    }
+
+    fn copy(&self, branch: &str, plan: &Plan) -> Result<(), Halt> {
+        self.copies.borrow_mut().insert(branch.into(), plan.clone());
+        Ok(())
+    }
+
+    fn copy_of(&self, branch: &str) -> Result<Plan, Halt> {
+        Ok(self.copies.borrow()[branch].clone())
+    }
+
+    /// One after another, so that the journal has one order.
+    fn walk_copies(&self, walks: Vec<BranchWalk>, _: usize, log: &Log) {
+        for walk in walks {
+            self.on_plan_of(&walk.id.clone(), || _ = walk.run(self, &|fact| log.store(fact)));
+        }
+    }
+
+    fn land(&self, branch: &str, shared: usize) -> Result<Result<Landing, Vec<Clash>>, Halt> {
+        let (plan, copy) = (self.current_plan(), self.copy_of(branch)?);
+        // The answers of a resume may not lead to what its journal has.
+        if shared > plan.actions.len().min(copy.actions.len()) {
+            return Err(Refusal::PlanChanged.into());
+        }
+        let landing = refresh::land((&self.project.root, &*self.tree), &plan, &copy, shared, None)?;
+        Ok(landing.inspect(|it| self.planner.set_plan(it.plan.clone())))
     }
 
     fn check(&self, visit: &Visit, _: &Check) -> Result<Exit, Halt> {

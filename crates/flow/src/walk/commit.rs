@@ -35,7 +35,8 @@ impl Walk<'_, '_> {
             if let Some(review) = review.filter(|_| needs_review(plan)) {
                 ensure_approved(self.ports, plan, review)?;
             }
-            let may_start = || self.ensure_time_left().and_then(|()| self.log.ensure_stored());
+            let may_start =
+                || self.ensure_time_left().and_then(|()| Ok(self.log.ensure_stored()?));
             let on_ran = |ran| self.log.add(Event::Ran(ran));
             let (applied, halt) = apply(self.ports, plan, options, &*outside, &may_start, &on_ran)?;
             if halt.as_ref().is_none_or(|halt| halt.how != Ending::Unscripted) {

@@ -3,8 +3,7 @@
 use std::cell::{Ref, RefCell};
 use std::io;
 
-use super::Halt;
-use crate::journal::{Event, Journal, ResumePoint};
+use crate::journal::{Event, Header, Journal, ResumePoint};
 
 /// Stores an event, and then tells whoever listens.
 pub(crate) type Sink<'a> = &'a mut dyn FnMut(&Event) -> io::Result<()>;
@@ -33,17 +32,23 @@ impl<'a> Log<'a> {
         self.journal.borrow_mut().events.push(event);
     }
 
+    /// Adds what must be in the journal before anything more is started.
+    pub fn store(&self, event: Event) -> io::Result<()> {
+        self.add(event);
+        self.ensure_stored()
+    }
+
     /// Nothing may be started that the journal would not know of.
-    pub fn ensure_stored(&self) -> Result<(), Halt> {
-        self.error.borrow().as_ref().map_or(Ok(()), |error| Err(Halt::failed(error)))
+    pub fn ensure_stored(&self) -> io::Result<()> {
+        self.error.borrow().as_ref().map_or(Ok(()), |it| Err(io::Error::other(it.to_string())))
     }
 
     pub fn resume_point(&self) -> Ref<'_, ResumePoint<'a>> {
         self.resume_point.borrow()
     }
 
-    pub fn input(&self) -> String {
-        self.journal.borrow().header.input.clone()
+    pub fn header(&self) -> Header {
+        self.journal.borrow().header.clone()
     }
 
     /// The journal, and why it was not stored whole.

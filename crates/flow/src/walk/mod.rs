@@ -2,6 +2,7 @@
 
 mod applies;
 mod ask;
+mod branches;
 mod changes;
 mod commit;
 mod log;
@@ -12,6 +13,7 @@ use std::time::Instant;
 
 pub(crate) use applies::{applies_of, contents_after};
 pub(crate) use ask::ensure_approved;
+pub(crate) use branches::BranchWalk;
 pub(crate) use changes::{FileChange, changed_files};
 pub(crate) use commit::apply;
 pub(crate) use log::Log;
@@ -53,8 +55,7 @@ impl Walk<'_, '_> {
         self.ensure_time_left()?;
         let plan = self.ports.plan()?;
         self.log.resume_point().fits(&plan)?;
-        self.log.add(Event::Begin(visit.clone()));
-        self.log.ensure_stored()?;
+        self.log.store(Event::Begin(visit.clone()))?;
 
         let started = Instant::now();
         let mut visited = Visited {
@@ -69,6 +70,7 @@ impl Walk<'_, '_> {
             StepKind::Agent(agent) => self.turn(visit, agent, &plan, &mut visited),
             StepKind::Check(check) => self.check(visit, check, &mut visited),
             StepKind::Ask(question) => self.ask(visit, question, &plan, &mut visited),
+            StepKind::Branches(branches) => self.branches(branches, &mut visited),
             StepKind::Commit(message) => self.commit(visit, message.as_deref(), &plan),
         };
         if let Err(halt) = &mut result {

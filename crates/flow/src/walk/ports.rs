@@ -5,11 +5,13 @@ use std::io;
 use std::path::Path;
 
 use dryrun_plan::apply::{CallError, Options};
+use dryrun_plan::refresh::{Clash, Landing};
 use dryrun_plan::review::Review;
 use dryrun_plan::tree::TreeMut;
 use dryrun_plan::{McpTool, Plan, Project, ShellKind};
 use serde_json::Value;
 
+use super::{BranchWalk, Log};
 use crate::flow::{Agent, Check};
 use crate::journal::{Called, Ending, Visit};
 use crate::usage::Usage;
@@ -32,8 +34,20 @@ pub(crate) trait Ports {
         on_call: &dyn Fn(Called),
     ) -> Result<Exit, Halt>;
 
-    /// Puts `to` in the place of `plan`, to which an unfinished turn of `agent` has added.
-    fn rewind(&self, agent: &Agent, plan: &Plan, to: Plan) -> Result<(), Halt>;
+    /// Puts `to` in the place of `plan`, and takes the rest out of the view too if it `is_in_view`.
+    fn rewind(&self, plan: &Plan, to: &Plan, is_in_view: bool) -> Result<(), Halt>;
+
+    /// Gives `branch` a new copy of `plan`.
+    fn copy(&self, branch: &str, plan: &Plan) -> Result<(), Halt>;
+
+    /// That copy as it is now. One that is gone is empty.
+    fn copy_of(&self, branch: &str) -> Result<Plan, Halt>;
+
+    /// Runs each of `walks` with ports on its copy, in order and at most `limit` at a time.
+    fn walk_copies(&self, walks: Vec<BranchWalk>, limit: usize, log: &Log);
+
+    /// Adds to the plan what the copy of `branch` has past its `shared` actions.
+    fn land(&self, branch: &str, shared: usize) -> Result<Result<Landing, Vec<Clash>>, Halt>;
 
     /// Runs a check on a view of the plan.
     fn check(&self, visit: &Visit, check: &Check) -> Result<Exit, Halt>;

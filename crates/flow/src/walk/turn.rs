@@ -1,6 +1,6 @@
 //! The `agent` step. An agent remembers nothing of its last turn, and must not do that work twice.
 
-use dryrun_plan::{Change, MAX_CONTENT_BYTES, Plan};
+use dryrun_plan::{Change, Plan};
 
 use super::{Halt, Walk};
 use crate::flow::Agent;
@@ -14,17 +14,9 @@ impl Walk<'_, '_> {
         plan: &Plan,
         visited: &mut Visited,
     ) -> Result<(), Halt> {
-        let settled = self.log.resume_point().settled.actions;
-        let start = start_of(plan, settled);
-        let is_again = visit.attempt > 1 || plan.actions.len() > settled;
-        let told = self.brief(start.as_ref().unwrap_or(plan), is_again);
-        if let Some(start) = start {
-            self.log.add(Event::Dropped(plan.actions.len() - settled));
-            self.log.ensure_stored()?;
-            self.ports.rewind(agent, plan, start)?;
-        }
-        self.log.add(Event::Told(told.clone()));
-        self.log.ensure_stored()?;
+        let is_again = visit.attempt > 1 || plan.actions.len() > self.settled();
+        let told = self.brief(&self.drop_unfinished(plan, !agent.is_held)?, is_again);
+        self.log.store(Event::Told(told.clone()))?;
         let exit = self.ports.turn(visit, agent, &told, &|call| self.log.add(Event::Call(call)));
         let code = exit.map(|exit| visited.take(exit));
         // What a turn has done stays in the plan, however it ended.
@@ -37,10 +29,22 @@ impl Walk<'_, '_> {
         }
     }
 
+    /// Takes out of `plan` what no finished turn has made, and returns the rest.
+    pub fn drop_unfinished(&self, plan: &Plan, is_in_view: bool) -> Result<Plan, Halt> {
+        let Some(start) = start_of(plan, self.settled()) else { return Ok(plan.clone()) };
+        self.log.store(Event::Dropped(plan.actions.len() - start.actions.len()))?;
+        self.ports.rewind(plan, &start, is_in_view)?;
+        Ok(start)
+    }
+
+    fn settled(&self) -> usize {
+        self.log.resume_point().settled.actions
+    }
+
     /// The input and, on a retry, what the check printed. A held call leaves no trace to be seen,
     /// so a turn that `is_again` is told of those too.
     fn brief(&self, plan: &Plan, is_again: bool) -> String {
-        let mut parts = vec![self.log.input()];
+        let mut parts = vec![self.log.header().input];
         let held = plan.actions.iter().filter_map(|action| match &action.change {
             Change::Command(command) => Some(format!("\n- {}", command.text.trim())),
             Change::Tool { name, input, .. } => Some(format!("\n- {name} {input}")),
@@ -63,17 +67,9 @@ impl Walk<'_, '_> {
     }
 }
 
-/// `plan` with only its first `actions`, if it has more, and a view can be made of those again.
+/// `plan` with only its first `actions`, if it has more.
 pub(crate) fn start_of(plan: &Plan, actions: usize) -> Option<Plan> {
     let (kept, [first_dropped, ..]) = plan.actions.split_at_checked(actions)? else { return None };
-    let needs_its_view = |change: &Change| {
-        matches!(change, Change::Git(_))
-            || change.effects().any(|it| it.after.size() > MAX_CONTENT_BYTES)
-    };
     let calls = plan.calls.iter().filter(|call| call.id < first_dropped.call).cloned().collect();
-    (!kept.iter().any(|action| needs_its_view(&action.change))).then(|| Plan {
-        calls,
-        actions: kept.into(),
-        ..plan.clone()
-    })
+    Some(Plan { calls, actions: kept.into(), ..plan.clone() })
 }

@@ -47,7 +47,7 @@ fn every_fault_of_a_flow_comes_with_its_place() {
             "5:15: `mode` cannot be `rehersal`; did you mean `rehearse`?",
             "5:34: `client` cannot be `cloud`; did you mean `claude`?",
             "6:1: a step is just one of `check` or `ask`; give each its own `[[step]]`",
-            "7:1: the step needs one of `agent`, `check`, `ask` or `commit`",
+            "7:1: the step needs one of `agent`, `check`, `ask`, `commit` or `branch`",
             "7:16: `chek` has no meaning here; did you mean `check`?",
             "8:16: `check` is empty",
             "8:29: `retries` takes a whole number from 0 to 255, not -1",
@@ -82,6 +82,18 @@ fn nothing_can_get_past_a_review() {
     ] {
         check_flow(&flow_text(steps), &[fault]);
     }
+}
+
+#[test]
+fn every_fault_of_a_branch_comes_with_its_place() {
+    let steps = [
+        "id = 'none', branch = []",
+        "id = 'turns', limit = 2, branch = [{ id = 'a', agent = ['x'] }, { id = 'A', agent = ['x'] }]",
+        "id = 'zero', copies = true, limit = 0, branch = [{ id = 'none', check = 'make' }]",
+        "id = 'deep', branch = [{ id = 'b', agent = ['x'], retries = 1, branch = [] }]",
+        "id = 'test', check = 'make', retries = 1, copies = true",
+    ];
+    check_flow(&flow_text(&steps), &[]);
 }
 
 #[test]

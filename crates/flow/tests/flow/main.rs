@@ -1,5 +1,6 @@
 //! Flows against answers. Real runs need the binary, and are among the end-to-end tests.
 
+mod branches;
 mod faults;
 mod resume;
 mod scripted;

@@ -5,11 +5,11 @@ use dryrun_flow::{Ending, Refusal};
 
 use super::*;
 
-fn resume(flow: &CheckedFlow, answers: &str, journal: &Journal) -> Outcome {
+pub fn resume(flow: &CheckedFlow, answers: &str, journal: &Journal) -> Outcome {
     dry_run_flow(flow, "", answers, Options { from: Some(journal.clone()), ..Options::default() })
 }
 
-fn prefix(journal: &Journal, events: usize) -> Journal {
+pub fn prefix(journal: &Journal, events: usize) -> Journal {
     Journal { header: journal.header.clone(), events: journal.events[..events].into() }
 }
 

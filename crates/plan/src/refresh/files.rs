@@ -29,34 +29,8 @@ pub(super) fn rebase(
     summary: &mut Summary,
 ) -> Result<(Vec<Step>, BTreeSet<Target>), StageError> {
     let nothing = ActionMap::default();
-    let (conflicts, merged, absorbed) = Default::default();
-    let mut rebase = Rebase {
-        staged: Staged::new(root, &Disk, &nothing),
-        contents,
-        originals,
-        conflicts,
-        merged,
-        absorbed,
-    };
-    let (mut kept, mut needless) = (Vec::new(), BTreeSet::new());
-    let next = later_puts(&steps);
-    for (at, step) in steps.iter().enumerate() {
-        let mut step = step.clone();
-        if rebase.absorbed.contains(&at) {
-            continue;
-        }
-        let later = std::iter::successors(next[at], |at| next[*at]);
-        if rebase.take(&mut step, later.map(|at| (at, steps[at].action.clone())))? {
-            if step.action.change.is_file_action() {
-                rebase.staged.push(step.action.clone());
-            }
-            kept.push(step);
-        } else {
-            let files =
-                step.action.change.effects().filter(|it| it.before.files() + it.after.files() > 0);
-            needless.extend(files.map(|it| it.target.clone()));
-        }
-    }
+    let mut rebase = Rebase::new(Staged::new(root, &Disk, &nothing), contents, Some(originals));
+    let (mut kept, needless) = rebase.run(&steps, Rebase::take)?;
     rebase.mark_conflicts(&mut kept, summary)?;
     let left = HashSet::<_>::from_iter(kept.iter().flat_map(|it| it.action.change.touched()));
     summary.needless.extend(needless.iter().filter(|it| !left.contains(it)).map(Target::to_string));
@@ -78,25 +52,60 @@ fn later_puts(steps: &[Step]) -> Vec<Option<usize>> {
     later
 }
 
-struct Rebase<'a> {
+/// The steps that write a step's file next, each with its position.
+pub(super) type Later<'s> = &'s mut dyn Iterator<Item = (usize, Arc<Action>)>;
+
+pub(super) struct Rebase<'a> {
     /// The files as they are now, with the steps so far.
-    staged: Staged<'a>,
+    pub staged: Staged<'a>,
     contents: &'a Contents<'a>,
-    originals: &'a Originals,
+    originals: Option<&'a Originals>,
     /// Each with why.
-    conflicts: BTreeMap<Target, String>,
-    merged: BTreeSet<Target>,
+    pub conflicts: BTreeMap<Target, String>,
+    pub merged: BTreeSet<Target>,
     /// The positions of the steps that an earlier one has taken over.
     absorbed: HashSet<usize>,
 }
 
-impl Rebase<'_> {
-    /// Makes `step` fit, and returns whether it still has anything to do.
-    fn take(
+impl<'a> Rebase<'a> {
+    pub fn new(
+        staged: Staged<'a>,
+        contents: &'a Contents<'a>,
+        originals: Option<&'a Originals>,
+    ) -> Self {
+        let (conflicts, merged, absorbed) = Default::default();
+        Self { staged, contents, originals, conflicts, merged, absorbed }
+    }
+
+    /// Returns the steps that `take` says still have anything to do, and the files of the others.
+    pub fn run(
         &mut self,
-        step: &mut Step,
-        later: impl Iterator<Item = (usize, Arc<Action>)>,
-    ) -> Result<bool, StageError> {
+        steps: &[Step],
+        mut take: impl FnMut(&mut Self, &mut Step, Later) -> Result<bool, StageError>,
+    ) -> Result<(Vec<Step>, BTreeSet<Target>), StageError> {
+        let (mut kept, mut needless) = (Vec::new(), BTreeSet::new());
+        let next = later_puts(steps);
+        for (at, step) in steps.iter().enumerate() {
+            let mut step = step.clone();
+            if self.absorbed.contains(&at) {
+                continue;
+            }
+            let later = std::iter::successors(next[at], |at| next[*at]);
+            if take(self, &mut step, &mut later.map(|at| (at, steps[at].action.clone())))? {
+                if step.action.change.is_file_action() {
+                    self.staged.push(step.action.clone());
+                }
+                kept.push(step);
+            } else {
+                let effects = step.action.change.effects();
+                let files = effects.filter(|it| it.before.files() + it.after.files() > 0);
+                needless.extend(files.map(|it| it.target.clone()));
+            }
+        }
+        Ok((kept, needless))
+    }
+
+    fn take(&mut self, step: &mut Step, later: Later) -> Result<bool, StageError> {
         let action = step.action.clone();
         let is_carried = action.change.effects().any(|it| is_temporary(it.target));
         if let Change::Command(command) = &action.change {
@@ -108,7 +117,12 @@ impl Rebase<'_> {
         {
             return Ok(true);
         }
-        let has_work = match &action.change {
+        self.fit(step, later)
+    }
+
+    /// Makes the file action of `step` fit, and returns whether it still has anything to do.
+    pub fn fit(&mut self, step: &mut Step, later: Later) -> Result<bool, StageError> {
+        let has_work = match &step.action.clone().change {
             Change::Put(put) => self.put(step, put, later)?,
             Change::Delete { target, before } => self.delete(step, target, before)?,
             Change::Move(moved) => self.rename(step, moved)?,
@@ -120,12 +134,7 @@ impl Rebase<'_> {
         Ok(has_work)
     }
 
-    fn put(
-        &mut self,
-        step: &mut Step,
-        put: &Put,
-        later: impl Iterator<Item = (usize, Arc<Action>)>,
-    ) -> Result<bool, StageError> {
+    fn put(&mut self, step: &mut Step, put: &Put, later: Later) -> Result<bool, StageError> {
         let (now, is_contested) = (self.now(&put.target, &put.before)?, is_contested(step));
         if now == put.before && !is_contested {
             self.stand_alone(step, put)?;
@@ -144,9 +153,7 @@ impl Rebase<'_> {
         }
         let base = match &put.before {
             // Without what the view had seen, all of both versions differs.
-            saved if is_contested => {
-                Some(self.originals.base(&put.target, saved).unwrap_or_default().into())
-            }
+            saved if is_contested => Some(self.base(&put.target, saved).unwrap_or_default().into()),
             before => self.contents.of(before),
         };
         let mut after = put.after.clone();
@@ -224,11 +231,11 @@ impl Rebase<'_> {
         if now.is_folder() && before.is_folder() {
             step.change_to(Change::Delete { target: target.clone(), before: now });
             step.set_stale(None);
-            let is_cache = |it: &Path| is_cache(it, |mark| it.join(mark).exists());
+            let has = |path: &Path| self.staged.disk().file_type(path).is_ok_and(|it| it.is_some());
+            let is_cache = |it: &Path| is_cache(it, |mark| has(&it.join(mark)));
             return Ok(self.staged.list(&path)?.iter().all(|name| is_cache(&path.join(name))));
         }
-        let was_only_touched =
-            || self.originals.base(target, before).is_some_and(|it| before.is_of(&it));
+        let was_only_touched = || self.base(target, before).is_some_and(|it| before.is_of(&it));
         if now == *before && (!is_contested(step) || was_only_touched()) {
             step.set_stale(None);
             return Ok(true);
@@ -361,11 +368,15 @@ impl Rebase<'_> {
         Ok(())
     }
 
-    fn now(&self, target: &Target, like: &Fingerprint) -> Result<Fingerprint, StageError> {
+    fn base(&self, target: &Target, saved: &Fingerprint) -> Option<Vec<u8>> {
+        self.originals?.base(target, saved)
+    }
+
+    pub fn now(&self, target: &Target, like: &Fingerprint) -> Result<Fingerprint, StageError> {
         let path = target.under(self.staged.root());
         match self.staged.planned(&path)? {
             Some(planned) => Ok(planned),
-            None => Ok(Fingerprint::take_like(&Disk, &path, like)?),
+            None => Ok(Fingerprint::take_like(self.staged.disk(), &path, like)?),
         }
     }
 }

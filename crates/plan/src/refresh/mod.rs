@@ -1,11 +1,13 @@
 //! Bringing a plan up to date with its project.
 //!
 //! `remainder` takes out what is applied or rejected. `files` merges the rest with what a person has
-//! saved since, and `repository` makes its commits again. Neither touches the project.
+//! saved since, and `repository` makes its commits again. Neither touches the project. `landing` uses
+//! both to put one plan's work on top of another's.
 
 mod bases;
 mod commits;
 mod files;
+mod landing;
 pub(crate) mod merge;
 mod remainder;
 mod repository;
@@ -16,7 +18,9 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub use landing::{Clash, Landing, land};
 use remainder::Remainder;
+pub use save::take_over;
 
 use crate::action::{Action, ActionId, Change};
 use crate::apply::{Past, Refusal, unfinished};
@@ -27,6 +31,7 @@ use crate::record::lock;
 use crate::review::{Choice, Decision, Review, ReviewFile};
 use crate::staged::StageError;
 use crate::state::Project;
+use crate::target::Target;
 use crate::time::Timestamp;
 use crate::tree::Disk;
 
@@ -200,13 +205,17 @@ fn work_out(
     let left = Vec::from_iter(steps.iter().map(|it| it.action.clone()));
     contents.add(&left);
     let (mut steps, conflicts) = files::rebase(root, steps, &contents, &originals, &mut summary)?;
-    let moves = plan.actions.iter().filter_map(|action| match &action.change {
+    let changes = commits::FileChanges { versions, conflicts, moves: moves_in(&plan.actions) };
+    repository::remake(root, &[], &mut steps, &dropped, changes, &mut summary)?;
+    Ok((steps, summary))
+}
+
+fn moves_in(actions: &[Arc<Action>]) -> Vec<(Target, Target)> {
+    let moves = actions.iter().filter_map(|action| match &action.change {
         Change::Move(it) => Some((it.from.clone(), it.to.clone())),
         _ => None,
     });
-    let changes = commits::FileChanges { versions, conflicts, moves: moves.collect() };
-    repository::remake(root, &mut steps, &dropped, changes, &mut summary)?;
-    Ok((steps, summary))
+    moves.collect()
 }
 
 impl Refreshed {

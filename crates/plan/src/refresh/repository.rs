@@ -16,10 +16,11 @@ use crate::git::{
 use crate::target::Target;
 use crate::tree::Disk;
 
-/// Makes the `git` actions among `steps` again where they no longer fit. `dropped` are those that
-/// came between them.
+/// Makes the `git` actions among `steps` again where they no longer fit, after those among `earlier`.
+/// `dropped` are those that came between them.
 pub(super) fn remake(
     root: &Path,
+    earlier: &[Arc<Action>],
     steps: &mut Vec<Step>,
     dropped: &[Arc<Action>],
     files: FileChanges,
@@ -37,12 +38,15 @@ pub(super) fn remake(
         return Ok(());
     };
     let files = files.under(|path| Target::new(&folders.top, &path.under(root)));
-    let now = Repository::read(&|words, input| Bash.git(&folders.top, words, input))?;
+    let mut now = Repository::read(&|words, input| Bash.git(&folders.top, words, input))?;
+    for git in earlier.iter().filter_map(|it| own_git(it)) {
+        now.update(git);
+    }
     if dropped.is_empty() && all_fit(&all, now.clone(), &files) {
         return Ok(());
     }
     let objects = Objects::new(&folders)?;
-    for git in all.iter().filter_map(|it| own_git(it)) {
+    for git in earlier.iter().chain(&all).filter_map(|it| own_git(it)) {
         git.add_objects(&|words, input| objects.git(words, input))?;
     }
     let known = now.tips().map(Into::into).collect();
@@ -102,7 +106,7 @@ pub(super) fn remake(
     Ok(())
 }
 
-fn own_git(action: &Action) -> Option<&Git> {
+pub(super) fn own_git(action: &Action) -> Option<&Git> {
     match &action.change {
         Change::Git(git) if git.other.is_none() => Some(git),
         _ => None,

@@ -1,9 +1,9 @@
 //! Putting a refreshed plan in the place of the old one, or after it.
 
 use std::collections::BTreeSet;
-use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::{fs, io};
 
 use super::{Error, Refreshed};
 use crate::action::{Change, Put};
@@ -16,7 +16,7 @@ use crate::review::{Decision, Review, ReviewFile};
 use crate::state::Project;
 use crate::successor::Successor;
 use crate::target::Target;
-use crate::tree::Disk;
+use crate::tree::{Disk, TreeMut};
 
 pub(super) fn save(
     project: &Project,
@@ -34,7 +34,7 @@ pub(super) fn save(
     if is_another {
         new.plan = new.plan.copy();
         new.path = project.plan_path(&new.plan.header.id);
-        moves = take_over_content(project, &old.header.id, &mut new.plan);
+        moves = take_over_content(project, &old.header.id, project, &mut new.plan);
         for decision in &mut decisions {
             decision.digest =
                 new.plan.digests_through([decision.through]).last().unwrap_or(decision.digest);
@@ -68,12 +68,35 @@ pub(super) fn save(
     if is_another && !is_empty {
         successor.save(&old_path)?;
         project.lead_on(&old.header.id, id)?;
-        for (from, to) in moves {
-            make_private_folders(&Disk, to.parent().unwrap_or(&to))?;
-            fs::rename(from, to)?;
-        }
+        make_moves(&moves)?;
     }
     Ok(())
+}
+
+/// Gives `project` what is kept beside `copy`, which is the plan of the same id in the store of
+/// `branch`. It can be cut off and done again.
+pub fn take_over(project: &Project, branch: &Project, copy: &mut Plan) -> io::Result<()> {
+    let id = copy.header.id.clone();
+    project.originals(&id).take_from(&branch.originals(&id));
+    let moves = take_over_content(branch, &id, project, copy);
+    if moves.is_empty() {
+        return Ok(());
+    }
+    make_moves(&moves)?;
+    Disk.sync(&[project.stored_content(&id), project.view_folder(&id)])?;
+    record::replace(&branch.plan_path(&id), copy)
+}
+
+fn make_moves(moves: &[(PathBuf, PathBuf)]) -> io::Result<()> {
+    for (from, to) in moves.iter().filter(|it| is_there(&it.0)) {
+        make_private_folders(&Disk, to.parent().unwrap_or(to))?;
+        fs::rename(from, to)?;
+    }
+    Ok(())
+}
+
+fn is_there(path: &Path) -> bool {
+    path.symlink_metadata().is_ok()
 }
 
 impl Refreshed {
@@ -91,10 +114,15 @@ fn back_up(project: &Project, plan: &Plan, review: &Review) -> Result<PathBuf, E
     Ok(path)
 }
 
-/// Gives what is kept beside the plan `old` a place beside `plan`, and returns the moves that takes.
-fn take_over_content(project: &Project, old: &str, plan: &mut Plan) -> Vec<(PathBuf, PathBuf)> {
+/// Gives what `owner` keeps beside the plan `old` a place beside `plan`, and returns the moves that takes.
+fn take_over_content(
+    owner: &Project,
+    old: &str,
+    project: &Project,
+    plan: &mut Plan,
+) -> Vec<(PathBuf, PathBuf)> {
     let (Ok(from), Ok(store)) =
-        (project.stored_content(old).canonicalize(), project.store.canonicalize())
+        (owner.stored_content(old).canonicalize(), project.store.canonicalize())
     else {
         return Vec::new();
     };
@@ -102,8 +130,9 @@ fn take_over_content(project: &Project, old: &str, plan: &mut Plan) -> Vec<(Path
     let mut moves = Vec::new();
     for action in &mut plan.actions {
         let source = action.change.copied().map(|it| it.under(&project.root));
-        if let Some(source) = source.filter(|it| it.symlink_metadata().is_ok())
+        if let Some(source) = source
             && let Ok(name) = source.strip_prefix(&from)
+            && (is_there(&source) || is_there(&to.join(name)))
             && let Change::Put(Put { content, .. }) = &mut Arc::make_mut(action).change
         {
             *content = Some(Content::Copy(Target::new(&project.root, &to.join(name))));

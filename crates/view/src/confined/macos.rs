@@ -80,6 +80,14 @@ pub(super) fn end_all() {
     }
 }
 
+/// Does nothing, since macOS gives every orphan to its first process.
+pub fn adopt_orphans() -> io::Result<()> {
+    Ok(())
+}
+
+/// Does nothing, since outside a sandbox no orphan can be told from another.
+pub fn end_descendants() {}
+
 /// Those of the processes in the inner levels.
 pub(super) fn servers(inside: &Inside) -> Servers {
     let names = |selection: &[&str]| {

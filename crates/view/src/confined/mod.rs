@@ -31,7 +31,7 @@ pub(crate) use made::Made;
 use proof::{Decoys, Listening};
 pub(crate) use relay::{RELAY, relay};
 use rules::Rules;
-pub use system::boot_id;
+pub use system::{adopt_orphans, boot_id, end_descendants};
 
 use crate::{
     Clones, Folder, Inside, Launch, Listener, Network, ProjectClone, Servers, Shape, Spec,

@@ -20,6 +20,9 @@ pub(in crate::real) struct GitBaseline {
     pub(super) head: Option<String>,
     /// The paths that a person had staged by then or before a resume, from the work tree's top.
     pub(super) staged: BTreeSet<Target>,
+    /// The paths that had a person's uncommitted work before the first apply.
+    #[serde(default)]
+    pub(super) uncommitted: BTreeSet<Target>,
     /// Its commit when the run last left off.
     left_at: Option<String>,
     /// The paths that a person has committed between then and a resume.
@@ -34,6 +37,7 @@ impl GitBaseline {
         Ok(Self {
             branch: project::branch(&Disk, repository.root),
             head,
+            uncommitted: staged.iter().cloned().chain(repository.unstaged()?).collect(),
             staged,
             ..Self::default()
         })

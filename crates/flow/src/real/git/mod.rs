@@ -6,6 +6,7 @@
 
 mod baseline;
 mod carry;
+mod copies;
 mod renames;
 mod updates;
 
@@ -93,11 +94,12 @@ impl<'a> Repository<'a> {
         let carrier = &Carrier { repository: self, contents: &contents, scratch: scratch.path() };
         let mut files = changed_files(applies);
         renames::follow(&mut files, &contents, |it| carrier.known_before(it, first).is_none());
-        let Updates { to_commit, to_stage, left_out, overtaken, .. } =
+        let Updates { to_commit, to_stage, left_out, overtaken, copies, .. } =
             Ground { carrier, baseline, first, committed, staged }.updates(&files, applies)?;
         let notes = [
             note_on(&left_out, "which no commit had before, or git ignores"),
             note_on(&overtaken, "which somebody has changed since the apply"),
+            note_on(&copies, "which has a copy of work that you have not committed"),
         ];
         let notes = Vec::from_iter(notes.into_iter().flatten());
         if to_commit.is_empty() {
@@ -177,13 +179,8 @@ impl<'a> Repository<'a> {
         });
         let names: Vec<_> =
             own.iter().flat_map(|path| [path.as_os_str().as_bytes(), b"\0"]).collect();
-        // It also fails when it finds none, but then without a word.
         let ignored =
-            match self.run(None, &["check-ignore", "-z", "--no-index", "--stdin"], &names.concat())
-            {
-                Err(error) if error.to_string().trim_end().ends_with("check-ignore:") => Vec::new(),
-                found => found?,
-            };
+            self.search(&["check-ignore", "-z", "--no-index", "--stdin"], &names.concat())?;
         foreign.extend(ignored.split(|byte| *byte == 0).map(|it| OsStr::from_bytes(it).into()));
         Ok(foreign)
     }
@@ -224,6 +221,29 @@ impl<'a> Repository<'a> {
             )
         };
         updates.iter().filter_map(line).flatten().collect()
+    }
+
+    /// The files that differ from the index or are hidden from it, and the untracked ones, but for
+    /// those in an ignored folder.
+    fn unstaged(&self) -> io::Result<Vec<Target>> {
+        let list = ["ls-files", "-z", "-v", "--others", "--exclude-standard"];
+        let mut found = Vec::new();
+        for more in [["--cached", "--modified"], ["--ignored", "--directory"]] {
+            let lines = self.run(None, &[&list[..], &more].concat(), b"")?;
+            for line in lines.split(|byte| *byte == 0).filter(|it| !it.starts_with(b"H")) {
+                let path = line.get(2..).map(|name| self.top.join(OsStr::from_bytes(name)));
+                found.extend(path.map(|it| Target::new(&self.top, &it)));
+            }
+        }
+        Ok(found)
+    }
+
+    /// Runs a command that also fails when it finds nothing, but then without a word.
+    fn search(&self, arguments: &[&str], input: &[u8]) -> io::Result<Vec<u8>> {
+        self.run(None, arguments, input).or_else(|error| {
+            let is_silent = error.to_string().trim_end() == format!("git {}:", arguments[0]);
+            if is_silent { Ok(Vec::new()) } else { Err(error) }
+        })
     }
 
     /// What git answers, as text.

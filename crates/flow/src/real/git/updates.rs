@@ -23,6 +23,8 @@ pub(super) struct Updates {
     pub left_out: Vec<Target>,
     /// What a person has committed otherwise, or taken back, since the apply.
     pub overtaken: Vec<Target>,
+    /// What has gained lines of a person's uncommitted work.
+    pub copies: Vec<Target>,
     /// The paths whose staged versions have moved elsewhere in the index.
     moved_in_index: Vec<PathBuf>,
 }
@@ -51,12 +53,19 @@ impl Ground<'_> {
         updates.left_out.extend(kept.map(|(target, _)| target.clone()));
         let stored = self.carrier.store_as_on_disk(&own)?;
         let mut stays = HashSet::new();
+        let copies =
+            self.copies(&own, &files.values().map(|it| (&it.origin, &it.before)).collect())?;
         for (target, change) in &own {
-            if !stored.contains_key(target) && self.is_overtaken(target, change)? {
+            let (path, entry) = (target.under(repository.root), stored.get(target));
+            if entry.is_none() && self.is_overtaken(target, change)? {
                 updates.overtaken.push((*target).clone());
-                // Half of a move would take the file out of git.
-                stays.extend([*target, &change.origin]);
+            } else if copies.contains(target) && entry != self.committed.get(&path) {
+                updates.copies.push((*target).clone());
+            } else {
+                continue;
             }
+            // Half of a move would take the file out of git.
+            stays.extend([*target, &change.origin]);
         }
         for (target, change) in own.into_iter().filter(|(target, _)| !stays.contains(target)) {
             self.carry(target, change, stored.get(target), &mut updates)?;

@@ -14,9 +14,9 @@ use dryrun_plan::tree::{Disk, Tree};
 use dryrun_plan::{Action, ActionMap, Change, Mode, Plan, Project, ReadError, Staged, Target};
 
 use super::files::{Files, State};
-use crate::flow::{Agent, CheckedFlow, StepKind};
+use crate::flow::{Agent, Branch, CheckedFlow, StepKind};
 use crate::journal::{
-    self, Called, Decided, End, Ending, Event, Journal, Ran, Refusal, Visit, Visited,
+    self, Called, Copied, Decided, End, Ending, Event, Journal, Ran, Refusal, Visit, Visited,
 };
 use crate::real::load_plan;
 use crate::walk::{applies_of, contents_after};
@@ -58,23 +58,38 @@ pub fn save_answers(
     let resume_point = journal::ResumePoint::after(flow, &project.root, journal)?;
     resume_point.fits(&Plan { sealed: None, ..plan.clone() })?;
 
-    let contents = contents_after(&plan, &project.root, &Disk, &applies_of(&Disk, project, &plan)?);
+    let mut copies = HashMap::new();
+    for event in &journal.events {
+        if let Event::Copied(Copied { branch, .. }) = event {
+            let copy = load_plan(&project.branch(&plan.header.id, branch), &plan.header.id)?;
+            copies.insert(&**branch, copy);
+        }
+    }
+    let applies = applies_of(&Disk, project, &plan)?;
+    let mut contents = contents_after(&plan, &project.root, &Disk, &applies);
+    let mut all = plan.actions.clone();
+    for (branch, copy) in &copies {
+        resume_point.branches[*branch].own.fits(copy)?;
+        contents.add(&copy.actions);
+        all.extend(copy.actions.iter().cloned());
+    }
     let states = States { contents: &contents, root: &project.root, umask: Disk.umask() };
     let mut saver = Saver { plan: &plan, states: &states, end, planned: 0, looked_at: Vec::new() };
-    let mut steps = Vec::from_iter(flow.steps().iter().map(|step| (&*step.id, Vec::new())));
-    // A resume makes the same attempt again, and the two visits get one answer.
-    for visits in Vec::from_iter(journal.visits()).chunk_by(|a, b| a.0 == b.0) {
-        let (visit, events) = (visits[0].0, Vec::from_iter(visits.iter().flat_map(|it| it.1)));
-        if let Some(at) = flow.position(&visit.step) {
-            steps[at].1.push(saver.answer(&flow.steps()[at].kind, visit, &events)?);
-        }
+    let mut steps = saver.steps(flow, journal)?;
+    // What a branch has done is not saved if it was taken out of the one plan again.
+    let nothing = Plan::new(plan.header.clone());
+    for branch in flow.branches() {
+        let point = resume_point.branches.get(&branch.id);
+        let own = copies.get(&*branch.id).unwrap_or(if point.is_some() { &plan } else { &nothing });
+        let start = point.map_or(0, |it| it.shared);
+        steps.push((&branch.id, saver.branch(branch, &journal.of_branch(&branch.id), own, start)?));
     }
     steps.retain(|(_, answers)| answers.iter().any(|it| !it.is_needless));
 
     let answers = Answers {
         project: project.root.to_string_lossy().into(),
         umask: Some(Mode(states.umask)).filter(|umask| umask.0 != 0o022),
-        tree: states.before(&plan, &saver.looked_at)?,
+        tree: states.before(&all, &saver.looked_at)?,
         step: steps,
         expect: Expect {
             end: end.how.name(),
@@ -100,6 +115,45 @@ struct Saver<'a> {
 }
 
 impl Saver<'_> {
+    /// The answers for each step of `flow`.
+    fn steps<'f>(
+        &mut self,
+        flow: &'f CheckedFlow,
+        journal: &Journal,
+    ) -> Result<Vec<(&'f str, Vec<Answer>)>, SaveError> {
+        let mut steps = Vec::from_iter(flow.steps().iter().map(|step| (&*step.id, Vec::new())));
+        // A resume makes the same attempt again, and the two visits get one answer.
+        for visits in Vec::from_iter(journal.visits()).chunk_by(|a, b| a.0 == b.0) {
+            let (visit, events) = (visits[0].0, Vec::from_iter(visits.iter().flat_map(|it| it.1)));
+            if let Some(at) = flow.position(&visit.step) {
+                steps[at].1.push(self.answer(&flow.steps()[at].kind, visit, &events)?);
+            }
+        }
+        Ok(steps)
+    }
+
+    /// The answers for a branch, whose `journal` has added to the first `planned` actions of `plan`.
+    fn branch(
+        &mut self,
+        branch: &Branch,
+        journal: &Journal,
+        plan: &Plan,
+        planned: usize,
+    ) -> Result<Vec<Answer>, SaveError> {
+        let Some(end) = journal.end() else { return Ok(Vec::new()) };
+        if end.how == Ending::Cancelled {
+            return Ok(vec![Answer { cancelled: Some(true), ..Answer::default() }]);
+        }
+        let mut own = Saver { plan, end, planned, looked_at: Vec::new(), ..*self };
+        let mut steps = own.steps(&branch.flow, journal)?.into_iter().map(|it| it.1);
+        self.looked_at.extend(own.looked_at);
+        let mut turns = steps.next().unwrap_or_default();
+        for (turn, check) in turns.iter_mut().zip(steps.flatten()) {
+            turn.check = Some(check.into());
+        }
+        Ok(turns)
+    }
+
     fn answer(
         &mut self,
         kind: &StepKind,
@@ -123,6 +177,10 @@ impl Saver<'_> {
                 self.turn(agent, events, actions, &mut answer)?;
             }
             StepKind::Check(_) => {}
+            StepKind::Branches(_) => {
+                self.planned = plan.map_or(self.planned, |mark| mark.actions);
+                (is_explained, answer.is_needless) = (true, true);
+            }
             StepKind::Ask(_) => self.review(decisions, &mut answer),
             StepKind::Commit(_) => is_explained = self.commit(events, &mut answer),
         }

@@ -8,9 +8,7 @@ use dryrun_plan::apply::{Bash, Shell};
 use dryrun_plan::net::Contents;
 use dryrun_plan::project::POLICY_FILE;
 use dryrun_plan::tree::{Disk, Tree};
-use dryrun_plan::{
-    Action, Change, Fingerprint, GroupKind, Hash, MAX_CONTENT_BYTES, Mode, Plan, Target,
-};
+use dryrun_plan::{Action, Change, Fingerprint, GroupKind, Hash, MAX_CONTENT_BYTES, Mode, Target};
 
 use super::SaveError;
 use crate::scripted::files::{Files, State};
@@ -22,9 +20,13 @@ pub(super) struct States<'a> {
 }
 
 impl States<'_> {
-    /// As much of the tree as `plan` was worked out from.
-    pub fn before(&self, plan: &Plan, looked_at: &[Target]) -> Result<Files, SaveError> {
-        let changes = || plan.actions.iter().filter(|it| is_saved(it)).map(|action| &action.change);
+    /// As much of the tree as `actions` were worked out from.
+    pub fn before(
+        &self,
+        actions: &[Arc<Action>],
+        looked_at: &[Target],
+    ) -> Result<Files, SaveError> {
+        let changes = || actions.iter().filter(|it| is_saved(it)).map(|action| &action.change);
         let mut first = BTreeMap::new();
         for change in changes() {
             let made = if let Change::Put(put) = change { &put.parents[..] } else { &[] };

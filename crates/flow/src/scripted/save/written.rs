@@ -23,6 +23,7 @@ pub(super) struct Answer {
     #[serde(skip)]
     pub is_needless: bool,
     pub fails: Option<String>,
+    pub cancelled: Option<bool>,
     pub exit: Option<u8>,
     #[serde(skip_serializing_if = "String::is_empty")]
     pub output: String,
@@ -30,6 +31,8 @@ pub(super) struct Answer {
     pub calls: Vec<Call>,
     #[serde(skip_serializing_if = "Files::is_empty")]
     pub writes: Files,
+    /// In a branch, the answer for the check that follows.
+    pub check: Option<Box<Answer>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub reject: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]

@@ -19,6 +19,7 @@ use calls::Check;
 use files::Files;
 use processes::Processes;
 pub(super) use processes::end_all;
+pub use processes::{adopt_orphans, end_all as end_descendants};
 use sockets::Sockets;
 
 use super::Rules;
@@ -45,7 +46,7 @@ pub(super) fn ensure_means() -> Result<(), Unavailable> {
 
 /// Holds this thread, and all that it starts, to `rules`.
 pub(super) fn confine(rules: &Rules, reports: UnixStream) -> io::Result<()> {
-    rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
+    adopt_orphans()?;
     let (files, processes) = (Files::new(rules), Processes::new(&rules.inside));
     let mut sockets = Sockets::new(rules, Reports::new(reports)?);
     let filter = filter::program(rules.is_online, files.gives_files());

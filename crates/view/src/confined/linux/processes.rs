@@ -1,9 +1,9 @@
 //! Which processes are a view's, and keeping it from all others.
 
 use std::collections::{HashMap, HashSet};
-use std::fs;
 use std::path::PathBuf;
 use std::time::Duration;
+use std::{fs, io};
 
 use super::calls::ProcessCheck;
 use crate::Inside;
@@ -113,6 +113,11 @@ impl Processes {
 /// The oldest first.
 pub(super) fn in_inner_levels(inside: &Inside) -> Vec<Process> {
     below(&inner_levels(inside))
+}
+
+/// Keeps all that this process starts among its descendants, however they detach.
+pub fn adopt_orphans() -> io::Result<()> {
+    Ok(rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?)
 }
 
 /// Kills all that this process has started, and that those have.
