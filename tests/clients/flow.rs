@@ -141,8 +141,7 @@ fn a_rehearsal_with_commands_a_commit_and_a_push_is_saved_with_what_they_changed
 #[ignore = "needs the clients and user namespaces"]
 fn two_claude_codes_do_their_chores_side_by_side() {
     isolated(|| {
-        let test =
-            r#"{"scripts": {"test": "grep -q 'pad 2' README.md || { echo WRONG; exit 1; }"}}"#;
+        let test = r#"{"scripts": {"test": "grep -q 'pad 2' README.md || { echo README.md names another version; exit 1; }"}}"#;
         let scratch = Scratch::new()
             .with("README.md", "See [the guide](gide.md).\n\nIt needs pad 1.\n")
             .with("package.json", test)
@@ -151,7 +150,10 @@ fn two_claude_codes_do_their_chores_side_by_side() {
             .replace("\"-p\",", "\"--output-format\", \"json\", \"-p\",");
         scratch.put("../flow.toml", flow + "[[step]]\nid = 'commit'\ncommit = 'Chores'");
         let model = Model::start(vec![
-            ("WRONG", vec![bash("mend", "sed -i 's/pad 1/pad 2/' README.md")]),
+            (
+                "README.md names another version",
+                vec![bash("mend", "sed -i 's/pad 1/pad 2/' README.md")],
+            ),
             ("Mend the links", vec![bash("link", "sed -i s/gide/guide/ README.md")]),
             ("Update the dependencies", vec![bash("lock", "echo 2 > pad.lock")]),
         ]);

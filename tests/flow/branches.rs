@@ -28,7 +28,8 @@ fn turns(scratch: &Scratch) -> String {
 fn they_work_at_the_same_time_and_land_in_the_order_written() {
     let scratch = Scratch::new().with("f", LINES).in_git();
     let a = ["!touch ../a-began", &after("b-ended"), "echo 6 >> f", "cp f seen-by-a", "touch a"];
-    let b = [&after("a-began"), "{ echo 0; cat f; } > t; mv t f", "touch b", "!touch ../b-ended"];
+    let b =
+        [&after("a-began"), "{ echo 0; cat f; } > t; cp t f; rm t", "touch b", "!touch ../b-ended"];
     let each = [scratch.held_agent("a", &a), scratch.held_agent("b", &b)];
     scratch.flow(&[&branches("copies = true", &each), COMMIT]);
     let run = scratch.run_flow("--json").exits(0).json();

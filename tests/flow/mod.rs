@@ -60,6 +60,7 @@ impl Scratch {
     /// Saves the last run, and replays it. Returns the answers.
     #[track_caller]
     pub fn save_and_replay(&self) -> String {
+        let _ = fs::remove_file(self.top.join("answers.toml"));
         self.run("flow save ../flow.toml ../answers.toml").exits(0);
         let answers = self.read("../answers.toml").unwrap();
         let replayed = self.run("flow test ../flow.toml ../answers.toml");
@@ -88,6 +89,7 @@ pub fn essence(journal: &Value) -> Value {
             ["/dryrun_flow_journal", "/started", "/plan", "/resumed", "/step/usage", "/end/usage"]
         {
             line.pointer_mut(varying).map(Value::take);
+            line.pointer_mut(&format!("/branch/fact{varying}")).map(Value::take);
         }
     }
     journal

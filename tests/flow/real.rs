@@ -110,7 +110,7 @@ fn a_turn_that_is_taken_again_doubles_nothing() {
     let b = scratch.read("b").unwrap();
     scratch.run_flow("").exits(1);
     scratch.put("../again", "");
-    scratch.run_flow("--from last").exits(0).says("without the 2 actions");
+    scratch.run_flow("--from last").exits(0).says("takes out the 2 actions");
     assert_eq!(scratch.shell("cat c b ~/ran"), format!("1\n{b}2\nx\n"));
     scratch.save_and_replay();
 }

@@ -34,8 +34,11 @@ fn the_manual_has_the_example_and_what_it_prints() {
     let (stdout, stderr) =
         printed.split_once("--- stdout\n").unwrap().1.split_once("--- stderr\n").unwrap();
     assert!(manual.contains(&format!("{stderr}{stdout}")), "{stderr}{stdout}");
-    for name in ["tidy.flow.toml", "tidy.answers.toml"] {
-        assert!(manual.contains(&scratch.read(name).unwrap()), "{name}");
+    for name in ["tidy.flow.toml", "tidy.answers.toml", "chores.flow.toml"] {
+        assert!(
+            manual.contains(&fs::read_to_string(format!("{FIXTURES}/{name}")).unwrap()),
+            "{name}"
+        );
     }
 }
 
@@ -89,6 +92,21 @@ fn a_version_1_journal_resumes_however_an_editor_saved_it() {
     }
     scratch.put("journal", start.replace("journal\":1", "journal\":3"));
     scratch.run(&format!("{TEST} --from journal")).exits(1).says("format version 3");
+}
+
+#[test]
+fn a_version_2_journal_is_still_written_and_resumes() {
+    let scratch = Scratch::new();
+    let stored = include_str!("../../fixtures/formats/v2/flow-journal.jsonl");
+    let lines: Vec<Value> =
+        stored.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    scratch.put("journal", as_file(&lines[..lines.len() - 3].into()));
+    let test =
+        format!("flow test {FIXTURES}/chores.flow.toml {FIXTURES}/chores.answers.toml --json");
+    let whole = scratch.run(&test).exits(0).json();
+    assert_eq!(essence(&whole["journal"]), essence(&lines.into()));
+    let resumed = scratch.run(&format!("{test} --from journal")).exits(0).json();
+    assert_eq!(facts(&resumed, "landed"), facts(&whole, "landed"));
 }
 
 #[test]

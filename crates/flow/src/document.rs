@@ -73,7 +73,9 @@ impl<'a> Table<'a> {
     }
 
     pub fn get(&mut self, key: &'static str) -> Option<Item<'a>> {
-        self.asked.push(key);
+        if !self.asked.contains(&key) {
+            self.asked.push(key);
+        }
         self.entries.get_key_value(key).map(|(key, value)| Item::new(self.place, key, value))
     }
 

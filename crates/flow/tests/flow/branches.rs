@@ -9,6 +9,7 @@ use super::*;
 const CHORES: &str = include_str!("../../../../fixtures/flows/chores.flow.toml");
 const CHORES_ANSWERS: &str = include_str!("../../../../fixtures/flows/chores.answers.toml");
 
+const PREPEND: &str = "echo 0 > t; cat f >> t; cat t > f; rm t";
 const FAILED: &str = "expect = { end = 'failed', at = 'all' }";
 
 /// The branches `a`, `b` and `c`, between an agent and the commit.
@@ -46,7 +47,7 @@ fn made(run: &ScriptedRun) -> String {
 
 #[test]
 fn copies_see_the_plan_so_far_and_nothing_of_each_other() {
-    let commands = ["echo 6 >> f", "echo 7 >> f", "cp f seen", "{ echo 0; cat f; } > t; mv t f"];
+    let commands = ["echo 6 >> f", "echo 7 >> f", "cp f seen", PREPEND];
     let expected =
         r#"expect.tree = { f = "0\n1\n2\n3\n4\n5\n6\n7\n", seen = "1\n2\n3\n4\n5\n6\n" }"#;
     let run = passes(&three("copies = true", "hold"), &answers(commands, expected));
@@ -71,7 +72,6 @@ fn a_conflict_names_the_file_and_both_branches_and_lands_nothing_of_the_later_on
         ("mv f g", "mv f h", "f"),
         ("echo a > g", "mv f g", "g"),
         ("echo a > new", "mkdir new; touch new/x", "new"),
-        ("touch d/y", "rm -r d", "d"),
     ];
     for (a, b, file) in cases {
         let answers = answers(["true", a, &format!("touch own; {b}"), "touch last"], FAILED);
@@ -88,9 +88,11 @@ fn a_conflict_names_the_file_and_both_branches_and_lands_nothing_of_the_later_on
 }
 
 #[test]
-fn the_same_change_twice_is_no_conflict() {
+fn what_git_would_merge_is_no_conflict() {
     let cases = [
         ("echo 6 >> f", "echo 6 >> f", r#"f = "1\n2\n3\n4\n5\n6\n""#),
+        ("touch d/y", "rm -r d", "'d/x' = false, 'd/y' = ''"),
+        ("rm -r d", "touch d/y", "'d/x' = false, 'd/y' = ''"),
         ("rm f", "rm f", "f = false"),
         ("mv f g", "mv f g", r#"f = false, g = "1\n2\n3\n4\n5\n""#),
         ("mkdir e; touch e/a", "mkdir e; touch e/b", "'e/a' = '', 'e/b' = ''"),
@@ -141,8 +143,7 @@ fn a_branch_with_no_answer_is_unscripted() {
 
 #[test]
 fn from_every_prefix_no_finished_branch_is_repeated() {
-    let commands =
-        ["echo 6 >> f", "echo 7 >> f", "echo b >> log", "{ echo 0; cat f; } > t; mv t f"];
+    let commands = ["echo 6 >> f", "echo 7 >> f", "echo b >> log", PREPEND];
     let appends =
         answers(commands, r#"expect.tree = { f = "0\n1\n2\n3\n4\n5\n6\n7\n", log = "b\n" }"#);
     for (flow, answers) in [

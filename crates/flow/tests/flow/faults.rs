@@ -51,7 +51,7 @@ fn every_fault_of_a_flow_comes_with_its_place() {
             "7:16: `chek` has no meaning here; did you mean `check`?",
             "8:16: `check` is empty",
             "8:29: `retries` takes a whole number from 0 to 255, not -1",
-            "8:43: `mode` has no meaning here; expected `id`, `agent`, `check`, `ask`, `commit`, `retries` or `network`",
+            "8:43: `mode` has no meaning here; expected `id`, `agent`, `check`, `ask`, `commit`, `branch`, `retries` or `network`",
             "9:14: `commit` takes true, or a git commit's message, not false",
         ],
     );
@@ -93,7 +93,21 @@ fn every_fault_of_a_branch_comes_with_its_place() {
         "id = 'deep', branch = [{ id = 'b', agent = ['x'], retries = 1, branch = [] }]",
         "id = 'test', check = 'make', retries = 1, copies = true",
     ];
-    check_flow(&flow_text(&steps), &[]);
+    check_flow(
+        &flow_text(&steps),
+        &[
+            "2:16: the step has no branches",
+            "3:17: without copies, the branches take turns; write `copies = true` to have them work at the same time",
+            "3:69: an earlier step or branch has the id `A` too",
+            "4:31: `limit` is how many branches work at once, so at least 1",
+            "4:52: `agent` is missing here",
+            "4:54: an earlier step or branch has the id `none` too",
+            "5:53: `retries` counts the failures of a `check`, and this branch has none",
+            "5:66: `branch` has no meaning here; expected `id`, `agent`, `client`, `mode`, `network`, `check` or `retries`",
+            "6:32: a retry goes back to one agent, and branches come before this check; give them their own `check`, or put an agent in between",
+            "6:45: `copies` has no meaning here; expected `id`, `agent`, `check`, `ask`, `commit`, `branch`, `retries` or `network`",
+        ],
+    );
 }
 
 #[test]
