@@ -110,8 +110,12 @@ fn after_a_conflict_a_branch_can_work_again_on_what_has_landed() {
     let again = scratch.run_flow("--from last").exits(1).says("conflicts").stderr;
     let copy = again.split("`dryrun show ").nth(1).unwrap().split('`').next().unwrap();
     scratch.run(&format!("show {copy}")).exits(0).says("+b");
-    scratch.run(&format!("discard {copy}")).exits(0);
-    scratch.run_flow("--from last").exits(0);
+    scratch
+        .run_flow("--from last --again a")
+        .exits(1)
+        .says("`a` is no branch that has yet to land");
+    scratch.run_flow("--from last --again b").exits(0);
+    scratch.run("flow save ../flow.toml ../again.toml").exits(0).says("its replay ends otherwise");
     assert_eq!(turns(&scratch) + &scratch.shell("cat f b"), format!("[a][b][b]{LINES}a\nb\n"));
 }
 

@@ -33,7 +33,7 @@ fn other_staged_unstaged_and_untracked_work_stays_as_it_is() {
         "ln -s a link; rm junk",
         "echo x > x.tmp; echo x >> new",
     ];
-    commit(&scratch, &calls).exits(0).says("leaves out x.tmp and 1 other file");
+    commit(&scratch, &calls).exits(0).says("leaves out x.tmp, new,");
     assert_eq!(state(&scratch), "M a R100 b e/-b * A link \nMM c\n M d\n?? new\n");
     assert_eq!(
         scratch.shell("git ls-tree --format='%(objectmode)' HEAD a link"),
@@ -141,7 +141,7 @@ fn a_copy_of_a_persons_work_is_left_out_and_named() {
     for (person, agent, left) in cases {
         let scratch = project();
         scratch.shell(person);
-        commit(&scratch, &[agent, "echo 9 >> d"]).exits(0).says("work that you have not committed");
+        commit(&scratch, &[agent, "echo 9 >> d"]).exits(0).says("that you have not committed in");
         let state = "git show --name-status --format=; git status --short b copy";
         assert_eq!(scratch.shell(state), format!("M\td\n{left}"), "{person}; {agent}");
     }
@@ -199,6 +199,26 @@ fn the_agents_own_commit_does_not_pass_for_a_persons_work() {
 }
 
 #[test]
+fn a_run_goes_on_after_a_refresh() {
+    let scratch = project();
+    scratch.flow(&[&scratch.held_agent("work", &["echo 9 >> a", "rm b", "rm c"]), ASK, COMMIT]);
+    scratch.run_flow("").exits(3);
+    scratch.run("review --reject c --accept-rest").exits(0);
+    scratch.run("refresh").exits(0);
+    scratch.shell("sed -i.tmp s/1/mine/ a; git commit -qam Mine");
+    scratch.run_flow("--from last").exits(1).says("nothing was applied").says("`dryrun refresh ");
+    assert_eq!(scratch.shell("git status --short"), "");
+
+    scratch.run("refresh").exits(0).says("Merged with your changes");
+    scratch.run_flow("--from last").exits(3).says("Waiting");
+    scratch.run("review --accept-rest").exits(0);
+    scratch.run_flow("--from last").exits(0);
+    assert_eq!(state(&scratch), "M a D b \n");
+    assert_eq!(scratch.read("a").unwrap(), LINES.replace('1', "mine") + "9\n");
+    scratch.run("flow save ../flow.toml ../answers.toml").exits(1).says("has been refreshed");
+}
+
+#[test]
 fn a_resume_after_an_undo_applies_again() {
     let scratch = project();
     scratch
@@ -222,7 +242,7 @@ fn stopped_before_the_commit() -> Scratch {
 fn a_resume_leaves_what_a_person_has_done_since() {
     let scratch = stopped_before_the_commit();
     scratch.shell("echo mine | tee b >> e; git add a b e; git commit -qm Mine");
-    scratch.run_flow("--from last").exits(0).says("leaves out b and 1 other file");
+    scratch.run_flow("--from last").exits(0).says("leaves out b, e,");
     assert_eq!(state(&scratch), "M c \n");
 
     let scratch = stopped_before_the_commit();

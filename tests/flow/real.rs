@@ -201,7 +201,7 @@ fn a_failed_command_stops_the_commit_and_a_resume_takes_it_up() {
 fn a_stale_target_is_kept_and_the_run_can_be_replayed() {
     let scratch = project().in_git();
     scratch.flow(&[&scratch.held_agent("work", &["rm a b", "!echo mine > a"]), COMMIT]);
-    scratch.run_flow("").exits(3).says("stale: a has changed");
+    scratch.run_flow("").exits(1).says("stale: a has changed");
     assert_eq!(
         (scratch.read("a").unwrap(), scratch.shell("git log --format=%s")),
         ("mine\n".into(), "first\n".into())

@@ -33,7 +33,8 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<ExitCode> {
             }
             dryrun_rehearsal::free_before_discard(&project, &plan.header.id, &path)
                 .map_err(super::run::explain)?;
-            if is_automatic() {
+            // A branch's copy has the id of the plan itself.
+            if project.plan_path(&plan.header.id).canonicalize().is_ok_and(|own| own == path) {
                 project.originals(&plan.header.id).remove();
                 if plan.sealed.is_none() && project.news().is_followed(&plan.header.id) {
                     project.news().post(&plan.header.id, &Item::Report(news::DISCARDED.into()))?;

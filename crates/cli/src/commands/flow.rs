@@ -22,7 +22,7 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use super::flow_text::{Form, Narrator};
 use crate::context::Context;
-use crate::error::{DONE_IN_PART, Error, Result, hint, note};
+use crate::error::{DONE_IN_PART, Error, Result, hint, note, warn};
 use crate::screen::{self, WayOut};
 
 /// Stands for the journal of a flow's latest run.
@@ -54,6 +54,10 @@ pub struct RunArguments {
     /// Resume this run: a journal's file, its plan's id, or `last`
     #[arg(long, value_name = "JOURNAL")]
     from: Option<PathBuf>,
+
+    /// Have this branch start over from the plan as it is now, as after a conflict
+    #[arg(long, value_name = "BRANCH", requires = "from")]
+    again: Vec<String>,
 }
 
 #[derive(clap::Args)]
@@ -141,7 +145,7 @@ impl Command {
 fn run(
     context: &Context,
     here: &Path,
-    RunArguments { common, from }: RunArguments,
+    RunArguments { common, from, again }: RunArguments,
 ) -> Result<ExitCode> {
     let (path, form) = (here.join(&common.flow), Form::new(common.json));
     let flow = match read_flow(&path)? {
@@ -176,6 +180,7 @@ fn run(
         cancel,
         timeout: common.timeout,
         from,
+        again,
         ask: screen::is_available().then_some(&ask),
         dryrun: Some(std::env::current_exe()?),
     };
@@ -244,6 +249,9 @@ fn save(context: &Context, here: &Path, arguments: SaveArguments) -> Result<Exit
         journal.header.plan,
         answers.display()
     ));
+    if !dry_run_flow(&flow, &journal.header.input, &text, Options::default()).is_as_expected() {
+        warn("its replay ends otherwise, since the run turned on something that is not saved");
+    }
     hint(&format!(
         "`dryrun flow test {} {}` replays it",
         quote(&arguments.flow),
@@ -289,7 +297,11 @@ fn find_journal(
     if name == LAST {
         let is_its =
             |path: &PathBuf| Journal::load(path).is_ok_and(|it| it.header.flow == flow.digest());
-        let none = || Error::message("this flow, as it is now, has not been run in this project");
+        let none = || {
+            Error::message("this flow, as it is now, has not been run in this project").hint(
+                "a run goes on only with the flow that began it; start a new one without --from",
+            )
+        };
         return all.into_iter().find(is_its).ok_or_else(none);
     }
     let is_named = |path: &&PathBuf| {
@@ -329,17 +341,18 @@ fn explain(refusal: Refusal) -> Error {
 fn advise(Run { end, journal, path }: &Run, plan: Option<&Plan>, flow: &Path, project: &Project) {
     let id = &journal.header.plan;
     let name = if path.ends_with(format!("flows/{id}.jsonl")) { id.clone() } else { quote(path) };
-    let resume = format!("`dryrun flow run {} --from {name}`", quote(flow));
-    let is_open = plan.is_some_and(|plan| plan.sealed.is_none());
-    let last_visit = journal.events.iter().rev().take_while(|it| !matches!(it, Event::Begin(_)));
-    let conflicts =
-        last_visit.filter_map(|it| if let Event::Conflict(it) = it { Some(it) } else { None });
-    if let Some(Conflict { branch, .. }) = conflicts.last() {
-        let copy = quote(&project.branch(id, branch).plan_path(id));
-        return hint(&format!(
-            "`dryrun show {copy}` shows the work of `{branch}`. After `dryrun discard` of that file, \
-             {resume} has it work again, on top of what has landed"
-        ));
+    let command = format!("dryrun flow run {} --from {name}", quote(flow));
+    let (resume, is_open) = (format!("`{command}`"), plan.is_some_and(|it| it.sealed.is_none()));
+    let mut is_stale = false;
+    for event in journal.events.iter().rev().take_while(|it| !matches!(it, Event::Begin(_))) {
+        is_stale |= matches!(event, Event::Applied(it) if !it.skipped.is_empty());
+        if let Event::Conflict(Conflict { branch, .. }) = event {
+            let copy = quote(&project.branch(id, branch).plan_path(id));
+            hint(&format!("`dryrun show {copy}` shows the work of `{branch}`"));
+            return hint(&format!(
+                "`{command} --again {branch}` has it start over, on top of what has landed"
+            ));
+        }
     }
     hint(&match end.how {
         Ending::Done if is_open => {
@@ -351,6 +364,9 @@ fn advise(Run { end, journal, path }: &Run, plan: Option<&Plan>, flow: &Path, pr
         }
         Ending::Failed if plan.is_some() && !is_open => {
             format!("once that is mended, {resume} goes on; `dryrun undo` goes back")
+        }
+        Ending::Failed if is_open && is_stale => {
+            format!("`dryrun refresh {id}` merges the plan with your work, and {resume} goes on")
         }
         Ending::Failed if is_open => {
             format!("`dryrun show {id}` shows the plan, and {resume} tries that step again")

@@ -122,7 +122,11 @@ impl<'a> Narrator<'a> {
                 };
                 writeln!(out, "  {style}{word}{style:#} {DIM}({usage}){DIM:#}")
             }
-            Event::Told(_) | Event::Copied(_) | Event::End(_) | Event::Resumed(_) => Ok(()),
+            Event::Told(_)
+            | Event::Copied(_)
+            | Event::Refreshed(_)
+            | Event::End(_)
+            | Event::Resumed(_) => Ok(()),
         }
     }
 }
@@ -201,6 +205,11 @@ impl Form {
         let mut out = render::stdout();
         write_end(&mut out, end, plan)?;
         render::notes(&mut out, plan.map_or(&[], |plan| &plan.notes))?;
+        let notes = journal
+            .events
+            .iter()
+            .filter_map(|it| if let Event::Note(it) = it { Some(it.clone()) } else { None });
+        render::notes(&mut out, &Vec::from_iter(notes))?;
         writeln!(out, "Journal: {}", Visible::line(&path))?;
         out.flush()
     }

@@ -4,10 +4,10 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use dryrun_plan::Project;
 use dryrun_plan::refresh::Summary;
 use dryrun_plan::review::ReviewFile;
 use dryrun_plan::text::Visible;
+use dryrun_plan::{Plan, Project};
 use dryrun_rehearsal::{CaughtUp, Live, catch_up};
 
 use super::run::explain;
@@ -28,7 +28,11 @@ pub struct Arguments {
 pub fn run(context: &Context, Arguments { plan, json }: Arguments) -> Result<ExitCode> {
     let (project, id, path) = choose(context, plan)?;
     let is_live = project.is_rehearsing(&id);
+    let old = Plan::load(&project.plan_path(&id)).ok();
     let done = catch_up(&context.environment, &project, &id, &path).map_err(explain)?;
+    if let Some(Err(why)) = old.map(|old| dryrun_flow::note_refresh(&project, &old)) {
+        warn(&format!("the flow that made this plan cannot go on with it: {why}"));
+    }
     if json {
         render::json(&done)?;
     } else {

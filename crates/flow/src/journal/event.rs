@@ -35,6 +35,8 @@ pub enum Event {
     Landed(Landed),
     /// It cannot be merged with what has landed.
     Conflict(Conflict),
+    /// A person has refreshed the plan, while the run was stopped.
+    Refreshed(Refreshed),
     /// The commit has run a held command, or made a held tool call.
     Ran(Ran),
     /// The commit's apply is over.
@@ -127,6 +129,16 @@ pub struct Conflict {
     pub branch: String,
     /// For each branch that stands against it, the files that both have changed.
     pub with: BTreeMap<String, Vec<String>>,
+}
+
+/// A plan on both sides of a refresh.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Refreshed {
+    /// Before.
+    pub from: Mark,
+    /// After.
+    pub to: Mark,
 }
 
 /// How a held command or tool call went.

@@ -14,8 +14,8 @@ use serde::ser::SerializeSeq;
 use serde::{Deserialize, Serialize, Serializer};
 
 pub use event::{
-    Applied, Called, Conflict, Copied, Decided, End, Ending, Event, InBranch, Landed, Ran, Skipped,
-    StepEnd, Visit, Visited,
+    Applied, Called, Conflict, Copied, Decided, End, Ending, Event, InBranch, Landed, Ran,
+    Refreshed, Skipped, StepEnd, Visit, Visited,
 };
 pub use mark::Mark;
 pub(crate) use resume_point::{BranchPoint, ResumePoint};
@@ -86,7 +86,8 @@ impl Journal {
 
     /// How the run stopped, unless it is under way or was cut off.
     pub fn end(&self) -> Option<&End> {
-        if let Some(Event::End(end)) = self.events.last() { Some(end) } else { None }
+        let last = self.events.iter().rfind(|it| !matches!(it, Event::Refreshed(_)));
+        if let Some(Event::End(end)) = last { Some(end) } else { None }
     }
 
     /// Each visit to a step, with the events that follow its `begin`.

@@ -7,8 +7,8 @@ use std::path::Path;
 use dryrun_plan::Plan;
 
 use super::{
-    Applied, Conflict, Copied, End, Ending, Event, InBranch, Journal, Landed, Mark, Refusal,
-    StepEnd, Visit, Visited,
+    Applied, Conflict, Copied, End, Ending, Event, InBranch, Journal, Landed, Mark, Refreshed,
+    Refusal, StepEnd, Visit, Visited,
 };
 use crate::flow::{Branches, CheckedFlow, Step, StepKind};
 use crate::usage::Usage;
@@ -158,6 +158,11 @@ impl<'a> ResumePoint<'a> {
         }))
     }
 
+    /// The same, if it works on a copy and has not landed.
+    pub fn waiting(&self, id: &str) -> Option<BranchPoint<'a>> {
+        self.branch(id).filter(|it| self.has_copies() && it.landed.is_none())
+    }
+
     /// Whether the step that is due has branches that work on copies.
     pub fn has_copies(&self) -> bool {
         self.due_branches().is_some_and(|it| it.copies)
@@ -196,6 +201,14 @@ impl<'a> ResumePoint<'a> {
                     branch.landed = Some(self.settled.actions..plan.actions);
                 }
                 (self.mark, self.settled) = (*plan, *plan);
+            }
+            Event::Refreshed(Refreshed { from, to }) => {
+                // Unfinished work could no longer be told from the rest, and no copy could land.
+                let mut each = self.due_branches().into_iter().flat_map(|it| &it.each);
+                let has_begun = each.any(|it| self.branches.contains_key(&it.id));
+                if [self.mark, self.settled] == [*from; 2] && !has_begun {
+                    (self.mark, self.settled) = (*to, *to);
+                }
             }
             Event::Told(_) => self.may_have_grown = true,
             Event::Applied(applied) if applied.skipped.is_empty() && applied.failure.is_none() => {
@@ -267,10 +280,9 @@ impl<'a> ResumePoint<'a> {
     /// Whether a run could write `event` now.
     fn allows(&self, event: &Event) -> bool {
         let (kind, due) = self.due().map(|(step, visit)| (&step.kind, visit)).unzip();
-        let waiting = |id| self.branch(id).filter(|it| self.has_copies() && it.landed.is_none());
         match (self.phase, event) {
             (Phase::Ended(Ending::Done), _) => false,
-            (_, Event::Resumed(_)) => true,
+            (_, Event::Resumed(_) | Event::Refreshed(_)) => true,
             (Phase::Ended(_), _) => false,
             (_, Event::End(end)) => end.at == due && (end.how == Ending::Done) == due.is_none(),
             (Phase::BetweenSteps, Event::Begin(visit)) => Some(visit) == due.as_ref(),
@@ -280,7 +292,7 @@ impl<'a> ResumePoint<'a> {
             }
             (_, Event::Told(_) | Event::Call(_)) => matches!(kind, Some(StepKind::Agent(_))),
             (_, Event::Copied(Copied { branch, plan })) => {
-                *plan == self.settled && waiting(branch).is_some()
+                *plan == self.settled && self.waiting(branch).is_some()
             }
             (_, Event::Branch(InBranch { id, fact })) => {
                 let has_its_plan = !self.has_copies() || self.branches.contains_key(id);
@@ -289,7 +301,7 @@ impl<'a> ResumePoint<'a> {
             (
                 _,
                 Event::Landed(Landed { branch, .. }) | Event::Conflict(Conflict { branch, .. }),
-            ) => waiting(branch).is_some_and(|it| it.is_done()),
+            ) => self.waiting(branch).is_some_and(|it| it.is_done()),
             (_, Event::Ran(_) | Event::Applied(_) | Event::Committed(_)) => {
                 matches!(kind, Some(StepKind::Commit(_)))
             }

@@ -6,9 +6,10 @@ use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use dryrun_plan::tree::{Disk, Tree, TreeMut, failed_to};
-use dryrun_plan::{Lines, Project, ReadError, write_line};
+use dryrun_plan::{Lines, Plan, Project, ReadError, write_line};
 
-use crate::journal::{End, Ending, Event, Journal, Refusal};
+use super::load_plan;
+use crate::journal::{End, Ending, Event, Journal, Mark, Refreshed, Refusal};
 
 /// The journals of the real runs in `project`, those written to most recently first. Each is
 /// named after its plan.
@@ -27,6 +28,21 @@ pub fn waits_for_review(project: &Project, id: &str) -> bool {
     let journal = Journal::load(&folder(project).join(format!("{id}.jsonl")));
     let waits = |end: &End| matches!(end.how, Ending::Waiting | Ending::Rejected);
     journal.is_ok_and(|journal| journal.end().is_some_and(waits))
+}
+
+/// Lets the stopped run that made the plan `old`, if one did, go on with what a refresh has made of it.
+pub fn note_refresh(project: &Project, old: &Plan) -> Result<(), Refusal> {
+    let path = folder(project).join(format!("{}.jsonl", old.header.id));
+    if old.sealed.is_some() || !path.exists() {
+        return Ok(());
+    }
+    let (mut file, journal) = JournalFile::open(&path)?;
+    let new = load_plan(project, &old.header.id)?;
+    let (from, to) = (Mark::of(&old.actions), Mark::of(&new.actions));
+    if from != to && journal.end().is_none_or(|end| end.how != Ending::Done) {
+        file.append(&Event::Refreshed(Refreshed { from, to })).map_err(ReadError::from)?;
+    }
+    Ok(())
 }
 
 pub(super) fn folder(project: &Project) -> PathBuf {

@@ -16,7 +16,7 @@ use dryrun_engine::{Environment, Policy, PolicyError};
 use dryrun_plan::{Header, Project, Timestamp};
 
 use file::JournalFile;
-pub use file::{journals, waits_for_review};
+pub use file::{journals, note_refresh, waits_for_review};
 use ports::Real;
 pub(crate) use ports::load_plan;
 pub use worker::serve;
@@ -41,6 +41,8 @@ pub struct RunOptions<'a> {
     pub timeout: Option<Duration>,
     /// The journal of the run to resume, which is added to.
     pub from: Option<PathBuf>,
+    /// The branches that are to start over in that resume, although they have finished.
+    pub again: Vec<String>,
     /// The reviewer. Without one, an `ask` goes by the decisions that are beside the plan.
     pub ask: Option<Ask<'a>>,
     /// The `dryrun` program, which does each step's work. By default it is found on `PATH`.
@@ -110,6 +112,12 @@ pub fn run_flow(
         Some(file) => {
             ports.recover().map_err(unfit)?;
             resume_point.fits(&ports.plan().map_err(unfit)?)?;
+            if let Some(id) = options.again.iter().find(|id| resume_point.waiting(id).is_none()) {
+                return Err(RunError::Unfit(format!("`{id}` is no branch that has yet to land")));
+            }
+            for id in &options.again {
+                ports.discard_copy(id).map_err(unfit)?;
+            }
             file
         }
         None => {

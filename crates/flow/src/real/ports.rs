@@ -61,6 +61,12 @@ impl Real<'_> {
         Ok(())
     }
 
+    /// Has `branch` start over.
+    pub fn discard_copy(&self, branch: &str) -> Result<(), Halt> {
+        self.copy_of(branch)?;
+        Ok(remove_store(&self.project.branch(&self.id, branch).store)?)
+    }
+
     /// Frees the view, once nothing can be applied from it any more.
     pub fn tidy_up(mut self, end: &End) {
         if let Some(baseline) = self.baseline.take()

@@ -72,7 +72,7 @@ impl<'l> Walk<'_, 'l> {
         let ids = Vec::from_iter(ids);
         for id in &ids {
             let has_begun = self.log.resume_point().branches.contains_key(*id);
-            // A person discards a copy to have its branch work again.
+            // Without its copy, a branch starts over.
             if !has_begun || self.point(id).own.fits(&self.ports.copy_of(id)?).is_err() {
                 self.ports.copy(id, &plan)?;
                 let (branch, plan) = (id.to_string(), Mark::of(&plan.actions));

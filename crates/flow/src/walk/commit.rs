@@ -1,7 +1,7 @@
 //! The `commit` step: the plan goes through the one apply, and then to git.
 
 use std::cell::RefCell;
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::io;
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
@@ -10,8 +10,10 @@ use std::process::ExitStatus;
 use dryrun_plan::Plan;
 use dryrun_plan::apply::{
     self, Apply, CallError, Options, Past, Refusal, Report, Script, Shell, ToolCall, Tools,
+    stale_already,
 };
 use dryrun_plan::journal::Skip;
+use dryrun_plan::refresh::may_mend;
 use dryrun_plan::review::Review;
 use dryrun_plan::text::count;
 use serde_json::Value;
@@ -68,6 +70,14 @@ pub(crate) fn apply(
     let held = Held { outside, may_start, on_ran, halt: RefCell::default() };
     let apply_ports = apply::Ports { tree, shell: &held, tools: &held, ..apply::Ports::default() };
     let prepared = Apply::prepare(apply_ports, project, plan, Options { resume: true, ..options });
+    // Once the plan is sealed, a refresh makes another of it, which this run could not go on with.
+    if let (Ok(apply), None) = (&prepared, plan.sealed)
+        && let skipped = mendable(apply_ports, &project.root, plan, apply)
+        && let Some(first) = skipped.first()
+    {
+        let why = format!("nothing was applied: {}", first.why);
+        return Ok((Applied { skipped, ..Applied::default() }, Some(Halt::failed(why))));
+    }
     let mut applied = match prepared.and_then(|apply| apply.run(&mut |_| {})) {
         Ok(report) => what_is_missing(report),
         Err(Refusal::NothingToApply | Refusal::NothingAccepted) => Applied::default(),
@@ -80,6 +90,15 @@ pub(crate) fn apply(
     };
     applied.done.extend(Past::of_plan(tree, project, plan, None)?.done());
     Ok((applied, held.halt.take()))
+}
+
+/// The stale actions that a refresh could merge.
+fn mendable(ports: apply::Ports, root: &Path, plan: &Plan, apply: &Apply) -> Vec<Skipped> {
+    let mut stale = stale_already(ports, root, plan, &BTreeSet::new());
+    let skipped = apply.skipped().filter(|it| matches!(it.1, Skip::Stale(_))).map(|it| it.0);
+    let wanted = apply.pending().chain(skipped).filter(|it| may_mend(it));
+    let skip = |id| Some(Skipped { action: id, why: Skip::Stale(stale.remove(&id)?) });
+    wanted.map(|it| it.id).filter_map(skip).collect()
 }
 
 fn what_is_missing(report: Report) -> Applied {

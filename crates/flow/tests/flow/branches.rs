@@ -71,6 +71,9 @@ fn a_conflict_names_the_file_and_both_branches_and_lands_nothing_of_the_later_on
         ("echo a >> f", "rm f", "f"),
         ("mv f g", "mv f h", "f"),
         ("echo a > g", "mv f g", "g"),
+        ("touch d/y", "mv d e", "d"),
+        ("mv d e", "touch d/y", "d"),
+        ("rm -r d", "mv f d", "d"),
         ("echo a > new", "mkdir new; touch new/x", "new"),
     ];
     for (a, b, file) in cases {
@@ -88,11 +91,10 @@ fn a_conflict_names_the_file_and_both_branches_and_lands_nothing_of_the_later_on
 }
 
 #[test]
-fn what_git_would_merge_is_no_conflict() {
+fn changes_that_go_together_are_no_conflict() {
     let cases = [
         ("echo 6 >> f", "echo 6 >> f", r#"f = "1\n2\n3\n4\n5\n6\n""#),
-        ("touch d/y", "rm -r d", "'d/x' = false, 'd/y' = ''"),
-        ("rm -r d", "touch d/y", "'d/x' = false, 'd/y' = ''"),
+        ("rm -r d", "rm -r d", "d = false"),
         ("rm f", "rm f", "f = false"),
         ("mv f g", "mv f g", r#"f = false, g = "1\n2\n3\n4\n5\n""#),
         ("mkdir e; touch e/a", "mkdir e; touch e/b", "'e/a' = '', 'e/b' = ''"),

@@ -150,11 +150,14 @@ fn a_review_must_be_complete_and_accept_something() {
 fn a_file_that_changes_before_the_commit_is_stale_and_is_kept() {
     let answers = format!(
         "tree = {{ a = 'a', b = 'b' }}\nstep.work.{}\nstep.commit.meanwhile.a = 'mine'
-        expect = {{ end = 'failed', tree = {{ a = 'mine', b = false }} }}",
+        expect = {{ end = 'failed', tree = {{ a = 'mine', b = 'b' }} }}",
         calls(&["rm a b", "git push"])
     );
     let run = passes(&flow(&[HELD, COMMIT]), &answers);
-    assert_eq!((why(&run), is_committed(&run)), ("2 actions skipped: stale: a has changed", false));
+    assert_eq!(
+        (why(&run), is_committed(&run)),
+        ("nothing was applied: stale: a has changed", false)
+    );
 }
 
 #[test]

@@ -21,7 +21,7 @@ use crate::project::is_temporary;
 use crate::staged::{StageError, Staged};
 use crate::target::Target;
 use crate::time::Timestamp;
-use crate::tree::Tree;
+use crate::tree::{FileType, Tree};
 
 /// A plan with the work of its copy.
 #[derive(Debug)]
@@ -114,6 +114,31 @@ fn unseen_sources(edits: &[Arc<Action>], builds: &[Arc<Action>]) -> BTreeMap<Tar
     written.map(|it| (it.target.clone(), Timestamp::now().nanoseconds())).collect()
 }
 
+/// The folder that `action` deletes and that has to stay, or that it needs and that has gone. Its other
+/// files may have moved, and a new one would then be left behind.
+fn contested_folder(
+    change: &Change,
+    has_work: bool,
+    rebase: &Rebase,
+) -> Result<Option<Target>, StageError> {
+    let is_folder = |it: &Target| {
+        let found = rebase.staged.file_type(&it.under(rebase.staged.root()))?;
+        Ok::<_, StageError>(found == Some(FileType::Folder))
+    };
+    let needed = match change {
+        Change::Delete { target, .. } if !has_work => {
+            return Ok(is_folder(target)?.then(|| target.clone()));
+        }
+        Change::Put(put) if has_work => put.parents.first().unwrap_or(&put.target).parent(),
+        Change::Move(moved) if has_work => moved.to.parent(),
+        _ => None,
+    };
+    Ok(match needed {
+        Some(folder) if !is_folder(&folder)? => Some(folder),
+        _ => None,
+    })
+}
+
 /// What the plan has gained since the copy was made.
 struct Others {
     files: ActionMap,
@@ -157,6 +182,12 @@ impl Others {
             }
         }
         let has_work = rebase.fit(step, later)?;
+        if let Some(folder) = contested_folder(&action.change, has_work, rebase)? {
+            self.met.insert(folder.clone(), other);
+            rebase
+                .conflicts
+                .insert(folder, "one side takes it away, and the other adds to it".into());
+        }
         for effect in action.change.effects().filter(|_| has_work) {
             let is_whole = in_database.is_some()
                 || (effect.before.is_tree() && self.last(Key::Below(effect.target)).is_some())

@@ -1,6 +1,6 @@
 //! Finding the files into which a plan has copied work that a person has not committed.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::{fs, io};
 
 use dryrun_plan::tree::Disk;
@@ -17,12 +17,12 @@ type Gains<'t> = HashMap<Vec<u8>, Vec<&'t Target>>;
 
 impl Ground<'_> {
     /// Those of `files` that have gained a line which a person had not committed anywhere, or that are
-    /// such a file whole. `before` has what the plan's paths were before the apply.
+    /// such a file whole, each with its source. `before` has what the plan's paths were before the apply.
     pub(super) fn copies<'t>(
         &self,
         files: &[(&'t Target, &FileChange)],
         before: &HashMap<&Target, &Fingerprint>,
-    ) -> io::Result<BTreeSet<&'t Target>> {
+    ) -> io::Result<HashMap<&'t Target, Target>> {
         let (git, contents) = (self.carrier.repository, self.carrier.contents);
         let (mut gains, mut others) = (Gains::new(), Vec::new());
         let is_new = |it: &FileChange| it.after.is_file() && !it.after.same_content(&it.before);
@@ -38,14 +38,17 @@ impl Ground<'_> {
             }
         }
 
-        let (mut copies, mut private) = (BTreeSet::new(), BTreeSet::new());
+        let (mut copies, mut private) = (HashMap::new(), BTreeMap::new());
         for path in self.baseline.uncommitted.iter().map(|it| it.under(&git.top)) {
-            let known = before.get(&Target::new(git.root, &path)).copied();
+            let source = Target::new(git.root, &path);
+            let known = before.get(&source).copied();
             let on_disk = path.symlink_metadata().ok().filter(|it| it.is_file()).map(|it| it.len());
             let Some(size) = known.map(Fingerprint::size).or(on_disk) else { continue };
             for (target, after) in others.iter().filter(|it| it.1.size() == size) {
                 let theirs = known.cloned().or_else(|| Fingerprint::take(&Disk, &path).ok());
-                copies.extend(theirs.is_some_and(|it| it.same_content(after)).then_some(*target));
+                if theirs.is_some_and(|it| it.same_content(after)) {
+                    copies.insert(*target, source.clone());
+                }
             }
             let content = match known {
                 _ if gains.is_empty() || size > MAX_CONTENT_BYTES => continue,
@@ -59,16 +62,18 @@ impl Ground<'_> {
                     shared.remove(line);
                 }
             }
-            private.extend(shared);
+            private.extend(shared.into_iter().map(|line| (line, source.clone())));
         }
 
         if !private.is_empty() && !self.committed.is_empty() {
-            let asked = Vec::from_iter(private.iter().copied().take(MOST_LOOKED_UP)).join(&b'\n');
+            let asked = Vec::from_iter(private.keys().copied().take(MOST_LOOKED_UP)).join(&b'\n');
             for line in lines(&git.search(&LOOK_UP, &asked)?) {
                 private.remove(line);
             }
         }
-        copies.extend(private.into_iter().flat_map(|line| &gains[line]));
+        for (line, source) in private {
+            copies.extend(gains[line].iter().map(|target| (*target, source.clone())));
+        }
         Ok(copies)
     }
 }

@@ -99,9 +99,14 @@ impl<'a> Repository<'a> {
         let notes = [
             note_on(&left_out, "which no commit had before, or git ignores"),
             note_on(&overtaken, "which somebody has changed since the apply"),
-            note_on(&copies, "which has a copy of work that you have not committed"),
         ];
-        let notes = Vec::from_iter(notes.into_iter().flatten());
+        let copies = copies.iter().map(|(source, files)| {
+            note_on(
+                files,
+                &format!("for lines that you have not committed in {}", source.escaped()),
+            )
+        });
+        let notes = Vec::from_iter(notes.into_iter().chain(copies).flatten());
         if to_commit.is_empty() {
             return self.stage(&to_stage, staged).map(|()| GitCommit { is_made: false, notes });
         }
@@ -263,10 +268,10 @@ fn line(output: Vec<u8>) -> String {
 }
 
 fn note_on(left_out: &[Target], why: &str) -> Option<String> {
-    let (first, others) = left_out.split_first()?;
-    let others = match others.len() {
-        0 => String::new(),
-        more => format!(" and {}", count(more, "other file")),
-    };
-    Some(format!("The git commit leaves out {}{others}, {why}.", first.escaped()))
+    const NAMED: usize = 20;
+    let mut names = Vec::from_iter(left_out.iter().take(NAMED).map(|it| it.escaped().to_string()));
+    if left_out.len() > NAMED {
+        names.push(format!("and {}", count(left_out.len() - NAMED, "other file")));
+    }
+    (!names.is_empty()).then(|| format!("The git commit leaves out {}, {why}.", names.join(", ")))
 }

@@ -23,8 +23,8 @@ pub(super) struct Updates {
     pub left_out: Vec<Target>,
     /// What a person has committed otherwise, or taken back, since the apply.
     pub overtaken: Vec<Target>,
-    /// What has gained lines of a person's uncommitted work.
-    pub copies: Vec<Target>,
+    /// For a file with a person's uncommitted work, those that have gained some of it.
+    pub copies: BTreeMap<Target, Vec<Target>>,
     /// The paths whose staged versions have moved elsewhere in the index.
     moved_in_index: Vec<PathBuf>,
 }
@@ -59,8 +59,10 @@ impl Ground<'_> {
             let (path, entry) = (target.under(repository.root), stored.get(target));
             if entry.is_none() && self.is_overtaken(target, change)? {
                 updates.overtaken.push((*target).clone());
-            } else if copies.contains(target) && entry != self.committed.get(&path) {
-                updates.copies.push((*target).clone());
+            } else if let Some(source) = copies.get(target)
+                && entry != self.committed.get(&path)
+            {
+                updates.copies.entry(source.clone()).or_default().push((*target).clone());
             } else {
                 continue;
             }
@@ -126,8 +128,9 @@ impl Ground<'_> {
                 return Ok(());
             }
             Carried::Conflict => {
-                let why =
-                    format!("the change to {target} cannot be told from uncommitted work in it");
+                let why = format!(
+                    "the change to {target} cannot be told from uncommitted work in it; commit that file yourself"
+                );
                 return Err(io::Error::other(why));
             }
         };

@@ -35,6 +35,9 @@ pub enum SaveError {
     /// No answers could say where it stopped.
     #[error("this run was cancelled or cut off, or is still under way")]
     Unfinished,
+    /// What its turns have made is no longer in the plan.
+    #[error("the plan of this run has been refreshed")]
+    Refreshed,
     /// A content is in none of the plan, the project, the holding area and git's `HEAD`.
     #[error("{0} is no longer at hand as the run saw it, or is larger than 64 MiB")]
     Lost(Target),
@@ -54,6 +57,9 @@ pub fn save_answers(
 ) -> Result<String, SaveError> {
     let end = journal.end().filter(|end| !matches!(end.how, Ending::Cancelled | Ending::TimedOut));
     let end = end.ok_or(SaveError::Unfinished)?;
+    if journal.events.iter().any(|it| matches!(it, Event::Refreshed(_))) {
+        return Err(SaveError::Refreshed);
+    }
     let plan = load_plan(project, &journal.header.plan)?;
     let resume_point = journal::ResumePoint::after(flow, &project.root, journal)?;
     resume_point.fits(&Plan { sealed: None, ..plan.clone() })?;
