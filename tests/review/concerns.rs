@@ -123,7 +123,7 @@ fn what_is_stale_or_unguarded() {
     assert_eq!(
         concerns(&scratch),
         [
-            "Stale already, so apply will skip it: a has changed; old/: old is not empty; sh script: script has changed",
+            "Stale already, so apply skips it and what builds on it: a has changed; old/: old is not empty; sh script: script has changed",
             "Cannot be undone: sh script; x=1; deploy $x \"$TOKEN\"",
             "No fingerprint, so never found stale: x=1; deploy $x \"$TOKEN\"",
             "Depends on the environment at apply: $TOKEN in x=1; deploy $x \"$TOKEN\"",

@@ -269,6 +269,17 @@ fn its_path_reaches_no_file_link_setting_or_commit() {
 
 #[test]
 #[ignore = "needs Landlock and user namespaces"]
+fn coverage_data_with_its_path_stays_behind_and_holds_nothing_up() {
+    let scratch = project().with(".gitignore", ".coverage*").in_git().with("scratch", "x");
+    scratch.rehearse(
+        r"printf '\0%s' $PWD | tee .coverage > .coverage.1; echo b >> a; git commit -qam b; rm scratch",
+    );
+    scratch.run("apply --yes").exits(0);
+    assert_eq!(scratch.shell("git status --short --ignored; git log --format=%s"), "b\nfirst\n");
+}
+
+#[test]
+#[ignore = "needs Landlock and user namespaces"]
 fn a_later_run_copies_only_what_differs_and_git_need_not_read_the_rest() {
     let scratch = project().with("same", "same\n").with("gone/f", "");
     scratch.shell("touch -d 2020-01-01 a same src/b gone/f; sleep 0.05");

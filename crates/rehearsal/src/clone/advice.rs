@@ -99,6 +99,10 @@ impl Advice for Tools {
         [".git", "pyvenv.cfg"].contains(&name) || is_installed() || is_script() || is_of_git()
     }
 
+    fn is_report(&self, file: &Path) -> bool {
+        file.file_prefix().is_some_and(|it| it == ".coverage") && !self.is_source(file)
+    }
+
     fn index(&self) -> Option<&Path> {
         self.git.as_ref().map(|it| &*it.1)
     }

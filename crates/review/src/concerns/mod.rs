@@ -115,7 +115,7 @@ impl Topic {
             Self::GitHook => ("Git hooks and settings", "git hook"),
             Self::Settings => ("Settings of agents or of dryrun", "agent settings"),
             Self::HardLinks => ("Parted from their other hard links", "parts a hard link"),
-            Self::Stale => ("Stale already, so apply will skip it", "stale"),
+            Self::Stale => ("Stale already, so apply skips it and what builds on it", "stale"),
             Self::Unreachable => ("Calls that apply cannot make", "cannot be made"),
             Self::Repeated => ("The same call more than once", "repeats"),
             Self::NotUndoable => ("Cannot be undone", "cannot be undone"),

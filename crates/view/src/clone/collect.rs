@@ -135,6 +135,9 @@ impl Collect<'_> {
             is_named = self.has_name(&place)?;
         }
         let mut node = Node { name: found.name.clone(), own: found.stamp, ..Node::default() };
+        if is_named && self.clone.shape.advice.is_report(path) {
+            return copy::remove(&place).map(|()| Some(node));
+        }
         if !found.stamp.is_special() {
             copy::set_mtime(&place, found.stamp.mtime)?;
             (node.source, node.is_unsure) =

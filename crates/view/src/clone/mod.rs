@@ -94,6 +94,11 @@ pub trait Advice: Send + Sync {
         false
     }
 
+    /// Whether `file` only tells of a run, and is of no use with the clone's paths in it.
+    fn is_report(&self, _file: &Path) -> bool {
+        false
+    }
+
     /// The file, if any, that has the stamps of others, as git's index does.
     fn index(&self) -> Option<&Path> {
         None
