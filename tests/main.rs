@@ -2,6 +2,7 @@
 //!
 //! Tests that need more than Rust, bash and git are ignored by default. `.ci/run` runs them too.
 
+mod action;
 mod any_file;
 mod apply;
 mod clients;

@@ -5,6 +5,7 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
 use std::thread;
+use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
@@ -25,6 +26,8 @@ struct State {
     /// A conversation plays the script with the longest marker that its first message holds.
     scripts: HashMap<&'static str, VecDeque<Step>>,
     requests: Vec<Value>,
+    /// When each had come in, and when its answer was ready.
+    times: Vec<[Instant; 2]>,
 }
 
 impl Model {
@@ -32,7 +35,8 @@ impl Model {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
         let scripts = scripts.into_iter().map(|(marker, steps)| (marker, steps.into())).collect();
-        let state = Arc::new(Mutex::new(State { scripts, requests: Vec::new() }));
+        let state =
+            Arc::new(Mutex::new(State { scripts, requests: Vec::new(), times: Vec::new() }));
         let shared = state.clone();
         thread::spawn(move || {
             for stream in listener.incoming().flatten() {
@@ -49,6 +53,12 @@ impl Model {
         let state = self.state.lock().unwrap();
         let result = state.requests.iter().find_map(|request| result_of(request, id));
         result.unwrap_or_else(|| panic!("the call `{id}` has no result")).to_string()
+    }
+
+    /// How long the client took between each answer and its next request.
+    #[allow(dead_code, reason = "only a benchmark asks")]
+    pub fn waits(&self) -> Vec<Duration> {
+        self.state.lock().unwrap().times.windows(2).map(|it| it[1][0] - it[0][1]).collect()
     }
 
     /// The names of all tools that the model was offered.
@@ -83,6 +93,7 @@ fn serve(mut stream: TcpStream, state: &Mutex<State>) -> std::io::Result<()> {
         .find_map(|line| line.to_lowercase().strip_prefix("content-length:")?.trim().parse().ok());
     let mut body = vec![0; length.unwrap_or(0)];
     reader.read_exact(&mut body)?;
+    let came = Instant::now();
     let path = head.first().and_then(|line| line.split([' ', '?']).nth(1));
     let Some(protocol) = path.and_then(Protocol::at) else {
         return stream.write_all(b"HTTP/1.0 404 Not Found\r\n\r\n");
@@ -104,6 +115,7 @@ fn serve(mut stream: TcpStream, state: &Mutex<State>) -> std::io::Result<()> {
         });
     let turn = turn.collect();
     state.requests.push(request);
+    state.times.push([came, Instant::now()]);
     stream.write_all(b"HTTP/1.0 200 OK\r\nContent-Type: text/event-stream\r\n\r\n")?;
     protocol.events(turn).iter().try_for_each(|event| {
         let name = event["type"].as_str().map(|name| format!("event: {name}\n"));

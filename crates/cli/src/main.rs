@@ -14,6 +14,9 @@ use clap::Parser;
 use dryrun_clients::Client;
 
 fn main() -> ExitCode {
+    if cfg!(target_feature = "crt-static") {
+        dryrun_view::use_only_built_in_name_services();
+    }
     if let Some(code) = dryrun_rehearsal::serve_if_asked() {
         return code.into();
     }

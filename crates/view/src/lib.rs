@@ -34,6 +34,7 @@ mod inside;
 mod linux;
 mod listener;
 pub mod message;
+mod name_services;
 #[cfg(target_os = "linux")]
 mod overlay;
 mod reports;
@@ -60,6 +61,7 @@ pub use confined::{adopt_orphans, boot_id, end_descendants, try_confinement};
 pub use helper::serve_if_helper;
 pub use inside::Inside;
 pub use listener::Listener;
+pub use name_services::use_only_built_in_name_services;
 #[cfg(target_os = "linux")]
 pub use overlay::ensure_mountable;
 pub use site::{Confinement, Kind, Site};

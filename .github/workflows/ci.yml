@@ -1,4 +1,4 @@
-name: macOS
+name: CI
 
 on:
   push:
@@ -9,7 +9,34 @@ permissions:
   contents: read
 
 jobs:
-  views:
+  linux:
+    runs-on: ubuntu-24.04
+    # The tests use Debian's tools and kernels, and need namespaces and a real disk for /tmp.
+    container:
+      image: rust:1.95-bookworm
+      options: --privileged --init --volume /tmp
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: actions/setup-node@v4
+        with:
+          node-version: 20
+      - uses: mamba-org/setup-micromamba@v2
+        with:
+          micromamba-binary-path: /usr/local/bin/micromamba
+          init-shell: none
+      - name: Allow namespaces, and add the linters
+        run: |
+          echo 0 > /proc/sys/kernel/apparmor_restrict_unprivileged_userns
+          git config --global --add safe.directory "$PWD"
+          rustup component add clippy rustfmt
+      - run: .ci/run
+      - name: Look for advisories
+        run: target/tools/bin/cargo-deny check advisories
+
+  macos:
     runs-on: macos-15
     timeout-minutes: 60
     steps:
