@@ -67,8 +67,9 @@ fn a_bad_end_exits_0_if_it_is_expected() {
         .run(TEST)
         .exits(1)
         .says("expected done, found failed");
-    let expected = format!("{failing}[expect]\nend = 'failed'\nat = 'commit'\n[expect.tree]");
-    tidy("[expect.tree]", &expected).run(TEST).exits(0).says("stale: README.md has changed");
+    let expected = format!("{failing}[expect]\nend = 'failed'\nat = 'commit'\n");
+    let tree = "[expect.tree]\n\"notes.txt\" = \"Ideas for later\\n\"\n\"old.log\" = false\n";
+    tidy(tree, &expected).run(TEST).exits(0).says("stale: README.md has changed");
 }
 
 #[test]

@@ -26,7 +26,7 @@ class Suite(unittest.TestCase):
         if number % 20 == 0:
             subprocess.run(["git", "--version"], check=True, capture_output=True)
 
-for number in range(500):
+for number in range(100):
     setattr(Suite, f"test_{number}", lambda self, number=number: self.check(number))
 "#;
 

@@ -83,6 +83,10 @@ impl Bases {
         Self(Some(notes))
     }
 
+    pub fn is_noting(&self) -> bool {
+        self.0.as_ref().is_some_and(|it| Arc::strong_count(it) > 1)
+    }
+
     /// What a run that was cut off has left in `file`.
     pub fn load(file: &Path) -> Self {
         let saved = fs::read(file).ok().and_then(|it| serde_json::from_slice::<Saved>(&it).ok());

@@ -131,7 +131,9 @@ impl<'a> PlanSync<'a> {
             return Err(Error::CannotContinue(plan.header.id, why));
         }
         sync.repository.as_ref().map_or(Ok(()), RepositoryWatch::take_baseline)?;
-        sync.note_bases();
+        if options.continues.is_some() || layout.site.as_clone().is_none() {
+            sync.note_bases();
+        }
         Ok(sync)
     }
 
@@ -170,6 +172,10 @@ impl<'a> PlanSync<'a> {
 
     /// From here on, a run that is cut off can be recovered.
     pub fn note_start(&mut self) -> io::Result<()> {
+        // It walks the project, which would have slowed the filling of a clone.
+        if !self.bases.is_noting() {
+            self.note_bases();
+        }
         self.session.keep()
     }
 

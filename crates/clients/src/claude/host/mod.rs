@@ -20,7 +20,13 @@ use crate::host::{Finding, HookForm, Host, Installation, Places, Scope, SetupErr
 
 impl Claude {
     fn groups(&self, command: &str, also_after_calls: bool) -> Vec<(&'static str, Value)> {
-        HookForm::groups(self.events(), command, also_after_calls, ("onFailure", "block".into()))
+        let (events, strictness) = (self.events(), ("onFailure", "block".into()));
+        let mut groups = HookForm::groups(events, command, also_after_calls, strictness);
+        // These leave nothing to record, and a process costs a third as much again as they do.
+        for (_, group) in groups.iter_mut().filter(|it| self.events().after.contains(&it.0)) {
+            group["matcher"] = "^(?!(Read|Glob|Grep)$)".into();
+        }
+        groups
     }
 }
 
