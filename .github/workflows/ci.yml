@@ -15,7 +15,7 @@ jobs:
     container:
       image: rust:1.95-bookworm
       options: --privileged --init --volume /tmp
-    timeout-minutes: 60
+    timeout-minutes: 90
     steps:
       - uses: actions/checkout@v4
         with:
@@ -32,7 +32,7 @@ jobs:
           echo 0 > /proc/sys/kernel/apparmor_restrict_unprivileged_userns
           git config --global --add safe.directory "$PWD"
           rustup component add clippy rustfmt
-      - run: .ci/run
+      - run: .ci/run --full
       - name: Look for advisories
         run: target/tools/bin/cargo-deny check advisories
 
@@ -44,7 +44,7 @@ jobs:
         with:
           persist-credentials: false
       - name: Build
-        run: cargo test --workspace --all-features --locked --test end_to_end --no-run
+        run: cargo test --workspace --locked --test end_to_end --no-run
       - name: Rehearse, apply and undo with the system's own shell and tools
         run: |
           PATH=$PWD/target/debug:/usr/bin:/bin

@@ -110,7 +110,13 @@ fn example(name: &str) -> PathBuf {
 fn build_examples() {
     if !is_inside() {
         let mut build = Command::new(env!("CARGO"));
-        build.args(["build", "--quiet", "--workspace", "--all-features", "--examples"]);
+        build.args(["build", "--quiet", "-p", "agent-dryrun", "--all-features", "--examples"]);
+        // A build script that watches these would have all that depends on it built again.
+        let is_of_package =
+            |it: &String| it.starts_with("CARGO_PKG") || it.starts_with("CARGO_MANIFEST");
+        for name in std::env::vars().map(|it| it.0).filter(is_of_package) {
+            build.env_remove(name);
+        }
         let is_release = Path::new(DRYRUN).ends_with("release/dryrun");
         assert!(build.args(is_release.then_some("--release")).status().unwrap().success());
     }

@@ -17,7 +17,7 @@ mod system;
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
-use std::net::{Ipv4Addr, SocketAddr, TcpListener};
+use std::net::{Ipv4Addr, SocketAddr, TcpListener, UdpSocket};
 use std::os::fd::AsFd;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
@@ -52,7 +52,7 @@ struct Levels {
     spec: Spec,
     variables: Vec<(OsString, OsString)>,
     decoys: (Decoys, Listening),
-    exit: TcpListener,
+    exit: (TcpListener, UdpSocket),
     /// The owner's end, and the levels'.
     reports: (UnixStream, UnixStream),
     /// The newest last.
@@ -103,7 +103,7 @@ impl Confined {
             spec: spec.clone(),
             variables: clone.variables(),
             decoys: Decoys::lay(clone)?,
-            exit: TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?,
+            exit: take_port()?,
             reports,
             started: Mutex::default(),
         };
@@ -225,13 +225,13 @@ impl Levels {
     }
 
     fn port(&self) -> u16 {
-        self.exit.local_addr().map_or(0, |it| it.port())
+        self.exit.0.local_addr().map_or(0, |it| it.port())
     }
 }
 
 impl Network for Levels {
     fn listener(&self) -> &TcpListener {
-        &self.exit
+        &self.exit.0
     }
 
     fn servers(&self) -> Servers {
@@ -290,4 +290,15 @@ pub fn try_confinement(state: &Path) -> Result<(), Unavailable> {
     });
     let _ = crate::remove_store(clones.path());
     tried
+}
+
+/// A port of the loopback, for both protocols: the rules let anything go to its number.
+fn take_port() -> io::Result<(TcpListener, UdpSocket)> {
+    loop {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
+        match UdpSocket::bind(listener.local_addr()?) {
+            Err(error) if error.kind() == io::ErrorKind::AddrInUse => {}
+            socket => return Ok((listener, socket?)),
+        }
+    }
 }

@@ -47,12 +47,10 @@ impl Sockets {
     pub fn judge(&mut self, call: &SystemCall, files: &Files) -> Verdict {
         let judged = match Address::all_of(call) {
             Ok(addresses) => addresses.iter().try_for_each(|it| self.address(call, it, files)),
+            Err(_) if self.rules.is_online => Ok(()),
             // A program that holds keys lets nobody look at it.
-            Err(error) if error.kind() == ErrorKind::PermissionDenied && !self.rules.is_online => {
-                Err(libc::EACCES)
-            }
-            // The kernel will find the same mistake.
-            Err(_) => Ok(()),
+            Err(error) if error.kind() == ErrorKind::PermissionDenied => Err(libc::EACCES),
+            Err(_) => Err(libc::EFAULT),
         };
         judged.map_or_else(Verdict::Return, |()| Verdict::GoOn)
     }
