@@ -49,7 +49,7 @@ pub fn stats_in_index(content: &[u8]) -> Option<HashMap<Target, Stat>> {
     let (stats, rest) = fold(content, |stats: &mut HashMap<_, _>, entry, name| {
         stats.insert(path_in(name), Stat::of_entry(entry));
     })?;
-    (!rest.starts_with(SPLIT)).then_some(stats)
+    (!is_split(rest)).then_some(stats)
 }
 
 /// An index for a copy of its work tree, so that git need not read each file there. `copy_of` is asked
@@ -90,10 +90,15 @@ pub(crate) fn hash_index(content: &[u8]) -> Option<Hash> {
     let (mut hasher, rest) = fold(content, |hasher: &mut blake3::Hasher, entry, name| {
         hasher.update(&entry[MODE]).update(&entry[STAT_BYTES..]).update(name).update(&[0]);
     })?;
-    if rest.starts_with(SPLIT) {
+    if is_split(rest) {
         hasher.update(rest);
     }
     Some(hasher.finalize().into())
+}
+
+/// Whether most entries are in another file, by the `rest` that follows them. That may be just a checksum.
+fn is_split(rest: &[u8]) -> bool {
+    rest.starts_with(SPLIT) && ![20, 32].contains(&rest.len())
 }
 
 /// Passes each entry to `add`, as the bytes before its name and that name. Returns what has come of
