@@ -8,6 +8,21 @@ use crate::namespace::isolated;
 use crate::scratch::Scratch;
 
 #[test]
+fn a_number_is_recorded_exactly_or_not_at_all() {
+    let scratch = Scratch::new();
+    let payload = scratch.payload("mcp__db__drop", json!({"rows": [{"id": "ID"}]})).to_string();
+    let hold = |id: &str| scratch.feed("hook", payload.replace(r#""ID""#, id)).denial();
+    for id in ["18446744073709551616", "-9223372036854775809"] {
+        assert!(hold(id).contains("must be passed as a string"), "{id}");
+    }
+    for id in ["18446744073709551615", "-9223372036854775808", "0.1"] {
+        hold(id);
+        assert!(scratch.plan().to_string().contains(&format!(r#""id":{id}"#)), "{id}");
+    }
+    assert_eq!(scratch.actions().len(), 3);
+}
+
+#[test]
 fn a_payload_that_cannot_be_used_is_blocked_with_the_cause() {
     let scratch = Scratch::new();
     let whole = scratch.payload("Bash", json!({"command": "rm x"})).to_string();

@@ -274,6 +274,9 @@ impl<'a> Draft<'a> {
         input: Arc<Value>,
         mcp: Option<McpTool>,
     ) -> Result<(), StageError> {
+        if may_be_rounded(&input) {
+            return Err(StageError::Inexact("a number past 64 bits must be passed as a string"));
+        }
         self.push(Change::Tool { name: name.to_owned(), input, mcp })
     }
 
@@ -437,5 +440,17 @@ fn group_databases(actions: &mut [Action]) {
             let target = Target::new("".as_ref(), main);
             action.group = Some(Group { kind: GroupKind::Database, target });
         }
+    }
+}
+
+/// Whether `value` has a number that may have been a whole one, too large to be read exactly.
+fn may_be_rounded(value: &Value) -> bool {
+    match value {
+        Value::Number(number) if number.is_f64() => {
+            number.as_f64().is_some_and(|it| it <= i64::MIN as f64 || it >= u64::MAX as f64)
+        }
+        Value::Array(items) => items.iter().any(may_be_rounded),
+        Value::Object(fields) => fields.values().any(may_be_rounded),
+        _ => false,
     }
 }
