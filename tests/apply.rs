@@ -32,6 +32,30 @@ fn a_stale_target_and_what_builds_on_it_are_skipped() {
 }
 
 #[test]
+fn what_an_agent_adds_after_show_is_not_applied_unseen() {
+    let scratch = three_files();
+    scratch.run("show").exits(0);
+    scratch.bash("rm c");
+    // A program's look is not the person's.
+    scratch.run("show --json").exits(0);
+    scratch.run("apply --yes").exits(1).says("grown by 1 action").says("dryrun show");
+    assert_eq!(contents(&scratch), "111");
+    scratch.run("show --stat").exits(0);
+    scratch.run("apply --yes").exits(0);
+    assert_eq!(contents(&scratch), "32-");
+}
+
+#[test]
+fn accepting_the_rest_takes_only_what_was_shown() {
+    let scratch = three_files();
+    scratch.run("show").exits(0);
+    scratch.write("d", "unseen");
+    scratch.run("review --accept-rest").exits(0).says("grown by 1 action");
+    scratch.run("apply --yes").exits(0);
+    assert_eq!((&*contents(&scratch), scratch.read("d")), ("322", None));
+}
+
+#[test]
 fn each_sort_of_change_since_makes_a_target_stale() {
     for (since, why) in [
         ("chmod +x b", "b has another mode"),

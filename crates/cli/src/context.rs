@@ -182,21 +182,38 @@ impl Chosen {
         Ok(self)
     }
 
-    /// Notes that the person is shown all of a plan that still grows.
-    pub fn note_shown(&self) -> Result<()> {
-        Ok(self.live.as_ref().map_or(Ok(()), |live| live.note_shown(&self.plan))?)
+    /// Notes that the person is shown all of the plan.
+    pub fn note_shown(&self) {
+        // Where the state folder cannot be written, no agent adds to a plan either.
+        if self.can_grow() {
+            let _ = self.project.shown(&self.plan.header.id).note(&self.plan);
+        }
+    }
+
+    /// The last action that the person has been shown of a plan that can grow, if they have any.
+    pub fn last_shown(&self) -> Result<Option<ActionId>> {
+        if !self.can_grow() {
+            return Ok(None);
+        }
+        let last = self.project.shown(&self.plan.header.id).last(&self.plan);
+        last.map_err(|why| self.look_again(why.to_string()))
+    }
+
+    /// An error on a plan that is not as it was shown.
+    pub fn look_again(&self, why: String) -> Error {
+        Error::message(why).hint(format!("look at it again: `dryrun show {}`", self.name()))
     }
 
     /// Leaves out what the plan has grown by since it was shown, and since the action `decided`.
     pub fn keep_to_what_was_shown(&mut self, decided: ActionId) -> Result<()> {
-        let Some(shown) = self.live.as_ref().and_then(|live| live.shown(&self.plan)) else {
-            return Ok(());
-        };
-        let again = |error| {
-            Error::from(error).hint(format!("look at it again: `dryrun show {}`", self.name()))
-        };
-        self.keep_to(shown.map_err(again)?.max(decided));
+        if let Some(last) = self.last_shown()? {
+            self.keep_to(last.max(decided));
+        }
         Ok(())
+    }
+
+    fn can_grow(&self) -> bool {
+        self.plan.sealed.is_none() && Export::find(&Disk, &self.path).is_none()
     }
 
     /// Leaves out the actions after `last`, and says so.

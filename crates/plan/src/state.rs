@@ -11,6 +11,7 @@ use crate::journal::{Journal, RunFolder};
 use crate::news::News;
 use crate::originals::Originals;
 use crate::plan::{Header, Plan};
+use crate::shown::Shown;
 use crate::time::Timestamp;
 use crate::tree::{Disk, Tree, TreeMut, failed_to, remove_all};
 use crate::{format, project};
@@ -18,6 +19,7 @@ use crate::{format, project};
 const BRANCHES: &str = "branches";
 const EARLIER: &str = "earlier";
 const ORIGINALS: &str = "originals";
+const SHOWN: &str = "shown";
 
 /// The folder, outside any project, where dryrun keeps everything.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -71,8 +73,8 @@ impl State {
         Ok(names.iter().map(|name| folder.join(name)).collect())
     }
 
-    /// Removes the plans from before a refresh, and the originals, the news and the branches of all but
-    /// open plans, that are older than `age`.
+    /// Removes the plans from before a refresh, and what is kept beside all but open plans, that are
+    /// older than `age`.
     pub fn clear_copies(&self, age: Duration) -> io::Result<()> {
         for store in self.stores()? {
             let project = Project { root: PathBuf::new(), store };
@@ -80,6 +82,7 @@ impl State {
                 project.store.join(BRANCHES),
                 project.store.join(EARLIER),
                 project.store.join(ORIGINALS),
+                project.store.join(SHOWN),
                 project.news().of_plans(),
             ];
             for entry in folders.into_iter().flat_map(fs::read_dir).flatten() {
@@ -138,6 +141,11 @@ impl Project {
     /// The files that the plan `id` changes, as they were before.
     pub fn originals(&self, id: &str) -> Originals {
         Originals(self.store.join(ORIGINALS).join(plain_name(id)))
+    }
+
+    /// How much of the plan `id` a person has been shown.
+    pub fn shown(&self, id: &str) -> Shown {
+        Shown(self.store.join(SHOWN).join(plain_name(id)))
     }
 
     /// The same checkout with a store of its own, in which a flow's `branch` has a copy of the plan `id`.

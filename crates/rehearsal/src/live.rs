@@ -14,7 +14,7 @@ use dryrun_engine::{Environment, news};
 use dryrun_plan::refresh::{Refreshed, Summary, refresh};
 use dryrun_plan::review::{Review, ReviewFile};
 use dryrun_plan::tree::{Disk, TreeMut};
-use dryrun_plan::{ActionId, Hash, Plan, Project, Target, Timestamp, record};
+use dryrun_plan::{ActionId, Plan, Project, Target, Timestamp, record};
 use dryrun_view::{Listener, View};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -24,8 +24,6 @@ use crate::{Error, free, recover, session, views};
 
 const SOCKET: &str = "control";
 const LOCK: &str = "reviewing";
-/// The last action that the person has been shown, and the plan's digest up to that.
-const SHOWN: &str = "shown";
 const MESSAGE_TIME: Duration = Duration::from_secs(10);
 
 #[derive(Serialize, Deserialize)]
@@ -94,20 +92,6 @@ impl Live {
         let _ = self.lock.unlock();
     }
 
-    /// Notes that the person is shown all of `plan`.
-    pub fn note_shown(&self, plan: &Plan) -> io::Result<()> {
-        fs::write(self.file(SHOWN), serde_json::to_vec(&(plan.last_id(), plan.digest()))?)
-    }
-
-    /// The last action of `plan` that they have been shown since the last apply, if they have any.
-    /// It is an error if a refresh has changed what they saw.
-    pub fn shown(&self, plan: &Plan) -> Option<Result<ActionId, Error>> {
-        let (last, digest): (ActionId, Hash) =
-            serde_json::from_slice(&fs::read(self.file(SHOWN)).ok()?).ok()?;
-        let is_same = plan.digests_through([last]).eq([digest]);
-        Some(if is_same { Ok(last) } else { Err(Error::ChangedSinceShown(self.id.clone())) })
-    }
-
     /// Saves `copy`, the start of the plan, so that it can be applied while that grows.
     pub fn set_aside(&self, copy: &Plan, review: Option<&Review>) -> Result<(), Error> {
         let (id, copy_path) = (&copy.header.id, self.project.plan_path(&copy.header.id));
@@ -126,11 +110,7 @@ impl Live {
             folder.lock()?;
             record::note_applied_as(&self.path, id)?;
         }
-        Ok(Disk.remove_if_there(&self.file(SHOWN))?)
-    }
-
-    fn file(&self, name: &str) -> PathBuf {
-        self.project.view_folder(&self.id).join(name)
+        Ok(self.project.shown(&self.id).forget()?)
     }
 }
 
@@ -187,9 +167,7 @@ fn with_socket<T>(folder: &Path, open: impl FnOnce(PathBuf) -> io::Result<T>) ->
 
 impl Control {
     pub fn open(folder: &Path) -> io::Result<Self> {
-        for left in [SOCKET, SHOWN] {
-            Disk.remove_if_there(&folder.join(left))?;
-        }
+        Disk.remove_if_there(&folder.join(SOCKET))?;
         let listener = Listener::new(with_socket(folder, UnixListener::bind)?)?;
         Ok(Self { listener, folder: folder.into() })
     }

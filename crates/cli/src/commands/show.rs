@@ -48,7 +48,10 @@ pub struct Arguments {
 
 pub fn run(context: &Context, arguments: Arguments) -> Result<ExitCode> {
     let chosen = context.load(arguments.plan.as_deref(), AmongSeveral::TakeNewest)?;
-    chosen.note_shown()?;
+    // A program that only watches a plan must not speak for the person.
+    if !arguments.json || chosen.live.is_some() {
+        chosen.note_shown();
+    }
     chosen.live.as_ref().inspect(|live| live.release());
     let policy = context.policy(&chosen.project.root)?;
     let mut sheet = chosen.sheet(&policy)?;
