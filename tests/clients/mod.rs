@@ -153,3 +153,12 @@ fn as_a_user(
     }
     command
 }
+
+/// Puts an older `version` of Claude Code first on the PATH.
+fn use_claude(scratch: &Scratch, version: &str) {
+    let arch = if cfg!(target_arch = "aarch64") { "arm64" } else { "x64" };
+    let program =
+        format!("../claude-{version}/node_modules/@anthropic-ai/claude-code-linux-{arch}/claude");
+    std::fs::create_dir(scratch.top.join("bin")).unwrap();
+    std::os::unix::fs::symlink(installed(&program), scratch.top.join("bin/claude")).unwrap();
+}

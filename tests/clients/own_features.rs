@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::model::Model;
 use super::rehearsal::{bash, rehearse, with_a_remote};
-use super::{assert_results, codex, gemini, installed, play, readme_settings};
+use super::{assert_results, codex, gemini, play, readme_settings};
 use crate::namespace::isolated;
 use crate::scratch::Scratch;
 
@@ -184,12 +184,7 @@ fn an_old_claude_code_gets_its_skills_turned_down() {
     isolated(|| {
         for (version, is_old) in [("2.1.331", true), ("2.1.345", false)] {
             let scratch = super::project().in_git();
-            let arch = if cfg!(target_arch = "aarch64") { "arm64" } else { "x64" };
-            let program = format!(
-                "../claude-{version}/node_modules/@anthropic-ai/claude-code-linux-{arch}/claude"
-            );
-            std::fs::create_dir(scratch.top.join("bin")).unwrap();
-            symlink(installed(&program), scratch.top.join("bin/claude")).unwrap();
+            super::use_claude(&scratch, version);
             let steps =
                 vec![("skill", "Skill", json!({"skill": "tidy"})), bash("write", "touch f")];
             let model = Model::start(vec![("MAIN", steps)]);

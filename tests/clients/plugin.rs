@@ -36,7 +36,11 @@ fn edit(scratch: &Scratch, name: &str, old: &str, new: &str) -> Value {
 }
 
 fn edits_build_on_each_other(installs: &[&str]) {
-    let scratch = Scratch::new().with("old.txt", "disk\n").in_git();
+    build_on_each_other(Scratch::new(), installs);
+}
+
+fn build_on_each_other(scratch: Scratch, installs: &[&str]) {
+    let scratch = scratch.with("old.txt", "disk\n").in_git();
     for install in installs {
         _ = scratch.run(install).exits(0)
     }
@@ -87,6 +91,55 @@ fn installed_for_the_user() {
 #[ignore = "needs the clients and user namespaces"]
 fn installed_for_both() {
     isolated(|| edits_build_on_each_other(&["install claude", "install claude --user"]));
+}
+
+#[test]
+#[ignore = "needs the clients and user namespaces"]
+fn installed_for_the_oldest_version() {
+    isolated(|| {
+        let scratch = Scratch::new();
+        super::use_claude(&scratch, "2.1.345");
+        build_on_each_other(scratch, &["install claude"]);
+    });
+}
+
+#[test]
+#[ignore = "needs the clients and user namespaces"]
+fn a_write_that_takes_the_plugin_many_sends_is_held_as_any_other() {
+    isolated(|| {
+        let scratch = Scratch::new().in_git();
+        scratch.run("install claude").exits(0);
+        let steps = vec![
+            ("short", "Write", write(&scratch, "short.txt", "one\n")),
+            ("long", "Write", write(&scratch, "long.txt", &"\u{1}🙂".repeat(500_000))),
+            ("read", "Read", file(&scratch, "short.txt")),
+        ];
+        let model = claude(&scratch, steps);
+        assert!(model.result("long").contains("successfully"), "{}", model.result("long"));
+        assert!(model.result("read").contains("one"), "{}", model.result("read"));
+    });
+}
+
+#[test]
+#[ignore = "needs the clients and user namespaces"]
+fn a_subagents_definition_gets_it_no_worktree() {
+    isolated(|| {
+        let definition = "---\nname: apart\ndescription: Helps\nisolation: worktree\n---\nHelp.\n";
+        let scratch = Scratch::new().with(".claude/agents/apart.md", definition).in_git();
+        scratch.run("install claude").exits(0);
+        let call = json!({"description": "Help", "prompt": "HELPER", "subagent_type": "apart",
+            "run_in_background": false});
+        let scripts = || {
+            let look = ("where", "Bash", json!({"command": "pwd"}));
+            vec![("MAIN", vec![("agent", "Agent", call.clone())]), ("HELPER", vec![look])]
+        };
+        let (before, model) = (scratch.snapshot(), play_scripts(&scratch, scripts()));
+        assert!(model.result("agent").contains("new worktree"), "{}", model.result("agent"));
+        assert_eq!(scratch.snapshot(), before);
+
+        scratch.run("off").exits(0);
+        assert!(play_scripts(&scratch, scripts()).result("where").contains("worktrees"));
+    });
 }
 
 #[test]

@@ -210,13 +210,38 @@ fn nothing_runs_if_the_hooks_or_the_confinement_are_off() {
         // A launcher that takes our shell out of the settings stands in for a client that ignores it.
         scratch.put(
             "../launcher",
-            "#!/bin/bash\nunset CLAUDE_CODE_SHELL; exec claude \"${@//CLAUDE_CODE_SHELL/UNUSED}\"",
+            r#"#!/bin/bash
+            unset CLAUDE_CODE_SHELL
+            exec claude --settings "$(sed s/CLAUDE_CODE_SHELL/UNUSED/ "$2")" "${@:3}""#,
         );
         scratch.shell("chmod +x ../launcher");
         let arguments = [&["run", "--agent", "claude", "--", "../launcher"], &CLAUDE[1..]].concat();
         play(&scratch, &model(), true, "dryrun", &arguments).exits(1).says("the agent was stopped");
         server.set_nonblocking(true).unwrap();
         assert_eq!(server.accept().unwrap_err().kind(), ErrorKind::WouldBlock);
+    });
+}
+
+#[test]
+#[ignore = "needs the clients and user namespaces"]
+fn a_call_is_turned_down_if_its_post_fails_and_goes_by_process_if_posts_are_forbidden() {
+    isolated(|| {
+        let model = || {
+            Model::start(vec![("MAIN", vec![bash("touch", "touch f"), bash("push", "git push")])])
+        };
+        // This launcher has the client post without the secret.
+        let launcher = r#"#!/bin/bash
+            exec claude --settings "$(sed -E 's,(127.0.0.1:[0-9]+/),\1x,g' "$2")" "${@:3}""#;
+        let (scratch, refused) = (project().with("../launcher", launcher), model());
+        scratch.shell("chmod +x ../launcher");
+        let arguments = [&["run", "--agent", "claude", "--", "../launcher"], &CLAUDE[1..]].concat();
+        play(&scratch, &refused, true, "dryrun", &arguments).exits(0);
+        assert!(refused.result("touch").contains("HTTP 500"), "{}", refused.result("touch"));
+        scratch.run("show").exits(1).says("no open plan");
+
+        let scratch = project().with(".claude/settings.json", r#"{"allowedHttpHookUrls": []}"#);
+        rehearse(&scratch, &model(), &[]).exits(0);
+        assert_eq!(scratch.actions(), ["create f", "command git push"]);
     });
 }
 

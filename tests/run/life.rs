@@ -38,6 +38,8 @@ fn the_exit_code_and_the_streams_are_the_commands() {
 #[test]
 #[ignore = "needs user namespaces"]
 fn a_signal_or_a_crash_keeps_the_plan_so_far_and_leaves_no_process() {
+    // Under `nohup`, a child would ignore it too. A handler is not inherited.
+    signal_hook::flag::register(Signal::HUP.as_raw(), Default::default()).unwrap();
     for signal in [Signal::TERM, Signal::HUP, Signal::KILL] {
         let scratch = Scratch::new();
         let run = started(&scratch);

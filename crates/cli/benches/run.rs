@@ -145,7 +145,7 @@ fn install(name: &str, setup: &str) {
     );
 }
 
-/// Calls the hooks and the shell as Claude Code does, without the client's own time in between.
+/// Calls the hooks and the shell as a client that cannot post does, without the client's own time in between.
 fn play_the_agent() {
     let hook = |event: &str, command: &str| {
         let payload = json!({"hook_event_name": event, "tool_name": "Bash", "tool_input": {"command": command}});

@@ -128,9 +128,6 @@ pub enum Error {
     /// A reviewer has the plan of a running rehearsal open.
     #[error("plan {0} is open in a review or an apply")]
     UnderReview(String),
-    /// A refresh has changed what the person last saw of a running rehearsal's plan.
-    #[error("plan {0} has changed since it was shown")]
-    ChangedSinceShown(String),
     /// The plan could not be brought up to date.
     #[error(transparent)]
     Refresh(#[from] refresh::Error),
@@ -276,9 +273,12 @@ fn run(
 ) -> Result<Outcome, Error> {
     let policy = Policy::load(layout.root(), environment)?;
     let mut spec = layout.spec(options);
+    let is_for_program = matches!(audience, Audience::Program(_));
     let agent = options
         .agent
-        .map(|it| it.prepare(environment, &policy, options, &layout.site, &mut spec))
+        .map(|it| {
+            it.prepare(environment, &policy, options, &layout.site, &mut spec, is_for_program)
+        })
         .transpose()?;
 
     if options.continues.is_some() {

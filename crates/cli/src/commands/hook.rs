@@ -1,5 +1,6 @@
 //! `dryrun hook`.
 
+use std::io;
 use std::panic;
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -9,7 +10,9 @@ use dryrun_clients::host::probe;
 use dryrun_clients::wire::{Answer, Request, read_payload};
 use dryrun_engine::{Confined, Destination, Engine, Environment, Mode, Options};
 use dryrun_mcp::Catalog;
+use serde_json::Value;
 
+use super::sdk::line;
 use crate::cli::clients;
 
 #[derive(clap::Args)]
@@ -17,18 +20,28 @@ pub struct Arguments {
     /// The client that calls the hook
     #[arg(long, default_value = Client::default().name(), value_parser = clients(), ignore_case = true)]
     pub agent: Client,
+
+    /// Answer each line of a plugin's with one
+    #[arg(long, hide = true)]
+    pub lines: bool,
 }
 
 pub fn run(client: Client) -> ExitCode {
-    panic::catch_unwind(|| answer(client).unwrap_or_else(|answer| answer))
-        .unwrap_or_else(|_| Answer::failed("dryrun panicked"))
-        .give()
-        .into()
+    let answer = || match read_payload() {
+        Ok(payload) => answer(client, &payload).unwrap_or_else(|answer| answer),
+        Err(error) => Answer::failed(&format!("cannot read the hook's payload: {error}")),
+    };
+    panic::catch_unwind(answer).unwrap_or_else(|_| Answer::failed("dryrun panicked")).give().into()
 }
 
-fn answer(client: Client) -> Result<Answer, Answer> {
-    let payload = read_payload()
-        .map_err(|error| Answer::failed(&format!("cannot read the hook's payload: {error}")))?;
+pub fn serve_plugin(client: Client) -> io::Result<()> {
+    line::serve_plugin(|payload: Value| match answer(client, payload.to_string().as_bytes()) {
+        Ok(Answer::Json(json)) => Some(json),
+        _ => None,
+    })
+}
+
+fn answer(client: Client, payload: &[u8]) -> Result<Answer, Answer> {
     let (environment, is_inside) = (Environment::from_process(), dryrun_rehearsal::is_inside());
     if is_inside && dryrun_rehearsal::has_run_hook() {
         return Ok(Answer::Silence);
@@ -37,7 +50,7 @@ fn answer(client: Client) -> Result<Answer, Answer> {
     if !is_inside && environment.mode == Some(Mode::Execute) {
         return Ok(Answer::Silence);
     }
-    let request = Request::parse(client, &payload, &environment)?;
+    let request = Request::parse(client, payload, &environment)?;
     let options = request.hook_options(environment);
     if is_inside {
         let engine = Engine::new(Options { mode: Some(Mode::DryRun), ..options });

@@ -6,6 +6,9 @@ const HOOK = ["dryrun", "hook"];
 const SHELL_TOOLS = ["Bash", "Monitor"];
 const FILE_TOOLS = ["Read", "Write", "Edit", "MultiEdit", "NotebookEdit"];
 
+// The processes of HOOK that wait for a question.
+const idle = [];
+
 export function register(on) {
   // The working folder follows the agent's `cd`, and the first is the project's.
   let cwd;
@@ -43,6 +46,18 @@ export function register(on) {
     });
     return better ?? outcome;
   });
+
+  // A subagent's definition can ask for a worktree, which its call does not show.
+  on("vcs.isolate", { for: "agent" }, async ($, event, next) => {
+    const refusal = await ask($, {
+      hook_event_name: "ToolResult",
+      session_id: await $.session.id(),
+      cwd,
+      tool_name: "Agent",
+      tool_input: { isolation: "worktree" },
+    });
+    return refusal ?? next(event);
+  });
 }
 
 async function ask($, payload) {
@@ -50,10 +65,26 @@ async function ask($, payload) {
     // A lone surrogate is no text to dryrun, and the client writes it as U+FFFD too.
     const body = JSON.stringify(payload, (_key, it) => it?.toWellFormed?.() ?? it);
     const answer = Array.isArray(HOOK)
-      ? (await $.process.run(HOOK, { stdin: body })).stdout
+      ? await askProcess($, `${body}\n`)
       : (await $.http.fetch("http://dryrun/", { method: "POST", body, socketPath: HOOK })).text;
-    return answer ? JSON.parse(answer) : undefined;
+    return JSON.parse(answer) ?? undefined;
   } catch {
     return undefined;
   }
+}
+
+// Starting a process costs a third of what a Read does, so one that has answered is kept. One that
+// has not is never used again, and so no answer goes to the wrong call.
+async function askProcess($, line) {
+  const token = idle.pop() ?? (await $.process.open({ argv: HOOK })).token;
+  // The client sends at most 4 MiB at once.
+  for (const text of line.match(/[^]{1,65536}/gu)) await $.process.send({ token, text });
+  let answer = "";
+  while (!answer.endsWith("\n")) {
+    const piece = await $.process.read({ token });
+    if (piece.text === undefined) throw new Error("dryrun has ended");
+    if (piece.stream === "stdout") answer += piece.text;
+  }
+  idle.push(token);
+  return answer;
 }

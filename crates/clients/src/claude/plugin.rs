@@ -62,6 +62,10 @@ pub(super) fn better_result(engine: &Engine, call: &Call, error: &str) -> Option
     if engine.mode_for(call) == Mode::Execute {
         return None;
     }
+    if call.tool == "Agent" {
+        let decision = engine.handle_now(&Event::before(call.clone()), &mut Hold).decision;
+        return Some(json!({ "deny": decision.message().filter(|_| !decision.runs())? }));
+    }
     let (path, is_about_the_disk) = (path_of(call)?, is_about_the_disk(error));
     let recorded = || engine.recorded(call, call.absolute("", path).ok().as_deref());
     if !is_about_the_disk && !error.is_empty() {

@@ -43,7 +43,12 @@ pub struct Start<'a> {
 #[derive(Clone, Copy)]
 pub enum Hook<'a> {
     /// That of the run whose view it is in, which also confines its shells.
-    InView(&'a Site),
+    InView {
+        /// The view.
+        site: &'a Site,
+        /// Where a client that can may post the events of its own tools. It is a secret.
+        url: Option<&'a str>,
+    },
     /// This shell command.
     Command(&'a str),
     /// Only what its settings have.
@@ -124,7 +129,7 @@ impl Start<'_> {
     /// The shell command of the hook to add. In a view, that passes `argument` to this program.
     pub(crate) fn hook_command(&self, argument: &str) -> Option<String> {
         match self.hook {
-            Hook::InView(site) => Some(format!("{} {argument}", site.inside().program())),
+            Hook::InView { site, .. } => Some(format!("{} {argument}", site.inside().program())),
             Hook::Command(command) => Some(command.into()),
             Hook::Installed => None,
         }
@@ -136,7 +141,7 @@ impl Start<'_> {
 
     /// That of the view which it is to be in.
     pub(crate) fn site(&self) -> Option<&Site> {
-        if let Hook::InView(site) = self.hook { Some(site) } else { None }
+        if let Hook::InView { site, .. } = self.hook { Some(site) } else { None }
     }
 
     /// The first of `flags` that the command line has.

@@ -63,7 +63,9 @@ pub fn try_out(client: &dyn Host, start: &Start) -> Result<Option<Seen>, LaunchE
     };
     let tried = match start.hook {
         Hook::Command(_) => without_view(&trial, start.folder, scratch.path(), set_up),
-        Hook::InView(_) | Hook::Installed => in_view(client, &trial, start, scratch.path(), set_up),
+        Hook::InView { .. } | Hook::Installed => {
+            in_view(client, &trial, start, scratch.path(), set_up)
+        }
     };
     let output = String::from_utf8_lossy(&fs::read(scratch.path().join("log"))?).into_owned();
     remove_store(scratch.path())?;

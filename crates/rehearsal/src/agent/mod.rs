@@ -6,6 +6,7 @@ mod git_ssh;
 mod inside;
 mod notice;
 mod own_server;
+mod posts;
 mod stand_in;
 mod supervisor;
 mod turns;
@@ -26,6 +27,7 @@ pub use inside::{has_run_hook, is_inside, serve_if_asked};
 pub(crate) use supervisor::Supervisor;
 
 use crate::{Error, Options};
+use posts::Posts;
 
 /// An agent to rehearse, by its client.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,6 +38,7 @@ pub(crate) struct Prepared {
     client: Client,
     pub launched: Launched,
     proxy: Proxy,
+    posts: Option<Posts>,
 }
 
 impl Agent {
@@ -80,6 +83,7 @@ impl Agent {
         options: &Options,
         site: &Site,
         spec: &mut Spec,
+        is_for_program: bool,
     ) -> Result<Prepared, Error> {
         let Options { command, folder, .. } = options;
         if site.kind() == Kind::Clone && self.0.host().shells().are_covered {
@@ -87,8 +91,11 @@ impl Agent {
                 format!("in a clone, the shells of {} cannot be confined", self.0.host().title());
             return Err(Unavailable { why, remedy: "it needs an overlay, on Linux".into() }.into());
         }
-        let launched =
-            self.launch(&Start { command, folder, environment, hook: Hook::InView(site) })?;
+        // A post cannot be told to wait for a program's own hooks, as a process can.
+        let posts = if is_for_program { None } else { Posts::open().ok() };
+        let url = posts.as_ref().map(Posts::url);
+        let hook = Hook::InView { site, url: url.as_deref() };
+        let launched = self.launch(&Start { command, folder, environment, hook })?;
         spec.launch = Launch::Agent;
         spec.command.clone_from(&launched.command);
         spec.own_state.clone_from(&launched.own_state);
@@ -96,7 +103,7 @@ impl Agent {
         spec.shells = self.0.host().shells().covered();
         let proxy = Proxy::new(policy.readable_hosts(), &site.inside().level())?;
         spec.inner_files = proxy.files();
-        Ok(Prepared { client: self.0, launched, proxy })
+        Ok(Prepared { client: self.0, launched, proxy, posts })
     }
 
     fn launch(self, start: &Start) -> Result<Launched, Error> {

@@ -20,7 +20,7 @@ use dryrun_engine::{
 use dryrun_mcp::{Catalog, Question};
 use dryrun_proxy::{Cause, Stopped};
 use dryrun_shell::Split;
-use dryrun_view::View;
+use dryrun_view::{Listener, View};
 
 use super::Prepared;
 use super::commands::Commands;
@@ -29,6 +29,7 @@ use super::git_ssh::Connection;
 use super::inside::{FROM_GUARD, FROM_HOOK, FROM_SHELL, LISTED, Order};
 use super::notice;
 use super::own_server;
+use super::posts::{Post, Posts};
 use super::turns::Turns;
 use super::workspace::InView;
 use crate::Options;
@@ -41,17 +42,18 @@ pub(crate) struct Supervisor<'a, 'l> {
     client: Client,
     engine: Engine,
     workspace: InView<'a, 'l>,
+    posts: Option<Posts>,
     stopped: Option<String>,
     /// Its temporary files go with it.
     _launched: Launched,
 }
 
-/// Who has connected.
-#[derive(Clone, Copy)]
-enum Peer<'a> {
-    Agent,
-    Command,
-    Reviewer(&'a Control),
+/// What has come in, by who it is from.
+enum Message<'a> {
+    Agent(UnixStream),
+    Post(Box<Post>),
+    Command(UnixStream),
+    Reviewer(&'a Control, UnixStream),
 }
 
 impl<'a, 'l> Supervisor<'a, 'l> {
@@ -65,7 +67,7 @@ impl<'a, 'l> Supervisor<'a, 'l> {
         options: &Options,
         on_call: &'a dyn Fn(&Judged),
     ) -> io::Result<Self> {
-        let Prepared { client, launched, proxy } = agent;
+        let Prepared { client, launched, proxy, posts } = agent;
         let (listener, plan) = (sync.listener.clone(), sync.plan_path().to_owned());
         let report = move |tool: &_, input: &_, preview: &Preview| {
             if let Some(listener) = &listener {
@@ -105,35 +107,49 @@ impl<'a, 'l> Supervisor<'a, 'l> {
             turns,
             real_path: None,
         };
-        Ok(Self { client, engine, workspace, stopped: None, _launched: launched })
+        Ok(Self { client, engine, workspace, posts, stopped: None, _launched: launched })
     }
 
     /// Serves until the agent has ended. Also returns why it was stopped, if it was.
     pub fn run(mut self, control: Option<&'a Control>) -> io::Result<(ExitStatus, Option<String>)> {
         let view = self.workspace.view;
         self.workspace.turns.control = control;
+        let posts = self.posts.take();
         let status = thread::scope(|scope| {
-            let waiter = scope.spawn(|| (view.wait(), control.map(Control::close)).0);
+            let waiter = scope.spawn(|| {
+                let status = view.wait();
+                control.inspect(|it| it.close());
+                posts.as_ref().inspect(|it| it.close());
+                status
+            });
             // If this thread dies, nothing may go on without it.
             let _guard = StopOnPanic(view);
-            let (sender, sockets) = mpsc::channel();
-            let listeners =
-                [(view.listener(), Peer::Agent), (view.command_listener(), Peer::Command)];
-            for (listener, peer) in
-                listeners.into_iter().chain(control.map(|it| (it.listener(), Peer::Reviewer(it))))
-            {
-                let (sender, sockets) = (sender.clone(), listener.incoming());
-                scope
-                    .spawn(move || sockets.map(|it| (it, peer)).try_for_each(|it| sender.send(it)));
+            let sources: [Box<dyn Iterator<Item = Message> + Send>; _] = [
+                Box::new(sockets(view.listener()).map(Message::Agent)),
+                Box::new(posts.iter().flat_map(Posts::incoming).map(|it| Message::Post(it.into()))),
+                Box::new(sockets(view.command_listener()).map(Message::Command)),
+                Box::new(control.into_iter().flat_map(|control| {
+                    sockets(control.listener()).map(move |it| Message::Reviewer(control, it))
+                })),
+            ];
+            let (sender, messages) = mpsc::channel();
+            for mut source in sources {
+                let sender = sender.clone();
+                scope.spawn(move || source.try_for_each(|it| sender.send(it)).is_ok());
             }
             drop(sender);
-            for (socket, peer) in sockets {
+            for message in messages {
                 // The other side fails closed when it gets no answer.
-                let _ = socket.set_read_timeout(Some(MESSAGE_TIME));
-                let _ = match peer {
-                    Peer::Agent => self.serve(socket),
-                    Peer::Command => self.serve_command(socket),
-                    Peer::Reviewer(control) => self.workspace.serve_reviewer(control, socket),
+                let _ = match message {
+                    Message::Agent(socket) => self.serve(socket),
+                    Message::Post(post) => match self.serve_hook(&post.payload) {
+                        Order::Answer(answer) => post.answer(answer),
+                        Order::Wait | Order::List(..) => Ok(()),
+                    },
+                    Message::Command(socket) => self.serve_command(socket),
+                    Message::Reviewer(control, socket) => {
+                        self.workspace.serve_reviewer(control, socket)
+                    }
                 };
             }
             waiter.join().expect("waiting does not panic")
@@ -147,12 +163,7 @@ impl<'a, 'l> Supervisor<'a, 'l> {
         socket.read_to_end(&mut message)?;
         match message.split_first() {
             Some((&FROM_HOOK, payload)) => {
-                let site = &self.workspace.sync.layout().site;
-                let request =
-                    Request::parse(self.client, &site.to_real(payload), self.engine.environment());
-                self.workspace.note_real_paths(payload);
-                let order = request.map_or_else(Order::Answer, |request| self.order(request));
-                socket.write_all(&serde_json::to_vec(&order)?)?;
+                socket.write_all(&serde_json::to_vec(&self.serve_hook(payload))?)?;
             }
             Some((&LISTED, answered)) => {
                 let (question, listing): (Question, _) = serde_json::from_slice(answered)?;
@@ -171,6 +182,14 @@ impl<'a, 'l> Supervisor<'a, 'l> {
             _ => {}
         }
         Ok(())
+    }
+
+    fn serve_hook(&mut self, payload: &[u8]) -> Order {
+        let site = &self.workspace.sync.layout().site;
+        let request =
+            Request::parse(self.client, &site.to_real(payload), self.engine.environment());
+        self.workspace.note_real_paths(payload);
+        request.map_or_else(Order::Answer, |request| self.order(request))
     }
 
     fn serve_command(&mut self, socket: UnixStream) -> io::Result<()> {
@@ -268,6 +287,10 @@ impl<'a, 'l> Supervisor<'a, 'l> {
             None => answer,
         })
     }
+}
+
+fn sockets(listener: &Listener) -> impl Iterator<Item = UnixStream> {
+    listener.incoming().inspect(|it| _ = it.set_read_timeout(Some(MESSAGE_TIME)))
 }
 
 struct StopOnPanic<'a>(&'a dyn View);

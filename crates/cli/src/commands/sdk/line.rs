@@ -1,4 +1,4 @@
-//! The line to a package: JSON on standard input and output.
+//! The line to a package or a plugin: JSON on standard input and output.
 
 use std::io::{self, BufRead, Read, Write};
 
@@ -51,6 +51,14 @@ pub fn read<T: DeserializeOwned>() -> io::Result<Option<Result<T, Fault>>> {
     } else {
         Ok(None)
     }
+}
+
+/// Answers each of a plugin's lines, with `null` where there is nothing to say.
+pub fn serve_plugin<T: DeserializeOwned>(answer: impl Fn(T) -> Option<Value>) -> io::Result<()> {
+    while let Some(payload) = read()? {
+        write(&payload.ok().and_then(&answer))?;
+    }
+    Ok(())
 }
 
 pub fn answer(answer: Result<Value, Fault>) -> io::Result<()> {

@@ -3,19 +3,17 @@
 //! Each package ships the binary that it speaks to, so none of this is a stable interface.
 
 mod calls;
-mod line;
+pub mod line;
 mod plans;
 mod rehearse;
 
 use std::ffi::OsString;
-use std::io;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 
 use dryrun_clients::claude::WITHOUT_SKILL_HOOK;
 use dryrun_clients::claude::sdk::{self, Delivery, Session};
-use dryrun_clients::wire::read_payload;
 use dryrun_engine::{Call, Engine, Environment, Options, Verdict};
 use dryrun_mcp::Catalog;
 use serde::Deserialize;
@@ -69,9 +67,9 @@ pub fn run(context: &Context, verb: Verb) -> Result<ExitCode> {
             }
         }
         Verb::Plugin { session } => {
-            if let Some(answer) = Session::at(&session)?.answer_plugin(&read_payload()?)? {
-                dryrun_plan::write_line(&mut io::stdout(), &answer)?;
-            }
+            line::serve_plugin(|payload| {
+                Session::at(&session).ok()?.answer_plugin(payload).ok()?
+            })?;
         }
         Verb::Rehearse { session, command } => {
             return rehearse::run(context, Session::at(&session)?, command);

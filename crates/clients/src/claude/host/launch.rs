@@ -9,15 +9,19 @@ use std::path::{Path, PathBuf};
 use dryrun_plan::project;
 use dryrun_plan::tree::Disk;
 use dryrun_view::Site;
-use serde_json::json;
+use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 
 use super::in_clone;
-use crate::claude::CLAUDE;
+use crate::Protocol;
+use crate::claude::{CLAUDE, settings};
 use crate::hook_settings::HookSettings;
 use crate::host::launch::{
-    FORWARD, LaunchError, Launched, Start, UNCONFINED, private_folder, real_bash,
+    FORWARD, Hook, LaunchError, Launched, Start, UNCONFINED, private_folder, real_bash,
 };
+
+/// The tools whose calls are posted. Another's hook may have to list an MCP server from inside the view.
+const POSTED: &str = "Read|Glob|Grep|Write|Edit|Bash";
 
 pub(super) fn launch(start: &Start) -> Result<Launched, LaunchError> {
     if start.flag_among(&["--bare"]).is_some() {
@@ -31,7 +35,9 @@ pub(super) fn launch(start: &Start) -> Result<Launched, LaunchError> {
 
     let mut settings =
         HookSettings::read(given.as_deref(), start.folder).map_err(io::Error::other)?;
-    settings.add_hooks(CLAUDE.groups(&hook, start.is_in_view()));
+    let url = url_for_posts(start, &settings);
+    let groups = CLAUDE.groups(&hook, start.is_in_view());
+    settings.add_hooks(if let Some(url) = url { with_posts(groups, url) } else { groups });
     // A project could switch them off.
     settings.0.insert("disableAllHooks".into(), false.into());
     if let Some(site) = start.site() {
@@ -44,8 +50,8 @@ pub(super) fn launch(start: &Start) -> Result<Launched, LaunchError> {
         in_clone::add_servers(start, clone.paths(), &folder, &mut launched)?;
     }
     let mut value = OsString::from(settings.to_string());
-    // What the user keeps in a file may be secret, and a command line is not.
-    if given.is_some_and(|it| !it.trim_start().starts_with('{')) {
+    // The URL is secret, as what the user keeps in a file may be, and a command line is not.
+    if url.is_some() || given.is_some_and(|it| !it.trim_start().starts_with('{')) {
         let file = NamedTempFile::with_suffix_in(".json", folder)?;
         fs::write(&file, value.as_encoded_bytes())?;
         value = file.path().into();
@@ -53,6 +59,37 @@ pub(super) fn launch(start: &Start) -> Result<Launched, LaunchError> {
     }
     launched.command.splice(1..1, ["--settings".into(), value]);
     Ok(launched)
+}
+
+/// Where the client can post to, unless some settings limit that.
+fn url_for_posts<'a>(start: &Start<'a>, given: &HookSettings) -> Option<&'a str> {
+    let Hook::InView { url, .. } = start.hook else { return None };
+    let limits = |settings: &HookSettings| settings.0.contains_key("allowedHttpHookUrls");
+    let variables = &start.environment.variables;
+    let drop_ins = Path::new(settings::MANAGED).with_extension("d").read_dir();
+    let files = (start.folder.ancestors().flat_map(|it| settings::files(it, variables)))
+        .chain(CLAUDE.user_folder(variables).map(|it| it.join("remote-settings.json")))
+        .chain(drop_ins.into_iter().flatten().flatten().map(|it| it.path()))
+        .chain([settings::MANAGED.into()]);
+    let is_limited =
+        limits(given) || files.filter_map(|it| settings::load(&it)).any(|it| limits(&it));
+    url.filter(|_| !is_limited)
+}
+
+/// `groups` with a post in the place of a process for the commonest tools. It fails closed too.
+fn with_posts(mut groups: Vec<(&'static str, Value)>, url: &str) -> Vec<(&'static str, Value)> {
+    let (events, mut post) =
+        (CLAUDE.events(), json!({ "type": "http", "url": url, "timeout": 600 }));
+    for (event, group) in &mut groups {
+        if events.after.contains(event) {
+            group["hooks"] = json!([post]);
+        } else if *event == events.before[0] {
+            group["matcher"] = format!("^(?!({POSTED})$)").into();
+        }
+    }
+    post["onFailure"] = "block".into();
+    groups.push((events.before[0], json!({ "matcher": format!("^({POSTED})$"), "hooks": [post] })));
+    groups
 }
 
 /// Has the client run its commands through the stand-in shell.

@@ -246,8 +246,7 @@ impl Session {
     }
 
     /// Answers the plugin, if it has anything to hear.
-    pub fn answer_plugin(&self, payload: &[u8]) -> io::Result<Option<Value>> {
-        let payload: Payload = serde_json::from_slice(payload)?;
+    pub fn answer_plugin(&self, payload: Payload) -> io::Result<Option<Value>> {
         let (mut agent, call) = (self.agent(&payload.session_id)?, payload.call(""));
         let id = call.id.as_deref().unwrap_or_default();
         match payload.hook_event_name.as_str() {
