@@ -81,9 +81,8 @@ impl Fingerprint {
             FileType::File => {
                 let mut hasher = blake3::Hasher::new();
                 // The bound is for files that keep growing, or that lie about their size.
-                let mut content = io::Read::take(tree.open(path)?, LARGE_FILE_BYTES + 1);
-                let size = io::copy(&mut content, &mut hasher)?;
-                Self::File { mode, size, hash: hasher.finalize().into() }
+                hasher.update_reader(io::Read::take(tree.open(path)?, LARGE_FILE_BYTES + 1))?;
+                Self::File { mode, size: hasher.count(), hash: hasher.finalize().into() }
             }
             FileType::Link => Self::Link { to: tree.read_link(path)? },
             FileType::Folder => Self::Folder { mode },

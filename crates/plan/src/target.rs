@@ -21,8 +21,8 @@ impl Target {
     pub fn new(root: &Path, path: &Path) -> Self {
         match path.strip_prefix(root) {
             Ok(inside) if inside.as_os_str().is_empty() => Self(".".into()),
-            Ok(inside) => Self(inside.components().collect()),
-            Err(_) => Self(path.components().collect()),
+            Ok(inside) => Self(tidy(inside.into())),
+            Err(_) => Self(tidy(path.into())),
         }
     }
 
@@ -47,7 +47,7 @@ impl Target {
 
     /// The absolute path in the checkout at `root`.
     pub fn under(&self, root: &Path) -> PathBuf {
-        root.join(&self.0).components().collect()
+        tidy(root.join(&self.0))
     }
 
     /// Whether this is the project's root.
@@ -80,6 +80,12 @@ impl fmt::Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         Visible::line(&self.escaped()).fmt(f)
     }
+}
+
+/// `path` without `.` and without doubled or final slashes. Few have any, and this is called often.
+fn tidy(path: PathBuf) -> PathBuf {
+    let mut names = path.as_os_str().as_bytes().split(|byte| *byte == b'/').skip(1);
+    if names.any(|name| matches!(name, b"" | b".")) { path.components().collect() } else { path }
 }
 
 pub(crate) fn escape(path: &Path) -> Cow<'_, str> {

@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{RunGit, path_in};
+use super::{RunGit, blob_name, path_in};
 use crate::target::Target;
 
 /// What git is told about a path in the index.
@@ -33,10 +33,25 @@ impl Mark {
 }
 
 /// The paths that `git add -N` has announced.
-pub(super) fn intended(git: RunGit) -> io::Result<Vec<Target>> {
-    let added = ["diff-files", "-z", "--name-only", "--no-relative", "--diff-filter=A"];
-    let listed = git(&added, b"")?;
-    Ok(listed.split(|byte| *byte == 0).filter(|it| !it.is_empty()).map(path_in).collect())
+pub(super) fn intended(
+    index: &BTreeMap<Target, Vec<String>>,
+    git: RunGit,
+) -> io::Result<Vec<Target>> {
+    // Such a file is staged as empty.
+    let empty = [false, true].map(|uses_sha256| blob_name(b"", uses_sha256));
+    if !index.values().flatten().any(|it| empty.iter().any(|name| it.contains(name))) {
+        return Ok(Vec::new());
+    }
+    // So are many others, and to ask the work tree takes a look at each of its files.
+    let nothing = git(&["hash-object", "-t", "tree", "--stdin"], b"")?;
+    let nothing = String::from_utf8_lossy(nothing.trim_ascii());
+    let others =
+        ["diff-index", "-z", "--name-only", "--cached", "--ita-invisible-in-index", &nothing];
+    if git(&others, b"")?.iter().filter(|byte| **byte == 0).count() == index.len() {
+        return Ok(Vec::new());
+    }
+    let added = git(&["diff-files", "-z", "--name-only", "--no-relative", "--diff-filter=A"], b"")?;
+    Ok(added.split(|byte| *byte == 0).filter(|it| !it.is_empty()).map(path_in).collect())
 }
 
 /// Gives their marks to entries that have just been made.

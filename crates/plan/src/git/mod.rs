@@ -15,6 +15,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::Arc;
 
+use itertools::EitherOrBoth::Both;
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use sha1::{Digest, Sha1};
 use sha2::Sha256;
@@ -165,25 +167,25 @@ impl Repository {
             repository.stash = entries.lines().rev().map(Into::into).collect();
         }
         let listed = git(&["ls-files", "-z", "-v", "--stage", "--full-name", ":/"], b"")?;
+        let mut index = Vec::<(Target, Vec<String>)>::new();
         for line in listed.split(|byte| *byte == 0) {
             if let [tag, b' ', line @ ..] = line
                 && let Some(tab) = line.iter().position(|byte| *byte == b'\t')
             {
                 let (entry, path) =
-                    (String::from_utf8_lossy(&line[..tab]), path_in(&line[tab + 1..]));
+                    (String::from_utf8_lossy(&line[..tab]).into(), path_in(&line[tab + 1..]));
                 for mark in Mark::of_tag(*tag) {
                     repository.marks.entry(path.clone()).or_default().insert(mark);
                 }
-                repository.index.entry(path).or_default().push(entry.into());
+                match index.last_mut() {
+                    Some((last, stages)) if *last == path => stages.push(entry),
+                    _ => index.push((path, vec![entry])),
+                }
             }
         }
-        // An announced file is staged as empty, so most repositories need not be asked.
-        let empty = [false, true].map(|uses_sha256| blob_name(b"", uses_sha256));
-        if repository.index.values().flatten().any(|it| empty.iter().any(|name| it.contains(name)))
-        {
-            for path in marks::intended(git)? {
-                repository.marks.entry(path).or_default().insert(Mark::IntentToAdd);
-            }
+        repository.index = index.into_iter().collect();
+        for path in marks::intended(&repository.index, git)? {
+            repository.marks.entry(path).or_default().insert(Mark::IntentToAdd);
         }
         Ok(repository)
     }
@@ -198,17 +200,17 @@ impl Repository {
                     .then(|| (name.clone(), Update { before, after })),
             );
         }
-        for path in self.index.keys().chain(later.index.keys()) {
+        let paths =
+            differing(&self.index, &later.index).chain(differing(&self.marks, &later.marks));
+        for path in paths {
             let [before, after] =
                 [self, later].map(|it| it.marks.get(path).cloned().unwrap_or_default());
-            if self.index.get(path) != later.index.get(path) || before != after {
-                if !before.is_empty() || !after.is_empty() {
-                    git.marks.insert(path.clone(), Update { before, after });
-                }
-                let [before, after] =
-                    [self, later].map(|it| it.index.get(path).cloned().unwrap_or_default());
-                git.index.insert(path.clone(), Update { before, after });
+            if !before.is_empty() || !after.is_empty() {
+                git.marks.insert(path.clone(), Update { before, after });
             }
+            let [before, after] =
+                [self, later].map(|it| it.index.get(path).cloned().unwrap_or_default());
+            git.index.insert(path.clone(), Update { before, after });
         }
         git.stash = (self.stash != later.stash)
             .then(|| Update { before: self.stash.clone(), after: later.stash.clone() });
@@ -430,6 +432,15 @@ pub fn blob_name(content: &[u8], uses_sha256: bool) -> String {
 /// A path as git gives it, from the top of its work tree.
 pub fn path_in(output: &[u8]) -> Target {
     Target::new("".as_ref(), Path::new(OsStr::from_bytes(output)))
+}
+
+/// The paths that only one of two maps has, or that they have different values for.
+fn differing<'a, T: PartialEq>(
+    a: &'a BTreeMap<Target, T>,
+    b: &'a BTreeMap<Target, T>,
+) -> impl Iterator<Item = &'a Target> {
+    let pairs = a.iter().merge_join_by(b, |a, b| a.0.cmp(b.0));
+    pairs.filter(|it| !matches!(it, Both(a, b) if a.1 == b.1)).map(|it| it.into_left().0)
 }
 
 pub(crate) fn object_in(value: &str) -> Option<&str> {

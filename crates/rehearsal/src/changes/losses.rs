@@ -17,8 +17,8 @@ use super::names;
 
 /// The positions of the losses among `actions`, which are all of a plan's.
 pub(crate) fn find(actions: &[Arc<Action>], root: &Path, contents: &Contents) -> HashSet<usize> {
-    let mut tracker =
-        Tracker { root, contents, is_only_copy: HashMap::new(), committed: HashMap::new() };
+    let (is_only_copy, work_trees, committed) = Default::default();
+    let mut tracker = Tracker { root, contents, is_only_copy, work_trees, committed };
     let (mut losses, mut written, mut start) = (HashSet::new(), Vec::new(), 0);
     for call in actions.chunk_by(|a, b| a.call == b.call) {
         let before = losses.len();
@@ -49,6 +49,8 @@ struct Tracker<'a> {
     contents: &'a Contents<'a>,
     /// For each path that the plan has changed, whether git cannot bring back what is there.
     is_only_copy: HashMap<&'a Target, bool>,
+    /// The work tree of each folder that was asked about.
+    work_trees: HashMap<PathBuf, Option<PathBuf>>,
     /// The committed files of each work tree that was asked about.
     committed: HashMap<PathBuf, HashSet<PathBuf>>,
 }
@@ -92,7 +94,9 @@ impl<'a> Tracker<'a> {
             return *known;
         }
         let path = target.under(self.root);
-        let Some(top) = project::work_tree(&Disk, path.parent().unwrap_or(&path)) else {
+        let folder = self.work_trees.entry(path.parent().unwrap_or(&path).into());
+        let Some(top) = folder.or_insert_with_key(|it| project::work_tree(&Disk, it)).clone()
+        else {
             return true;
         };
         // If git cannot say, nothing is committed.
