@@ -233,6 +233,17 @@ impl<'a> Draft<'a> {
 
     /// Moves a file or a link, in the place of one if there is one.
     pub fn rename(&mut self, from: &Path, to: &Path) -> Result<(), StageError> {
+        let moved = self.anything_but_a_folder(from)?;
+        self.rename_known(from, to, moved)
+    }
+
+    /// The same for one whose fingerprint has been taken.
+    pub fn rename_known(
+        &mut self,
+        from: &Path,
+        to: &Path,
+        moved: Fingerprint,
+    ) -> Result<(), StageError> {
         // A disk that ignores case takes both for one name, so the way leads over a third.
         if from != to
             && spelling::key(from) == spelling::key(to)
@@ -240,9 +251,10 @@ impl<'a> Draft<'a> {
         {
             let id = self.first_id + self.changes.len() as ActionId;
             let between = from.with_file_name(format!(".dryrun-rename-{id}"));
-            return self.rename(from, &between).and_then(|()| self.rename(&between, to));
+            return self
+                .rename_known(from, &between, moved)
+                .and_then(|()| self.rename(&between, to));
         }
-        let moved = self.anything_but_a_folder(from)?;
         let replaces = self.anything_but_a_folder(to)?;
         if moved == Fingerprint::Absent || from == to {
             return Err(StageError::NotAFile(self.staged.target(from)));

@@ -4,6 +4,7 @@
 //! fingerprint afterwards would bless an edit made meanwhile. Its ctime gives that edit away, and
 //! cannot be set back.
 
+use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
@@ -39,16 +40,31 @@ impl ConcurrentEdits {
 
     /// Whether what is really at `path` may be other than what the view's version was made from.
     pub fn covers(&self, path: &Path) -> bool {
+        self.covers_given(path, &look)
+    }
+
+    /// Those of `paths` that it covers. Each folder above them is looked at once.
+    pub fn covered(&self, paths: Vec<PathBuf>) -> impl Iterator<Item = PathBuf> {
+        let folders = RefCell::new(HashMap::new());
+        let look_at_folder =
+            move |it: &Path| *folders.borrow_mut().entry(it.to_owned()).or_insert_with(|| look(it));
+        paths.into_iter().filter(move |path| self.covers_given(path, &look_at_folder))
+    }
+
+    fn covers_given(
+        &self,
+        path: &Path,
+        look_at_folder: &dyn Fn(&Path) -> Option<Metadata>,
+    ) -> bool {
         let since = self.since(path);
-        let look = |path: &Path| Disk.metadata(path).ok().flatten();
         let has_news_above = |path: &Path| {
-            path.ancestors().skip(1).find_map(look).is_some_and(|it| it.mtime > since)
+            path.ancestors().skip(1).find_map(look_at_folder).is_some_and(|it| it.mtime > since)
         };
         let Some(real) = look(path) else {
             return has_news_above(path) && self.listing.had_file(path);
         };
         let was_moved_here = |folder: &Path| {
-            look(folder).is_some_and(|it| {
+            look_at_folder(folder).is_some_and(|it| {
                 it.ctime > since
                     && has_news_above(folder)
                     && (is_changed(&it, since) || !self.listing.had_folder(folder, it.identity.1))
@@ -76,6 +92,10 @@ impl ConcurrentEdits {
             || path.ancestors().any(|above| self.inherited.contains(above));
         if is_inherited { self.first_started } else { self.started }
     }
+}
+
+fn look(path: &Path) -> Option<Metadata> {
+    Disk.metadata(path).ok().flatten()
 }
 
 /// A new entry changes both of a folder's times. A move or a chmod changes just the one.

@@ -48,6 +48,8 @@ pub(crate) struct Recorded {
     pub unchanged: Vec<(PathBuf, i64)>,
     /// All that is as the plan has it, folders and links too.
     pub same: Vec<PathBuf>,
+    /// The real paths whose fingerprints were taken, and that may yet be contested.
+    fingerprinted: Vec<PathBuf>,
 }
 
 /// Paths with their fingerprints.
@@ -58,6 +60,9 @@ impl Recording<'_, '_> {
     pub fn record(mut self) -> Recorded {
         let (mut leaving, mut arriving) = self.differences();
         let pinned = self.complete_databases(&mut leaving, &mut arriving);
+        // In this order, an edit that a fingerprint has seen cannot go unnoticed.
+        let edited = self.edits.covered(std::mem::take(&mut self.outcome.fingerprinted));
+        self.outcome.contested.extend(edited.filter(|path| !self.known.has_real(path)));
         let moves = self.moves(&leaving, &arriving);
         self.open_folders(&leaving, &mut arriving);
         let is_moved: HashSet<_> = moves.iter().map(|(from, _)| from).collect();
@@ -70,7 +75,7 @@ impl Recording<'_, '_> {
         self.make_folders(&arriving);
         for (from, to) in &moves {
             let has_room = self.is_folder(to.parent().unwrap_or(to)) && !leaving.contains_key(to);
-            if !has_room || self.draft.rename(from, to).is_err() {
+            if !has_room || self.draft.rename_known(from, to, leaving[from].clone()).is_err() {
                 self.attempt(from, |this| this.draft.delete(from));
             } else if self.outcome.contested.contains(from) {
                 self.outcome.contested.insert(to.clone());
@@ -145,16 +150,16 @@ impl Recording<'_, '_> {
         if let Some(planned) = self.draft.staged().planned(path)? {
             return Ok(planned);
         }
-        // In this order, an edit that the fingerprint has seen cannot go unnoticed.
-        let (real, is_contested) = match self.fingerprint(path, path)? {
-            Fingerprint::Folder { .. } if as_tree => {
-                let real = Fingerprint::of_tree(&Disk, path)?;
-                (real, self.edits.covers_any_of(&Listing::without_caches(&Disk, path)?))
-            }
-            real => (real, self.edits.covers(path) && !self.known.has_real(path)),
-        };
-        self.outcome.contested.extend(is_contested.then(|| path.to_owned()));
-        Ok(real)
+        let real = self.fingerprint(path, path)?;
+        if !(as_tree && real.is_folder()) {
+            self.outcome.fingerprinted.push(path.to_owned());
+            return Ok(real);
+        }
+        let tree = Fingerprint::of_tree(&Disk, path)?;
+        if self.edits.covers_any_of(&Listing::without_caches(&Disk, path)?) {
+            self.outcome.contested.insert(path.to_owned());
+        }
+        Ok(tree)
     }
 
     /// The fingerprint of the version of `path` that is at `place`.

@@ -4,11 +4,12 @@
 //! Python and Node. So each rename waits here while such a folder is made anew in the upper layer,
 //! and then goes on as it was asked for.
 
-use std::fs::{self, File, FileTimes};
+use std::fs::{self, DirEntry, File, FileTimes};
 use std::io::{self, ErrorKind};
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::thread;
 
 use crate::linux::seccomp;
 use crate::linux::watch::SystemCall;
@@ -57,8 +58,9 @@ fn move_anyhow(from: &Path, to: &Path) -> io::Result<()> {
         renamed => return renamed,
     }
     let original = from.metadata()?;
-    let names =
-        fs::read_dir(from)?.map(|entry| Ok(entry?.file_name())).collect::<io::Result<Vec<_>>>()?;
+    let entries = fs::read_dir(from)?.collect::<io::Result<Vec<_>>>()?;
+    copy_up(&entries);
+    let names = Vec::from_iter(entries.iter().map(DirEntry::file_name));
     fs::create_dir(to)?;
     let moved = names.iter().try_for_each(|name| move_anyhow(&from.join(name), &to.join(name)));
     if let Err(error) = moved.and_then(|()| fs::remove_dir(from)) {
@@ -68,4 +70,18 @@ fn move_anyhow(from: &Path, to: &Path) -> io::Result<()> {
     let _ = std::os::unix::fs::chown(to, Some(original.uid()), Some(original.gid()));
     fs::set_permissions(to, original.permissions())?;
     File::open(to)?.set_times(FileTimes::new().set_modified(original.modified()?))
+}
+
+/// Has the overlay copy these files up, side by side. Renames would do that one at a time.
+fn copy_up(entries: &[DirEntry]) {
+    /// Fewer files than this are not worth a thread.
+    const SMALLEST_SHARE: usize = 8;
+    let threads = thread::available_parallelism().map_or(1, usize::from);
+    thread::scope(|scope| {
+        for share in entries.chunks(entries.len().div_ceil(threads).max(SMALLEST_SHARE)) {
+            let files = share.iter().filter(|it| it.file_type().is_ok_and(|it| it.is_file()));
+            let copy = || files.for_each(|it| _ = File::options().write(true).open(it.path()));
+            let _ = thread::Builder::new().spawn_scoped(scope, copy);
+        }
+    });
 }
