@@ -131,11 +131,27 @@ fn a_conflict_stays_stale_and_loses_neither_side() {
 
     scratch.write("text", "resolved\n");
     scratch.run("refresh").exits(3);
+    scratch.run("apply --yes").exits(1).says("changed since it was shown");
+    scratch.run("show").exits(0);
     scratch.run("apply --yes").exits(3);
     assert_eq!(
         scratch.shell("ls; cat text both; grep -c mine doomed there"),
         "both\ndoomed\ntext\nthere\nresolved\nmine\ndoomed:1\nthere:1\n"
     );
+}
+
+#[test]
+fn apply_names_refresh_for_a_conflict_that_a_held_agent_has_resolved() {
+    let scratch = Scratch::new().with("text", "old\n");
+    scratch.edit("text", "old", "agent");
+    scratch.put("text", "mine\n");
+    scratch.run("refresh").exits(3);
+    scratch.write("text", "both\n");
+    let id = scratch.plan_id();
+    scratch.run("apply --yes").exits(3).says(&format!("dryrun refresh {id}"));
+    scratch.run(&format!("refresh {id}")).exits(0);
+    scratch.run("apply --yes").exits(0);
+    assert_eq!(scratch.read("text").unwrap(), "both\n");
 }
 
 #[test]

@@ -144,6 +144,39 @@ fn a_subagents_definition_gets_it_no_worktree() {
 
 #[test]
 #[ignore = "needs the clients and user namespaces"]
+fn what_the_users_own_hook_denies_is_taken_out_of_the_plan() {
+    isolated(|| {
+        // It answers once the call is in the plan.
+        let own = r#"grep -q forbidden || exit 0
+            until grep -rqs forbidden "$AGENT_DRY_RUN_HOME"; do sleep 0.05; done
+            sleep 0.5; echo Not that >&2; exit 2"#;
+        let hooks = json!({"PreToolUse": [{"hooks": [{"type": "command", "command": own}]}]});
+        let settings = json!({"hooks": hooks}).to_string();
+        let scratch = Scratch::new().with(".claude/settings.json", settings).in_git();
+        scratch.run("install claude").exits(0);
+        let model = claude(
+            &scratch,
+            vec![
+                ("first", "Write", write(&scratch, "a", "forbidden\n")),
+                ("good", "Write", write(&scratch, "a", "one\n")),
+                ("edit", "Edit", edit(&scratch, "a", "one", "two")),
+                ("write", "Write", write(&scratch, "b", "forbidden\n")),
+                ("push", "Bash", json!({"command": "git push forbidden"})),
+                ("last", "Bash", json!({"command": "cp a c"})),
+            ],
+        );
+        for id in ["first", "write", "push"] {
+            let result = model.result(id);
+            assert!(result.contains("Not that") && !result.contains("success"), "{id}: {result}");
+        }
+        assert_eq!(scratch.actions(), ["create a", "modify a", "create c"]);
+        scratch.run("apply --yes").exits(0);
+        assert_eq!(scratch.shell("ls; cat c"), "a\nc\ntwo\n");
+    });
+}
+
+#[test]
+#[ignore = "needs the clients and user namespaces"]
 fn deny_rules_still_apply_and_the_agent_cannot_switch_off() {
     isolated(|| {
         let rules = json!({"permissions": {"deny": ["Edit(/locked.txt)", "Read(/secret.txt)"]}});

@@ -207,6 +207,11 @@ fn nothing_runs_if_the_hooks_or_the_confinement_are_off() {
         rehearse(&scratch, &overruled, &[]).exits(0);
         assert!(overruled.result("call").contains("refused"));
 
+        scratch.put("../stopped", "#!/bin/sh\nkill -INT $$");
+        scratch.shell("chmod +x ../stopped");
+        let arguments = ["run", "--agent", "claude", "--", "../stopped"];
+        play(&scratch, &model(), true, "dryrun", &arguments).exits(1).says("interrupted");
+
         // A launcher that takes our shell out of the settings stands in for a client that ignores it.
         scratch.put(
             "../launcher",
@@ -277,5 +282,10 @@ fn a_resumed_conversation_goes_on_in_its_plan() {
         assert!(turn(&format!("-- claude --resume={FIRST}"), "four", "cat a").1.contains("FIRST"));
         assert!(turn("--new -- claude -c", "five", "cat a").1.contains("No such file"));
         turn("-- claude -c", "six", "true").0.says("no open plan to go on in");
+
+        // The client keeps what its hooks have put ahead of each command.
+        let model = Model::start(vec![("MAIN", vec![bash("direct", "echo REAL | tee a")])]);
+        play(&scratch, &model, true, "claude", &[&CLAUDE[1..], &["-c"]].concat()).exits(0);
+        assert_eq!(scratch.read("a").as_deref(), Some("REAL\n"), "{}", model.result("direct"));
     });
 }

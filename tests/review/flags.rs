@@ -159,6 +159,7 @@ fn a_rejection_stands_until_it_is_overruled_by_name() {
     scratch.run("review --reject long:1 --reject old/x").exits(0);
     scratch.run("show").says("@@ [rejected]").says("@@ [undecided]");
     scratch.edit("long", "line 9\n", "new 9\n");
+    scratch.run("show").exits(0);
     scratch.run("review --reject long:2").exits(1).says("one change by its number");
     scratch.run("review --accept old --accept long --accept-rest").says("long  [falls with action");
     scratch.run("apply --yes").exits(3).says("builds on action");

@@ -280,6 +280,8 @@ fn folded_folders_arrive_and_go_while_the_view_goes_on() {
         .exits(0);
     assert_eq!(shell.does("ls node_modules"), "z\n");
     shell.end(&scratch);
+    scratch.run("apply --yes").exits(1).says("since it was shown");
+    scratch.run("show").exits(0);
     scratch.run("apply --yes").exits(0);
     assert_eq!(scratch.shell("ls node_modules"), "z\n");
 }

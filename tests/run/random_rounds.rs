@@ -156,6 +156,7 @@ fn the_project_and_the_view_have_what_the_model_has() {
         }
         if !shell.end(&scratch).contains("nothing to apply") {
             scratch.run("review --reset").exits(0);
+            scratch.run("show --stat").exits(0);
             scratch.run("apply --yes").exits(0);
         }
         assert_eq!(words(&scratch.shell(WORDS)), model.in_view(), "seed {seed}");

@@ -162,6 +162,16 @@ impl Engine {
         })
     }
 
+    /// Takes `call` out of its plan's file, unless a later one follows it, which may build on it.
+    pub fn withdraw(&self, call: &Call) {
+        if let Some((path, id)) =
+            self.place(call).ok().and_then(|it| it.path()).zip(call.id.as_ref())
+            && let Err(error) = dryrun_plan::record::withdraw(&path, id)
+        {
+            tracing::error!(tool = call.tool, %error, "cannot take a denied call out of the plan");
+        }
+    }
+
     /// The file at `path` as the plan so far leaves it, if that can be told.
     pub fn staged_file(&self, call: &Call, path: &Path) -> Option<StagedFile> {
         let look = |staged: &Staged| {

@@ -95,6 +95,9 @@ impl Protocol for Claude {
     fn answer_held(&self, engine: &Engine, request: &Request) -> Option<Answer> {
         let Event::After { call, output } = &request.event else { return None };
         let is_asked = request.name == plugin::TOOL_RESULT;
+        if is_asked && plugin::is_from_another_hook(output) {
+            engine.withdraw(call);
+        }
         let better = is_asked.then(|| plugin::better_result(engine, call, output)).flatten();
         Some(better.map_or(Answer::Silence, Answer::Json))
     }

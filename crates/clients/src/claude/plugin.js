@@ -33,7 +33,8 @@ export function register(on) {
     }
 
     const outcome = await next(event);
-    if (!FILE_TOOLS.includes(tool) || outcome.deny !== undefined) return outcome;
+    const isDenied = outcome.isError && outcome.text?.startsWith("PreToolUse:");
+    if (!(FILE_TOOLS.includes(tool) || isDenied) || outcome.deny !== undefined) return outcome;
     const better = await ask($, {
       hook_event_name: "ToolResult",
       session_id,

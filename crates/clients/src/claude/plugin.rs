@@ -59,7 +59,7 @@ pub(super) fn files(hook: &Value) -> [(&'static str, String); 3] {
 
 /// What the plugin should answer for a call that ended with `error`, or with none if it is empty.
 pub(super) fn better_result(engine: &Engine, call: &Call, error: &str) -> Option<Value> {
-    if engine.mode_for(call) == Mode::Execute {
+    if engine.mode_for(call) == Mode::Execute || is_from_another_hook(error) {
         return None;
     }
     if call.tool == "Agent" {
@@ -84,6 +84,12 @@ pub(super) fn better_result(engine: &Engine, call: &Call, error: &str) -> Option
     let held = matches!(decision, Decision::Hold { .. })
         .then(|| success(call, file.content.is_none(), message));
     held.flatten().or(Some(json!({ "deny": message })))
+}
+
+/// Whether `error` is the denial of one of the user's own hooks. Those run beside ours, and the
+/// client gives only the denial that came last.
+pub(super) fn is_from_another_hook(error: &str) -> bool {
+    error.starts_with("PreToolUse:") && !error.contains("[DRY-RUN]")
 }
 
 pub(super) fn is_about_the_disk(error: &str) -> bool {

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
 use std::sync::mpsc::{self, RecvTimeoutError};
@@ -42,9 +43,17 @@ pub fn bear_witness() {
 /// Fails unless `client` is known to call the hook that `start` adds.
 pub fn ensure_hook_is_called(client: &dyn Host, start: &Start) -> Result<(), LaunchError> {
     match try_out(client, start)? {
+        Some(Seen { status: Some(status), .. }) if is_interrupted(status) => {
+            Err(LaunchError::refused(format!("interrupted, so {} was not started", client.title())))
+        }
         Some(seen) if !seen.was_called => Err(LaunchError::hooks_inactive(client, &seen.output)),
         _ => Ok(()),
     }
+}
+
+/// Whether a process has ended by a hang-up, Ctrl-C or a plain `kill`, or reports so of its child.
+fn is_interrupted(status: ExitStatus) -> bool {
+    matches!(status.signal().or(status.code().map(|code| code - 128)), Some(1 | 2 | 15))
 }
 
 /// Starts `client`, if it has a trial. That is offline and in a view of its own, since it runs the

@@ -12,6 +12,7 @@ use super::admission::commits;
 use super::schedule::{Schedule, Status};
 use crate::action::{Action, ActionId, Kind};
 use crate::journal::Skip;
+use crate::refresh;
 
 /// A way to get further with a plan.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,7 +63,15 @@ impl Schedule {
                 let base =
                     base.and_then(|id| self.actions.binary_search_by_key(&id, |it| it.id).ok());
                 let can_merge = |(action, why): (&Arc<Action>, &Skip)| {
-                    matches!(why, Skip::Stale(_)) && crate::refresh::may_mend(action)
+                    // A held agent resolves a conflict with an edit that builds on it.
+                    let may_be_resolved = || {
+                        let is_edit = |(later, why): (&Arc<Action>, &Skip)| {
+                            *why == Skip::BuildsOn(action.id) && later.change.is_file_action()
+                        };
+                        refresh::is_conflict(action) && self.skipped().any(is_edit)
+                    };
+                    matches!(why, Skip::Stale(_))
+                        && (refresh::may_mend(action) || may_be_resolved())
                 };
                 let refresh = self.skipped().any(can_merge).then_some(WayOn::Refresh);
                 [refresh, outside, rerun, base.and_then(|at| self.without(at))]

@@ -111,6 +111,23 @@ pub fn note_applied_as(path: &Path, copy: &str) -> Result<(), ReadError> {
     Ok(append_or_nothing(&file, end, &text).map_err(failed_to("write", path))?)
 }
 
+/// Takes the last call out of the open plan at `path`, if its client knows it as `client_id`.
+pub fn withdraw(path: &Path, client_id: &str) -> Result<(), ReadError> {
+    let no_header = || Header::new(String::new(), path, &Disk);
+    let Some(plan) = Locked::if_open(path, lock::TO_WRITE, no_header)? else { return Ok(()) };
+    plan.calls_known_as(client_id)?;
+    let is_it = |call: &HeldCall| {
+        call.id == plan.index.last_call && call.client_id.as_deref() == Some(client_id)
+    };
+    let Some(start) = plan.calls.take().into_iter().find(|it| is_it(&it.1)).map(|it| it.0) else {
+        return Ok(());
+    };
+    // Both are made again from the plan.
+    Versions::beside(path).remove();
+    Disk.remove_if_there(&plan.index_path())?;
+    Ok(append_or_nothing(&plan.file, start, b"").map_err(failed_to("write", path))?)
+}
+
 /// Puts `plan` in the place of the file at `path`, atomically. Nobody else may be adding to it.
 pub fn replace(path: &Path, plan: &Plan) -> io::Result<()> {
     let new = path.with_added_extension("new");

@@ -10,7 +10,7 @@ mod versions;
 use std::path::Path;
 use std::sync::Arc;
 
-pub use file::{PlanFile, discard, note_applied_as, replace, seal};
+pub use file::{PlanFile, discard, note_applied_as, replace, seal, withdraw};
 pub(crate) use file::{append_or_nothing, remove, start_of_line};
 pub use memory::InMemory;
 

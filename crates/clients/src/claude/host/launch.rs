@@ -23,6 +23,9 @@ use crate::host::launch::{
 /// The tools whose calls are posted. Another's hook may have to list an MCP server from inside the view.
 const POSTED: &str = "Read|Glob|Grep|Write|Edit|Bash";
 
+/// The variable with the shell text that ends a shell which is not confined.
+const GUARD: &str = "DRYRUN_GUARD";
+
 pub(super) fn launch(start: &Start) -> Result<Launched, LaunchError> {
     if start.flag_among(&["--bare"]).is_some() {
         let why = "`--bare` switches Claude Code's hooks off, so it was not started";
@@ -98,14 +101,17 @@ fn confine(launched: &mut Launched, settings: &mut HookSettings, site: &Site) {
     settings.table("env")["CLAUDE_CODE_SHELL"] = inside.stand_in().into();
     // The view takes the place of the client's own sandbox, in which the stand-in is out of reach.
     settings.table("sandbox")["enabled"] = false.into();
-    // The client puts this file ahead of every command, in whatever shell it ends up using.
+    // The client puts this file ahead of every command, in whatever shell it ends up using. It keeps
+    // the file for when the conversation is resumed, so the guard itself is in a variable.
     let (test, program) = (inside.test_for_confinement(), inside.program());
     let guard = format!("{test} || {{ {program} {UNCONFINED}; exit 126; }}");
-    let hook =
-        json!({ "type": "command", "command": format!("echo '{guard}' >>\"$CLAUDE_ENV_FILE\"") });
+    settings.table("env")[GUARD] = guard.as_str().into();
+    let command = format!(r#"echo 'eval "${{{GUARD}-}}"' >>"$CLAUDE_ENV_FILE""#);
+    let hook = json!({ "type": "command", "command": command });
     settings.add_hooks([("SessionStart", json!({ "hooks": [hook] }))]);
     launched.variables = vec![
         ("CLAUDE_CODE_SHELL", inside.stand_in().into()),
+        (GUARD, guard.into()),
         // The model is told of this one, and writes for it.
         ("SHELL", real_bash().into()),
         // An update would go to a home folder that is thrown away.
