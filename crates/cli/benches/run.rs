@@ -58,6 +58,8 @@ fn main() {
     }
     println!("Making 10 commits again, against `git rebase`, median of 5:");
     remake();
+    println!("Moving a folder, against `cp -a` of it, median of 3:");
+    move_folder(20_000);
 
     println!("Added to an agent's command by both hooks and the shell, median of 200:");
     let bench = project(1000);
@@ -105,12 +107,23 @@ fn remake() {
         let shell = |script: &str| time(bench.command("sh").args(["-ec", script]));
         shell("git config user.name a; git config user.email a@example.com; git commit -qm first");
         time(bench.command(DRYRUN).args(["run", "--", "sh", "-ec", WORK]));
+        // In the same second, the same author would make the very same commits.
+        shell("git config user.name b");
         shell(&format!("git switch -qc work; {WORK}; git switch -q -; echo > x; git add x"));
         shell("git commit -qm mine; git branch base");
         let refresh = time(bench.command(DRYRUN).arg("refresh").stdout(Stdio::null()));
         (shell("git rebase -q base work"), refresh)
     });
     report("1000 files", rounds.into_iter().unzip());
+}
+
+fn move_folder(files: usize) {
+    let benches = [(); 3].map(|()| project(files));
+    let rounds = benches.each_ref().map(|bench| {
+        let copy = time(bench.command("cp").args(["-a", "src", "../copy"]));
+        (copy, time(bench.command(DRYRUN).args(["run", "--", "mv", "src", "moved"])))
+    });
+    report(&format!("{files} files"), rounds.into_iter().unzip());
 }
 
 /// Times the end of a run that installs 1,000 packages, and its apply, after `setup`.
