@@ -8,13 +8,16 @@ use crate::namespace::isolated;
 use crate::scratch::{Scratch, snapshot};
 
 const OWN_SOCKETS: &str = r#"
-import multiprocessing, socket
+import multiprocessing, os, socket, uuid
 with multiprocessing.Manager() as manager:
     print(manager.list([42]))
-for name in ["own", "/dev/shm/own", "\0own"]:
+# In a clone it is really made.
+shared = f"/dev/shm/{uuid.uuid4()}"
+for name in ["own", shared, "\0own"]:
     ends = [socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) for _ in range(2)]
     ends[0].bind(name), ends[1].sendto(b"a", name), ends[1].sendmsg([b"b"], [], 0, name)
     assert ends[0].recv(1) + ends[0].recv(1) == b"ab"
+os.unlink(shared)
 "#;
 
 #[test]

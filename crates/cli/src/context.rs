@@ -213,7 +213,8 @@ impl Chosen {
     }
 
     fn can_grow(&self) -> bool {
-        self.plan.sealed.is_none() && Export::find(&Disk, &self.path).is_none()
+        let is_from_here = self.plan.header.project == self.project.root;
+        is_from_here && self.plan.sealed.is_none() && Export::find(&Disk, &self.path).is_none()
     }
 
     /// Leaves out the actions after `last`, and says so.

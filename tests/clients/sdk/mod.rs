@@ -112,8 +112,9 @@ fn build_examples() {
         let mut build = Command::new(env!("CARGO"));
         build.args(["build", "--quiet", "-p", "agent-dryrun", "--all-features", "--examples"]);
         // A build script that watches these would have all that depends on it built again.
-        let is_of_package =
-            |it: &String| it.starts_with("CARGO_PKG") || it.starts_with("CARGO_MANIFEST");
+        let is_of_package = |name: &String| {
+            ["CARGO_PKG", "CARGO_MANIFEST", "OUT_DIR"].iter().any(|it| name.starts_with(it))
+        };
         for name in std::env::vars().map(|it| it.0).filter(is_of_package) {
             build.env_remove(name);
         }
