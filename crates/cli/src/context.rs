@@ -183,15 +183,25 @@ impl Chosen {
     }
 
     /// Notes that the person is shown all of the plan.
-    pub fn note_shown(&self) {
-        // Where the state folder cannot be written, no agent adds to a plan either.
-        if self.can_grow() {
-            let _ = self.project.shown(&self.plan.header.id).note(&self.plan);
+    pub fn note_shown(&self) -> Result<()> {
+        if !self.can_grow() {
+            return Ok(());
         }
+        let noted = self.project.shown(&self.plan.header.id).note(&self.plan);
+        // A held agent cannot add to a plan where nothing can be written. A running view still grows.
+        if self.live.is_some() { Ok(noted?) } else { Ok(()) }
+    }
+
+    /// Refuses a plan that was shown, and that an agent has added to since.
+    pub fn ensure_all_was_shown(&self) -> Result<()> {
+        let Some(growth) = self.last_shown()?.and_then(|last| self.growth_since(last)) else {
+            return Ok(());
+        };
+        Err(self.look_again(format!("the plan has grown by {growth} since it was shown")))
     }
 
     /// The last action that the person has been shown of a plan that can grow, if they have any.
-    pub fn last_shown(&self) -> Result<Option<ActionId>> {
+    fn last_shown(&self) -> Result<Option<ActionId>> {
         if !self.can_grow() {
             return Ok(None);
         }
@@ -200,7 +210,7 @@ impl Chosen {
     }
 
     /// An error on a plan that is not as it was shown.
-    pub fn look_again(&self, why: String) -> Error {
+    fn look_again(&self, why: String) -> Error {
         Error::message(why).hint(format!("look at it again: `dryrun show {}`", self.name()))
     }
 
@@ -212,6 +222,12 @@ impl Chosen {
         Ok(())
     }
 
+    /// How many actions follow `last`, in words, if any do.
+    fn growth_since(&self, last: ActionId) -> Option<String> {
+        let later = self.plan.actions.iter().filter(|it| it.id > last).count();
+        (later > 0).then(|| count(later, "action"))
+    }
+
     fn can_grow(&self) -> bool {
         let is_from_here = self.plan.header.project == self.project.root;
         is_from_here && self.plan.sealed.is_none() && Export::find(&Disk, &self.path).is_none()
@@ -219,11 +235,9 @@ impl Chosen {
 
     /// Leaves out the actions after `last`, and says so.
     pub fn keep_to(&mut self, last: ActionId) {
-        let later = self.plan.actions.iter().filter(|it| it.id > last).count();
-        if later > 0 {
+        if let Some(growth) = self.growth_since(last) {
             note(&format!(
-                "The plan has grown by {} since it was shown. That stays for later.",
-                count(later, "action")
+                "The plan has grown by {growth} since it was shown. That stays for later."
             ));
         }
         self.plan.truncate(last);

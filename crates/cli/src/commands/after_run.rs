@@ -16,7 +16,7 @@ pub fn offer(context: &Context, chosen: &Chosen) -> Result<Option<ExitCode>> {
     let show = || -> Result<()> {
         Ok(show::page(&chosen.sheet(&context.policy(&chosen.project.root)?)?, Detail::Full)?)
     };
-    chosen.note_shown();
+    chosen.note_shown()?;
     show()?;
     loop {
         let done = match ask(QUESTION)?.as_str() {

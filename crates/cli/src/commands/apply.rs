@@ -96,7 +96,7 @@ fn apply(context: &Context, arguments: Arguments) -> Result<ExitCode> {
     if review.is_none() && chosen.live.is_some() {
         keep_to_what_was_seen(&mut chosen, &arguments)?;
     } else if review.is_none() && arguments.yes && arguments.expect.is_none() {
-        ensure_all_was_seen(&chosen)?;
+        chosen.ensure_all_was_shown()?;
     }
     // A plan that still grows is applied as a copy, which can be sealed.
     let project = &chosen.project;
@@ -235,18 +235,6 @@ fn keep_to_what_was_seen(chosen: &mut Chosen, arguments: &Arguments) -> Result<(
         chosen.keep_to(last);
     }
     Ok(())
-}
-
-/// Refuses a plan that was shown, and that an agent has added to since.
-fn ensure_all_was_seen(chosen: &Chosen) -> Result<()> {
-    let Some(last) = chosen.last_shown()? else { return Ok(()) };
-    match chosen.plan.actions.iter().filter(|it| it.id > last).count() {
-        0 => Ok(()),
-        later => Err(chosen.look_again(format!(
-            "the plan has grown by {} since it was shown",
-            count(later, "action")
-        ))),
-    }
 }
 
 /// What a review has neither accepted nor rejected.

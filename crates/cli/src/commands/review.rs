@@ -98,7 +98,7 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<ExitCode> {
     if has_choices {
         chosen.keep_to_what_was_shown(review.through())?;
     } else if json {
-        chosen.note_shown();
+        chosen.note_shown()?;
     }
     let Chosen { plan, path, project, .. } = &chosen;
     if !review.fits(plan) {
@@ -228,7 +228,7 @@ pub fn on_screen<T>(
     let saved = reviewer.review().decisions().len();
     let tell =
         |comment| chosen.project.news().post(&chosen.plan.header.id, &Item::Comment(comment));
-    chosen.note_shown();
+    chosen.note_shown()?;
     screen::review(&sheet, &mut reviewer, &mut ReviewFile::beside(&chosen.path), &tell)?;
     if reviewer.review().decisions().len() > saved {
         tell_rejections(&reviewer, chosen)?;

@@ -50,7 +50,7 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<ExitCode> {
     let chosen = context.load(arguments.plan.as_deref(), AmongSeveral::TakeNewest)?;
     // A program that only watches a plan must not speak for the person.
     if !arguments.json || chosen.live.is_some() {
-        chosen.note_shown();
+        chosen.note_shown()?;
     }
     chosen.live.as_ref().inspect(|live| live.release());
     let policy = context.policy(&chosen.project.root)?;

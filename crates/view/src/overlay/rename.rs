@@ -76,6 +76,9 @@ fn move_anyhow(from: &Path, to: &Path) -> io::Result<()> {
 fn copy_up(entries: &[DirEntry]) {
     /// Fewer files than this are not worth a thread.
     const SMALLEST_SHARE: usize = 8;
+    if entries.len() <= SMALLEST_SHARE {
+        return;
+    }
     let threads = thread::available_parallelism().map_or(1, usize::from);
     thread::scope(|scope| {
         for share in entries.chunks(entries.len().div_ceil(threads).max(SMALLEST_SHARE)) {
