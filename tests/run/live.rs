@@ -208,6 +208,28 @@ fn what_a_killed_run_had_not_noted_is_a_conflict() {
 
 #[test]
 #[ignore = "needs user namespaces"]
+fn a_run_that_is_killed_as_it_records_a_file_of_both_sides_still_merges_that() {
+    let scratch = project();
+    let kills = "case $* in *'cat-file blob'*) rm ../armed 2>/dev/null && kill -9 $PPID;; esac";
+    scratch.put("../bin/git", format!("#!/bin/sh\n{kills}\nPATH=${{PATH#*:}} exec git \"$@\""));
+    scratch.shell("chmod +x ../bin/git");
+    let path = format!("{}/bin:{}", scratch.top.display(), std::env::var("PATH").unwrap());
+    let scratch = scratch.with_variable("PATH", path);
+
+    let mut shell = Shell::start(&scratch, User::Ordinary, "");
+    shell.does("sleep 0.3");
+    scratch.shell("sed -i 20s/20/mine/ a");
+    shell.does("sed -i 2s/2/two/ a");
+    scratch.put("../armed", "");
+    scratch.run("show");
+    assert_eq!(shell.run.wait().unwrap().code(), None);
+    scratch.run("refresh").exits(0);
+    scratch.run("apply --yes").exits(0);
+    assert_eq!(scratch.shell("grep '[a-z]' a"), "two\nmine\n");
+}
+
+#[test]
+#[ignore = "needs user namespaces"]
 fn a_move_takes_the_persons_edit_along_whenever_that_comes() {
     for is_recorded in [false, true] {
         for (work, persons, expected) in [

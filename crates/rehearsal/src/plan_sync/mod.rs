@@ -538,6 +538,7 @@ impl<'a> PlanSync<'a> {
             install,
             is_reversible: false,
         };
+        self.keep_originals(&actions);
         let plan = self.recorder.open(root, "")?;
         if plan.last_ids() != after {
             return Err(io::Error::other("something else is adding to the plan").into());
@@ -546,7 +547,6 @@ impl<'a> PlanSync<'a> {
         self.known.extend(known);
         self.report(cause, &summary, &actions);
         self.files.extend(actions.iter().filter(|it| is_in_view(it)).cloned());
-        self.keep_originals(&actions);
         for action in &actions {
             match &action.change {
                 Change::Git(git) => {

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use dryrun_plan::tree::{Disk, Tree};
-use dryrun_plan::{Action, Change, Effect};
+use dryrun_plan::{Action, ActionMap, Change, Effect, Staged};
 
 use super::PlanSync;
 use crate::changes::{Bases, RepositoryWatch};
@@ -28,13 +28,15 @@ impl PlanSync<'_> {
         self.bases.of(path, self.edits.since(path), self.repository.as_ref())
     }
 
-    /// Call this once the staged tree has `actions`.
+    /// Call this before the plan has `actions`: no later run can tell what they were made from.
     pub(super) fn keep_originals(&self, actions: &[Arc<Action>]) {
         let root = self.layout.root();
         let originals = self.session.project.originals(&self.session.id);
         originals.keep(root, actions);
-        let mut sources = HashMap::new();
-        for action in actions.iter().filter(|it| it.stale.is_some() && it.group.is_none()) {
+        let is_contested = |it: &&Arc<Action>| it.stale.is_some() && it.group.is_none();
+        let contested = ActionMap::from_iter(actions.iter().filter(is_contested).cloned());
+        let (staged, mut sources) = (Staged::new(root, &Disk, &contested), HashMap::new());
+        for action in actions.iter().filter(is_contested) {
             if let Change::Move(moved) = &action.change {
                 sources.insert(&moved.to, &moved.from);
             } else if let Some(Effect { target, before, .. }) = action.change.effects().next() {
@@ -43,7 +45,7 @@ impl PlanSync<'_> {
                 if !versions.is_empty() {
                     versions
                         .extend(Disk.read(&real).ok().filter(|it| before.is_of(it)).map(Arc::from));
-                    let planned = self.staged().read(&target.under(root)).ok();
+                    let planned = staged.read(&target.under(root)).ok();
                     originals.keep_base(target, before, &versions, planned.as_deref());
                 }
             }
