@@ -441,15 +441,14 @@ impl<'a> Draft<'a> {
 /// Makes one group of the actions on a database and on the files that SQLite keeps beside it.
 fn group_databases(actions: &mut [Action]) {
     // Of a move, this is where it comes from.
-    let path_of =
-        |action: &Action| Some(action.change.effects().last()?.target.as_path().to_owned());
-    let paths = HashSet::<PathBuf>::from_iter(actions.iter().filter_map(path_of));
-    let mains = paths.iter().filter_map(|path| database_beside(path));
-    let mains = HashSet::<&Path>::from_iter(mains.filter(|main| paths.contains(*main)));
+    let path_of = |action: &Action| Some(action.change.effects().last()?.target.clone());
+    let main_of = |it: &Target| Some(Target::new("".as_ref(), database_beside(it.as_path())?));
+    let paths = || actions.iter().filter_map(path_of);
+    let named = HashSet::<Target>::from_iter(paths().filter_map(|it| main_of(&it)));
+    let mains = HashSet::<Target>::from_iter(paths().filter(|it| named.contains(it)));
     for action in actions.iter_mut().filter(|_| !mains.is_empty()) {
-        let Some(path) = path_of(action) else { continue };
-        if let Some(main) = mains.get(database_beside(&path).unwrap_or(&path)) {
-            let target = Target::new("".as_ref(), main);
+        let target = path_of(action).map(|it| main_of(&it).unwrap_or(it));
+        if let Some(target) = target.filter(|it| mains.contains(it)) {
             action.group = Some(Group { kind: GroupKind::Database, target });
         }
     }

@@ -113,8 +113,11 @@ impl FromIterator<Arc<Action>> for ActionMap {
 
 impl History for ActionMap {
     fn find<'a>(&'a self, key: Key<'a>) -> Found<'a> {
-        let candidates = self.0.get(&hash_of(key)).into_iter().flatten().rev();
-        Box::new(candidates.filter(move |action| key.fits(action)).cloned().map(Ok))
+        let Some(candidates) = (!self.0.is_empty()).then(|| self.0.get(&hash_of(key))).flatten()
+        else {
+            return Box::new(std::iter::empty());
+        };
+        Box::new(candidates.iter().rev().filter(move |action| key.fits(action)).cloned().map(Ok))
     }
 }
 

@@ -1,10 +1,12 @@
 //! Paths as a plan names them.
 
 use std::borrow::Cow;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fmt::{self, Write};
+use std::hash::{Hash, Hasher};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
@@ -13,26 +15,26 @@ use crate::text::Visible;
 /// What an action acts on: a path relative to the project if it is inside, else an absolute one.
 ///
 /// The links in it were resolved when it was recorded. The project's root is `.`.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct Target(#[serde(with = "escaped")] PathBuf);
+#[derive(Clone, Debug, PartialOrd, Ord, Eq)]
+pub struct Target(Arc<Path>);
 
 impl Target {
     /// Names the resolved, absolute `path` from the project at `root`.
     pub fn new(root: &Path, path: &Path) -> Self {
-        match path.strip_prefix(root) {
-            Ok(inside) if inside.as_os_str().is_empty() => Self(".".into()),
-            Ok(inside) => Self(tidy(inside.into())),
-            Err(_) => Self(tidy(path.into())),
+        match inside(root, path) {
+            Some(inside) if inside.as_os_str().is_empty() => Self::of(".".as_ref()),
+            inside => Self::of(inside.unwrap_or(path)),
         }
+    }
+
+    /// Each path has one spelling, so targets are compared and hashed as bytes.
+    fn of(path: &Path) -> Self {
+        Self(if is_tidy(path) { path.into() } else { PathBuf::from_iter(path).into() })
     }
 
     /// Reads a target from its lossless text form.
     pub fn parse(text: &str) -> Result<Self, String> {
-        let path = unescape(text)?;
-        if path.as_os_str().is_empty() || path.as_os_str().as_bytes().contains(&0) {
-            return Err(format!("{text:?} is not a path"));
-        }
-        Ok(Self(path))
+        unescape(text).map(|path| Self::of(&path))
     }
 
     /// The lossless text form: `\\` for a backslash and `\xNN` for a byte that is not UTF-8.
@@ -47,12 +49,13 @@ impl Target {
 
     /// The absolute path in the checkout at `root`.
     pub fn under(&self, root: &Path) -> PathBuf {
-        tidy(root.join(&self.0))
+        let path = root.join(&self.0);
+        if is_tidy(&path) { path } else { path.iter().collect() }
     }
 
     /// Whether this is the project's root.
     pub fn is_root(&self) -> bool {
-        self.0 == Path::new(".")
+        self.0.as_os_str() == "."
     }
 
     /// Whether the path itself leaves the project. A link on disk can also lead out of it.
@@ -62,11 +65,13 @@ impl Target {
 
     /// The folder that holds this target, unless it is the project's root or `/`.
     pub fn parent(&self) -> Option<Self> {
-        match self.0.parent()? {
-            _ if self.is_root() => None,
-            parent if parent.as_os_str().is_empty() => Some(Self(".".into())),
-            parent => Some(Self(parent.to_owned())),
-        }
+        let own = bytes(&self.0);
+        let parent = match own.iter().rposition(|byte| *byte == b'/') {
+            _ if matches!(own, b"." | b"/") => return None,
+            Some(last) => &own[..last.max(1)],
+            None => b".",
+        };
+        Some(Self(Path::new(OsStr::from_bytes(parent)).into()))
     }
 
     /// The folders above this target, nearest first.
@@ -82,10 +87,47 @@ impl fmt::Display for Target {
     }
 }
 
-/// `path` without `.` and without doubled or final slashes. Few have any, and this is called often.
-fn tidy(path: PathBuf) -> PathBuf {
-    let mut names = path.as_os_str().as_bytes().split(|byte| *byte == b'/').skip(1);
-    if names.any(|name| matches!(name, b"" | b".")) { path.components().collect() } else { path }
+impl PartialEq for Target {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.as_os_str() == other.0.as_os_str()
+    }
+}
+
+impl Hash for Target {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.0.as_os_str().hash(state);
+    }
+}
+
+impl Serialize for Target {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        escaped::serialize(&self.0, serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Target {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        escaped::deserialize(deserializer).map(|path| Self::of(&path))
+    }
+}
+
+/// The same as `path.strip_prefix(folder)`, which takes long over the names that they share.
+pub(crate) fn inside<'p>(folder: &Path, path: &'p Path) -> Option<&'p Path> {
+    match bytes(path).strip_prefix(bytes(folder)) {
+        Some([b'/', rest @ ..]) if !bytes(folder).is_empty() && is_tidy(path) => {
+            Some(OsStr::from_bytes(rest).as_ref())
+        }
+        _ => path.strip_prefix(folder).ok(),
+    }
+}
+
+/// Whether `path` has no doubled or final slash, and no `.` after its start.
+fn is_tidy(path: &Path) -> bool {
+    !bytes(path).split(|byte| *byte == b'/').skip(1).any(|name| matches!(name, b"" | b"."))
+}
+
+fn bytes(path: &Path) -> &[u8] {
+    path.as_os_str().as_bytes()
 }
 
 pub(crate) fn escape(path: &Path) -> Cow<'_, str> {
@@ -116,6 +158,9 @@ fn unescape(text: &str) -> Result<PathBuf, String> {
         rest = &escape[width..];
     }
     bytes.extend(rest.bytes());
+    if bytes.is_empty() || bytes.contains(&0) {
+        return Err(format!("{text:?} is not a path"));
+    }
     Ok(OsString::from_vec(bytes).into())
 }
 
@@ -128,8 +173,7 @@ pub(crate) mod escaped {
     }
 
     pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<PathBuf, D::Error> {
-        let target = Target::parse(&String::deserialize(deserializer)?);
-        target.map(|target| target.0).map_err(de::Error::custom)
+        unescape(&String::deserialize(deserializer)?).map_err(de::Error::custom)
     }
 }
 
@@ -142,8 +186,26 @@ mod tests {
         let mut rng = fastrand::Rng::with_seed(1);
         for _ in 0..2000 {
             let bytes = (0..rng.usize(1..8)).map(|_| rng.choice(*b"\\x4f\n \xff\xc3\xa9").unwrap());
-            let target = Target(OsString::from_vec(bytes.collect()).into());
+            let target = Target::of(OsString::from_vec(bytes.collect()).as_ref());
             assert_eq!(Target::parse(&target.escaped()), Ok(target));
+        }
+    }
+
+    #[test]
+    fn targets_agree_with_paths_however_those_are_spelled() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        let mut path = || {
+            let names =
+                (0..rng.usize(1..7)).map(|_| rng.choice(["/", "/", ".", "a", "-"]).unwrap());
+            PathBuf::from(String::from_iter(names))
+        };
+        for _ in 0..20_000 {
+            let (one, other) = (path(), path());
+            let (target, second) = (Target::of(&one), Target::of(&other));
+            assert_eq!((target == second, target.cmp(&second)), (one == other, one.cmp(&other)));
+            assert_eq!(inside(&one, &other), other.strip_prefix(&one).ok(), "{one:?} {other:?}");
+            let parent = one.parent().filter(|_| !target.is_root());
+            assert_eq!(target.parent(), parent.map(|it| Target::new("".as_ref(), it)), "{one:?}");
         }
     }
 

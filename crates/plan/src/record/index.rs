@@ -14,6 +14,7 @@ use std::rc::Rc;
 use crate::action::{ActionId, CallId};
 use crate::format::{Entry, ReadError, Reader};
 use crate::history::{Key, hash_of};
+use crate::target::Target;
 use crate::tree::{Disk, Tree};
 
 const OFFSET_BITS: u32 = 40;
@@ -153,6 +154,9 @@ impl Index {
             (now.ino(), now.len(), now.mtime(), now.mtime_nsec(), now.ctime(), now.ctime_nsec());
         let head = (self.end, self.last_call, self.last_action, self.is_sealed);
         let sum = self.words().fold(0, u64::wrapping_add);
-        Ok(hash_of((env!("CARGO_PKG_VERSION"), Key::Rewrites, stamp, head, sum)))
+        // Another build may hash a key otherwise.
+        let sample = Target::new("".as_ref(), "a/b".as_ref());
+        let keys = [Key::At(&sample), Key::Rewrites];
+        Ok(hash_of((env!("CARGO_PKG_VERSION"), keys, stamp, head, sum)))
     }
 }

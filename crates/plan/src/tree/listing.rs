@@ -89,7 +89,8 @@ impl Listing {
 
 /// The path below `to` that is where `path` is below `from`.
 pub fn rebase(path: &Path, from: &Path, to: &Path) -> PathBuf {
-    to.components().chain(path.components().skip(from.components().count())).collect()
+    let inside = crate::target::inside(from, path).expect("the path is in that folder");
+    if inside.as_os_str().is_empty() { to.to_owned() } else { to.join(inside) }
 }
 
 /// Removes whatever is at `path`, whatever the modes of its folders.
