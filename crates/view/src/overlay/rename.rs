@@ -9,7 +9,8 @@ use std::io::{self, ErrorKind};
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::thread;
+
+use rayon::prelude::*;
 
 use crate::linux::seccomp;
 use crate::linux::watch::SystemCall;
@@ -59,12 +60,12 @@ fn move_anyhow(from: &Path, to: &Path) -> io::Result<()> {
     }
     let original = from.metadata()?;
     let entries = fs::read_dir(from)?.collect::<io::Result<Vec<_>>>()?;
-    copy_up(&entries);
-    let names = Vec::from_iter(entries.iter().map(DirEntry::file_name));
     fs::create_dir(to)?;
-    let moved = names.iter().try_for_each(|name| move_anyhow(&from.join(name), &to.join(name)));
+    let moved = entries.par_iter().try_for_each(|entry| move_entry(entry, to));
     if let Err(error) = moved.and_then(|()| fs::remove_dir(from)) {
-        names.iter().for_each(|name| _ = fs::rename(to.join(name), from.join(name)));
+        for entry in &entries {
+            let _ = fs::rename(to.join(entry.file_name()), entry.path());
+        }
         return fs::remove_dir(to).and(Err(error));
     }
     let _ = std::os::unix::fs::chown(to, Some(original.uid()), Some(original.gid()));
@@ -72,19 +73,11 @@ fn move_anyhow(from: &Path, to: &Path) -> io::Result<()> {
     File::open(to)?.set_times(FileTimes::new().set_modified(original.modified()?))
 }
 
-/// Has the overlay copy these files up, side by side. Renames would do that one at a time.
-fn copy_up(entries: &[DirEntry]) {
-    /// Fewer files than this are not worth a thread.
-    const SMALLEST_SHARE: usize = 8;
-    if entries.len() <= SMALLEST_SHARE {
-        return;
+/// Moves `entry` into the folder `to`.
+fn move_entry(entry: &DirEntry, to: &Path) -> io::Result<()> {
+    // A rename would have the file copied up under a lock that all renames share.
+    if entry.file_type()?.is_file() {
+        let _ = File::options().write(true).open(entry.path());
     }
-    let threads = thread::available_parallelism().map_or(1, usize::from);
-    thread::scope(|scope| {
-        for share in entries.chunks(entries.len().div_ceil(threads).max(SMALLEST_SHARE)) {
-            let files = share.iter().filter(|it| it.file_type().is_ok_and(|it| it.is_file()));
-            let copy = || files.for_each(|it| _ = File::options().write(true).open(it.path()));
-            let _ = thread::Builder::new().spawn_scoped(scope, copy);
-        }
-    });
+    move_anyhow(&entry.path(), &to.join(entry.file_name()))
 }
