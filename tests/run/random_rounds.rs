@@ -45,7 +45,8 @@ fn words(output: &str) -> BTreeSet<usize> {
 }
 
 fn edit(file: &str, number: usize, in_place: bool) -> String {
-    let change = format!("s/^slot-{number}$/word-{number}/");
+    // It changes the size, since git tells times apart only by the second.
+    let change = format!("s/^empty-{number}$/word-{number}/");
     match file {
         _ if file.starts_with("new") => format!("echo word-{number} > {file}"),
         _ if in_place => format!("text=$(sed '{change}' {file}); echo \"$text\" > {file}"),
@@ -57,7 +58,7 @@ fn edit(file: &str, number: usize, in_place: bool) -> String {
 #[ignore = "needs user namespaces"]
 fn the_project_and_the_view_have_what_the_model_has() {
     for (seed, mut rng) in seeds(0).filter(|(seed, _)| seed % 4 > 1) {
-        let slots = String::from_iter((0..STEPS).map(|it| format!("slot-{it}\n{it}a\n{it}b\n")));
+        let slots = String::from_iter((0..STEPS).map(|it| format!("empty-{it}\n{it}a\n{it}b\n")));
         let scratch = FILES.iter().fold(Scratch::new(), |it, file| it.with(file, &slots)).in_git();
         let (user, mut model) = (USERS[seed as usize % 2], Model::default());
         let mut shell = Shell::start(&scratch, user, "");
@@ -160,7 +161,9 @@ fn the_project_and_the_view_have_what_the_model_has() {
             scratch.run("apply --yes").exits(0);
         }
         assert_eq!(words(&scratch.shell(WORDS)), model.in_view(), "seed {seed}");
-        assert!(shown.is_none_or(|it| it == scratch.shell(report)), "seed {seed}");
+        if let Some(shown) = shown {
+            assert_eq!(shown, scratch.shell(report), "seed {seed}");
+        }
         let committed = scratch
             .shell("git fsck --no-dangling; git log -p --all | grep -o 'word-[0-9]*' || true");
         assert!(words(&committed).is_disjoint(&model.rejected), "seed {seed}");

@@ -11,7 +11,7 @@ use dryrun_engine::Environment;
 use dryrun_plan::git::RepositoryFolders;
 use dryrun_plan::tree::Disk;
 use dryrun_plan::{Hash, Project, project};
-use dryrun_view::{Kind, Launch, Layer, Site, Spec, Unavailable, View, can_be_copied_up};
+use dryrun_view::{Kind, Launch, Layer, Site, Spec, View, can_be_copied_up};
 
 use crate::changes::{Own, ViewFiles};
 use crate::layers::Layers;
@@ -160,12 +160,18 @@ impl Layout {
     }
 
     /// Makes the view, and starts the command of `spec` in it.
-    pub fn start(
+    pub fn start(&self, spec: &Spec) -> Result<Box<dyn View>, Error> {
+        self.start_after(spec, |_| {}, || Ok(()))
+    }
+
+    /// The same, as [`Site::start_after`] does it.
+    pub fn start_after(
         &self,
         spec: &Spec,
         set_up: impl FnOnce(&mut Command),
-    ) -> Result<Box<dyn View>, Unavailable> {
-        let view = self.site.start(spec, |command| {
+        first: impl FnOnce() -> Result<(), Error>,
+    ) -> Result<Box<dyn View>, Error> {
+        let set_up = |command: &mut Command| {
             if let Some(own) = self.site.as_clone() {
                 let is_offline = spec.launch == Launch::Offline && spec.inner_files.is_empty();
                 clone::lend_gpg_agent(own, self.home.as_deref());
@@ -176,7 +182,8 @@ impl Layout {
                 command.env(GIT_LOOKS_ABOVE, "1");
             }
             set_up(command);
-        })?;
+        };
+        let view = self.site.start_after(spec, set_up, first)?;
         self.files.find_parts();
         Ok(view)
     }
@@ -189,7 +196,7 @@ impl Layout {
             folder: self.root().into(),
             ..self.spec(options)
         };
-        let view = self.start(&spec, |_| {})?;
+        let view = self.start(&spec)?;
         view.wait()?;
         Ok(view)
     }

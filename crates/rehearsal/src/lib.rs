@@ -39,7 +39,7 @@ mod update;
 use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::process::ExitStatus;
+use std::process::{Command, ExitStatus};
 use std::sync::Arc;
 
 use dryrun_clients::claude::sdk::Heard;
@@ -287,6 +287,7 @@ fn run(
     let folder = session.folder.clone();
     let mut sync = PlanSync::begin(layout, session, options)?;
     if options.continues.is_some() {
+        sync.take_notes(options)?;
         sync.catch_up(&*layout.mount(options)?)?;
     }
     let (mut on_call, mut terminal, mut is_live): (&dyn Fn(&Judged), _, _) = (&|_| {}, None, false);
@@ -296,12 +297,19 @@ fn run(
         Audience::Flow(each) => on_call = each,
     }
     spec.has_own_terminal = terminal.is_some();
-    let control = is_live.then(|| Control::open(&folder)).transpose()?;
-    let view = &*layout.start(&spec, |command| {
+    let set_up = |command: &mut Command| {
         command.envs(agent.iter().flat_map(|it| it.launched.variables.clone()));
         if let Some(terminal) = &terminal {
             terminal.attach(command);
         }
+    };
+    let mut control = None;
+    let view = &*layout.start_after(&spec, set_up, || {
+        control = is_live.then(|| Control::open(&folder)).transpose()?;
+        if options.continues.is_none() {
+            sync.take_notes(options)?;
+        }
+        Ok(())
     })?;
     sync.note_start()?;
     if let Some(terminal) = terminal {

@@ -74,7 +74,7 @@ pub fn try_plan(
         let mut spec = Spec { keeps_changes: false, ..layout.spec(options) };
         spec.command.splice(..0, [inside.program().into(), WAIT_FIRST.into()]);
         (spec.inner_files, spec.publishes_ports) = (proxy.files(), !options.network);
-        let view = layout.start(&spec, |_| {})?;
+        let view = layout.start(&spec)?;
         Ok((folder, layout, view, proxy))
     })?;
 

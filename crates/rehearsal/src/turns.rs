@@ -35,7 +35,7 @@ pub fn try_out(
     on_view_of(environment, project, id, options, |session, layout| {
         let scratch = session.folder.join("tried");
         dryrun_view::remove_store(&scratch)?;
-        let status = layout.start(&layout.spec_on_top(options, &scratch), |_| {})?.wait()?;
+        let status = layout.start(&layout.spec_on_top(options, &scratch))?.wait()?;
         dryrun_view::remove_store(&scratch)?;
         Ok(exit_code(status))
     })

@@ -73,12 +73,25 @@ impl Site {
         spec: &Spec,
         set_up: impl FnOnce(&mut Command),
     ) -> Result<Box<dyn View>, Unavailable> {
+        self.start_after(spec, set_up, || Ok(()))
+    }
+
+    /// The same, once `first` has succeeded. An overlay is mounted meanwhile.
+    pub fn start_after<E: From<Unavailable>>(
+        &self,
+        spec: &Spec,
+        set_up: impl FnOnce(&mut Command),
+        first: impl FnOnce() -> Result<(), E>,
+    ) -> Result<Box<dyn View>, E> {
         match self {
             #[cfg(target_os = "linux")]
-            Self::Overlay => Ok(Box::new(crate::overlay::Mounted::start(spec, set_up)?)),
+            Self::Overlay => Ok(Box::new(crate::overlay::Mounted::start(spec, set_up, first)?)),
             #[cfg(not(target_os = "linux"))]
-            Self::Overlay => Err(crate::ensure_mountable(&spec.folder).unwrap_err()),
-            Self::Clone(clone) => Ok(Box::new(confined::Confined::start(clone, spec, set_up)?)),
+            Self::Overlay => Err(crate::ensure_mountable(&spec.folder).unwrap_err().into()),
+            Self::Clone(clone) => {
+                first()?;
+                Ok(Box::new(confined::Confined::start(clone, spec, set_up)?))
+            }
         }
     }
 

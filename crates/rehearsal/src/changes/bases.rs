@@ -15,7 +15,7 @@ use dryrun_plan::git::{Stat, stats_in_index};
 use dryrun_plan::tree::{Disk, FileType, Metadata, Tree};
 
 use super::RepositoryWatch;
-use super::initial_listing::{is_passed_over, walk};
+use super::initial_listing::{InitialListing, is_passed_over, walk};
 use crate::layout::Layout;
 
 /// For the files at the start, and again for those that the view writes.
@@ -35,6 +35,8 @@ pub(crate) struct Bases(Option<Arc<Notes>>);
 #[derive(Default)]
 struct Notes {
     since: i64,
+    /// Whether it is this process that takes them.
+    is_live: bool,
     at_start: OnceLock<Start>,
     /// Each real file as it was soon after the view first wrote it, with its ctime.
     when_written: Mutex<HashMap<PathBuf, Option<(Content, i64)>>>,
@@ -57,13 +59,21 @@ struct Budget {
 impl Bases {
     /// Takes notes until it is dropped. `index` is a copy of git's from `since`. What is noted of the
     /// tracked files goes to `file` too.
-    pub fn start(layout: &Layout, index: Option<PathBuf>, since: i64, file: &Path) -> Self {
-        let notes = Arc::new(Notes { since, ..Notes::default() });
+    pub fn start(
+        layout: &Layout,
+        index: Option<PathBuf>,
+        listing: InitialListing,
+        since: i64,
+        file: &Path,
+    ) -> Self {
+        let notes = Arc::new(Notes { since, is_live: true, ..Notes::default() });
         let _ = fs::remove_file(file);
         let file = fs::File::create(file);
         let (root, view) = (layout.root().to_owned(), layout.shared_files());
         let (index, own) = (layout.git.as_ref().map(|it| it.top.clone()).zip(index), notes.clone());
         thread::spawn(move || {
+            // Two walks at once would leave the command no core on a small machine.
+            listing.wait();
             let is_wanted = || Arc::strong_count(&own) > 1;
             let start = own.at_start.get_or_init(|| Start::take(&root, index, since, is_wanted));
             if start.has_index && is_wanted() {
@@ -84,7 +94,7 @@ impl Bases {
     }
 
     pub fn is_noting(&self) -> bool {
-        self.0.as_ref().is_some_and(|it| Arc::strong_count(it) > 1)
+        self.0.as_ref().is_some_and(|it| it.is_live)
     }
 
     /// What a run that was cut off has left in `file`.

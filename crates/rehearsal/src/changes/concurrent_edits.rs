@@ -7,6 +7,7 @@
 use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use dryrun_plan::tree::{Disk, FileType, Listing, Metadata, Tree};
 
@@ -19,7 +20,7 @@ pub(crate) struct ConcurrentEdits {
     started: i64,
     inherited: HashSet<PathBuf>,
     unrecorded: HashMap<PathBuf, i64>,
-    listing: InitialListing,
+    listing: OnceLock<InitialListing>,
 }
 
 impl ConcurrentEdits {
@@ -34,8 +35,13 @@ impl ConcurrentEdits {
                 .iter()
                 .map(|(path, since)| (path.under(root), *since))
                 .collect(),
-            listing: InitialListing::start(root, record.started),
+            listing: OnceLock::new(),
         }
+    }
+
+    /// Has the project listed, unless that has begun. What a person deletes before, it cannot know of.
+    pub fn start_listing(&self) -> &InitialListing {
+        self.listing.get_or_init(|| InitialListing::start(&self.root, self.started))
     }
 
     /// Whether what is really at `path` may be other than what the view's version was made from.
@@ -61,13 +67,14 @@ impl ConcurrentEdits {
             path.ancestors().skip(1).find_map(look_at_folder).is_some_and(|it| it.mtime > since)
         };
         let Some(real) = look(path) else {
-            return has_news_above(path) && self.listing.had_file(path);
+            return has_news_above(path) && self.start_listing().had_file(path);
         };
         let was_moved_here = |folder: &Path| {
             look_at_folder(folder).is_some_and(|it| {
                 it.ctime > since
                     && has_news_above(folder)
-                    && (is_changed(&it, since) || !self.listing.had_folder(folder, it.identity.1))
+                    && (is_changed(&it, since)
+                        || !self.start_listing().had_folder(folder, it.identity.1))
             })
         };
         let mut folders = path

@@ -14,7 +14,8 @@ use dryrun_plan::tree::{Disk, Tree};
 
 use super::names;
 
-pub(super) struct InitialListing {
+#[derive(Clone)]
+pub(crate) struct InitialListing {
     hasher: RandomState,
     /// By the hash of each path, to stay small.
     entries: Arc<OnceLock<HashMap<u64, Entry>>>,
@@ -44,6 +45,11 @@ impl InitialListing {
             result.set(entries)
         });
         listing
+    }
+
+    /// Waits until it is complete.
+    pub fn wait(self) {
+        self.entries.wait();
     }
 
     pub fn had_file(&self, path: &Path) -> bool {

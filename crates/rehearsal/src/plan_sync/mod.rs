@@ -125,16 +125,24 @@ impl<'a> PlanSync<'a> {
         (record.include_ignored, record.finished) = (options.include_ignored, None);
         record.boot = dryrun_view::boot_id();
 
-        let mut sync = Self::with_plan(layout, session, &plan);
+        let sync = Self::with_plan(layout, session, &plan);
         if !was_trustworthy && !sync.session.record.is_behind && sync.differs_from_view()? {
             let why = "its view was damaged when the machine went down";
             return Err(Error::CannotContinue(plan.header.id, why));
         }
-        sync.repository.as_ref().map_or(Ok(()), RepositoryWatch::take_baseline)?;
-        if options.continues.is_some() || layout.site.as_clone().is_none() {
-            sync.note_bases();
-        }
+        sync.repository.as_ref().map_or(Ok(()), RepositoryWatch::drop_old_copies)?;
         Ok(sync)
+    }
+
+    /// Takes note of the real project. Call this before anything runs in the view.
+    pub fn take_notes(&mut self, options: &Options) -> io::Result<()> {
+        self.repository.as_ref().map_or(Ok(()), RepositoryWatch::take_baseline)?;
+        self.edits.start_listing();
+        // It would slow the first filling of a clone.
+        if options.continues.is_some() || self.layout.site.as_clone().is_none() {
+            self.note_bases();
+        }
+        Ok(())
     }
 
     /// Takes up a run that was cut off.
@@ -172,7 +180,6 @@ impl<'a> PlanSync<'a> {
 
     /// From here on, a run that is cut off can be recovered.
     pub fn note_start(&mut self) -> io::Result<()> {
-        // It walks the project, which would have slowed the filling of a clone.
         if !self.bases.is_noting() {
             self.note_bases();
         }

@@ -18,6 +18,7 @@ impl PlanSync<'_> {
         self.bases = Bases::start(
             self.layout,
             index,
+            self.edits.start_listing().clone(),
             self.session.record.started,
             &self.session.folder.join(BASES),
         );

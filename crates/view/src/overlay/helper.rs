@@ -4,7 +4,7 @@
 
 use std::collections::HashSet;
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, BufRead, BufReader, Read};
 use std::os::fd::AsFd;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::os::unix::process::CommandExt;
@@ -40,7 +40,8 @@ fn serve(line: &UnixStream) -> Result<i32, Unavailable> {
             remedy: NO_NAMESPACES.into(),
         }
     };
-    let spec = io::read_to_string(line).and_then(|text| Ok(serde_json::from_str::<Spec>(&text)?));
+    let (mut orders, mut text) = (BufReader::new(line), String::new());
+    let spec = orders.read_line(&mut text).and_then(|_| Ok(serde_json::from_str::<Spec>(&text)?));
     let spec = spec.map_err(failed("read the view's description"))?;
     close_inherited_on_exec().map_err(failed("close inherited descriptors"))?;
     if spec.has_own_terminal {
@@ -94,6 +95,7 @@ fn serve(line: &UnixStream) -> Result<i32, Unavailable> {
     files.extend(listeners.iter().map(AsFd::as_fd));
     files.extend([inner.listener.as_fd(), processes.as_fd(), reports.as_fd()]);
     files.extend(inner.tables.iter().map(AsFd::as_fd));
+    orders.read_exact(&mut [0]).map_err(failed("wait for the command's turn"))?;
     message::send(line, b"{}", &files).map_err(failed("report back"))?;
     drop((listeners, inner.listener, own_files));
     Ok(run(&spec, &inner.confinement))

@@ -17,7 +17,6 @@ mod streams;
 use std::ffi::OsString;
 use std::fs;
 use std::io::{self, Write};
-use std::net::Shutdown;
 use std::os::unix::ffi::OsStringExt;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
@@ -46,18 +45,26 @@ pub(crate) struct Mounted {
 }
 
 impl Mounted {
-    pub fn start(spec: &Spec, set_up: impl FnOnce(&mut Command)) -> Result<Self, Unavailable> {
+    pub fn start<E: From<Unavailable>>(
+        spec: &Spec,
+        set_up: impl FnOnce(&mut Command),
+        first: impl FnOnce() -> Result<(), E>,
+    ) -> Result<Self, E> {
         let (mut helper, mut line) = spawn_helper(set_up).map_err(|error| Unavailable {
             why: format!("cannot start the view's helper: {error}"),
             remedy: "make sure that /proc is mounted".into(),
         })?;
         let pid = Pid::from_child(&helper);
+        let spec = serde_json::to_string(spec).expect("a spec always serializes") + "\n";
+        // A helper that has ended may still have said why.
+        let _ = line.write_all(spec.as_bytes());
+        if let Err(error) = first() {
+            let _ = helper.kill().and_then(|()| helper.wait());
+            return Err(error);
+        }
         signals::forward_to(pid, signals::From::Anyone);
-        let sent = line.write_all(&serde_json::to_vec(spec).expect("a spec always serializes"));
-        let reply = sent
-            .and_then(|()| line.shutdown(Shutdown::Write))
-            .and_then(|()| message::receive(&line, 16 << 10));
-        let (text, files) = reply.unwrap_or_default();
+        let _ = line.write_all(b".");
+        let (text, files) = message::receive(&line, 16 << 10).unwrap_or_default();
         let mut rest = files.into_iter();
         if let Some(namespaces) = Namespaces::take_from(&mut rest)
             && let Some(files) = Files::take_from(&mut rest)
@@ -70,7 +77,7 @@ impl Mounted {
         }
         let failure = crate::helper::failure(&text, &mut helper);
         signals::stop_forwarding();
-        Err(failure)
+        Err(failure.into())
     }
 }
 

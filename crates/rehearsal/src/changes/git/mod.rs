@@ -106,17 +106,24 @@ impl<'a> RepositoryWatch<'a> {
         Some(watch)
     }
 
-    /// Takes note of the real repository. Once the plan has changed it, the first note stays.
-    pub fn take_baseline(&self) -> io::Result<()> {
+    /// Drops the copies that an earlier run has left, which would hide what a person has done since.
+    pub fn drop_old_copies(&self) -> io::Result<()> {
         if self.has_git_actions {
             return Ok(());
         }
-        // An earlier run may have left copies, which would hide what a person has done since.
         let view = self.layout.files();
         for (path, _) in view.walk(&self.folders.common, |it| !self.stands_for(it)) {
             if self.stands_for(&path) {
                 view.revert(&path)?;
             }
+        }
+        Ok(())
+    }
+
+    /// Takes note of the real repository. Once the plan has changed it, the first note stays.
+    pub fn take_baseline(&self) -> io::Result<()> {
+        if self.has_git_actions {
+            return Ok(());
         }
         baseline::take(self.folders, &self.baseline_folder)
     }
