@@ -69,7 +69,7 @@ impl Protocol for Claude {
     }
 
     fn parse(&self, mut payload: Payload, environment: &Environment) -> Result<Event, String> {
-        if payload.hook_event_name == plugin::TOOL_RESULT {
+        if plugin::QUESTIONS.contains(&&*payload.hook_event_name) {
             payload.hook_event_name = self.events().after[0].into();
         }
         payload.into_event(&CLAUDE, |call| {
@@ -94,11 +94,7 @@ impl Protocol for Claude {
     /// Only the plugin gets an answer after a call. The note on a read has gone with the call.
     fn answer_held(&self, engine: &Engine, request: &Request) -> Option<Answer> {
         let Event::After { call, output } = &request.event else { return None };
-        let is_asked = request.name == plugin::TOOL_RESULT;
-        if is_asked && plugin::is_from_another_hook(output) {
-            engine.withdraw(call);
-        }
-        let better = is_asked.then(|| plugin::better_result(engine, call, output)).flatten();
-        Some(better.map_or(Answer::Silence, Answer::Json))
+        let answer = plugin::answer(engine, &request.name, call, output);
+        Some(answer.map_or(Answer::Silence, Answer::Json))
     }
 }

@@ -51,7 +51,7 @@ export function register(on) {
   // A subagent's definition can ask for a worktree, which its call does not show.
   on("vcs.isolate", { for: "agent" }, async ($, event, next) => {
     const refusal = await ask($, {
-      hook_event_name: "ToolResult",
+      hook_event_name: "Isolate",
       session_id: await $.session.id(),
       cwd,
       tool_name: "Agent",

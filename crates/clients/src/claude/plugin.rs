@@ -30,6 +30,12 @@ const READ_LINES: u64 = 2000;
 /// The event with which the plugin asks whether a call that is over should get a better result.
 pub(super) const TOOL_RESULT: &str = "ToolResult";
 
+/// The one with which it asks about a subagent's worktree, in the form of the call for that.
+const ISOLATE: &str = "Isolate";
+
+/// Each of its events that is about a call.
+pub(super) const QUESTIONS: [&str; 2] = [TOOL_RESULT, ISOLATE];
+
 /// Makes the plugin in `folder`. `hook` is a command's words, or a socket's path.
 pub fn write_plugin(folder: &Path, hook: &Value) -> io::Result<()> {
     for (name, text) in files(hook) {
@@ -57,15 +63,27 @@ pub(super) fn files(hook: &Value) -> [(&'static str, String); 3] {
     ]
 }
 
-/// What the plugin should answer for a call that ended with `error`, or with none if it is empty.
-pub(super) fn better_result(engine: &Engine, call: &Call, error: &str) -> Option<Value> {
-    if engine.mode_for(call) == Mode::Execute || is_from_another_hook(error) {
+/// The answer to one of the plugin's [`QUESTIONS`] about `call`. `error` is what that has ended with.
+pub(super) fn answer(engine: &Engine, question: &str, call: &Call, error: &str) -> Option<Value> {
+    if engine.mode_for(call) == Mode::Execute {
         return None;
     }
-    if call.tool == "Agent" {
-        let decision = engine.handle_now(&Event::before(call.clone()), &mut Hold).decision;
-        return Some(json!({ "deny": decision.message().filter(|_| !decision.runs())? }));
+    match question {
+        TOOL_RESULT if is_from_another_hook(error) => {
+            engine.withdraw(call);
+            None
+        }
+        TOOL_RESULT => better_result(engine, call, error),
+        ISOLATE => {
+            let decision = engine.handle_now(&Event::before(call.clone()), &mut Hold).decision;
+            Some(json!({ "deny": decision.message().filter(|_| !decision.runs())? }))
+        }
+        _ => None,
     }
+}
+
+/// What the agent should get for a call that ended with `error`, or with none if it is empty.
+fn better_result(engine: &Engine, call: &Call, error: &str) -> Option<Value> {
     let (path, is_about_the_disk) = (path_of(call)?, is_about_the_disk(error));
     let recorded = || engine.recorded(call, call.absolute("", path).ok().as_deref());
     if !is_about_the_disk && !error.is_empty() {
@@ -88,7 +106,7 @@ pub(super) fn better_result(engine: &Engine, call: &Call, error: &str) -> Option
 
 /// Whether `error` is the denial of one of the user's own hooks. Those run beside ours, and the
 /// client gives only the denial that came last.
-pub(super) fn is_from_another_hook(error: &str) -> bool {
+fn is_from_another_hook(error: &str) -> bool {
     error.starts_with("PreToolUse:") && !error.contains("[DRY-RUN]")
 }
 

@@ -17,6 +17,7 @@ use dryrun_engine::{Call, Session};
 use serde_json::Value;
 
 use crate::Protocol;
+use crate::wire::Answer;
 pub use finding::{Finding, Level};
 pub use hooks::{FAIL_CLOSED, FAIL_OPEN, HookForm, Installation, is_ours};
 use launch::{LaunchError, Launched, Shell, Shells, Start};
@@ -60,6 +61,9 @@ pub trait Host: Protocol {
 
     /// The words of its command line by which it resumes a conversation. An id may follow each.
     fn resuming_words(&self) -> &'static [&'static str];
+
+    /// The body with which to give it an answer, if it can post its events to a URL.
+    fn post_form(&self) -> Option<fn(Answer) -> Value>;
 
     /// How it starts the shells of its commands.
     fn shells(&self) -> Shells;

@@ -30,7 +30,7 @@ impl PluginServer {
                 let body = BufReader::new(request.as_reader().take(MAX_PAYLOAD_BYTES as u64));
                 let payload = serde_json::from_reader::<_, Payload>(body).ok();
                 let result =
-                    payload.and_then(|it| it.better_result(&hooks.engine, &hooks.conversation));
+                    payload.and_then(|it| it.answer_plugin(&hooks.engine, &hooks.conversation));
                 let text = result.map(|it| it.to_string()).unwrap_or_default();
                 let _ = request.respond(Response::from_string(text));
             }

@@ -92,7 +92,8 @@ impl Agent {
             return Err(Unavailable { why, remedy: "it needs an overlay, on Linux".into() }.into());
         }
         // A post cannot be told to wait for a program's own hooks, as a process can.
-        let posts = if is_for_program { None } else { Posts::open().ok() };
+        let form = self.0.host().post_form().filter(|_| !is_for_program);
+        let posts = form.and_then(|it| Posts::open(it).ok());
         let url = posts.as_ref().map(Posts::url);
         let hook = Hook::InView { site, url: url.as_deref() };
         let launched = self.launch(&Start { command, folder, environment, hook })?;

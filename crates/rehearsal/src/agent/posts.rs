@@ -4,28 +4,32 @@ use std::io::{self, Read};
 use std::net::{Ipv4Addr, TcpListener};
 
 use dryrun_clients::wire::{Answer, MAX_PAYLOAD_BYTES};
-use serde_json::json;
+use serde_json::Value;
 use tiny_http::{Request, Response, Server};
 
 /// A server on the loopback. Any user of the machine can reach that, so its path is a secret.
 pub(super) struct Posts {
     server: Server,
     path: String,
+    form: fn(Answer) -> Value,
 }
 
 /// A payload that waits for its answer.
 pub(super) struct Post {
     pub payload: Vec<u8>,
     request: Request,
+    form: fn(Answer) -> Value,
 }
 
 impl Posts {
-    pub fn open() -> io::Result<Self> {
+    /// `form` makes the body of an answer.
+    pub fn open(form: fn(Answer) -> Value) -> io::Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
         // A long answer goes in two writes, and the second would wait for the first's receipt.
         rustix::net::sockopt::set_tcp_nodelay(&listener, true)?;
         let server = Server::from_listener(listener, None).map_err(io::Error::other)?;
-        Ok(Self { server, path: format!("/{:x}{:x}", getrandom::u64()?, getrandom::u64()?) })
+        let path = format!("/{:x}{:x}", getrandom::u64()?, getrandom::u64()?);
+        Ok(Self { server, path, form })
     }
 
     pub fn url(&self) -> String {
@@ -42,7 +46,7 @@ impl Posts {
                 .take(MAX_PAYLOAD_BYTES as u64 + 1)
                 .read_to_end(&mut payload)
                 .ok()?;
-            Some(Post { payload, request })
+            Some(Post { payload, request, form: self.form })
         })
     }
 
@@ -53,11 +57,6 @@ impl Posts {
 
 impl Post {
     pub fn answer(self, answer: Answer) -> io::Result<()> {
-        let json = match answer {
-            Answer::Silence => json!({}),
-            Answer::Json(json) => json,
-            Answer::Block(why) => json!({ "decision": "block", "reason": why }),
-        };
-        self.request.respond(Response::from_string(json.to_string()))
+        self.request.respond(Response::from_string((self.form)(answer).to_string()))
     }
 }

@@ -17,6 +17,7 @@ use crate::host::launch::{Hook, LaunchError, Launched, Shell, Shells, Start};
 use crate::host::servers::{Connection, Located, Setting, Unreadable};
 use crate::host::settings::{Settings, Syntax};
 use crate::host::{Finding, HookForm, Host, Installation, Places, Scope, SetupError, TurnReport};
+use crate::wire::Answer;
 
 impl Claude {
     fn groups(&self, command: &str, also_after_calls: bool) -> Vec<(&'static str, Value)> {
@@ -91,6 +92,14 @@ impl Host for Claude {
     fn hooks_off_hint(&self) -> &'static str {
         "look for `allowManagedHooksOnly` or `disableAllHooks` in managed settings, and for \
          CLAUDE_CODE_SIMPLE; `claude doctor` names bad settings"
+    }
+
+    fn post_form(&self) -> Option<fn(Answer) -> Value> {
+        Some(|answer| match answer {
+            Answer::Silence => json!({}),
+            Answer::Json(json) => json,
+            Answer::Block(why) => json!({ "decision": "block", "reason": why }),
+        })
     }
 
     fn shells(&self) -> Shells {

@@ -113,9 +113,10 @@ impl Payload {
         plugin::is_about_the_disk(&self.error)
     }
 
-    /// What the plugin should answer in the tool's place, if anything.
-    pub fn better_result(&self, engine: &Engine, conversation: &str) -> Option<Value> {
-        plugin::better_result(engine, &self.to_call(&self.call, conversation), &self.error)
+    /// The answer to the plugin, if it has sent this and there is any.
+    pub fn answer_plugin(&self, engine: &Engine, conversation: &str) -> Option<Value> {
+        let call = self.to_call(&self.call, conversation);
+        plugin::answer(engine, &self.hook_event_name, &call, &self.error)
     }
 
     /// The reply in hold mode, without its reports. `tools` says whether skills can be let run.

@@ -265,7 +265,7 @@ impl Session {
             return Ok(None);
         }
         self.with_engine(&mut agent, &payload, Options::default(), |engine, _| {
-            Ok(payload.better_result(engine, &self.setup.conversation))
+            Ok(payload.answer_plugin(engine, &self.setup.conversation))
         })
     }
 

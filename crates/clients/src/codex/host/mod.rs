@@ -16,6 +16,7 @@ use crate::host::launch::{LaunchError, Launched, Shell, Shells, Start};
 use crate::host::servers::{Connection, Located, Setting, Unreadable, locate_by_name};
 use crate::host::settings::{Settings, Syntax};
 use crate::host::{Finding, HookForm, Host, Installation, Places, Scope, SetupError, TurnReport};
+use crate::wire::Answer;
 
 impl Codex {
     fn groups(&self, command: &str, also_after_calls: bool) -> Vec<(&'static str, Value)> {
@@ -81,6 +82,10 @@ impl Host for Codex {
 
     fn hooks_off_hint(&self) -> &'static str {
         "look for `--disable hooks`, and for managed settings that allow only their own hooks"
+    }
+
+    fn post_form(&self) -> Option<fn(Answer) -> Value> {
+        None
     }
 
     fn shells(&self) -> Shells {

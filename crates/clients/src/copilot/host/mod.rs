@@ -16,6 +16,7 @@ use crate::host::settings::{Settings, Syntax, in_force};
 use crate::host::{
     Finding, HookForm, Host, Installation, Level, Places, Scope, SetupError, TurnReport,
 };
+use crate::wire::Answer;
 
 impl Copilot {
     /// It runs the call if its hook is too slow, so that gets an hour.
@@ -95,6 +96,10 @@ impl Host for Copilot {
 
     fn hooks_off_hint(&self) -> &'static str {
         "look for `disableAllHooks` in its settings, and for a policy that allows only managed hooks"
+    }
+
+    fn post_form(&self) -> Option<fn(Answer) -> Value> {
+        None
     }
 
     fn shells(&self) -> Shells {

@@ -15,6 +15,7 @@ use crate::host::launch::{LaunchError, Launched, Shell, Shells, Start};
 use crate::host::servers::{Connection, Located, Setting, Unreadable, locate_by_name};
 use crate::host::settings::{Settings, Syntax};
 use crate::host::{Finding, HookForm, Host, Installation, Places, Scope, SetupError, TurnReport};
+use crate::wire::Answer;
 
 const SYSTEM_SETTINGS: &str = if cfg!(target_os = "macos") {
     "/Library/Application Support/GeminiCli/settings.json"
@@ -83,6 +84,10 @@ impl Host for Gemini {
 
     fn hooks_off_hint(&self) -> &'static str {
         "trust this folder in Gemini CLI, and look for `hooksConfig` in the project's and the system's settings"
+    }
+
+    fn post_form(&self) -> Option<fn(Answer) -> Value> {
+        None
     }
 
     fn shells(&self) -> Shells {

@@ -15,6 +15,7 @@ use crate::host::settings::Settings;
 use crate::host::{
     Finding, HookForm, Host, Installation, Level, Places, Scope, SetupError, TurnReport,
 };
+use crate::wire::Answer;
 
 /// The text of the plugin whose hook is `command`. In a view, it has commands run in `shell`.
 fn plugin(command: &str, shell: Option<&str>) -> String {
@@ -71,6 +72,10 @@ impl Host for OpenCode {
 
     fn hooks_off_hint(&self) -> &'static str {
         "look for OPENCODE_PURE and OPENCODE_DISABLE_PROJECT_CONFIG, and run `opencode debug config`"
+    }
+
+    fn post_form(&self) -> Option<fn(Answer) -> Value> {
+        None
     }
 
     fn shells(&self) -> Shells {
