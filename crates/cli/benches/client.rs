@@ -42,6 +42,8 @@ asyncio.run(main(*sys.argv[1:3]))
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Side {
     Direct,
+    /// A hook and a plugin that do nothing.
+    Floor,
     Held,
     Rehearsed,
     DirectInPython,
@@ -56,8 +58,14 @@ fn main() {
         again.args(["--map-root-user", "--net", "sh", "-c", script]);
         panic!("{}", again.arg(std::env::current_exe().unwrap()).exec());
     }
-    let sides =
-        [Side::Direct, Side::Held, Side::Rehearsed, Side::DirectInPython, Side::HeldInPython];
+    let sides = [
+        Side::Direct,
+        Side::Floor,
+        Side::Held,
+        Side::Rehearsed,
+        Side::DirectInPython,
+        Side::HeldInPython,
+    ];
     let rounds = [(); ROUNDS].map(|()| sides.map(conversation));
     let typical = |side: Side, call: usize| {
         let waits = rounds.iter().map(|round| round[side as usize].iter().skip(call));
@@ -65,6 +73,7 @@ fn main() {
     };
     println!("From the model's answer to its next request, median of {}:", ROUNDS * REPEATS);
     for (side, direct) in [
+        (Side::Floor, Side::Direct),
         (Side::Held, Side::Direct),
         (Side::Rehearsed, Side::Direct),
         (Side::HeldInPython, Side::DirectInPython),
@@ -93,8 +102,16 @@ fn conversation(side: Side) -> Vec<Duration> {
         ]);
     }
     time(bench.command("git").args(["init", "-q"]));
-    if side == Side::Held {
+    if matches!(side, Side::Floor | Side::Held) {
         time(bench.command(DRYRUN).args(["install", "claude", "--user"]).stdout(Stdio::null()));
+    }
+    if side == Side::Floor {
+        let hooks = json!({"PreToolUse": [{"hooks": [{"type": "command", "command": "true"}]}]});
+        let plugin =
+            r#"export function register(on) { on("tool.call", ($, it, next) => next(it)) }"#;
+        let folder = bench.top.join(".claude");
+        fs::write(folder.join("settings.json"), json!({ "hooks": hooks }).to_string()).unwrap();
+        fs::write(folder.join("skills/dryrun/hooks/register.js"), plugin).unwrap();
     }
 
     let arch = if cfg!(target_arch = "aarch64") { "arm64" } else { "x64" };
@@ -103,7 +120,7 @@ fn conversation(side: Side) -> Vec<Duration> {
     let python = format!("{TARGET}/python/bin/python");
     let agent = [&claude, "-p", "WORK", "--permission-mode", "bypassPermissions"];
     let words = match side {
-        Side::Direct | Side::Held => agent.into(),
+        Side::Direct | Side::Floor | Side::Held => agent.into(),
         Side::Rehearsed => [&[DRYRUN, "run", "--"][..], &agent].concat(),
         Side::DirectInPython => vec![&python, "-c", PROGRAM, &claude, "direct"],
         Side::HeldInPython => vec![&python, "-c", PROGRAM, &claude, "held", DRYRUN],
@@ -115,7 +132,7 @@ fn conversation(side: Side) -> Vec<Duration> {
     command.env("TMPDIR", &bench.top).env("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1");
     time(command.args(&words[1..]).stdin(Stdio::null()).stdout(Stdio::null()));
 
-    let is_direct = matches!(side, Side::Direct | Side::DirectInPython);
+    let is_direct = matches!(side, Side::Direct | Side::Floor | Side::DirectInPython);
     assert_eq!(bench.root.join("0.txt").exists(), is_direct, "{side:?}");
     assert!(
         model.result("read_1").contains("a line") && model.result("shell_1").contains("40 1.py")
