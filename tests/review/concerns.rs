@@ -79,6 +79,24 @@ fn deletes_that_git_could_not_bring_back() {
 }
 
 #[test]
+fn git_says_the_same_of_few_deletes_as_of_many() {
+    for others in [0, 200] {
+        let scratch = Scratch::new().with("[a]", "").with("a", "").with(":b", "").in_git();
+        scratch.shell(&format!(
+            "for it in clean edited; do
+                git init -q $it; echo > $it/f; git -C $it add f; git -C $it commit -qm f
+                git submodule -q add ./$it $it
+            done
+            mkdir many; touch many/0 $(seq -f many/%g {others}); git add -A; git commit -qm more
+            echo new | tee edited/f a"
+        ));
+        scratch.bash("rm '[a]' :b a clean/f edited/f; rm -r many");
+        let lost = "Deletes that git could not bring back: a; edited/f".to_owned();
+        assert!(concerns(&scratch).contains(&lost), "{:?}", concerns(&scratch));
+    }
+}
+
+#[test]
 fn patterns_and_counts() {
     for (command, said) in [
         ("cd logs && rm *.log *1.log -f", "logs/*.log matched 12 files"),

@@ -2,6 +2,7 @@
 //!
 //! The view gets the actions that an apply would carry out, by the same choice.
 
+use std::collections::HashSet;
 use std::ffi::OsString;
 use std::fs::{self, DirBuilder};
 use std::io::{self, Write};
@@ -142,8 +143,8 @@ fn choose(project: &Project, path: &Path, through: ActionId) -> Result<(Plan, Sh
     shown.applied = chosen.actions.len();
     // What was built from a source that is left out must not look newer than that.
     if chosen.actions.iter().any(|it| it.is_product()) {
-        let left_out =
-            plan.actions.iter().filter(|it| !it.is_ignored && !chosen.actions.contains(it));
+        let ids = HashSet::<ActionId>::from_iter(chosen.actions.iter().map(|it| it.id));
+        let left_out = plan.actions.iter().filter(|it| !it.is_ignored && !ids.contains(&it.id));
         let now = dryrun_plan::Timestamp::now().nanoseconds();
         chosen
             .touched

@@ -6,6 +6,7 @@ use dryrun_plan::{Kind, Plan, Project};
 use crate::changes::RepositoryWatch;
 use crate::layout::Layout;
 use crate::session::Session;
+use crate::update::Trust;
 use crate::{
     Audience, Error, Options, Outcome, exit_code, is_inside, plan_sync, recover, replay, run,
 };
@@ -82,7 +83,7 @@ fn show_git_work(
         && let Some(mut repository) = RepositoryWatch::new(layout, &session.folder, now, plan)
         && repository.is_intact()
     {
-        repository.catch_up(&*layout.mount(options)?, plan, true, now)?;
+        repository.catch_up(&*layout.mount(options)?, plan, (Trust::None, true), now)?;
     }
     Ok(())
 }

@@ -44,8 +44,8 @@ impl Executor<'_> {
             self.skip(at, Skip::Stale(why));
             return Ok(());
         }
+        change.add_objects(&git).map_err(Failure::of(&action))?;
         if !was_begun && !self.checker.is_undo {
-            change.add_objects(&git).map_err(Failure::of(&action))?;
             hold_objects(self.ports.tree, &self.journal.folder, action.id, change, &now, &git)
                 .map_err(Failure::of(&action))?;
         }

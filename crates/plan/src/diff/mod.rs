@@ -78,6 +78,7 @@ pub fn unified(old: &str, new: &str) -> String {
 /// Each run of `old` lines that gives way to a run of `new` lines, in order.
 pub fn changed_lines(old: &[&str], new: &[&str]) -> Vec<(Range<usize>, Range<usize>)> {
     let mut input = InternedInput::default();
+    input.reserve(old.len() as u32, new.len() as u32);
     input.update_before(old.iter().copied());
     input.update_after(new.iter().copied());
     // It has no deadline, so the hunks that were reviewed are found again on any machine.

@@ -319,10 +319,9 @@ impl Git {
             .or(set.map(|it| format!("{} has changed in {CONFIG}", it.key)))
     }
 
-    /// Gets from `now`, which [`Self::moved_in`] has passed, to the state after. It can be cut
-    /// off and run again.
+    /// Gets from `now`, which [`Self::moved_in`] has passed, to the state after, once the new
+    /// objects [are there](Self::add_objects). It can be cut off and run again.
     pub fn carry_out(&self, now: &Repository, git: RunGit, message: &str) -> io::Result<()> {
-        self.add_objects(git)?;
         self.config.iter().try_for_each(|setting| setting.carry_out(&now.config, git))?;
         // Deletes go first, since `a` can make way for `a/b`. Git checks each old value again.
         // It refuses to move `HEAD` and its branch in one go.

@@ -18,7 +18,7 @@ use super::names;
 /// The positions of the losses among `actions`, which are all of a plan's.
 pub(crate) fn find(actions: &[Arc<Action>], root: &Path, contents: &Contents) -> HashSet<usize> {
     let (is_only_copy, work_trees, committed) = Default::default();
-    let mut tracker = Tracker { root, contents, is_only_copy, work_trees, committed };
+    let mut tracker = Tracker { root, actions, contents, is_only_copy, work_trees, committed };
     let (mut losses, mut written, mut start) = (HashSet::new(), Vec::new(), 0);
     for call in actions.chunk_by(|a, b| a.call == b.call) {
         let before = losses.len();
@@ -46,6 +46,7 @@ pub(crate) fn is_built(action: &Action) -> bool {
 
 struct Tracker<'a> {
     root: &'a Path,
+    actions: &'a [Arc<Action>],
     contents: &'a Contents<'a>,
     /// For each path that the plan has changed, whether git cannot bring back what is there.
     is_only_copy: HashMap<&'a Target, bool>,
@@ -103,7 +104,9 @@ impl<'a> Tracker<'a> {
         !self
             .committed
             .entry(top)
-            .or_insert_with_key(|top| committed(&Bash, top).unwrap_or_default())
+            .or_insert_with_key(|top| {
+                committed(&Bash, top, (self.root, self.actions)).unwrap_or_default()
+            })
             .contains(&path)
     }
 

@@ -155,9 +155,8 @@ impl PlanSync<'_> {
         let update = |it| clone::update(it, plan, &self.staged(), &self.classifier(), &left_alone);
         let in_clone = self.layout.site.as_clone().map(update).transpose()?;
         if let Some(repository) = self.repository.as_mut().filter(|it| it.is_intact()) {
-            // Nobody has watched the real repository between two runs.
             let is_new_run = !self.session.record.inherited.is_empty();
-            repository.catch_up(view, plan, trust != Trust::SamePlan || is_new_run, now)?;
+            repository.catch_up(view, plan, (trust, is_new_run), now)?;
         }
         let unrecorded = match in_clone {
             Some(unrecorded) => Ok(unrecorded),

@@ -11,8 +11,9 @@ use dryrun_plan::{Action, Change, Command, GroupKind, Target};
 use dryrun_shell::installing_part;
 use dryrun_view::View;
 
+use super::batch::Batch;
 use super::timeline::Ran;
-use super::{Batch, PlanSync, Stage};
+use super::{PlanSync, Stage};
 use crate::Error;
 use crate::changes::{Depth, Found, NAMES_THE_CLONE, Wanted, hold_back};
 

@@ -8,7 +8,8 @@ use std::sync::Arc;
 use dryrun_plan::{Action, Change, GroupKind};
 use dryrun_view::View;
 
-use super::{Batch, PlanSync, Stage};
+use super::batch::Batch;
+use super::{PlanSync, Stage};
 use crate::changes::{GitChange, put_after_git};
 
 impl PlanSync<'_> {

@@ -40,7 +40,8 @@ impl<'a> Recoverable<'a> {
             _ => &change.replaces,
         };
         // Without git, or without a repository, nothing is committed.
-        let ask = || committed(self.sheet.ports.shell, self.sheet.root).unwrap_or_default();
+        let Sheet { ports, root, plan, .. } = self.sheet;
+        let ask = || committed(ports.shell, root, (root, &plan.actions)).unwrap_or_default();
         let committed = || self.committed.get_or_init(ask);
         *lost != Fingerprint::Absent
             && !lost.is_folder()

@@ -9,18 +9,20 @@ use dryrun_plan::{Change, Plan};
 use dryrun_view::View;
 
 use super::{RepositoryWatch, baseline, git_in};
+use crate::update::Trust;
 
 impl RepositoryWatch<'_> {
     /// Makes the view show `plan`, unless neither that nor the real repository has changed, and
-    /// watches on from `now`.
+    /// watches on from `now`. Nobody has watched the real one before a new run.
     pub fn catch_up(
         &mut self,
         view: &dyn View,
         plan: &Plan,
-        is_other_plan: bool,
+        (trust, is_new_run): (Trust, bool),
         now: i64,
     ) -> io::Result<()> {
-        if is_other_plan || baseline::has_changed(self.folders, self.started) {
+        let is_other_plan = trust != Trust::SamePlan;
+        if is_other_plan || is_new_run || baseline::has_changed(self.folders, self.started) {
             (self.baseline, self.recorded, self.has_git_actions) =
                 (OnceCell::new(), Vec::new(), false);
             baseline::take(self.folders, &self.baseline_folder)?;
@@ -35,7 +37,9 @@ impl RepositoryWatch<'_> {
             // A view that has written nothing of it shows the real repository.
             if !changes.is_empty() || self.stamps_now() != super::Stamps::default() {
                 let git = git_in(view, self.layout, &self.folders.top);
-                changes.iter().try_for_each(|change| change.add_objects(&git))?;
+                if is_other_plan {
+                    changes.iter().try_for_each(|change| change.add_objects(&git))?;
+                }
                 let (shown, mut wanted) = (Repository::read(&git)?, self.baseline()?.clone());
                 self.recorded.iter().for_each(|change| wanted.update(change));
                 let change = shown.changes_to(&wanted);
