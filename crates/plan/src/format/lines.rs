@@ -154,6 +154,9 @@ impl serde_json::ser::Formatter for Inert {
     where
         W: ?Sized + Write,
     {
+        if text.is_ascii() && !text.contains('\x7f') {
+            return out.write_all(text.as_bytes());
+        }
         while let Some((at, c)) = text.char_indices().find(|(_, c)| crate::text::is_hidden(*c)) {
             out.write_all(&text.as_bytes()[..at])?;
             for unit in c.encode_utf16(&mut [0; 2]) {
