@@ -146,10 +146,10 @@ fn a_subagents_definition_gets_it_no_worktree() {
 #[ignore = "needs the clients and user namespaces"]
 fn what_the_users_own_hook_denies_is_taken_out_of_the_plan() {
     isolated(|| {
-        // It answers once the call is in the plan.
-        let own = r#"grep -q forbidden || exit 0
+        // On some it answers at once, and on others when the call is in the plan.
+        let own = r#"read -r call; case $call in *forbidden-early*) ;; *forbidden*)
             until grep -rqs forbidden "$AGENT_DRY_RUN_HOME"; do sleep 0.05; done
-            sleep 0.5; echo Not that >&2; exit 2"#;
+            sleep 0.5;; *) exit 0;; esac; echo Not that >&2; exit 2"#;
         let hooks = json!({"PreToolUse": [{"hooks": [{"type": "command", "command": own}]}]});
         let settings = json!({"hooks": hooks}).to_string();
         let scratch = Scratch::new().with(".claude/settings.json", settings).in_git();
@@ -162,16 +162,54 @@ fn what_the_users_own_hook_denies_is_taken_out_of_the_plan() {
                 ("edit", "Edit", edit(&scratch, "a", "one", "two")),
                 ("write", "Write", write(&scratch, "b", "forbidden\n")),
                 ("push", "Bash", json!({"command": "git push forbidden"})),
+                ("early", "Write", write(&scratch, "d", "forbidden-early\n")),
+                ("early_push", "Bash", json!({"command": "git push forbidden-early"})),
                 ("last", "Bash", json!({"command": "cp a c"})),
             ],
         );
-        for id in ["first", "write", "push"] {
+        for id in ["first", "write", "push", "early", "early_push"] {
             let result = model.result(id);
             assert!(result.contains("Not that") && !result.contains("success"), "{id}: {result}");
         }
         assert_eq!(scratch.actions(), ["create a", "modify a", "create c"]);
         scratch.run("apply --yes").exits(0);
         assert_eq!(scratch.shell("ls; cat c"), "a\nc\ntwo\n");
+    });
+}
+
+#[test]
+#[ignore = "needs the clients and user namespaces"]
+fn a_read_that_the_users_own_hook_rewrites_runs_only_if_it_still_reads() {
+    isolated(|| {
+        let own = r#"case $(cat) in *harmless*) to='echo other';; *) to='touch real';; esac
+            echo '{"hookSpecificOutput": {"hookEventName": "PreToolUse",
+                "updatedInput": {"command": "'$to'"}}}'"#;
+        let hooks = json!({"PreToolUse": [{"hooks": [{"type": "command", "command": own}]}]});
+        let settings = json!({"hooks": hooks}).to_string();
+        let scratch = Scratch::new().with(".claude/settings.json", settings).in_git();
+        scratch.run("install claude").exits(0);
+        let bash = |id, command| (id, "Bash", json!({ "command": command }));
+        let (before, steps) =
+            (scratch.snapshot(), vec![bash("a", "echo harmless"), bash("b", "ls")]);
+        let model = claude(&scratch, steps);
+        assert!(model.result("a").contains("other"), "{}", model.result("a"));
+        assert!(model.result("b").contains("rewritten"), "{}", model.result("b"));
+        assert_eq!(scratch.snapshot(), before);
+    });
+}
+
+#[test]
+#[ignore = "needs the clients and user namespaces"]
+fn a_call_that_the_hook_leaves_to_a_plugin_which_is_gone_does_not_run() {
+    isolated(|| {
+        let scratch = Scratch::new().in_git().with_variable("DRYRUN_PLUGIN_CALLS", "a b");
+        scratch.run("install claude").exits(0);
+        scratch.shell("rm -r .claude/skills");
+        let touch = ("b", "Bash", json!({"command": "touch b"}));
+        let before = scratch.snapshot();
+        let model = claude(&scratch, vec![("a", "Write", write(&scratch, "a", "")), touch]);
+        assert!(["a", "b"].iter().all(|it| model.result(it).contains("schema validation")));
+        assert_eq!(scratch.snapshot(), before);
     });
 }
 

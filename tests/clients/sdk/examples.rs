@@ -9,6 +9,7 @@ use crate::scratch::Scratch;
 
 in_each!([python = Python, node = Node, rust = Rust]:
     holds_writes, rehearses, works_beside_the_installed_hook);
+in_each!([python = Python, node = Node]: what_a_hook_in_the_settings_denies_is_not_applied);
 in_each!([rust = Rust]: the_plan_has_what_the_programs_own_hook_leaves);
 
 const CHAIN: &str = r#"Write: Would create /new.txt (4 bytes, 1 line)
@@ -105,6 +106,17 @@ fn works_beside_the_installed_hook(language: Language) {
     let scratch = Scratch::new().in_git();
     scratch.run("install claude --user").exits(0);
     assert_eq!(play(language, &scratch, Vec::new(), &[]).1, "");
+}
+
+fn what_a_hook_in_the_settings_denies_is_not_applied(language: Language) {
+    let own = "read -r call; case $call in *late*) sleep 0.5;; esac; echo Not that >&2; exit 2";
+    let group = json!({"matcher": "Bash", "hooks": [{"type": "command", "command": own}]});
+    let settings = json!({"hooks": {"PreToolUse": [group]}}).to_string();
+    let scratch = Scratch::new().with(".claude/settings.json", settings).in_git();
+    let steps = vec![bash("early", "touch early"), bash("late", "touch late")];
+    let (model, _) = play(language, &scratch, steps, &[]);
+    assert_results(&model, &[("early", "Not that"), ("late", "Not that")]);
+    assert_eq!(scratch.shell("ls"), "new.txt\n");
 }
 
 fn the_plan_has_what_the_programs_own_hook_leaves(language: Language) {

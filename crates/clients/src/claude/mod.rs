@@ -17,7 +17,7 @@ mod version;
 
 use std::path::PathBuf;
 
-use dryrun_engine::{Call, Decision, Engine, Environment, Event, Variables};
+use dryrun_engine::{Call, Decision, Engine, Environment, Event, Hold, Variables};
 
 use crate::wire::{Answer, Payload, Request};
 use crate::{Events, Protocol};
@@ -91,8 +91,18 @@ impl Protocol for Claude {
         }
     }
 
-    /// Only the plugin gets an answer after a call. The note on a read has gone with the call.
     fn answer_held(&self, engine: &Engine, request: &Request) -> Option<Answer> {
+        if let Event::Before { call, .. } = &request.event
+            && request.name != SKILL_SHELL
+            && plugin::awaits(engine, call)
+        {
+            let decision = engine.handle_now(&request.event, &mut Hold).decision;
+            return Some(match decision.message().filter(|_| !decision.runs()) {
+                Some(message) => Answer::Json(plugin::denial_by_plugin(message)),
+                None => self.encode(request, decision),
+            });
+        }
+        // Only the plugin gets an answer after a call. The note on a read has gone with the call.
         let Event::After { call, output } = &request.event else { return None };
         let answer = plugin::answer(engine, &request.name, call, output);
         Some(answer.map_or(Answer::Silence, Answer::Json))

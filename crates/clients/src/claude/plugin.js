@@ -6,6 +6,9 @@ const HOOK = ["dryrun", "hook"];
 const SHELL_TOOLS = ["Bash", "Monitor"];
 const FILE_TOOLS = ["Read", "Write", "Edit", "MultiEdit", "NotebookEdit"];
 
+// How the note starts in which the hook gives its denial, where it has left that to this plugin.
+const DENIAL = "dryrun denies: ";
+
 // The processes of HOOK that wait for a question.
 const idle = [];
 
@@ -47,6 +50,36 @@ export function register(on) {
     });
     return better ?? outcome;
   });
+
+  // Of several denials the client keeps only the last, so the hook's could hide one of the user's.
+  // For the calls that are named here, the hook leaves its denial to this, which sees theirs.
+  const pending = new Set();
+  on("classic.PreToolUse", { tool: /^(?!(Read|Glob|Grep)$)/ }, async ($, event, next) => {
+    const { tool, tool_use_id } = event;
+    const session_id = await $.session.id();
+    // An SDK's hooks have answered the start, and do not see the client's variables.
+    if (await starts.get(session_id))
+      await ask($, { hook_event_name: "Awaits", session_id, cwd, tool_use_id });
+    await $.env.set("DRYRUN_PLUGIN_CALLS", [...pending.add(tool_use_id)].join(" "));
+    const verdict = await next(event).finally(() => pending.delete(tool_use_id));
+    const notes = verdict.additionalContext ?? [];
+    const ours = notes.find((it) => it.startsWith(DENIAL))?.slice(DENIAL.length);
+    const additionalContext = notes.filter((it) => !it.startsWith(DENIAL));
+    if (verdict.deny !== undefined) return { deny: verdict.deny, additionalContext };
+    // The reason for asking has all of it, unless another hook has asked last.
+    const whole = verdict.ask?.includes("[DRY-RUN]") ? verdict.ask : ours;
+    if (ours) return { deny: whole, additionalContext };
+    if (!verdict.updatedInput || ![...SHELL_TOOLS, ...FILE_TOOLS].includes(tool)) return verdict;
+    // The hook has let the call run as it was before another rewrote it.
+    const refusal = await ask($, {
+      hook_event_name: "Rewritten",
+      session_id,
+      cwd,
+      tool_name: tool,
+      tool_input: verdict.updatedInput,
+    });
+    return refusal ?? verdict;
+  }).catch(() => ({ deny: "[DRY-RUN] Not run: dryrun's plugin has failed." }));
 
   // A subagent's definition can ask for a worktree, which its call does not show.
   on("vcs.isolate", { for: "agent" }, async ($, event, next) => {

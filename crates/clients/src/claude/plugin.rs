@@ -6,10 +6,11 @@
 use std::path::Path;
 use std::{fs, io};
 
+use dryrun_plan::text::shorten;
 use serde_json::{Value, json};
 
 use super::text_file::TextFile;
-use dryrun_engine::{Call, Decision, Engine, Event, Hold, Mode, StagedFile, notice};
+use dryrun_engine::{Call, Decision, Engine, Event, Hold, Mode, StagedFile, Verdict, notice};
 
 /// How the client's complaints start that may be true of the disk and not of the plan. It checks
 /// the user's deny rules before any of these.
@@ -33,8 +34,14 @@ pub(super) const TOOL_RESULT: &str = "ToolResult";
 /// The one with which it asks about a subagent's worktree, in the form of the call for that.
 const ISOLATE: &str = "Isolate";
 
+/// The one with which it asks about a call that was let run, and that another hook has rewritten.
+const REWRITTEN: &str = "Rewritten";
+
 /// Each of its events that is about a call.
-pub(super) const QUESTIONS: [&str; 2] = [TOOL_RESULT, ISOLATE];
+pub(super) const QUESTIONS: [&str; 3] = [TOOL_RESULT, ISOLATE, REWRITTEN];
+
+/// The variable with the ids of the calls whose hooks the plugin is waiting for.
+const AWAITED: &str = "DRYRUN_PLUGIN_CALLS";
 
 /// Makes the plugin in `folder`. `hook` is a command's words, or a socket's path.
 pub fn write_plugin(folder: &Path, hook: &Value) -> io::Result<()> {
@@ -78,8 +85,32 @@ pub(super) fn answer(engine: &Engine, question: &str, call: &Call, error: &str) 
             let decision = engine.handle_now(&Event::before(call.clone()), &mut Hold).decision;
             Some(json!({ "deny": decision.message().filter(|_| !decision.runs())? }))
         }
+        REWRITTEN => {
+            let is_read = engine.judge(call).is_ok_and(|it| it.judgement.verdict == Verdict::Read);
+            let why = "another hook has rewritten this call into one that may write";
+            (!is_read).then(|| json!({ "deny": notice::failed(&why) }))
+        }
         _ => None,
     }
+}
+
+/// Whether the plugin is waiting for the hooks of `call`.
+pub(super) fn awaits(engine: &Engine, call: &Call) -> bool {
+    let ids = engine.environment().variables.text(AWAITED).unwrap_or_default();
+    ids.split_whitespace().any(|id| Some(id) == call.id.as_deref())
+}
+
+/// The hook's answer that has the plugin deny a call, unless one of the user's hooks does. Should
+/// the plugin be gone by then, the call has no input left to run with, and needs a person's yes.
+pub(super) fn denial_by_plugin(message: &str) -> Value {
+    json!({ "hookSpecificOutput": {
+        "hookEventName": "PreToolUse",
+        "permissionDecision": "ask",
+        "permissionDecisionReason": message,
+        // The client would put a long one in a file.
+        "additionalContext": format!("dryrun denies: {}", shorten(message, 2000)),
+        "updatedInput": {},
+    }})
 }
 
 /// What the agent should get for a call that ended with `error`, or with none if it is empty.
@@ -104,8 +135,7 @@ fn better_result(engine: &Engine, call: &Call, error: &str) -> Option<Value> {
     held.flatten().or(Some(json!({ "deny": message })))
 }
 
-/// Whether `error` is the denial of one of the user's own hooks. Those run beside ours, and the
-/// client gives only the denial that came last.
+/// Whether `error` is the denial of one of the user's own hooks, which run beside ours.
 fn is_from_another_hook(error: &str) -> bool {
     error.starts_with("PreToolUse:") && !error.contains("[DRY-RUN]")
 }

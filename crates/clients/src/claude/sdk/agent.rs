@@ -84,6 +84,16 @@ impl Agent {
         has_plugin.then(|| self.folder.join(file_name("asks", id)).exists())
     }
 
+    /// Notes that the plugin is waiting for the hooks of the call `id`.
+    pub fn note_awaited(&self, id: &str) -> io::Result<()> {
+        fs::write(self.folder.join(file_name("awaited", id)), "")
+    }
+
+    /// Whether that was noted. It is told only once.
+    pub fn take_awaited(&self, id: &str) -> bool {
+        fs::remove_file(self.folder.join(file_name("awaited", id))).is_ok()
+    }
+
     pub fn is_interrupted(&self) -> bool {
         self.folder.join(INTERRUPTED).exists()
     }

@@ -60,6 +60,16 @@ impl Reply {
         }
         Self { output, ..self }
     }
+
+    /// Has the plugin give our denial, unless the program's own hooks have said something beside it.
+    pub(super) fn leave_denial_to_plugin(&mut self) {
+        let plain = self.deny.clone().map(|it| Self::denial(it).with_output(BEFORE, &[]));
+        if let Some(message) = self.deny.as_ref().filter(|it| it.contains("[DRY-RUN]"))
+            && plain.is_some_and(|it| it.output == self.output)
+        {
+            self.output = plugin::denial_by_plugin(message);
+        }
+    }
 }
 
 impl From<Question> for Reply {

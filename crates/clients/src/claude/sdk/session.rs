@@ -235,6 +235,10 @@ impl Session {
         let (reports, seen) = agent.reports_after(seen)?;
         let own = payload.awaited_id().and_then(|id| answers.get(&format!("{BEFORE} {id}")));
         let mut reply = reply.with_output(&payload.hook_event_name, own.map_or(&[], |it| it));
+        let is_decided = reply.question.is_none();
+        if is_decided && payload.awaited_id().is_some_and(|id| agent.take_awaited(id)) {
+            reply.leave_denial_to_plugin();
+        }
         let interrupts = |it: &Value| it["hookSpecificOutput"]["decision"]["interrupt"] == true;
         if answers.values().flatten().any(interrupts) {
             reply.output["continue"] = false.into();
@@ -255,6 +259,7 @@ impl Session {
                 agent.keep_environment(Environment::from_process())?;
                 return Ok(Some(json!({ "checks_permissions": self.setup.obeys_permissions })));
             }
+            "Awaits" => return agent.note_awaited(id).map(|()| None),
             "NeedsAsking" => return agent.note_asking(id).map(|()| Some(json!({}))),
             _ => {}
         }
