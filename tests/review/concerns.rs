@@ -84,16 +84,28 @@ fn git_says_the_same_of_few_deletes_as_of_many() {
         let scratch = Scratch::new().with("[a]", "").with("a", "").with(":b", "").in_git();
         scratch.shell(&format!(
             "for it in clean edited; do
-                git init -q $it; echo > $it/f; git -C $it add f; git -C $it commit -qm f
+                git init -q $it; echo | tee $it/f $it/g; git -C $it add .; git -C $it commit -qm f
                 git submodule -q add ./$it $it
             done
+            git clone -q clean nested; echo nested > .gitignore
             mkdir many; touch many/0 $(seq -f many/%g {others}); git add -A; git commit -qm more
             echo new | tee edited/f a"
         ));
-        scratch.bash("rm '[a]' :b a clean/f edited/f; rm -r many");
+        scratch.bash("rm '[a]' :b a clean/f edited/f edited/g nested/f; rm -r many");
         let lost = "Deletes that git could not bring back: a; edited/f".to_owned();
         assert!(concerns(&scratch).contains(&lost), "{:?}", concerns(&scratch));
     }
+}
+
+#[test]
+fn git_brings_nothing_back_from_a_repository_that_goes_too() {
+    let scratch = Scratch::new().in_git();
+    scratch.shell("git init -q in; cd in; echo > f; git add f; git commit -qm f");
+    scratch.bash("rm in/f");
+    assert_eq!(concerns(&scratch), [""; 0]);
+    scratch.bash("rm -rf in/.git");
+    let shown = scratch.run("show --stat").exits(0).stdout;
+    assert!(shown.lines().any(|it| it.contains("delete  in/f") && it.contains("not in git")));
 }
 
 #[test]

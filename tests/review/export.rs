@@ -26,6 +26,20 @@ fn follow_the_guide(scratch: &Scratch, title: &str) -> Outcome {
     scratch.finish(scratch.command("bash").args(["-ec", script]).spawn().unwrap(), b"")
 }
 
+#[test]
+fn a_refresh_fits_an_export_to_a_checkout_under_another_umask() {
+    let (store, files) = (Scratch::new(), "umask $0; rm long; echo a > a; echo b > b");
+    let [planner, applier] = ["002", "022"].map(|mask| {
+        let scratch = runner(&store);
+        scratch.shell(&files.replace("$0", mask));
+        scratch
+    });
+    planner.bash("echo more >> a; rm b");
+    planner.shell("dryrun export --to $PLAN");
+    applier.shell("dryrun refresh $PLAN && dryrun apply --yes");
+    assert_eq!(applier.shell("stat -c '%n %a' *; cat a"), "a 644\na\nmore\n");
+}
+
 /// Plans an edit, an announcement, and a push that fails until `remote` exists.
 fn planned() -> (Scratch, String) {
     let store = Scratch::new();

@@ -46,6 +46,34 @@ fn a_patch_follows_the_review() {
 }
 
 #[test]
+fn a_folder_that_moves_is_one_row_beside_what_is_deleted_from_it() {
+    let scratch = ["a", "b", "c"]
+        .iter()
+        .fold(Scratch::new(), |it, name| it.with(format!("old/{name}"), name));
+    scratch.bash("mv old new; rm new/c");
+    let shown = scratch.run("show --stat").exits(0).stdout;
+    let rows = Vec::from_iter(
+        shown.lines().filter(|it| it.contains(" move  ") || it.contains(" delete  ")),
+    );
+    assert!(
+        matches!(rows[..], [a, b] if a.contains("old/ -> new/") && b.contains("delete  old/c")),
+        "{shown}"
+    );
+}
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn a_large_commits_paths_are_all_listed_only_beside_the_diffs() {
+    let scratch = Scratch::new().in_git();
+    scratch.run("run -- sh -c 'touch $(seq 101 150); git add .; git commit -qm Many'").exits(0);
+    scratch.run("show").exits(0).says("adds 150");
+    for brief in ["show --stat", "apply --yes"] {
+        let outcome = scratch.run(brief).exits(0).says("adds 120").says("and 30 more paths");
+        assert!(!outcome.to_string().contains("adds 121"));
+    }
+}
+
+#[test]
 fn a_comment() {
     insta::assert_snapshot!(with_a_plan().run("show --markdown"));
 }

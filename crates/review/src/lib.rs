@@ -40,7 +40,7 @@ pub use alike::Alike;
 pub use concerns::{Concern, Topic};
 pub use item::{Body, Item, LIKE};
 pub use line::{Cuts, Line, Span, Tone};
-pub use remarks::{describe_standing, whole_text};
+pub use remarks::{describe_standing, whole_text, with_fewer_paths};
 pub use rows::Row;
 pub use secrets::Secrets;
 pub use sheet::{Rules, Sheet};

@@ -121,6 +121,23 @@ pub fn whole_text(action: &Action) -> Option<String> {
     }
 }
 
+/// The lines of a `git` action's [`whole_text`], with only the first paths of each large commit.
+pub fn with_fewer_paths(text: &str) -> String {
+    const NAMED_PATHS: usize = 20;
+    let (lines, mut kept) = (Vec::from_iter(text.lines()), Vec::new());
+    for run in lines.chunk_by(|a, b| a.starts_with(PATH_INDENT) && b.starts_with(PATH_INDENT)) {
+        let named = if run.len() > NAMED_PATHS + 1 { NAMED_PATHS } else { run.len() };
+        kept.extend(run[..named].iter().map(ToString::to_string));
+        if named < run.len() {
+            kept.push(format!("{PATH_INDENT}and {} more paths", run.len() - named));
+        }
+    }
+    kept.join("\n")
+}
+
+/// What starts the line of a commit's path, and no other.
+const PATH_INDENT: &str = "    ";
+
 fn git_lines(git: &Git) -> String {
     let short = |value: &Option<String>| match value
         .as_deref()
@@ -155,7 +172,10 @@ fn git_lines(git: &Git) -> String {
             (_, None) => "deletes",
             _ => "changes",
         };
-        files.entry(file.commit.as_deref()).or_default().push(format!("    {verb} {}", file.path));
+        files
+            .entry(file.commit.as_deref())
+            .or_default()
+            .push(format!("{PATH_INDENT}{verb} {}", file.path));
     }
     for commit in &git.log {
         // No line of a message can pass for a path, or for another commit.

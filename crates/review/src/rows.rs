@@ -69,7 +69,8 @@ pub(crate) fn fold(net: &Net) -> Vec<Row> {
                     && change.before == change.after
                     && change.replaces == Fingerprint::Absent
             }
-            kind => kind == Some(Kind::Delete),
+            // The row of a move must not hide a file that is deleted.
+            kind => kind == Some(Kind::Delete) && (moved_to.is_none() || change.is_folder_delete()),
         };
         let covered = contents.iter().filter(|it| is_covered(it.1));
         let made = covered.clone().flat_map(|(_, change)| change.to.ancestors());
@@ -84,9 +85,14 @@ pub(crate) fn fold(net: &Net) -> Vec<Row> {
     rows.into_values().collect()
 }
 
-/// The folder that every file of `from` moves to, each keeping its place inside.
+/// The folder that most files of `from` move to, each keeping its place inside, if the rest go.
 fn destination<'a>(from: &Path, contents: impl Iterator<Item = &'a PathChange>) -> Option<Target> {
-    let mut folders = contents.filter(|change| !change.is_folder_delete()).map(|change| {
+    let files = contents.filter(|change| !change.is_folder_delete());
+    let (deleted, others): (Vec<_>, Vec<_>) = files.partition(|it| it.kind() == Some(Kind::Delete));
+    if deleted.len() >= others.len() {
+        return None;
+    }
+    let mut folders = others.into_iter().map(|change| {
         let place = change.from.as_path().strip_prefix(from).ok()?;
         let folder = change.to.ancestors().nth(place.iter().count() - 1)?;
         (change.from != change.to && change.to.as_path().ends_with(place) && !folder.is_root())

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use dryrun_plan::text::{Visible, count};
 use dryrun_plan::{Action, Change, Command, Kind};
 use dryrun_review::forms::text::GUTTER;
-use dryrun_review::whole_text;
+use dryrun_review::{whole_text, with_fewer_paths};
 
 use super::{BAD, DIM, GOOD, NOTE, PLACE};
 
@@ -69,7 +69,10 @@ pub fn write(out: &mut impl Write, action: &Action, remarks: &[String]) -> io::R
         [] => writeln!(out, "{}", line(action))?,
         _ => writeln!(out, "{}  {DIM}({}){DIM:#}", line(action), remarks.join(", "))?,
     }
-    let whole = whole_text(action).unwrap_or_default();
+    let mut whole = whole_text(action).unwrap_or_default();
+    if action.change.kind() == Kind::Git {
+        whole = with_fewer_paths(&whole);
+    }
     whole
         .split_terminator('\n')
         .try_for_each(|line| writeln!(out, "{GUTTER}{}", Visible::block(line)))

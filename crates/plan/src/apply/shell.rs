@@ -1,7 +1,7 @@
 //! The shells and the git that a run starts.
 
 use std::cell::RefCell;
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
@@ -9,7 +9,6 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
-use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::Duration;
@@ -17,9 +16,8 @@ use std::time::Duration;
 use dryrun_shell::{FAILURES_VARIABLE, reporting_failures};
 use tempfile::NamedTempFile;
 
-use crate::action::{Action, ActionId};
+use crate::action::ActionId;
 use crate::context::ShellKind;
-use crate::fingerprint::Fingerprint;
 use crate::text::Visible;
 use crate::variables::Values;
 
@@ -172,50 +170,9 @@ impl Script<'_> {
     }
 }
 
-/// The files under `folder` that git could bring back as they are, those of submodules included. It
-/// may lack those that `actions`, in the project at `root`, leave alone.
-pub fn committed(
-    shell: &dyn Shell,
-    folder: &Path,
-    (root, actions): (&Path, &[Arc<Action>]),
-) -> io::Result<HashSet<PathBuf>> {
-    let effects = actions.iter().flat_map(|it| it.change.effects());
-    let files = effects.filter(|it| *it.before != Fingerprint::Absent && !it.before.is_folder());
-    let pathspecs = pathspecs(folder, files.map(|it| it.target.under(root))).unwrap_or_default();
-    let only = Vec::from_iter(pathspecs.iter().map(String::as_str));
-    let list = [&["ls-files", "-z", "-v", "--recurse-submodules", "--"], &*only].concat();
-    let listed = shell.git(folder, &list, b"")?;
-    // Any other letter is a file that git was told not to look at.
-    let watched = listed.split(|byte| *byte == 0).filter_map(|line| line.strip_prefix(b"H "));
-    let changed: HashSet<_> = uncommitted_among(shell, folder, &only)?.into_iter().collect();
-    let paths = watched.map(|name| folder.join(OsStr::from_bytes(name)));
-    Ok(paths.filter(|path| !path.ancestors().any(|it| changed.contains(it))).collect())
-}
-
-/// What spares git a look at more of `folder` than `paths`, unless they are too many for that.
-fn pathspecs(folder: &Path, paths: impl Iterator<Item = PathBuf>) -> Option<BTreeSet<String>> {
-    /// Git sets each against every file that it tracks.
-    const MOST: usize = 100;
-    let mut pathspecs = BTreeSet::new();
-    for path in paths.filter(|it| it.starts_with(folder)) {
-        // Git tells of a change in a submodule only if it is asked about all of that.
-        let above = path.ancestors().take_while(|it| *it != folder);
-        let whole = above.filter(|it| it.join(".git").exists()).last().unwrap_or(&path);
-        pathspecs.insert(format!(":(literal){}", whole.strip_prefix(folder).ok()?.to_str()?));
-        if pathspecs.len() > MOST {
-            return None;
-        }
-    }
-    Some(pathspecs)
-}
-
 /// The paths under `folder` that git could not bring back as they are, ignored ones aside.
 pub fn uncommitted(shell: &dyn Shell, folder: &Path) -> io::Result<Vec<PathBuf>> {
-    uncommitted_among(shell, folder, &[])
-}
-
-fn uncommitted_among(shell: &dyn Shell, folder: &Path, only: &[&str]) -> io::Result<Vec<PathBuf>> {
-    let ask = |words: &[&str]| match listed(shell, folder, &[words, &["--"], only].concat()) {
+    let ask = |arguments: &[&str]| match listed(shell, folder, arguments) {
         // Without git, no command can discard work through it.
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
         paths => paths,

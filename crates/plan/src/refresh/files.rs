@@ -240,6 +240,12 @@ impl<'a> Rebase<'a> {
             step.set_stale(None);
             return Ok(true);
         }
+        // As in a checkout that was made under another umask.
+        if now.is_file() && now.same_content(before) && !is_contested(step) {
+            step.change_to(Change::Delete { target: target.clone(), before: now });
+            step.set_stale(None);
+            return Ok(true);
+        }
         Ok(now != Fingerprint::Absent
             && self.conflict(step, target, "it was changed meanwhile, and the plan deletes it"))
     }

@@ -5,20 +5,19 @@
 //! brought back either.
 
 use std::collections::{HashMap, HashSet};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
-use dryrun_plan::apply::{Bash, committed};
+use dryrun_plan::apply::{InGit, Ports};
 use dryrun_plan::net::Contents;
-use dryrun_plan::tree::Disk;
-use dryrun_plan::{Action, Change, Effect, Fingerprint, GroupKind, Target, project};
+use dryrun_plan::{Action, Change, Effect, Fingerprint, GroupKind, Target};
 
 use super::names;
 
 /// The positions of the losses among `actions`, which are all of a plan's.
 pub(crate) fn find(actions: &[Arc<Action>], root: &Path, contents: &Contents) -> HashSet<usize> {
-    let (is_only_copy, work_trees, committed) = Default::default();
-    let mut tracker = Tracker { root, actions, contents, is_only_copy, work_trees, committed };
+    let in_git = InGit::new(Ports::default(), root, actions);
+    let mut tracker = Tracker { contents, is_only_copy: HashMap::new(), in_git };
     let (mut losses, mut written, mut start) = (HashSet::new(), Vec::new(), 0);
     for call in actions.chunk_by(|a, b| a.call == b.call) {
         let before = losses.len();
@@ -45,15 +44,10 @@ pub(crate) fn is_built(action: &Action) -> bool {
 }
 
 struct Tracker<'a> {
-    root: &'a Path,
-    actions: &'a [Arc<Action>],
     contents: &'a Contents<'a>,
     /// For each path that the plan has changed, whether git cannot bring back what is there.
     is_only_copy: HashMap<&'a Target, bool>,
-    /// The work tree of each folder that was asked about.
-    work_trees: HashMap<PathBuf, Option<PathBuf>>,
-    /// The committed files of each work tree that was asked about.
-    committed: HashMap<PathBuf, HashSet<PathBuf>>,
+    in_git: InGit<'a>,
 }
 
 impl<'a> Tracker<'a> {
@@ -94,20 +88,7 @@ impl<'a> Tracker<'a> {
         if let Some(known) = self.is_only_copy.get(target) {
             return *known;
         }
-        let path = target.under(self.root);
-        let folder = self.work_trees.entry(path.parent().unwrap_or(&path).into());
-        let Some(top) = folder.or_insert_with_key(|it| project::work_tree(&Disk, it)).clone()
-        else {
-            return true;
-        };
-        // If git cannot say, nothing is committed.
-        !self
-            .committed
-            .entry(top)
-            .or_insert_with_key(|top| {
-                committed(&Bash, top, (self.root, self.actions)).unwrap_or_default()
-            })
-            .contains(&path)
+        !self.in_git.has(target)
     }
 
     /// Whether all of `before` is still in `after`, with at most something added.

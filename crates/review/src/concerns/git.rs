@@ -1,24 +1,19 @@
 //! Which files git could bring back.
 
-use std::cell::OnceCell;
-use std::collections::HashSet;
-use std::path::PathBuf;
+use std::cell::RefCell;
 
-use dryrun_plan::apply::committed;
+use dryrun_plan::apply::InGit;
 use dryrun_plan::net::PathChange;
 use dryrun_plan::{Fingerprint, GroupKind, Kind};
 
 use crate::sheet::Sheet;
 
 /// Git is only asked once a plan deletes something.
-pub(super) struct Recoverable<'a> {
-    sheet: &'a Sheet<'a>,
-    committed: OnceCell<HashSet<PathBuf>>,
-}
+pub(super) struct Recoverable<'a>(RefCell<InGit<'a>>);
 
 impl<'a> Recoverable<'a> {
     pub fn new(sheet: &'a Sheet<'a>) -> Self {
-        Self { sheet, committed: OnceCell::new() }
+        Self(InGit::new(sheet.ports, sheet.root, &sheet.plan.actions).into())
     }
 
     /// Whether `change` does away with a file that is not committed as it is.
@@ -39,12 +34,6 @@ impl<'a> Recoverable<'a> {
             _ if change.before.is_file() && !change.after.is_file() => &change.before,
             _ => &change.replaces,
         };
-        // Without git, or without a repository, nothing is committed.
-        let Sheet { ports, root, plan, .. } = self.sheet;
-        let ask = || committed(ports.shell, root, (root, &plan.actions)).unwrap_or_default();
-        let committed = || self.committed.get_or_init(ask);
-        *lost != Fingerprint::Absent
-            && !lost.is_folder()
-            && !committed().contains(&change.to.under(self.sheet.root))
+        *lost != Fingerprint::Absent && !lost.is_folder() && !self.0.borrow_mut().has(&change.to)
     }
 }

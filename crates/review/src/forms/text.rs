@@ -7,6 +7,7 @@ use dryrun_plan::diff::Hunk;
 use super::first_few;
 use crate::item::{Body, Item};
 use crate::line::{Cuts, Line, Tone};
+use crate::remarks::with_fewer_paths;
 use crate::secrets::Secrets;
 use crate::sheet::Sheet;
 use crate::syntax::Language;
@@ -52,8 +53,11 @@ pub fn plan(
         .try_for_each(&mut *put)?;
     let (mut last_reasons, mut needs_room) = (Vec::new(), true);
     for row in if detail == Detail::Full { sheet.short_rows() } else { sheet.rows() } {
-        let item = sheet.item(&row, Secrets::Shown);
+        let mut item = sheet.item(&row, Secrets::Shown);
         let is_full = detail == Detail::Full;
+        if !is_full {
+            item.commits = item.commits.as_deref().map(with_fewer_paths);
+        }
         let mut lines = commits(&item);
         if is_full && !item.is_body_optional {
             lines.extend(body(&item.body, item.language));
