@@ -49,7 +49,7 @@ pub fn stats_in_index(content: &[u8]) -> Option<HashMap<Target, Stat>> {
     let (stats, rest) = fold(content, |stats: &mut HashMap<_, _>, entry, name| {
         stats.insert(path_in(name), Stat::of_entry(entry));
     })?;
-    (!is_split(rest)).then_some(stats)
+    (!rest.is_split()).then_some(stats)
 }
 
 /// An index for a copy of its work tree, so that git need not read each file there. `copy_of` is asked
@@ -58,11 +58,11 @@ pub fn index_for_copy(
     content: &[u8],
     copy_of: impl Fn(&[u8], Stat) -> Option<(Stat, [u32; 3])>,
 ) -> Option<Vec<u8>> {
-    let (changes, mut rest) = fold(content, |changes: &mut Vec<_>, entry, name| {
+    let (changes, rest) = fold(content, |changes: &mut Vec<_>, entry, name| {
         let start = entry.as_ptr().addr() - content.as_ptr().addr();
         changes.extend(copy_of(name, Stat::of_entry(entry)).map(|it| (start, it)));
     })?;
-    let mut new = content[..content.len() - rest.len()].to_vec();
+    let mut new = content[..content.len() - rest.bytes.len()].to_vec();
     for (start, (stat, identity)) in changes {
         let words = new[start..].as_chunks_mut().0;
         for (at, word) in
@@ -71,18 +71,13 @@ pub fn index_for_copy(
             words[at] = word.to_be_bytes();
         }
     }
-    // What follows the last extension is the checksum. The others are about the real path, or are offsets.
-    while ![20, 32].contains(&rest.len()) {
-        let length = u32::from_be_bytes(*rest.get(4..)?.first_chunk()?) as usize;
-        let extension =
-            rest.split_off(..length.checked_add(8)?).filter(|it| !it.starts_with(SPLIT))?;
-        if ![b"UNTR", b"FSMN", b"EOIE", b"IEOT"].iter().any(|it| extension.starts_with(*it)) {
-            new.extend(extension);
-        }
-    }
+    // These are about the real path, or are offsets.
+    let is_left_out =
+        |it: &[u8]| [b"UNTR", b"FSMN", b"EOIE", b"IEOT"].iter().any(|name| it.starts_with(*name));
+    new.extend(rest.extensions.iter().copied().filter(|it| !is_left_out(it)).flatten());
     let checksum =
-        if rest.len() == 20 { Sha1::digest(&new).to_vec() } else { Sha256::digest(&new).to_vec() };
-    Some([new, checksum].concat())
+        if rest.width == 20 { Sha1::digest(&new).to_vec() } else { Sha256::digest(&new).to_vec() };
+    (!rest.is_split()).then(|| [new, checksum].concat())
 }
 
 /// A hash of the entries of an index, without the times and inodes that `git status` refreshes.
@@ -90,20 +85,39 @@ pub(crate) fn hash_index(content: &[u8]) -> Option<Hash> {
     let (mut hasher, rest) = fold(content, |hasher: &mut blake3::Hasher, entry, name| {
         hasher.update(&entry[MODE]).update(&entry[STAT_BYTES..]).update(name).update(&[0]);
     })?;
-    if is_split(rest) {
-        hasher.update(rest);
+    if rest.is_split() {
+        hasher.update(rest.bytes);
     }
     Some(hasher.finalize().into())
 }
 
-/// Whether most entries are in another file, by the `rest` that follows them. That may be just a checksum.
-fn is_split(rest: &[u8]) -> bool {
-    rest.starts_with(SPLIT) && ![20, 32].contains(&rest.len())
+/// What follows the entries.
+struct Rest<'a> {
+    bytes: &'a [u8],
+    extensions: Vec<&'a [u8]>,
+    /// How many bytes an object's name has, and so the checksum at the end.
+    width: usize,
+}
+
+impl<'a> Rest<'a> {
+    fn parse(bytes: &'a [u8], width: usize) -> Option<Self> {
+        let (mut left, mut extensions) = (&bytes[..bytes.len().checked_sub(width)?], Vec::new());
+        while !left.is_empty() {
+            let length = u32::from_be_bytes(*left.get(4..)?.first_chunk()?) as usize;
+            extensions.push(left.split_off(..length.checked_add(8)?)?);
+        }
+        Some(Self { bytes, extensions, width })
+    }
+
+    /// Whether most entries are in another file.
+    fn is_split(&self) -> bool {
+        self.extensions.iter().any(|it| it.starts_with(SPLIT))
+    }
 }
 
 /// Passes each entry to `add`, as the bytes before its name and that name. Returns what has come of
 /// that, and the rest of the index.
-fn fold<T: Default>(content: &[u8], add: impl Fn(&mut T, &[u8], &[u8])) -> Option<(T, &[u8])> {
+fn fold<T: Default>(content: &[u8], add: impl Fn(&mut T, &[u8], &[u8])) -> Option<(T, Rest<'_>)> {
     let (version, rest) = content.strip_prefix(b"DIRC")?.split_first_chunk()?;
     let (count, entries) = rest.split_first_chunk()?;
     let (version, count) = (u32::from_be_bytes(*version), u32::from_be_bytes(*count));
@@ -128,7 +142,7 @@ fn fold<T: Default>(content: &[u8], add: impl Fn(&mut T, &[u8], &[u8])) -> Optio
             let padding = if version == 4 { 1 } else { 8 - (start.len() - rest.len()) % 8 };
             rest.split_off(..padding)?;
         }
-        Some((result, rest))
+        Some((result, Rest::parse(rest, width)?))
     })
 }
 
