@@ -27,6 +27,14 @@ fn main() {
         );
     }
 
+    // It makes the same namespaces, with no overlay and no plan.
+    let bench = project(0);
+    let mut peer = bench.command("bwrap");
+    peer.args("--ro-bind / / --dev /dev --proc /proc --unshare-all true".split(' '));
+    if peer.status().is_ok() {
+        compare("bubblewrap", 200, bench.command("bash").args(["-c", "true"]), &mut peer);
+    }
+
     println!("Compiling 200 C files, median of 5:");
     let bench = project(0);
     (0..200).for_each(|n| {
