@@ -135,7 +135,8 @@ fn fold<T: Default>(content: &[u8], add: impl Fn(&mut T, &[u8], &[u8])) -> Optio
             let dropped = if version == 4 { read_number(&mut rest)? } else { name.len() };
             name.truncate(name.len().checked_sub(dropped)?);
             name.extend(rest.split_off(..rest.iter().position(|byte| *byte == 0)?)?);
-            if name.len().min(NAME_LENGTH.into()) != usize::from(flags & NAME_LENGTH) {
+            let has_mode = entry[MODE] != [0; 4];
+            if !has_mode || name.len().min(NAME_LENGTH.into()) != usize::from(flags & NAME_LENGTH) {
                 return None;
             }
             add(&mut result, entry, &name);
