@@ -2,10 +2,12 @@
 
 use std::io::{BufRead, BufReader, Read};
 use std::net::{TcpListener, TcpStream};
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixDatagram;
 
 use super::User;
 use crate::namespace::isolated;
-use crate::scratch::{Scratch, snapshot};
+use crate::scratch::{DRYRUN, Scratch, snapshot};
 
 const REPORT: &str =
     "sh -c 'git status -s; git log --format=%H; grep -r . a b new node_modules | sort'";
@@ -85,4 +87,25 @@ fn a_server_in_it_can_be_opened_from_the_machine_and_a_killed_trial_is_cleared()
             .says("pass --network");
         assert_eq!(scratch.shell("ls ../state/projects/*/trials"), "");
     });
+}
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn a_trial_says_where_it_is_and_then_what_it_shows_each_in_one_piece() {
+    let scratch = rehearsed();
+    // Each write to this is a message of its own.
+    let (ours, theirs) = UnixDatagram::pair().unwrap();
+    let mut command = scratch.command(DRYRUN);
+    command.args(["try", "--view", "clone", "--", "true"]).stderr(OwnedFd::from(theirs));
+    let mut child = command.spawn().unwrap();
+    ours.set_read_timeout(Some(std::time::Duration::from_secs(60))).unwrap();
+    let mut buffer = [0; 4096];
+    let writes = std::iter::repeat_with(|| {
+        let length = ours.recv(&mut buffer).unwrap();
+        String::from_utf8_lossy(&buffer[..length]).into_owned()
+    });
+    let lines = Vec::from_iter(writes.filter(|it| it != "\n").take(2));
+    assert!(lines[0].starts_with("The view is a clone"), "{lines:?}");
+    assert!(lines[1].starts_with("Trying plan") && lines[1].ends_with("away.\n"), "{lines:?}");
+    assert!(child.wait().unwrap().success());
 }

@@ -46,11 +46,12 @@ impl Error {
         if self.cause.downcast_ref().is_some_and(is_closed_pipe) {
             return ExitCode::SUCCESS;
         }
-        let mut stderr = anstream::stderr().lock();
+        let mut stderr = render::stderr();
         let _ = writeln!(stderr, "{BAD}Error:{BAD:#} {}", Visible::line(&self.cause.to_string()));
         for cause in std::iter::successors(self.cause.source(), |cause| cause.source()) {
             let _ = writeln!(stderr, "Caused by: {}", Visible::line(&cause.to_string()));
         }
+        drop(stderr);
         self.hint.inspect(|text| hint(text));
         self.code
     }
@@ -70,15 +71,15 @@ impl<E: std::error::Error + 'static> From<E> for Error {
 
 /// Names something to type.
 pub fn hint(text: &str) {
-    let _ = writeln!(anstream::stderr(), "{NOTE}Hint:{NOTE:#} {}", Visible::line(text));
+    let _ = writeln!(render::stderr(), "{NOTE}Hint:{NOTE:#} {}", Visible::line(text));
 }
 
 /// Says that the result is less than the person may take it for.
 pub fn warn(text: &str) {
-    let _ = writeln!(anstream::stderr(), "{NOTE}Warning:{NOTE:#} {}", Visible::line(text));
+    let _ = writeln!(render::stderr(), "{NOTE}Warning:{NOTE:#} {}", Visible::line(text));
 }
 
 /// Says something that is not the command's result.
 pub fn note(text: &str) {
-    let _ = writeln!(anstream::stderr(), "{}", Visible::line(text));
+    let _ = writeln!(render::stderr(), "{}", Visible::line(text));
 }

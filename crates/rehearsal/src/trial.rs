@@ -33,6 +33,8 @@ pub(crate) const WAIT_FIRST: &str = "wait-and-run";
 /// What a trial's view shows of its plan.
 #[derive(Debug, Default)]
 pub struct Shown {
+    /// The line that the view starts with, if any.
+    pub greeting: Option<String>,
     /// How many actions are carried out in it.
     pub applied: usize,
     /// Whether a review has chosen them.
@@ -64,7 +66,7 @@ pub fn try_plan(
     if is_inside() {
         return Err(Error::Nested);
     }
-    let (plan, shown) = choose(project, path, through)?;
+    let (plan, mut shown) = choose(project, path, through)?;
     let policy = Policy::load(&project.root, environment)?;
     let (_folder, layout, view, proxy) = on_first_view(environment, options, None, |kind| {
         let folder = Scratch::new(project)?;
@@ -73,6 +75,8 @@ pub fn try_plan(
         let inside = layout.site.inside();
         let proxy = Proxy::new(policy.readable_hosts(), &inside.level())?;
         let mut spec = Spec { keeps_changes: false, ..layout.spec(options) };
+        // The view would say it while `before` speaks, on the same stream.
+        shown.greeting = spec.greeting.take();
         spec.command.splice(..0, [inside.program().into(), WAIT_FIRST.into()]);
         (spec.inner_files, spec.publishes_ports) = (proxy.files(), !options.network);
         let view = layout.start(&spec)?;

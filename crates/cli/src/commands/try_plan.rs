@@ -57,7 +57,10 @@ pub fn run(
     Ok(code.into())
 }
 
-fn announce(id: &str, Shown { applied, is_reviewed, held, skipped }: &Shown) {
+fn announce(id: &str, Shown { greeting, applied, is_reviewed, held, skipped }: &Shown) {
+    if let Some(greeting) = greeting {
+        eprintln!("{greeting}");
+    }
     let actions = count(*applied, if *is_reviewed { "accepted action" } else { "action" });
     note(&format!("Trying plan {id} with {actions}. What is written here is thrown away."));
     if *held > 0 {

@@ -24,6 +24,7 @@ pub fn stdout() -> impl Write {
     buffered(io::stdout())
 }
 
+/// Buffered, so that a line stays whole beside what other processes write.
 pub fn stderr() -> impl Write {
     buffered(io::stderr())
 }

@@ -137,7 +137,7 @@ impl Meter {
         self.clear();
         let _ = match progress {
             Progress::Running(action) => {
-                writeln!(anstream::stderr(), "{BOLD}${BOLD:#} {}", action.change.subject())
+                writeln!(super::stderr(), "{BOLD}${BOLD:#} {}", action.change.subject())
             }
             Progress::Advanced { done, total } if io::stderr().is_terminal() => {
                 self.has_open_line = true;
