@@ -68,6 +68,8 @@ fn main() {
     remake();
     println!("Moving a folder, against `cp -a` of it, median of 3:");
     move_folder(20_000);
+    println!("A flow of 10 checks, against as many runs of `bash -c true`, median of 10:");
+    flow_of_checks(10);
 
     println!("Added to an agent's command by both hooks and the shell, median of 200:");
     let bench = project(1000);
@@ -90,6 +92,20 @@ fn project(files: usize) -> Bench {
     time(bench.command("sh").args(["-c", "git init -q && git add -A"]));
     rustix::fs::sync();
     bench
+}
+
+fn flow_of_checks(checks: usize) {
+    let bench = project(100);
+    let step = |number| format!("[[step]]\nid = 'check-{number}'\ncheck = 'true'\n");
+    let agent = "[[step]]\nid = 'agent'\nagent = ['true']\n".to_owned();
+    fs::write(bench.top.join("a.flow.toml"), agent + &String::from_iter((0..checks).map(step)))
+        .unwrap();
+    compare(
+        "checks",
+        10,
+        bench.command("bash").args(["-c", &"bash -c true;".repeat(checks)]),
+        bench.command(DRYRUN).args(["flow", "run", "../a.flow.toml"]).stdout(Stdio::null()),
+    );
 }
 
 fn catch_up(files: usize) {

@@ -52,8 +52,11 @@ pub(super) fn run(
     stop: &Stop,
     tick: &mut dyn FnMut(),
 ) -> io::Result<Ended> {
-    let ((stdout, to_stdout), (stderr, to_stderr)) = (io::pipe()?, io::pipe()?);
-    let to_stderr = if streams == Streams::Merged { to_stdout.try_clone()? } else { to_stderr };
+    let ((stdout, to_stdout), (stderr, mut to_stderr)) = (io::pipe()?, io::pipe()?);
+    if streams == Streams::Merged {
+        // This closes the second pipe, whose end would else be waited for.
+        to_stderr = to_stdout.try_clone()?;
+    }
     let mut child = worker.stdin(Stdio::piped()).stdout(to_stdout).stderr(to_stderr).spawn()?;
     // It holds this process's copies of the pipes, which would never close.
     drop(worker);
