@@ -9,7 +9,7 @@ use dryrun_plan::tree::{Disk, write_atomically};
 use dryrun_plan::{Project, Target, project};
 use serde::{Deserialize, Serialize};
 
-use super::{Entries, Repository};
+use super::Repository;
 use crate::real::file;
 
 #[derive(Default, Serialize, Deserialize)]
@@ -31,9 +31,8 @@ pub(in crate::real) struct GitBaseline {
 
 impl GitBaseline {
     pub fn take(repository: &Repository) -> io::Result<Self> {
-        let (head, staged) = (repository.head(), repository.staged()?);
-        let committed = repository.entries_of(head.as_deref())?;
-        let staged = differing(&repository.top, &staged, &committed);
+        let head = repository.head();
+        let staged = repository.differing(["diff-index", "--cached"], &[head.as_deref()])?;
         Ok(Self {
             branch: project::branch(&Disk, repository.root),
             head,
@@ -46,9 +45,8 @@ impl GitBaseline {
     /// Takes whatever is staged `now`, or was committed since the run left off, for a person's too.
     pub fn resumed(mut self, now: Self, repository: &Repository) -> io::Result<Self> {
         if self.left_at.is_some() && self.left_at != now.head {
-            let then = repository.entries_of(self.left_at.as_deref())?;
-            let committed = repository.entries_of(now.head.as_deref())?;
-            self.committed_since.extend(differing(&repository.top, &then, &committed));
+            let commits = [self.left_at.as_deref(), now.head.as_deref()];
+            self.committed_since.extend(repository.differing(["diff-tree", "-r"], &commits)?);
         }
         self.staged.extend(now.staged);
         Ok(Self { left_at: None, ..self })
@@ -83,9 +81,4 @@ impl GitBaseline {
     fn path(project: &Project, plan: &str) -> PathBuf {
         file::folder(project).join(format!("{plan}.outset"))
     }
-}
-
-fn differing(top: &Path, one: &Entries, other: &Entries) -> BTreeSet<Target> {
-    let paths = one.keys().chain(other.keys()).filter(|path| one.get(*path) != other.get(*path));
-    paths.map(|path| Target::new(top, path)).collect()
 }

@@ -10,7 +10,7 @@ mod copies;
 mod renames;
 mod updates;
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ffi::OsStr;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
@@ -49,7 +49,7 @@ struct Entry {
 }
 
 /// Entries by their absolute paths.
-type Entries = BTreeMap<PathBuf, Entry>;
+type Entries = HashMap<PathBuf, Entry>;
 
 impl<'a> Repository<'a> {
     /// The repository of the project at `root`.
@@ -87,8 +87,12 @@ impl<'a> Repository<'a> {
         if head.is_some() && self.has_commit_of(plan)? {
             return Ok(GitCommit { is_made: true, notes: Vec::new() });
         }
-        let first = &self.entries_of(baseline.head.as_deref())?;
         let (committed, staged) = (&self.entries_of(head.as_deref())?, &self.staged()?);
+        let first = if baseline.head == head {
+            committed
+        } else {
+            &self.entries_of(baseline.head.as_deref())?
+        };
         let (scratch, contents) =
             (tempfile::tempdir()?, contents_after(plan, self.root, &Disk, applies));
         let carrier = &Carrier { repository: self, contents: &contents, scratch: scratch.path() };
@@ -198,6 +202,17 @@ impl<'a> Repository<'a> {
     /// A commit's entries. Before the first commit there are none.
     fn entries_of(&self, commit: Option<&str>) -> io::Result<Entries> {
         commit.map_or(Ok(Entries::new()), |it| self.listed(&["ls-tree", "-r", "-z", it], 2))
+    }
+
+    /// The paths, from the top, that the `diff` command finds with `commits`. No commit has no files.
+    fn differing(&self, diff: [&str; 2], commits: &[Option<&str>]) -> io::Result<BTreeSet<Target>> {
+        let nothing = self.ask(&["hash-object", "-t", "tree", "--stdin"], b"")?;
+        let mut arguments =
+            [&diff[..], &["-z", "--name-only", "--ignore-submodules=none"]].concat();
+        arguments.extend(commits.iter().map(|it| it.unwrap_or(&nothing)).chain(["--"]));
+        let names = self.run(None, &arguments, b"")?;
+        let names = names.split(|byte| *byte == 0).filter(|name| !name.is_empty());
+        Ok(names.map(|it| Target::new(&self.top, &self.top.join(OsStr::from_bytes(it)))).collect())
     }
 
     /// Each line has a mode, an object as its field `object_at`, and a name after a tab.
