@@ -97,8 +97,11 @@ impl<'a> Judged<'a> {
         self.engine.with_plan(self.call, |plan| {
             let staged = Staged::new(plan.root(), tree, plan);
             let named = self.named_paths(&staged);
-            let resolved =
-                named.iter().flat_map(|it| [staged.resolve(it), staged.resolve_fully(it)]);
+            let resolved = named.iter().flat_map(|it| staged.resolve(it)).flat_map(|it| {
+                let is_link = staged.link_at(&it).is_ok_and(|to| to.is_some());
+                let behind = is_link.then(|| staged.resolve_fully(&it).ok()).flatten();
+                [Some(it), behind]
+            });
             let (mut changed, mut may_change) = (Vec::new(), Vec::new());
             for path in resolved.flatten() {
                 let target = staged.target(&path);

@@ -8,6 +8,7 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+use itertools::Itertools;
 use unicode_normalization::UnicodeNormalization;
 
 use crate::tree::{FileType, Tree};
@@ -30,14 +31,22 @@ impl Spellings {
     pub fn on_disk(&self, disk: &dyn Tree, path: &Path) -> Option<OsString> {
         let (folder, name) = (path.parent()?, path.file_name()?.to_str()?);
         // Most disks are told by this alone, without a listing.
-        let others = [other_case(name), other_form(name)];
-        if !others.iter().flatten().any(|it| exists(disk, &folder.join(it))) || !exists(disk, path)
-        {
+        let is_found_otherwise = || {
+            let others = [other_case(name), other_form(name)];
+            others.iter().flatten().any(|it| exists(disk, &folder.join(it)))
+        };
+        let is_listed = self.0.borrow().contains_key(folder);
+        if !is_listed && !is_found_otherwise() {
             return None;
         }
         let names = self.names(disk, folder);
         let alike = names.get(&key(name)).filter(|alike| alike.iter().all(|it| it != name))?;
-        alike.first().cloned()
+        alike.first().filter(|_| exists(disk, path)).cloned()
+    }
+
+    /// Takes note of all the `names` in `folder`, which spares asking the disk about each.
+    pub fn note_listing(&self, folder: &Path, names: &[OsString]) {
+        self.0.borrow_mut().insert(folder.to_owned(), by_key(names));
     }
 
     /// Whether the disk would take `a` and `b`, which have one key, for one path.
@@ -75,15 +84,13 @@ impl Spellings {
     }
 
     fn names(&self, disk: &dyn Tree, folder: &Path) -> Rc<Names> {
-        let list = || {
-            let mut names = Names::new();
-            for name in disk.list(folder).unwrap_or_default() {
-                names.entry(key(&name)).or_default().push(name);
-            }
-            Rc::new(names)
-        };
+        let list = || by_key(&disk.list(folder).unwrap_or_default());
         self.0.borrow_mut().entry(folder.to_owned()).or_insert_with(list).clone()
     }
+}
+
+fn by_key(names: &[OsString]) -> Rc<Names> {
+    Rc::new(names.iter().cloned().into_group_map_by(|it| key(it)))
 }
 
 fn exists(disk: &dyn Tree, path: &Path) -> bool {

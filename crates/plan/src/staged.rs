@@ -249,7 +249,9 @@ impl<'a> Staged<'a> {
     pub fn list(&self, folder: &Path) -> Result<Vec<OsString>, StageError> {
         let mut candidates = self.planned_names(folder)?;
         if self.disk.file_type(folder)? == Some(FileType::Folder) {
-            candidates.extend(self.disk.list(folder)?);
+            let on_disk = self.disk.list(folder)?;
+            self.spellings.note_listing(folder, &on_disk);
+            candidates.extend(on_disk);
         }
         if let Some(place) =
             self.stored(folder)?.filter(|it| self.disk.file_type(it).is_ok_and(|it| it.is_some()))
