@@ -29,7 +29,7 @@ impl Target {
 
     /// Each path has one spelling, so targets are compared and hashed as bytes.
     fn of(path: &Path) -> Self {
-        Self(if is_tidy(path) { path.into() } else { PathBuf::from_iter(path).into() })
+        Self(tidy(path.into()).into())
     }
 
     /// Reads a target from its lossless text form.
@@ -49,8 +49,7 @@ impl Target {
 
     /// The absolute path in the checkout at `root`.
     pub fn under(&self, root: &Path) -> PathBuf {
-        let path = root.join(&self.0);
-        if is_tidy(&path) { path } else { path.iter().collect() }
+        tidy(root.join(&self.0).into()).into_owned()
     }
 
     /// Whether this is the project's root.
@@ -119,6 +118,10 @@ pub(crate) fn inside<'p>(folder: &Path, path: &'p Path) -> Option<&'p Path> {
         }
         _ => path.strip_prefix(folder).ok(),
     }
+}
+
+fn tidy(path: Cow<Path>) -> Cow<Path> {
+    if is_tidy(&path) { path } else { PathBuf::from_iter(&*path).into() }
 }
 
 /// Whether `path` has no doubled or final slash, and no `.` after its start.

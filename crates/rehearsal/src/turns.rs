@@ -83,7 +83,7 @@ fn show_git_work(
         && let Some(mut repository) = RepositoryWatch::new(layout, &session.folder, now, plan)
         && repository.is_intact()
     {
-        repository.catch_up(&*layout.mount(options)?, plan, (Trust::None, true), now)?;
+        repository.catch_up(&*layout.mount(options)?, plan, Trust::None, true, now)?;
     }
     Ok(())
 }

@@ -62,6 +62,9 @@ pub fn index_for_copy(
         let start = entry.as_ptr().addr() - content.as_ptr().addr();
         changes.extend(copy_of(name, Stat::of_entry(entry)).map(|it| (start, it)));
     })?;
+    if rest.is_split() {
+        return None;
+    }
     let mut new = content[..content.len() - rest.bytes.len()].to_vec();
     for (start, (stat, identity)) in changes {
         let words = new[start..].as_chunks_mut().0;
@@ -77,7 +80,7 @@ pub fn index_for_copy(
     new.extend(rest.extensions.iter().copied().filter(|it| !is_left_out(it)).flatten());
     let checksum =
         if rest.width == 20 { Sha1::digest(&new).to_vec() } else { Sha256::digest(&new).to_vec() };
-    (!rest.is_split()).then(|| [new, checksum].concat())
+    Some([new, checksum].concat())
 }
 
 /// A hash of the entries of an index, without the times and inodes that `git status` refreshes.

@@ -156,7 +156,7 @@ impl PlanSync<'_> {
         let in_clone = self.layout.site.as_clone().map(update).transpose()?;
         if let Some(repository) = self.repository.as_mut().filter(|it| it.is_intact()) {
             let is_new_run = !self.session.record.inherited.is_empty();
-            repository.catch_up(view, plan, (trust, is_new_run), now)?;
+            repository.catch_up(view, plan, trust, is_new_run, now)?;
         }
         let unrecorded = match in_clone {
             Some(unrecorded) => Ok(unrecorded),

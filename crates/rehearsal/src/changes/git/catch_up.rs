@@ -18,7 +18,8 @@ impl RepositoryWatch<'_> {
         &mut self,
         view: &dyn View,
         plan: &Plan,
-        (trust, is_new_run): (Trust, bool),
+        trust: Trust,
+        is_new_run: bool,
         now: i64,
     ) -> io::Result<()> {
         let is_other_plan = trust != Trust::SamePlan;
