@@ -98,6 +98,23 @@ fn git_says_the_same_of_few_deletes_as_of_many() {
 }
 
 #[test]
+fn git_brings_back_only_what_is_committed_as_it_is() {
+    let scratch = Scratch::new().in_git();
+    scratch.shell(
+        "for it in clean touched edited staged old hidden; do echo $it > $it; done
+        git add -A; git commit -qm more
+        git config status.short true; git config status.branch true; git config color.ui always
+        touch -d 2001-01-01 touched; git mv old renamed; git update-index --assume-unchanged hidden
+        echo new | tee edited staged hidden intended; git add staged; git add -N intended",
+    );
+    scratch.bash("rm clean touched edited staged renamed hidden intended");
+    let shown = scratch.run("show --stat").exits(0).stdout;
+    let lost = shown.lines().filter(|it| it.ends_with("! not in git"));
+    let lost = Vec::from_iter(lost.filter_map(|it| it.split_whitespace().nth(2)));
+    assert_eq!(lost, ["edited", "staged", "renamed", "hidden", "intended"], "{shown}");
+}
+
+#[test]
 fn git_brings_nothing_back_from_a_repository_that_goes_too() {
     let scratch = Scratch::new().in_git();
     scratch.shell("git init -q in; cd in; echo > f; git add f; git commit -qm f");

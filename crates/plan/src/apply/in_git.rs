@@ -8,7 +8,6 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::Ports;
-use super::shell::listed;
 use crate::action::{Action, Effect};
 use crate::fingerprint::Fingerprint;
 use crate::project;
@@ -57,21 +56,17 @@ impl<'a> InGit<'a> {
         }
         let pathspecs = self.pathspecs(top).unwrap_or_default();
         let only = Vec::from_iter(pathspecs.iter().map(String::as_str));
-        let list = ["ls-files", "-z", "-v", "--cached", "--modified", "--"];
-        let list = self.ports.shell.git(top, &[&list[..], &only].concat(), b"")?;
-        let staged = ["diff", "-z", "--cached", "--name-only", "--"];
-        let mut changed = listed(self.ports.shell, top, &[&staged[..], &only].concat())?;
-        let mut files = HashSet::new();
-        for line in list.split(|byte| *byte == 0) {
-            match line {
-                [b'H', b' ', name @ ..] => _ = files.insert(top.join(OsStr::from_bytes(name))),
-                // It is modified, or git was told not to look at it.
-                [_, b' ', name @ ..] => changed.push(top.join(OsStr::from_bytes(name))),
-                _ => {}
-            }
-        }
-        for path in &changed {
-            files.remove(path);
+        let git = |it: &[&str]| self.ports.shell.git(top, &[it, &["--"], &only].concat(), b"");
+        let path = |name| top.join(OsStr::from_bytes(name));
+        // Any other tag says that git was told not to look at it.
+        let tracked = git(&["ls-files", "-z", "-v"])?;
+        let tracked = tracked.split(|byte| *byte == 0).filter_map(|it| it.strip_prefix(b"H "));
+        let mut files = HashSet::from_iter(tracked.map(path));
+        // `ls-files --modified` would look at each file, whatever the pathspecs say.
+        let changed =
+            git(&["status", "-z", "--untracked-files=no", "--no-renames", "--ignore-submodules"])?;
+        for name in changed.split(|byte| *byte == 0).filter_map(|it| it.get("XY ".len()..)) {
+            files.remove(&path(name));
         }
         Ok(files)
     }
