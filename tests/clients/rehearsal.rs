@@ -250,6 +250,66 @@ fn a_call_is_turned_down_if_its_post_fails_and_goes_by_process_if_posts_are_forb
     });
 }
 
+/// Its own hook denies what is "forbidden", before ours has answered or long after.
+pub fn with_a_denying_hook() -> Scratch {
+    let own = "read -r call; case $call in *forbidden-late*) sleep 0.5;; *forbidden*) ;;
+        *) exit 0;; esac; echo Not that >&2; exit 2";
+    let hooks = json!({"PreToolUse": [{"hooks": [{"type": "command", "command": own}]}]});
+    Scratch::new().with(".claude/settings.json", json!({ "hooks": hooks }).to_string()).in_git()
+}
+
+#[test]
+#[ignore = "needs the clients and user namespaces"]
+fn what_the_users_own_hook_denies_never_enters_the_plan() {
+    isolated(|| {
+        for is_installed in [false, true] {
+            let scratch = with_a_denying_hook();
+            if is_installed {
+                scratch.run("install claude --user").exits(0);
+            }
+            let outside = json!({"file_path": scratch.top.join("home/a"), "content": "forbidden"});
+            let subagent =
+                json!({"description": "d", "prompt": "HELPER", "run_in_background": false});
+            let main = vec![
+                bash("early", "git push forbidden"),
+                bash("allowed", "git push origin"),
+                bash("late", "git push forbidden-late"),
+                ("outside", "Write", outside),
+                ("agent", "Agent", subagent),
+                bash("local", "touch f"),
+            ];
+            let helper = vec![bash("inner", "git push forbidden"), bash("tags", "git push --tags")];
+            let model = Model::start(vec![("MAIN", main), ("HELPER", helper)]);
+            rehearse(&scratch, &model, &[]).exits(0);
+            for id in ["early", "late", "outside", "inner"] {
+                let result = model.result(id);
+                assert!(result.contains("Not that") && !result.contains("DRY-RUN"), "{result}");
+            }
+            assert!(model.result("allowed").contains("Held and recorded"));
+            assert!(!model.heard("plugin has not answered"));
+            assert_eq!(
+                scratch.actions(),
+                ["command git push origin", "command git push --tags", "create f"]
+            );
+            assert!(!scratch.shell("ls -A ~/.claude").contains(".dryrun"));
+        }
+    });
+}
+
+#[test]
+#[ignore = "needs the clients and user namespaces"]
+fn a_policy_against_plugins_stops_no_rehearsal() {
+    isolated(|| {
+        let (scratch, policy) = (project(), r#"{"disableSideloadFlags": true}"#);
+        let model = Model::start(vec![("MAIN", vec![bash("push", "git push")])]);
+        let claude = [&CLAUDE[..], &["--managed-settings", policy]].concat();
+        let with_plugin = [&claude[1..], &["--plugin-dir", "."]].concat();
+        play(&scratch, &model, true, "claude", &with_plugin).exits(1).says("disableSideloadFlags");
+        play(&scratch, &model, true, "dryrun", &[&["run", "--"], &claude[..]].concat()).exits(0);
+        assert_eq!(scratch.actions(), ["command git push"]);
+    });
+}
+
 #[test]
 #[ignore = "needs the clients and user namespaces"]
 fn without_a_view_the_agents_writes_are_held() {

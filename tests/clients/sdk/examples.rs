@@ -4,11 +4,13 @@ use serde_json::json;
 
 use super::{Language, bash, build_examples, chained_edits, example, in_each, previews_and_plan};
 use crate::clients::model::{Model, Step};
+use crate::clients::rehearsal::with_a_denying_hook;
 use crate::clients::{assert_results, project};
 use crate::scratch::Scratch;
 
 in_each!([python = Python, node = Node, rust = Rust]:
-    holds_writes, rehearses, works_beside_the_installed_hook);
+    holds_writes, rehearses, works_beside_the_installed_hook,
+    what_a_hook_in_the_settings_denies_is_not_rehearsed);
 in_each!([python = Python, node = Node]: what_a_hook_in_the_settings_denies_is_not_applied);
 in_each!([rust = Rust]: the_plan_has_what_the_programs_own_hook_leaves);
 
@@ -109,14 +111,19 @@ fn works_beside_the_installed_hook(language: Language) {
 }
 
 fn what_a_hook_in_the_settings_denies_is_not_applied(language: Language) {
-    let own = "read -r call; case $call in *late*) sleep 0.5;; esac; echo Not that >&2; exit 2";
-    let group = json!({"matcher": "Bash", "hooks": [{"type": "command", "command": own}]});
-    let settings = json!({"hooks": {"PreToolUse": [group]}}).to_string();
-    let scratch = Scratch::new().with(".claude/settings.json", settings).in_git();
-    let steps = vec![bash("early", "touch early"), bash("late", "touch late")];
+    let scratch = with_a_denying_hook();
+    let steps = vec![bash("early", "touch forbidden"), bash("late", "touch forbidden-late")];
     let (model, _) = play(language, &scratch, steps, &[]);
     assert_results(&model, &[("early", "Not that"), ("late", "Not that")]);
     assert_eq!(scratch.shell("ls"), "new.txt\n");
+}
+
+fn what_a_hook_in_the_settings_denies_is_not_rehearsed(language: Language) {
+    let scratch = with_a_denying_hook();
+    let steps = vec![bash("early", "git push forbidden"), bash("late", "git push forbidden-late")];
+    let (model, previews) = play(language, &scratch, steps, &["--rehearse"]);
+    assert_results(&model, &[("early", "Not that"), ("late", "Not that")]);
+    assert_eq!(previews, "");
 }
 
 fn the_plan_has_what_the_programs_own_hook_leaves(language: Language) {

@@ -43,9 +43,16 @@ pub(super) const QUESTIONS: [&str; 3] = [TOOL_RESULT, ISOLATE, REWRITTEN];
 /// The variable with the ids of the calls whose hooks the plugin is waiting for.
 const AWAITED: &str = "DRYRUN_PLUGIN_CALLS";
 
+/// A plugin's files, each with its path in the plugin's folder.
+type Files = [(&'static str, String); 3];
+
 /// Makes the plugin in `folder`. `hook` is a command's words, or a socket's path.
 pub fn write_plugin(folder: &Path, hook: &Value) -> io::Result<()> {
-    for (name, text) in files(hook) {
+    write_files(folder, files(hook))
+}
+
+pub(super) fn write_files(folder: &Path, files: Files) -> io::Result<()> {
+    for (name, text) in files {
         let path = folder.join(name);
         fs::create_dir_all(path.parent().unwrap_or(folder))?;
         fs::write(path, text)?;
@@ -53,20 +60,19 @@ pub fn write_plugin(folder: &Path, hook: &Value) -> io::Result<()> {
     Ok(())
 }
 
-/// The plugin's files, each with its path in the plugin's folder.
-pub(super) fn files(hook: &Value) -> [(&'static str, String); 3] {
-    let manifest = json!({
-        "name": "dryrun",
-        "version": env!("CARGO_PKG_VERSION"),
-        "description": "Shows an agent the changes that its dry run holds",
-    });
+pub(super) fn files(hook: &Value) -> Files {
+    let code = include_str!("plugin.js").replacen(r#"["dryrun", "hook"]"#, &hook.to_string(), 1);
+    files_of("dryrun", "Shows an agent the changes that its dry run holds", code)
+}
+
+/// Those of any plugin with this `code`.
+pub(super) fn files_of(name: &str, description: &str, code: String) -> Files {
+    let manifest =
+        json!({ "name": name, "version": env!("CARGO_PKG_VERSION"), "description": description });
     [
         (".claude-plugin/plugin.json", format!("{manifest:#}\n")),
         ("hooks/hooks.json", format!("{:#}\n", json!({ "modules": ["./register.js"] }))),
-        (
-            "hooks/register.js",
-            include_str!("plugin.js").replacen(r#"["dryrun", "hook"]"#, &hook.to_string(), 1),
-        ),
+        ("hooks/register.js", code),
     ]
 }
 
@@ -100,15 +106,20 @@ pub(super) fn awaits(engine: &Engine, call: &Call) -> bool {
     ids.split_whitespace().any(|id| Some(id) == call.id.as_deref())
 }
 
-/// The hook's answer that has the plugin deny a call, unless one of the user's hooks does. Should
-/// the plugin be gone by then, the call has no input left to run with, and needs a person's yes.
+/// The hook's answer that has the plugin deny a call, unless one of the user's hooks does.
 pub(super) fn denial_by_plugin(message: &str) -> Value {
+    // The client would put a long note in a file.
+    left_to_plugin(message, &format!("dryrun denies: {}", shorten(message, 2000)))
+}
+
+/// The hook's answer that leaves a call to the plugin which looks for `note`. Should that be gone by
+/// then, the call has no input left to run with, and needs a person's yes to `reason`.
+pub(super) fn left_to_plugin(reason: &str, note: &str) -> Value {
     json!({ "hookSpecificOutput": {
         "hookEventName": "PreToolUse",
         "permissionDecision": "ask",
-        "permissionDecisionReason": message,
-        // The client would put a long one in a file.
-        "additionalContext": format!("dryrun denies: {}", shorten(message, 2000)),
+        "permissionDecisionReason": reason,
+        "additionalContext": note,
         "updatedInput": {},
     }})
 }

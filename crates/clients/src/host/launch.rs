@@ -16,6 +16,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Host;
 use crate::Protocol;
+use crate::wire::Answer;
 
 /// The argument that makes this program, in a view, the hook of the run.
 pub const FORWARD: &str = "ask-the-run";
@@ -25,6 +26,9 @@ pub const THROUGH_STAND_IN: &str = "ask-the-run-through-its-shell";
 
 /// The argument with which a shell tells the run that it is not confined.
 pub const UNCONFINED: &str = "tell-the-run-unconfined";
+
+/// The argument with which a plugin tells the run of itself, or of how a call's hooks have answered.
+pub const FROM_PLUGIN: &str = "tell-the-run-of-hooks";
 
 /// How a client is to be started.
 #[derive(Clone, Copy)]
@@ -48,6 +52,8 @@ pub enum Hook<'a> {
         site: &'a Site,
         /// Where a client that can may post the events of its own tools. It is a secret.
         url: Option<&'a str>,
+        /// Whether a client that can may be given a plugin that sees its other hooks' answers.
+        may_load_plugin: bool,
     },
     /// This shell command.
     Command(&'a str),
@@ -66,6 +72,8 @@ pub struct Launched {
     pub own_state: Vec<PathBuf>,
     /// What its commands really write to as well.
     pub shared_state: Vec<PathBuf>,
+    /// The answer that leaves a call to that plugin, if it is given one.
+    pub deferral: Option<Answer>,
     /// Temporary files that must last as long as the client runs.
     pub(crate) files: Vec<Box<dyn Any + Send + Sync>>,
 }

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::thread;
 use std::time::Duration;
 
-use dryrun_clients::host::launch::{FORWARD, UNCONFINED};
+use dryrun_clients::host::launch::{FORWARD, FROM_PLUGIN, UNCONFINED};
 use dryrun_clients::host::probe;
 use dryrun_clients::wire::{Answer, read_payload};
 use dryrun_engine::{Environment, Session};
@@ -25,6 +25,8 @@ use crate::trial;
 pub(super) const FROM_HOOK: u8 = b'H';
 /// A [`Question`] follows, with the list that answers it.
 pub(super) const LISTED: u8 = b'L';
+/// A plugin's words follow.
+pub(super) const ON_HOOKS: u8 = b'P';
 /// A shell follows that is to be confined.
 pub(super) const FROM_SHELL: u8 = b'S';
 /// A command was started in a shell that is not confined.
@@ -71,6 +73,12 @@ pub fn serve_if_asked() -> Option<u8> {
             let reply = Request::of(verb, words).and_then(|it| it.send(&inside));
             Some(reply.unwrap_or_else(|why| Reply(dryrun_engine::notice::failed(&why), 1)).give())
         }
+        (true, FROM_PLUGIN) => {
+            let words = Vec::from_iter(arguments.map(|it| it.to_string_lossy().into_owned()));
+            let tell =
+                || io::copy(&mut ask(ON_HOOKS, &serde_json::to_vec(&words)?)?, &mut io::stdout());
+            Some(tell().map_or_else(|why| unanswered(&why), |_| Answer::Silence).give())
+        }
         (true, trial::WAIT_FIRST) => trial::wait_and_run(&inside, arguments),
         (true, UNCONFINED) => {
             let _ = ask(FROM_GUARD, &[]);
@@ -83,9 +91,11 @@ pub fn serve_if_asked() -> Option<u8> {
 /// Passes a payload on to the run, and its answer back.
 pub(super) fn serve_hook() -> u8 {
     probe::bear_witness();
-    forward()
-        .unwrap_or_else(|why| Answer::failed(&format!("the run does not answer: {why}")))
-        .give()
+    forward().unwrap_or_else(|why| unanswered(&why)).give()
+}
+
+fn unanswered(why: &io::Error) -> Answer {
+    Answer::failed(&format!("the run does not answer: {why}"))
 }
 
 fn forward() -> io::Result<Answer> {

@@ -1,6 +1,7 @@
 //! An agent in a view: starting it with the hooks, and answering them.
 
 mod commands;
+mod deferred;
 mod from_command;
 mod git_ssh;
 mod inside;
@@ -17,7 +18,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 
 use dryrun_clients::Client;
-use dryrun_clients::host::launch::{Hook, Launched, Start};
+use dryrun_clients::host::launch::{Hook, LaunchError, Launched, Start};
 use dryrun_clients::host::probe;
 use dryrun_engine::{Environment, Policy};
 use dryrun_proxy::Proxy;
@@ -95,8 +96,18 @@ impl Agent {
         let form = self.0.host().post_form().filter(|_| !is_for_program);
         let posts = form.and_then(|it| Posts::open(it).ok());
         let url = posts.as_ref().map(Posts::url);
-        let hook = Hook::InView { site, url: url.as_deref() };
-        let launched = self.launch(&Start { command, folder, environment, hook })?;
+        let start = |may_load_plugin| {
+            let hook = Hook::InView { site, url: url.as_deref(), may_load_plugin };
+            Start { command, folder, environment, hook }
+        };
+        let launched = self.0.host().launch(&start(true))?;
+        let launched = match probe::ensure_hook_is_called(self.0.host(), &start(true)) {
+            // A company's policy can have the client refuse to start with a plugin.
+            Err(LaunchError::HooksInactive { .. }) if launched.deferral.is_some() => {
+                self.launch(&start(false))?
+            }
+            tried => tried.map(|()| launched)?,
+        };
         spec.launch = Launch::Agent;
         spec.command.clone_from(&launched.command);
         spec.own_state.clone_from(&launched.own_state);

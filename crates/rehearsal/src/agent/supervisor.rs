@@ -4,11 +4,10 @@ use std::ffi::OsString;
 use std::io::{self, Read, Write};
 use std::os::unix::ffi::OsStringExt;
 use std::os::unix::net::UnixStream;
-use std::path::PathBuf;
 use std::process::ExitStatus;
 use std::sync::{Arc, mpsc};
-use std::thread;
 use std::time::Duration;
+use std::{mem, thread};
 
 use dryrun_clients::Client;
 use dryrun_clients::host::launch::Launched;
@@ -24,14 +23,15 @@ use dryrun_view::{Listener, View};
 
 use super::Prepared;
 use super::commands::Commands;
+use super::deferred::Deferred;
 use super::from_command::{self, Gate, Reply};
 use super::git_ssh::Connection;
-use super::inside::{FROM_GUARD, FROM_HOOK, FROM_SHELL, LISTED, Order};
+use super::inside::{FROM_GUARD, FROM_HOOK, FROM_SHELL, LISTED, ON_HOOKS, Order};
 use super::notice;
 use super::own_server;
 use super::posts::{Post, Posts};
 use super::turns::Turns;
-use super::workspace::InView;
+use super::workspace::{Holding, InView};
 use crate::Options;
 use crate::live::Control;
 use crate::plan_sync::PlanSync;
@@ -43,6 +43,7 @@ pub(crate) struct Supervisor<'a, 'l> {
     engine: Engine,
     workspace: InView<'a, 'l>,
     posts: Option<Posts>,
+    deferred: Deferred,
     stopped: Option<String>,
     /// Its temporary files go with it.
     _launched: Launched,
@@ -102,12 +103,13 @@ impl<'a, 'l> Supervisor<'a, 'l> {
             sync,
             commands,
             on_call,
-            is_past_gate: false,
+            holding: Holding::AsRouted,
             stopped,
             turns,
             real_path: None,
         };
-        Ok(Self { client, engine, workspace, posts, stopped: None, _launched: launched })
+        let deferred = Deferred::new(launched.deferral.clone());
+        Ok(Self { client, engine, workspace, posts, deferred, stopped: None, _launched: launched })
     }
 
     /// Serves until the agent has ended. Also returns why it was stopped, if it was.
@@ -168,6 +170,11 @@ impl<'a, 'l> Supervisor<'a, 'l> {
             Some((&LISTED, answered)) => {
                 let (question, listing): (Question, _) = serde_json::from_slice(answered)?;
                 question.keep(listing, &self.engine.session(&Call::at(None)));
+            }
+            Some((&ON_HOOKS, words)) => {
+                if let Some(event) = self.deferred.hear(serde_json::from_slice(words)?) {
+                    socket.write_all(self.hold(&event).as_bytes())?;
+                }
             }
             Some((&FROM_SHELL, shell)) => {
                 let start =
@@ -245,20 +252,20 @@ impl<'a, 'l> Supervisor<'a, 'l> {
         let mut lines = Vec::from_iter(self.workspace.record_command(&call, &text));
         match rest {
             Ok(rest) => {
-                lines.extend([notice::REST_OF_CHAIN.into(), self.hold(&call, rest, folder)])
+                let id = call.id.as_ref().map(|id| format!("{id}-rest"));
+                let rest = Call { id, folder: Some(folder), ..call.with_command(rest) };
+                lines.extend([notice::REST_OF_CHAIN.into(), self.hold(&Event::before(rest))])
             }
             Err(refusal) => lines.push(refusal),
         }
         Some(Reply(lines.join("\n"), 0))
     }
 
-    /// Holds `command` as a call of its own after `chain`, and returns what to tell the agent.
-    fn hold(&mut self, chain: &Call, command: String, folder: PathBuf) -> String {
-        let id = chain.id.as_ref().map(|id| format!("{id}-rest"));
-        let call = Call { id, folder: Some(folder), ..chain.with_command(command) };
-        self.workspace.is_past_gate = true;
-        let reply = self.engine.handle_now(&Event::before(call), &mut self.workspace);
-        self.workspace.is_past_gate = false;
+    /// Holds the call of `event`, and returns what to tell the agent.
+    fn hold(&mut self, event: &Event) -> String {
+        self.workspace.holding = Holding::Forced;
+        let reply = self.engine.handle_now(event, &mut self.workspace);
+        self.workspace.holding = Holding::AsRouted;
         reply.decision.message().unwrap_or_default().into()
     }
 
@@ -280,8 +287,14 @@ impl<'a, 'l> Supervisor<'a, 'l> {
                 (*others, call.read_only_hint) = (heard.outcome, heard.read_only_hint);
                 call.mcp = heard.mcp;
             }
+            if is_for_a_tool && self.deferred.can_take(call) {
+                self.workspace.holding = Holding::Deferrable;
+            }
         }
         let answer = request.answer(&self.engine, &mut self.workspace);
+        if mem::replace(&mut self.workspace.holding, Holding::AsRouted) == Holding::Deferred {
+            return Order::Answer(self.deferred.take(request.event).unwrap_or(answer));
+        }
         Order::Answer(match self.workspace.words_for_user(&request.event) {
             Some(words) => request.with_words_for_user(answer, words),
             None => answer,

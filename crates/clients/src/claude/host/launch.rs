@@ -10,15 +10,16 @@ use dryrun_plan::project;
 use dryrun_plan::tree::Disk;
 use dryrun_view::Site;
 use serde_json::{Value, json};
-use tempfile::NamedTempFile;
+use tempfile::{NamedTempFile, TempDir};
 
 use super::in_clone;
 use crate::Protocol;
-use crate::claude::{CLAUDE, settings};
+use crate::claude::{CLAUDE, plugin, settings};
 use crate::hook_settings::HookSettings;
 use crate::host::launch::{
-    FORWARD, Hook, LaunchError, Launched, Start, UNCONFINED, private_folder, real_bash,
+    FORWARD, FROM_PLUGIN, Hook, LaunchError, Launched, Start, UNCONFINED, private_folder, real_bash,
 };
+use crate::wire::Answer;
 
 /// The tools whose calls are posted. Another's hook may have to list an MCP server from inside the view.
 const POSTED: &str = "Read|Glob|Grep|Write|Edit|Bash";
@@ -47,6 +48,9 @@ pub(super) fn launch(start: &Start) -> Result<Launched, LaunchError> {
         confine(&mut launched, &mut settings, site);
         launched.own_state.extend(state_file(start)?);
         launched.shared_state = shared_folders(&folder, start.folder, site)?;
+    }
+    if let Hook::InView { site, may_load_plugin: true, .. } = start.hook {
+        add_plugin(&mut launched, site, &folder)?;
     }
     if let Some(clone) = start.site().and_then(Site::as_clone) {
         in_clone::add_rules(start, clone.paths(), &mut settings);
@@ -93,6 +97,21 @@ fn with_posts(mut groups: Vec<(&'static str, Value)>, url: &str) -> Vec<(&'stati
     post["onFailure"] = "block".into();
     groups.push((events.before[0], json!({ "matcher": format!("^({POSTED})$"), "hooks": [post] })));
     groups
+}
+
+/// Adds the plugin that sees the answers of the user's hooks. Its files go into `folder`.
+fn add_plugin(launched: &mut Launched, site: &Site, folder: &Path) -> io::Result<()> {
+    const NOTE: &str =
+        "[DRY-RUN] Not run and not recorded: the rehearsal's plugin has not answered.";
+    let facts = json!({ "command": [site.inside().program(), FROM_PLUGIN], "note": NOTE });
+    let code = include_str!("deferring.js").replacen("{}", &facts.to_string(), 1);
+    let files = plugin::files_of("dryrun-rehearsal", "Lets your hooks decide before dryrun", code);
+    let own = TempDir::with_prefix_in(".dryrun-plugin-", folder)?;
+    plugin::write_files(own.path(), files)?;
+    launched.command.splice(1..1, ["--plugin-dir".into(), own.path().into()]);
+    launched.files.push(Box::new(own));
+    launched.deferral = Some(Answer::Json(plugin::left_to_plugin(NOTE, NOTE)));
+    Ok(())
 }
 
 /// Has the client run its commands through the stand-in shell.
