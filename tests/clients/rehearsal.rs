@@ -314,8 +314,9 @@ fn a_policy_against_plugins_stops_no_rehearsal() {
 #[ignore = "needs the clients and user namespaces"]
 fn without_a_view_the_agents_writes_are_held() {
     isolated(|| {
-        let scratch = project().without_a_view();
-        let model = Model::start(vec![("MAIN", vec![bash("touch", "touch f")])]);
+        let scratch = with_a_denying_hook().without_a_view();
+        let steps = vec![bash("denied", "touch forbidden"), bash("touch", "touch f")];
+        let model = Model::start(vec![("MAIN", steps)]);
         rehearse(&scratch, &model, &["--require-view"]).exits(1).says("no view");
         rehearse(&scratch, &model, &[]).exits(0).says("will be held instead");
         assert_eq!((scratch.actions(), scratch.read("f")), (vec!["create f".into()], None));

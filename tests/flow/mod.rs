@@ -17,17 +17,17 @@ use crate::scratch::{Outcome, Scratch};
 pub const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../fixtures/flows");
 
 /// A client with no model: it sends each line of the file that it is given to its hook, and notes
-/// its turns. Dryrun puts `--settings JSON` ahead of its arguments.
+/// its turns. Dryrun puts `--settings JSON --plugin-dir FOLDER` ahead of its arguments.
 const CLIENT: &str = r#"#!/usr/bin/env bash
 hook=$(grep -o '"command":"[^"]*"' <<<"$2" | tail -1 | cut -d'"' -f4)
 [ "$3" = --init-only ] && exec bash -c "$hook" <<<'{"hook_event_name": "SessionStart"}'
-{ cat; echo "[$3]"; } >>../turns
+{ cat; echo "[$5]"; } >>../turns
 while read -r payload; do
     case $payload in
         '{'*) bash -c "$hook" <<<"$payload" >/dev/null ;;
         *) eval "$payload" ;;
     esac
-done <"../$3"
+done <"../$5"
 "#;
 
 const ASK: &str = "id = 'ask', ask = 'Well?'";

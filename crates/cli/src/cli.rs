@@ -119,10 +119,7 @@ impl Cli {
             Command::On => switch::set(&context()?, true),
             Command::Off => switch::set(&context()?, false),
             Command::Status { json } => switch::status(&context()?, json),
-            Command::Hook(hook::Arguments { agent, lines: true }) => {
-                Ok(hook::serve_plugin(agent).map(|()| ExitCode::SUCCESS)?)
-            }
-            Command::Hook(arguments) => Ok(hook::run(arguments.agent)),
+            Command::Hook(arguments) => Ok(hook::run(arguments)),
             Command::Explain(arguments) => explain::run(&context()?, arguments),
             Command::Run(arguments) => run::run(&context()?, arguments),
             Command::Mcp(arguments) => mcp::run(&context()?, arguments),

@@ -28,7 +28,7 @@ fn main() -> ExitCode {
         .find(is_hook_of)
         .or((words == ["hook"]).then_some(Client::default()))
     {
-        return commands::hook::run(client);
+        return commands::hook::run(commands::hook::Arguments { agent: client, lines: false });
     }
     cli::Cli::parse().run().unwrap_or_else(error::Error::report)
 }

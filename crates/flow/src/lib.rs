@@ -48,7 +48,8 @@ pub use fault::{Fault, Faults};
 pub use flow::{Agent, Branch, Branches, Check, CheckedFlow, Step, StepKind};
 pub use journal::{Ending, Event, Journal, Refusal};
 pub use real::{
-    Ask, Run, RunError, RunOptions, journals, note_refresh, run_flow, serve, waits_for_review,
+    Ask, Run, RunError, RunOptions, answer_agent, journals, note_refresh, run_flow, serve,
+    waits_for_review,
 };
 pub use scripted::{
     Mismatch, Options, Outcome, SaveError, ScriptedRun, dry_run_flow, save_answers,

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use dryrun_clients::wire::Answer;
 use dryrun_engine::{Policy, PolicyError};
 use dryrun_flow::journal::Conflict;
 use dryrun_flow::{
@@ -21,6 +22,7 @@ use dryrun_plan::{Plan, Project};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use super::flow_text::{Form, Narrator};
+use super::hook;
 use crate::context::Context;
 use crate::error::{DONE_IN_PART, Error, Result, hint, note, warn};
 use crate::screen::{self, WayOut};
@@ -41,6 +43,8 @@ pub enum Command {
     Serve {
         #[arg(long)]
         hook: bool,
+        #[arg(long)]
+        lines: bool,
         folder: PathBuf,
     },
 }
@@ -137,7 +141,13 @@ impl Command {
                 test(here, arguments).or_else(|why| form.refused(why))
             }
             Self::Save(arguments) => save(&Context::new(folder)?, here, arguments),
-            Self::Serve { hook, folder } => Ok(dryrun_flow::serve(&folder, hook)?.into()),
+            Self::Serve { hook: true, lines, folder } => Ok(hook::serve(lines, |payload| {
+                dryrun_flow::answer_agent(&folder, payload)
+                    .unwrap_or_else(|why| Answer::failed(&why.to_string()))
+            })),
+            Self::Serve { folder, .. } => {
+                Ok(dryrun_flow::serve(&folder).map(|()| ExitCode::SUCCESS)?)
+            }
         }
     }
 }

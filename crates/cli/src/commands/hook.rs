@@ -1,7 +1,6 @@
 //! `dryrun hook`.
 
-use std::io;
-use std::panic;
+use std::panic::{self, RefUnwindSafe};
 use std::process::ExitCode;
 use std::sync::Arc;
 
@@ -26,19 +25,24 @@ pub struct Arguments {
     pub lines: bool,
 }
 
-pub fn run(client: Client) -> ExitCode {
+pub fn run(Arguments { agent, lines }: Arguments) -> ExitCode {
+    serve(lines, |payload| answer(agent, payload).unwrap_or_else(|answer| answer))
+}
+
+/// Answers the payload on standard input, or each of a plugin's `lines`.
+pub fn serve(lines: bool, answer: impl Fn(&[u8]) -> Answer + RefUnwindSafe) -> ExitCode {
+    if lines {
+        let served = line::serve_plugin(|it: Value| match answer(it.to_string().as_bytes()) {
+            Answer::Json(json) => Some(json),
+            _ => None,
+        });
+        return served.map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
+    }
     let answer = || match read_payload() {
-        Ok(payload) => answer(client, &payload).unwrap_or_else(|answer| answer),
+        Ok(payload) => answer(&payload),
         Err(error) => Answer::failed(&format!("cannot read the hook's payload: {error}")),
     };
     panic::catch_unwind(answer).unwrap_or_else(|_| Answer::failed("dryrun panicked")).give().into()
-}
-
-pub fn serve_plugin(client: Client) -> io::Result<()> {
-    line::serve_plugin(|payload: Value| match answer(client, payload.to_string().as_bytes()) {
-        Ok(Answer::Json(json)) => Some(json),
-        _ => None,
-    })
 }
 
 fn answer(client: Client, payload: &[u8]) -> Result<Answer, Answer> {

@@ -41,6 +41,8 @@ pub struct Start<'a> {
     pub environment: &'a Environment,
     /// Its hook.
     pub hook: Hook<'a>,
+    /// Whether it may get a plugin that it can do without, which sees its other hooks' answers.
+    pub may_load_plugin: bool,
 }
 
 /// The hook that a client is started with.
@@ -52,10 +54,8 @@ pub enum Hook<'a> {
         site: &'a Site,
         /// Where a client that can may post the events of its own tools. It is a secret.
         url: Option<&'a str>,
-        /// Whether a client that can may be given a plugin that sees its other hooks' answers.
-        may_load_plugin: bool,
     },
-    /// This shell command.
+    /// This shell command. With `--lines` added, it answers a plugin.
     Command(&'a str),
     /// Only what its settings have.
     Installed,
@@ -72,7 +72,9 @@ pub struct Launched {
     pub own_state: Vec<PathBuf>,
     /// What its commands really write to as well.
     pub shared_state: Vec<PathBuf>,
-    /// The answer that leaves a call to that plugin, if it is given one.
+    /// Whether it gets a plugin that it can do without.
+    pub has_plugin: bool,
+    /// The answer with which a rehearsal leaves a call to that.
     pub deferral: Option<Answer>,
     /// Temporary files that must last as long as the client runs.
     pub(crate) files: Vec<Box<dyn Any + Send + Sync>>,

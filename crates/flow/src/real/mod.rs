@@ -19,7 +19,7 @@ use file::JournalFile;
 pub use file::{journals, note_refresh, waits_for_review};
 use ports::Real;
 pub(crate) use ports::load_plan;
-pub use worker::serve;
+pub use worker::{answer_agent, serve};
 
 use crate::flow::CheckedFlow;
 use crate::journal::{End, Event, Journal, Refusal, ResumePoint};

@@ -15,7 +15,7 @@ use std::time::Duration;
 
 use dryrun_clients::Client;
 use dryrun_clients::host::probe;
-use dryrun_clients::wire::{self, Answer, Request};
+use dryrun_clients::wire::{Answer, Request};
 use dryrun_engine::{
     Call, Destination, Engine, Environment, Event, Judged, Mode, Servers, Verdict,
 };
@@ -116,19 +116,18 @@ impl JobDir {
     }
 }
 
-/// Does the job that a real run has put in `folder` or, if `is_hook`, answers a call of that job's
-/// held agent. Returns the exit code. This is all that `dryrun flow serve` does.
-pub fn serve(folder: &Path, is_hook: bool) -> io::Result<u8> {
+/// Answers the hook's or the plugin's `payload` for the held agent of the job in `folder`.
+pub fn answer_agent(folder: &Path, payload: &[u8]) -> io::Result<Answer> {
+    let order: Order = serde_json::from_slice(&fs::read(folder.join(ORDER))?)?;
+    let client = if let Job::Turn(agent) = &order.job { agent.client } else { None };
+    Worker::new(folder, &order).answer(client.unwrap_or_default(), payload)
+}
+
+/// Does the job that a real run has put in `folder`.
+pub fn serve(folder: &Path) -> io::Result<()> {
     let file = File::open(folder.join(ORDER))?;
     let order: Order = serde_json::from_str(&io::read_to_string(&file)?)?;
-    let environment = Environment::from_process();
-    let project =
-        Project { root: order.root.as_path().into(), store: order.store.as_path().into() };
-    let worker = Worker { folder, environment, project, plan: &order.plan };
-    if let (true, Job::Turn(agent)) = (is_hook, &order.job) {
-        return Ok(worker.answer(agent.client.unwrap_or_default())?.give());
-    }
-
+    let worker = Worker::new(folder, &order);
     file.lock()?;
     // With no terminal, what would ask for a password fails at once, and does not hang.
     rustix::process::setsid()?;
@@ -141,7 +140,7 @@ pub fn serve(folder: &Path, is_hook: bool) -> io::Result<u8> {
     fs::write(folder.join(REPORT), serde_json::to_vec(&report)?)?;
     // Where orphans cannot be adopted, this ends those that are still in the group.
     is_held_turn.then(|| kill_current_process_group(Signal::KILL));
-    Ok(0)
+    Ok(())
 }
 
 /// Nothing may go on working for a run that has been killed.
@@ -160,7 +159,13 @@ struct Worker<'a> {
     plan: &'a str,
 }
 
-impl Worker<'_> {
+impl<'a> Worker<'a> {
+    fn new(folder: &'a Path, order: &'a Order) -> Self {
+        let project =
+            Project { root: order.root.as_path().into(), store: order.store.as_path().into() };
+        Self { folder, environment: Environment::from_process(), project, plan: &order.plan }
+    }
+
     fn work(&self, job: &Job) -> Result<u8, Error> {
         let (environment, project) = (&self.environment, &self.project);
         Ok(match job {
@@ -227,9 +232,9 @@ impl Worker<'_> {
     }
 
     /// A flow's agent never writes for real, whatever the switch says.
-    fn answer(&self, client: Client) -> io::Result<Answer> {
+    fn answer(&self, client: Client, payload: &[u8]) -> io::Result<Answer> {
         probe::bear_witness();
-        let request = match Request::parse(client, &wire::read_payload()?, &self.environment) {
+        let request = match Request::parse(client, payload, &self.environment) {
             Ok(request) => request,
             Err(answer) => return Ok(answer),
         };

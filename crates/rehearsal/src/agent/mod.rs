@@ -70,8 +70,9 @@ impl Agent {
         folder: &Path,
         hook: &str,
     ) -> Result<u8, Error> {
+        let hook = Hook::Command(hook);
         let launched =
-            self.launch(&Start { command, folder, environment, hook: Hook::Command(hook) })?;
+            self.launch(&Start { command, folder, environment, hook, may_load_plugin: true })?;
         let status = launched.process(folder).env_remove("AGENT_DRY_RUN").status()?;
         Ok(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8)
     }
@@ -96,18 +97,9 @@ impl Agent {
         let form = self.0.host().post_form().filter(|_| !is_for_program);
         let posts = form.and_then(|it| Posts::open(it).ok());
         let url = posts.as_ref().map(Posts::url);
-        let start = |may_load_plugin| {
-            let hook = Hook::InView { site, url: url.as_deref(), may_load_plugin };
-            Start { command, folder, environment, hook }
-        };
-        let launched = self.0.host().launch(&start(true))?;
-        let launched = match probe::ensure_hook_is_called(self.0.host(), &start(true)) {
-            // A company's policy can have the client refuse to start with a plugin.
-            Err(LaunchError::HooksInactive { .. }) if launched.deferral.is_some() => {
-                self.launch(&start(false))?
-            }
-            tried => tried.map(|()| launched)?,
-        };
+        let hook = Hook::InView { site, url: url.as_deref() };
+        let launched =
+            self.launch(&Start { command, folder, environment, hook, may_load_plugin: true })?;
         spec.launch = Launch::Agent;
         spec.command.clone_from(&launched.command);
         spec.own_state.clone_from(&launched.own_state);
@@ -120,7 +112,12 @@ impl Agent {
 
     fn launch(self, start: &Start) -> Result<Launched, Error> {
         let launched = self.0.host().launch(start)?;
-        probe::ensure_hook_is_called(self.0.host(), start)?;
-        Ok(launched)
+        match probe::ensure_hook_is_called(self.0.host(), start) {
+            // A company's policy can have the client refuse to start with a plugin.
+            Err(LaunchError::HooksInactive { .. }) if launched.has_plugin => {
+                self.launch(&Start { may_load_plugin: false, ..*start })
+            }
+            tried => Ok(tried.map(|()| launched)?),
+        }
     }
 }

@@ -25,8 +25,13 @@ pub(super) fn version(client: Client) -> Option<Finding> {
 /// Whether the client calls the hook as it starts. It may skip a whole file over one bad value.
 pub(super) fn trial(places: &Places, client: Client) -> Option<Finding> {
     let (name, environment) = (client.name(), &places.environment);
-    let start =
-        Start { command: &[name.into()], folder: &places.root, environment, hook: Hook::Installed };
+    let start = Start {
+        command: &[name.into()],
+        folder: &places.root,
+        environment,
+        hook: Hook::Installed,
+        may_load_plugin: false,
+    };
     let not_tried =
         |why: String| Level::Warning.because(format!("`{name}` could not be tried: {why}"));
     Some(match probe::try_out(client.host(), &start).transpose()? {

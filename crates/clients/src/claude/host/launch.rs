@@ -49,8 +49,8 @@ pub(super) fn launch(start: &Start) -> Result<Launched, LaunchError> {
         launched.own_state.extend(state_file(start)?);
         launched.shared_state = shared_folders(&folder, start.folder, site)?;
     }
-    if let Hook::InView { site, may_load_plugin: true, .. } = start.hook {
-        add_plugin(&mut launched, site, &folder)?;
+    if start.may_load_plugin {
+        add_plugin(&mut launched, start, &hook, &folder)?;
     }
     if let Some(clone) = start.site().and_then(Site::as_clone) {
         in_clone::add_rules(start, clone.paths(), &mut settings);
@@ -100,17 +100,21 @@ fn with_posts(mut groups: Vec<(&'static str, Value)>, url: &str) -> Vec<(&'stati
 }
 
 /// Adds the plugin that sees the answers of the user's hooks. Its files go into `folder`.
-fn add_plugin(launched: &mut Launched, site: &Site, folder: &Path) -> io::Result<()> {
-    const NOTE: &str =
-        "[DRY-RUN] Not run and not recorded: the rehearsal's plugin has not answered.";
-    let facts = json!({ "command": [site.inside().program(), FROM_PLUGIN], "note": NOTE });
-    let code = include_str!("deferring.js").replacen("{}", &facts.to_string(), 1);
-    let files = plugin::files_of("dryrun-rehearsal", "Lets your hooks decide before dryrun", code);
+fn add_plugin(launched: &mut Launched, start: &Start, hook: &str, folder: &Path) -> io::Result<()> {
+    const NOTE: &str = "[DRY-RUN] Not run and not recorded: dryrun's plugin has not answered.";
+    let files = if let Some(site) = start.site() {
+        launched.deferral = Some(Answer::Json(plugin::left_to_plugin(NOTE, NOTE)));
+        let facts = json!({ "command": [site.inside().program(), FROM_PLUGIN], "note": NOTE });
+        let code = include_str!("deferring.js").replacen("{}", &facts.to_string(), 1);
+        plugin::files_of("dryrun-rehearsal", "Lets your hooks decide before dryrun", code)
+    } else {
+        plugin::files(&json!(["/bin/sh", "-c", format!("exec {hook} --lines")]))
+    };
     let own = TempDir::with_prefix_in(".dryrun-plugin-", folder)?;
     plugin::write_files(own.path(), files)?;
     launched.command.splice(1..1, ["--plugin-dir".into(), own.path().into()]);
     launched.files.push(Box::new(own));
-    launched.deferral = Some(Answer::Json(plugin::left_to_plugin(NOTE, NOTE)));
+    launched.has_plugin = true;
     Ok(())
 }
 
