@@ -210,15 +210,22 @@ fn a_held_turn_commits_nothing_that_the_users_own_hook_denies() {
             if is_installed {
                 scratch.run("install claude --user").exits(0);
             }
+            let file = scratch.root.join("allowed");
             let steps = vec![
                 bash("early", "touch forbidden"),
-                bash("allowed", "touch allowed"),
+                ("write", "Write", json!({"file_path": file, "content": "one"})),
+                (
+                    "edit",
+                    "Edit",
+                    json!({"file_path": file, "old_string": "one", "new_string": "two"}),
+                ),
                 bash("late", "touch forbidden-late"),
             ];
             let model = Model::start(vec![("MAIN", steps)]);
             let facts = run(&scratch, &model, &[]).exits(0).stdout;
             assert!(["early", "late"].iter().all(|it| model.result(it).contains("Not that")));
-            assert_eq!(scratch.shell("ls"), "allowed\n");
+            assert_eq!(scratch.shell("ls; cat allowed"), "allowed\ntwo");
+            scratch.save_and_replay();
             assert!(facts.contains(r#""output":"done""#), "{facts}");
         }
     });

@@ -245,10 +245,22 @@ impl<'a> Worker<'a> {
             destination: Destination::File(self.plan_path()),
             ..request.hook_options(self.environment.clone())
         });
-        if let Event::Before { call, .. } = &request.event {
-            let described = Catalog::Listing.describe(call, &engine.session(call));
-            let call = described.as_ref().unwrap_or(call);
-            self.note(call, engine.judge(call).map_or(Verdict::Opaque, |it| it.judgement.verdict))?;
+        match &request.event {
+            Event::Before { call, .. } => {
+                let described = Catalog::Listing.describe(call, &engine.session(call));
+                let call = described.as_ref().unwrap_or(call);
+                let verdict = engine.judge(call).map_or(Verdict::Opaque, |it| it.judgement.verdict);
+                self.note(call, verdict)?;
+            }
+            // A plugin can have an edit held that the client has not let come to the hook.
+            Event::After { call, .. } if engine.recorded(call, None).is_none() => {
+                let answer = request.answer_held(&engine);
+                if engine.recorded(call, None).is_some() {
+                    self.note(call, Verdict::Write)?;
+                }
+                return Ok(answer);
+            }
+            _ => {}
         }
         Ok(request.answer_held(&engine))
     }
