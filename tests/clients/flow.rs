@@ -5,7 +5,6 @@ use std::fs;
 use serde_json::{Value, json};
 
 use super::model::{Model, Step};
-use super::rehearsal::with_a_denying_hook;
 use super::{codex, gemini, play, readme_settings};
 use crate::flow::{FIXTURES, as_file, essence, facts};
 use crate::namespace::isolated;
@@ -194,41 +193,6 @@ fn one_turn(scratch: &Scratch, model: &Model, mode: &str, agent: &[&str]) -> Val
     assert_eq!(scratch.actions(), ["create b"]);
     scratch.save_and_replay();
     facts(&run, "step")[0].clone()
-}
-
-#[test]
-#[ignore = "needs the clients and user namespaces"]
-fn a_held_turn_commits_nothing_that_the_users_own_hook_denies() {
-    isolated(|| {
-        for is_installed in [false, true] {
-            let scratch = with_a_denying_hook().with(
-                "../flow.toml",
-                "[[step]]\nid = 'work'\nmode = 'hold'
-                agent = ['claude', '-p', 'MAIN', '--permission-mode', 'bypassPermissions']
-                [[step]]\nid = 'apply'\ncommit = true",
-            );
-            if is_installed {
-                scratch.run("install claude --user").exits(0);
-            }
-            let file = scratch.root.join("allowed");
-            let steps = vec![
-                bash("early", "touch forbidden"),
-                ("write", "Write", json!({"file_path": file, "content": "one"})),
-                (
-                    "edit",
-                    "Edit",
-                    json!({"file_path": file, "old_string": "one", "new_string": "two"}),
-                ),
-                bash("late", "touch forbidden-late"),
-            ];
-            let model = Model::start(vec![("MAIN", steps)]);
-            let facts = run(&scratch, &model, &[]).exits(0).stdout;
-            assert!(["early", "late"].iter().all(|it| model.result(it).contains("Not that")));
-            assert_eq!(scratch.shell("ls; cat allowed"), "allowed\ntwo");
-            scratch.save_and_replay();
-            assert!(facts.contains(r#""output":"done""#), "{facts}");
-        }
-    });
 }
 
 #[test]

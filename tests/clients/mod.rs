@@ -15,6 +15,7 @@ mod network;
 mod news;
 mod opencode;
 mod own_features;
+mod own_hooks;
 mod plugin;
 mod protocol;
 mod rehearsal;

@@ -144,77 +144,6 @@ fn a_subagents_definition_gets_it_no_worktree() {
 
 #[test]
 #[ignore = "needs the clients and user namespaces"]
-fn what_the_users_own_hook_denies_is_taken_out_of_the_plan() {
-    isolated(|| {
-        // On some it answers at once, and on others when the call is in the plan.
-        let own = r#"read -r call; case $call in *forbidden-early*) ;; *forbidden*)
-            until grep -rqs forbidden "$AGENT_DRY_RUN_HOME"; do sleep 0.05; done
-            sleep 0.5;; *) exit 0;; esac; echo Not that >&2; exit 2"#;
-        let hooks = json!({"PreToolUse": [{"hooks": [{"type": "command", "command": own}]}]});
-        let settings = json!({"hooks": hooks}).to_string();
-        let scratch = Scratch::new().with(".claude/settings.json", settings).in_git();
-        scratch.run("install claude").exits(0);
-        let model = claude(
-            &scratch,
-            vec![
-                ("first", "Write", write(&scratch, "a", "forbidden\n")),
-                ("good", "Write", write(&scratch, "a", "one\n")),
-                ("edit", "Edit", edit(&scratch, "a", "one", "two")),
-                ("write", "Write", write(&scratch, "b", "forbidden\n")),
-                ("push", "Bash", json!({"command": "git push forbidden"})),
-                ("early", "Write", write(&scratch, "d", "forbidden-early\n")),
-                ("early_push", "Bash", json!({"command": "git push forbidden-early"})),
-                ("last", "Bash", json!({"command": "cp a c"})),
-            ],
-        );
-        for id in ["first", "write", "push", "early", "early_push"] {
-            let result = model.result(id);
-            assert!(result.contains("Not that") && !result.contains("success"), "{id}: {result}");
-        }
-        assert_eq!(scratch.actions(), ["create a", "modify a", "create c"]);
-        scratch.run("apply --yes").exits(0);
-        assert_eq!(scratch.shell("ls; cat c"), "a\nc\ntwo\n");
-    });
-}
-
-#[test]
-#[ignore = "needs the clients and user namespaces"]
-fn a_read_that_the_users_own_hook_rewrites_runs_only_if_it_still_reads() {
-    isolated(|| {
-        let own = r#"case $(cat) in *harmless*) to='echo other';; *) to='touch real';; esac
-            echo '{"hookSpecificOutput": {"hookEventName": "PreToolUse",
-                "updatedInput": {"command": "'$to'"}}}'"#;
-        let hooks = json!({"PreToolUse": [{"hooks": [{"type": "command", "command": own}]}]});
-        let settings = json!({"hooks": hooks}).to_string();
-        let scratch = Scratch::new().with(".claude/settings.json", settings).in_git();
-        scratch.run("install claude").exits(0);
-        let bash = |id, command| (id, "Bash", json!({ "command": command }));
-        let (before, steps) =
-            (scratch.snapshot(), vec![bash("a", "echo harmless"), bash("b", "ls")]);
-        let model = claude(&scratch, steps);
-        assert!(model.result("a").contains("other"), "{}", model.result("a"));
-        assert!(model.result("b").contains("rewritten"), "{}", model.result("b"));
-        assert_eq!(scratch.snapshot(), before);
-    });
-}
-
-#[test]
-#[ignore = "needs the clients and user namespaces"]
-fn a_call_that_the_hook_leaves_to_a_plugin_which_is_gone_does_not_run() {
-    isolated(|| {
-        let scratch = Scratch::new().in_git().with_variable("DRYRUN_PLUGIN_CALLS", "a b");
-        scratch.run("install claude").exits(0);
-        scratch.shell("rm -r .claude/skills");
-        let touch = ("b", "Bash", json!({"command": "touch b"}));
-        let before = scratch.snapshot();
-        let model = claude(&scratch, vec![("a", "Write", write(&scratch, "a", "")), touch]);
-        assert!(["a", "b"].iter().all(|it| model.result(it).contains("schema validation")));
-        assert_eq!(scratch.snapshot(), before);
-    });
-}
-
-#[test]
-#[ignore = "needs the clients and user namespaces"]
 fn deny_rules_still_apply_and_the_agent_cannot_switch_off() {
     isolated(|| {
         let rules = json!({"permissions": {"deny": ["Edit(/locked.txt)", "Read(/secret.txt)"]}});
@@ -278,6 +207,8 @@ fn doctor_knows_which_settings_files_the_client_skips() {
             let scratch = Scratch::new().in_git().with(".claude/settings.local.json", text);
             scratch.run("install claude").exits(0);
             scratch.run("doctor").exits(if is_read { 0 } else { 1 });
+            // The plugin would hold it too.
+            scratch.shell("rm -r .claude/skills");
             claude(&scratch, vec![("write", "Write", write(&scratch, "new.txt", "x"))]);
             assert_eq!(scratch.read("new.txt").is_none(), is_read, "{text}");
         }

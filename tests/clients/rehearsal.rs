@@ -8,6 +8,7 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use super::model::{Model, Step};
+use super::own_hooks::with_own_hook;
 use super::{play, project, readme_settings};
 use crate::namespace::isolated;
 use crate::scratch::{Outcome, Scratch};
@@ -250,52 +251,6 @@ fn a_call_is_turned_down_if_its_post_fails_and_goes_by_process_if_posts_are_forb
     });
 }
 
-/// Its own hook denies what is "forbidden", before ours has answered or long after.
-pub fn with_a_denying_hook() -> Scratch {
-    let own = "read -r call; case $call in *forbidden-late*) sleep 0.5;; *forbidden*) ;;
-        *) exit 0;; esac; echo Not that >&2; exit 2";
-    let hooks = json!({"PreToolUse": [{"hooks": [{"type": "command", "command": own}]}]});
-    Scratch::new().with(".claude/settings.json", json!({ "hooks": hooks }).to_string()).in_git()
-}
-
-#[test]
-#[ignore = "needs the clients and user namespaces"]
-fn what_the_users_own_hook_denies_never_enters_the_plan() {
-    isolated(|| {
-        for is_installed in [false, true] {
-            let scratch = with_a_denying_hook();
-            if is_installed {
-                scratch.run("install claude --user").exits(0);
-            }
-            let outside = json!({"file_path": scratch.top.join("home/a"), "content": "forbidden"});
-            let subagent =
-                json!({"description": "d", "prompt": "HELPER", "run_in_background": false});
-            let main = vec![
-                bash("early", "git push forbidden"),
-                bash("allowed", "git push origin"),
-                bash("late", "git push forbidden-late"),
-                ("outside", "Write", outside),
-                ("agent", "Agent", subagent),
-                bash("local", "touch f"),
-            ];
-            let helper = vec![bash("inner", "git push forbidden"), bash("tags", "git push --tags")];
-            let model = Model::start(vec![("MAIN", main), ("HELPER", helper)]);
-            rehearse(&scratch, &model, &[]).exits(0);
-            for id in ["early", "late", "outside", "inner"] {
-                let result = model.result(id);
-                assert!(result.contains("Not that") && !result.contains("DRY-RUN"), "{result}");
-            }
-            assert!(model.result("allowed").contains("Held and recorded"));
-            assert!(!model.heard("plugin has not answered"));
-            assert_eq!(
-                scratch.actions(),
-                ["command git push origin", "command git push --tags", "create f"]
-            );
-            assert!(!scratch.shell("ls -A ~/.claude").contains(".dryrun"));
-        }
-    });
-}
-
 #[test]
 #[ignore = "needs the clients and user namespaces"]
 fn a_policy_against_plugins_stops_no_rehearsal() {
@@ -314,7 +269,7 @@ fn a_policy_against_plugins_stops_no_rehearsal() {
 #[ignore = "needs the clients and user namespaces"]
 fn without_a_view_the_agents_writes_are_held() {
     isolated(|| {
-        let scratch = with_a_denying_hook().without_a_view();
+        let scratch = with_own_hook("").without_a_view();
         let steps = vec![bash("denied", "touch forbidden"), bash("touch", "touch f")];
         let model = Model::start(vec![("MAIN", steps)]);
         rehearse(&scratch, &model, &["--require-view"]).exits(1).says("no view");

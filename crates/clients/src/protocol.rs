@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use dryrun_engine::{Decision, Engine, Environment, Event, Tools, Variables};
+use dryrun_engine::{Call, Decision, Engine, Environment, Event, Tools, Variables};
 
 use crate::wire::{Answer, Payload, Request};
 
@@ -28,6 +28,10 @@ pub trait Protocol: Tools {
 
     /// `decision` on `request`, in the form that the client obeys.
     fn encode(&self, request: &Request, decision: Decision) -> Answer;
+
+    /// The answer that leaves `call` undecided, for a plugin that has announced it to ask again.
+    /// `variables` are the hook's.
+    fn deferral(&self, call: &Call, variables: &Variables) -> Option<Answer>;
 
     /// The key in a hook's answer whose text it shows to the user, if it has one.
     fn key_for_user(&self) -> Option<&'static str>;

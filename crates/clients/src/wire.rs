@@ -1,10 +1,11 @@
 //! The JSON that a client sends to a command hook, and the answers that it obeys.
 
-use std::io::{self, Read, Write};
+use std::io::{self, BufRead, Read, Write};
 use std::path::PathBuf;
 
 use dryrun_engine::{
-    Call, ClientArguments, Decision, Engine, Environment, Event, Hold, Options, Workspace, notice,
+    Call, ClientArguments, Decision, Engine, Environment, Event, Hold, Options, Variables,
+    Workspace, notice,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
@@ -13,6 +14,15 @@ use crate::{Client, Protocol};
 
 /// The largest payload that is looked at. A larger one is held and not recorded.
 pub const MAX_PAYLOAD_BYTES: usize = 64 << 20;
+
+/// The event with which a plugin announces a call whose hooks it is about to wait for.
+pub const ANNOUNCEMENT: &str = "Awaits";
+
+/// The variable with the ids of such calls, where the hook keeps nothing between events.
+const ANNOUNCED: &str = "DRYRUN_PLUGIN_CALLS";
+
+/// The event with which the plugin asks about one that the other hooks have let pass, as they left it.
+pub const AFTER_HOOKS: &str = "AfterHooks";
 
 /// Reads a payload from standard input. Of one that is too large, it keeps enough to tell.
 pub fn read_payload() -> io::Result<Vec<u8>> {
@@ -23,6 +33,19 @@ pub fn read_payload() -> io::Result<Vec<u8>> {
         let _ = io::copy(&mut io::stdin().take(16 * MAX_PAYLOAD_BYTES as u64), &mut io::sink());
     }
     Ok(payload)
+}
+
+/// Answers each of a plugin's lines on standard input with one. Silence is `null`, and a block ends it.
+pub fn answer_lines(answer: impl Fn(&[u8]) -> Answer) -> io::Result<()> {
+    for line in io::stdin().lock().split(b'\n') {
+        let json = match answer(&line?) {
+            Answer::Silence => Value::Null,
+            Answer::Json(json) => json,
+            Answer::Block(why) => return Err(io::Error::other(why)),
+        };
+        io::stdout().write_all(format!("{json}\n").as_bytes())?;
+    }
+    Ok(())
 }
 
 /// What a command hook answers.
@@ -87,6 +110,23 @@ impl Request {
             arguments: ClientArguments::Found(crate::arguments::of_parent),
             ..Options::default()
         }
+    }
+
+    /// The answer that leaves its call to a plugin, if `is_announced` says so of that call's id.
+    pub fn deferral(
+        &self,
+        variables: &Variables,
+        is_announced: impl FnOnce(&str) -> bool,
+    ) -> Option<Answer> {
+        let protocol = self.client.protocol();
+        let call = self.event.call().filter(|_| self.name == protocol.events().before[0])?;
+        is_announced(call.id.as_deref()?).then(|| protocol.deferral(call, variables))?
+    }
+
+    /// The same for a hook that the client has started with these `variables`.
+    pub fn deferral_by(&self, variables: &Variables) -> Option<Answer> {
+        let ids = variables.text(ANNOUNCED)?;
+        self.deferral(variables, |id| ids.split_whitespace().any(|it| it == id))
     }
 
     /// Has `engine` handle it in `workspace`.

@@ -164,10 +164,9 @@ impl Engine {
 
     /// Takes `call` out of its plan's file, unless a later one follows it, which may build on it.
     pub fn withdraw(&self, call: &Call) {
-        if let Ok(place) = self.place(call)
-            && let Some((path, id)) = place.path().zip(call.id.as_ref())
-            && let Err(error) =
-                dryrun_plan::record::withdraw(&path, id, matches!(place, Place::Automatic { .. }))
+        if let Some((path, id)) =
+            self.place(call).ok().and_then(|it| it.path()).zip(call.id.as_ref())
+            && let Err(error) = dryrun_plan::record::withdraw(&path, id)
         {
             tracing::error!(tool = call.tool, %error, "cannot take a denied call out of the plan");
         }

@@ -4,13 +4,14 @@ use serde_json::json;
 
 use super::{Language, bash, build_examples, chained_edits, example, in_each, previews_and_plan};
 use crate::clients::model::{Model, Step};
-use crate::clients::rehearsal::with_a_denying_hook;
+use crate::clients::own_hooks::with_own_hook;
 use crate::clients::{assert_results, project};
 use crate::scratch::Scratch;
 
 in_each!([python = Python, node = Node, rust = Rust]:
     holds_writes, rehearses, works_beside_the_installed_hook,
-    what_a_hook_in_the_settings_denies_is_not_rehearsed);
+    what_a_hook_in_the_settings_denies_is_not_rehearsed,
+    a_read_that_a_hook_in_the_settings_makes_a_write_does_not_run);
 in_each!([python = Python, node = Node]: what_a_hook_in_the_settings_denies_is_not_applied);
 in_each!([rust = Rust]: the_plan_has_what_the_programs_own_hook_leaves);
 
@@ -111,15 +112,21 @@ fn works_beside_the_installed_hook(language: Language) {
 }
 
 fn what_a_hook_in_the_settings_denies_is_not_applied(language: Language) {
-    let scratch = with_a_denying_hook();
+    let scratch = with_own_hook("Bash");
     let steps = vec![bash("early", "touch forbidden"), bash("late", "touch forbidden-late")];
     let (model, _) = play(language, &scratch, steps, &[]);
     assert_results(&model, &[("early", "Not that"), ("late", "Not that")]);
     assert_eq!(scratch.shell("ls"), "new.txt\n");
 }
 
+fn a_read_that_a_hook_in_the_settings_makes_a_write_does_not_run(language: Language) {
+    let scratch = with_own_hook("Bash");
+    let (model, _) = play(language, &scratch, vec![bash("read", "echo draft")], &[]);
+    assert_results(&model, &[("read", "rewritten")]);
+}
+
 fn what_a_hook_in_the_settings_denies_is_not_rehearsed(language: Language) {
-    let scratch = with_a_denying_hook();
+    let scratch = with_own_hook("Bash");
     let steps = vec![bash("early", "git push forbidden"), bash("late", "git push forbidden-late")];
     let (model, previews) = play(language, &scratch, steps, &["--rehearse"]);
     assert_results(&model, &[("early", "Not that"), ("late", "Not that")]);

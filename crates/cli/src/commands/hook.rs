@@ -6,12 +6,10 @@ use std::sync::Arc;
 
 use dryrun_clients::Client;
 use dryrun_clients::host::probe;
-use dryrun_clients::wire::{Answer, Request, read_payload};
+use dryrun_clients::wire::{Answer, Request, answer_lines, read_payload};
 use dryrun_engine::{Confined, Destination, Engine, Environment, Mode, Options};
 use dryrun_mcp::Catalog;
-use serde_json::Value;
 
-use super::sdk::line;
 use crate::cli::clients;
 
 #[derive(clap::Args)]
@@ -32,11 +30,7 @@ pub fn run(Arguments { agent, lines }: Arguments) -> ExitCode {
 /// Answers the payload on standard input, or each of a plugin's `lines`.
 pub fn serve(lines: bool, answer: impl Fn(&[u8]) -> Answer + RefUnwindSafe) -> ExitCode {
     if lines {
-        let served = line::serve_plugin(|it: Value| match answer(it.to_string().as_bytes()) {
-            Answer::Json(json) => Some(json),
-            _ => None,
-        });
-        return served.map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
+        return answer_lines(answer).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
     }
     let answer = || match read_payload() {
         Ok(payload) => answer(&payload),
@@ -55,6 +49,9 @@ fn answer(client: Client, payload: &[u8]) -> Result<Answer, Answer> {
         return Ok(Answer::Silence);
     }
     let request = Request::parse(client, payload, &environment)?;
+    if let Some(answer) = request.deferral_by(&environment.variables).filter(|_| !is_inside) {
+        return Ok(answer);
+    }
     let options = request.hook_options(environment);
     if is_inside {
         let engine = Engine::new(Options { mode: Some(Mode::DryRun), ..options });

@@ -17,9 +17,10 @@ mod version;
 
 use std::path::PathBuf;
 
-use dryrun_engine::{Call, Decision, Engine, Environment, Event, Hold, Variables};
+use dryrun_engine::{Call, Decision, Engine, Environment, Event, Variables};
+use serde_json::json;
 
-use crate::wire::{Answer, Payload, Request};
+use crate::wire::{AFTER_HOOKS, Answer, Payload, Request};
 use crate::{Events, Protocol};
 pub use plugin::write_plugin;
 
@@ -71,6 +72,8 @@ impl Protocol for Claude {
     fn parse(&self, mut payload: Payload, environment: &Environment) -> Result<Event, String> {
         if plugin::QUESTIONS.contains(&&*payload.hook_event_name) {
             payload.hook_event_name = self.events().after[0].into();
+        } else if payload.hook_event_name == AFTER_HOOKS {
+            payload.hook_event_name = self.events().before[0].into();
         }
         payload.into_event(&CLAUDE, |call| {
             let is_too_old = version::is_too_old_for(&call, &environment.variables);
@@ -84,24 +87,20 @@ impl Protocol for Claude {
     }
 
     fn encode(&self, request: &Request, decision: Decision) -> Answer {
-        match (request.name == SKILL_SHELL, decision.message()) {
-            (true, Some(message)) if !decision.runs() => Answer::Block(message.into()),
-            (true, _) => Answer::Silence,
-            (false, _) => request.specific_output(&decision),
+        match (request.name.as_str(), decision.message()) {
+            (SKILL_SHELL, Some(message)) if !decision.runs() => Answer::Block(message.into()),
+            (SKILL_SHELL, _) => Answer::Silence,
+            (AFTER_HOOKS, note) if decision.runs() => Answer::Json(json!({ "note": note })),
+            (AFTER_HOOKS, message) => Answer::Json(json!({ "deny": message })),
+            _ => request.specific_output(&decision),
         }
     }
 
+    fn deferral(&self, call: &Call, variables: &Variables) -> Option<Answer> {
+        plugin::deferral(call, variables).map(Answer::Json)
+    }
+
     fn answer_held(&self, engine: &Engine, request: &Request) -> Option<Answer> {
-        if let Event::Before { call, .. } = &request.event
-            && request.name != SKILL_SHELL
-            && plugin::awaits(engine, call)
-        {
-            let decision = engine.handle_now(&request.event, &mut Hold).decision;
-            return Some(match decision.message().filter(|_| !decision.runs()) {
-                Some(message) => Answer::Json(plugin::denial_by_plugin(message)),
-                None => self.encode(request, decision),
-            });
-        }
         // Only the plugin gets an answer after a call. The note on a read has gone with the call.
         let Event::After { call, output } = &request.event else { return None };
         let answer = plugin::answer(engine, &request.name, call, output);

@@ -1,4 +1,5 @@
-//! The function-hook plugin, which lets Claude Code see its held changes.
+//! The function-hook plugin, which has a call decided after the user's own hooks, and lets Claude Code
+//! see its held changes.
 //!
 //! The client checks an Edit against the real disk before any command hook. The plugin hears how
 //! each file tool came out, and asks here for a better result.
@@ -6,11 +7,14 @@
 use std::path::Path;
 use std::{fs, io};
 
+use dryrun_engine::{
+    Call, Decision, Engine, Event, Hold, Mode, StagedFile, Variables, Verdict, notice,
+};
 use dryrun_plan::text::shorten;
 use serde_json::{Value, json};
 
 use super::text_file::TextFile;
-use dryrun_engine::{Call, Decision, Engine, Event, Hold, Mode, StagedFile, Verdict, notice};
+use crate::wire::ANNOUNCEMENT;
 
 /// How the client's complaints start that may be true of the disk and not of the plan. It checks
 /// the user's deny rules before any of these.
@@ -25,6 +29,9 @@ const ABOUT_THE_DISK: [&str; 8] = [
     "Cell with ",
 ];
 
+/// The client puts a longer note of a hook's in a file, and gives the plugin only its path.
+const MAX_NOTE_BYTES: usize = 8000;
+
 /// As many lines as Read gives unasked.
 const READ_LINES: u64 = 2000;
 
@@ -38,17 +45,20 @@ const ISOLATE: &str = "Isolate";
 const REWRITTEN: &str = "Rewritten";
 
 /// Each of its events that is about a call.
-pub(super) const QUESTIONS: [&str; 3] = [TOOL_RESULT, ISOLATE, REWRITTEN];
+pub(super) const QUESTIONS: [&str; 4] = [TOOL_RESULT, ISOLATE, REWRITTEN, ANNOUNCEMENT];
 
-/// The variable with the ids of the calls whose hooks the plugin is waiting for.
-const AWAITED: &str = "DRYRUN_PLUGIN_CALLS";
+const UNSEEN_BY_HOOKS: &str = "[DRY-RUN] Not run and not recorded: this fits only the file's held \
+    content, so the user's hooks would not see it. Use Write, with all of the file's new content.";
+
+/// The names that the plugin's event has for itself, and so not for a tool's input.
+const RESERVED: [&str; 5] = ["tool", "tool_use_id", "agentId", "consent", "requestMeta"];
 
 /// A plugin's files, each with its path in the plugin's folder.
 type Files = [(&'static str, String); 3];
 
 /// Makes the plugin in `folder`. `hook` is a command's words, or a socket's path.
 pub fn write_plugin(folder: &Path, hook: &Value) -> io::Result<()> {
-    write_files(folder, files(hook))
+    write_files(folder, files(hook, false))
 }
 
 pub(super) fn write_files(folder: &Path, files: Files) -> io::Result<()> {
@@ -60,15 +70,15 @@ pub(super) fn write_files(folder: &Path, files: Files) -> io::Result<()> {
     Ok(())
 }
 
-pub(super) fn files(hook: &Value) -> Files {
-    let code = include_str!("plugin.js").replacen(r#"["dryrun", "hook"]"#, &hook.to_string(), 1);
-    files_of("dryrun", "Shows an agent the changes that its dry run holds", code)
-}
-
-/// Those of any plugin with this `code`.
-pub(super) fn files_of(name: &str, description: &str, code: String) -> Files {
-    let manifest =
-        json!({ "name": name, "version": env!("CARGO_PKG_VERSION"), "description": description });
+pub(super) fn files(hook: &Value, is_rehearsal: bool) -> Files {
+    let code = include_str!("plugin.js")
+        .replacen("IS_REHEARSAL = false", &format!("IS_REHEARSAL = {is_rehearsal}"), 1)
+        .replacen(r#"["dryrun", "hook"]"#, &hook.to_string(), 1);
+    let manifest = json!({
+        "name": "dryrun",
+        "version": env!("CARGO_PKG_VERSION"),
+        "description": "Shows an agent the changes that its dry run holds",
+    });
     [
         (".claude-plugin/plugin.json", format!("{manifest:#}\n")),
         ("hooks/hooks.json", format!("{:#}\n", json!({ "modules": ["./register.js"] }))),
@@ -82,10 +92,7 @@ pub(super) fn answer(engine: &Engine, question: &str, call: &Call, error: &str) 
         return None;
     }
     match question {
-        TOOL_RESULT if is_from_another_hook(error) => {
-            engine.withdraw(call);
-            None
-        }
+        TOOL_RESULT if is_from_another_hook(error) => None,
         TOOL_RESULT => better_result(engine, call, error),
         ISOLATE => {
             let decision = engine.handle_now(&Event::before(call.clone()), &mut Hold).decision;
@@ -100,26 +107,36 @@ pub(super) fn answer(engine: &Engine, question: &str, call: &Call, error: &str) 
     }
 }
 
-/// Whether the plugin is waiting for the hooks of `call`.
-pub(super) fn awaits(engine: &Engine, call: &Call) -> bool {
-    let ids = engine.environment().variables.text(AWAITED).unwrap_or_default();
-    ids.split_whitespace().any(|id| Some(id) == call.id.as_deref())
+/// The hook's answer that has the plugin ask again about `call`, once the user's hooks have answered.
+/// It decides nothing, since the client would let that hide some of their answers.
+pub(super) fn deferral(call: &Call, variables: &Variables) -> Option<Value> {
+    // The input may be too long for a note, so the plugin must have it whole.
+    if call.input.as_object()?.keys().any(|it| RESERVED.contains(&it.as_str())) {
+        return None;
+    }
+    let mut payload = call.details.clone();
+    payload["session_id"] = call.conversation.as_str().into();
+    payload["agent_id"] = call.agent.clone().into();
+    payload["cwd"] = call.folder.as_ref()?.to_str()?.into();
+    payload["tool_name"] = call.tool.as_str().into();
+    payload["tool_use_id"] = call.id.clone().into();
+    let for_hooks = ["CLAUDE_PROJECT_DIR", "AI_AGENT"].into_iter();
+    let variables = Value::from_iter(for_hooks.filter_map(|it| Some((it, variables.text(it)?))));
+    let facts = json!({ "payload": payload, "variables": variables });
+    let note = format!("dryrun defers: {facts}");
+    (note.len() <= MAX_NOTE_BYTES).then(|| {
+        json!({ "hookSpecificOutput": { "hookEventName": "PreToolUse", "additionalContext": note }})
+    })
 }
 
-/// The hook's answer that has the plugin deny a call, unless one of the user's hooks does.
+/// The answer of an SDK's hook that has the plugin deny a call, unless one of the user's hooks does. Should
+/// the plugin be gone by then, the call has no input left to run with, and needs a person's yes.
 pub(super) fn denial_by_plugin(message: &str) -> Value {
-    // The client would put a long note in a file.
-    left_to_plugin(message, &format!("dryrun denies: {}", shorten(message, 2000)))
-}
-
-/// The hook's answer that leaves a call to the plugin which looks for `note`. Should that be gone by
-/// then, the call has no input left to run with, and needs a person's yes to `reason`.
-pub(super) fn left_to_plugin(reason: &str, note: &str) -> Value {
     json!({ "hookSpecificOutput": {
         "hookEventName": "PreToolUse",
         "permissionDecision": "ask",
-        "permissionDecisionReason": reason,
-        "additionalContext": note,
+        "permissionDecisionReason": message,
+        "additionalContext": format!("dryrun denies: {}", shorten(message, MAX_NOTE_BYTES / 4)),
         "updatedInput": {},
     }})
 }
@@ -139,6 +156,9 @@ fn better_result(engine: &Engine, call: &Call, error: &str) -> Option<Value> {
     if !is_about_the_disk {
         return None;
     }
+    if call.details["has_other_hooks"] == true {
+        return Some(json!({ "deny": UNSEEN_BY_HOOKS }));
+    }
     let decision = engine.handle_now(&Event::before(call.clone()), &mut Hold).decision;
     let message = decision.message().filter(|_| !decision.runs())?;
     let held = matches!(decision, Decision::Hold { .. })
@@ -147,7 +167,7 @@ fn better_result(engine: &Engine, call: &Call, error: &str) -> Option<Value> {
 }
 
 /// Whether `error` is the denial of one of the user's own hooks, which run beside ours.
-fn is_from_another_hook(error: &str) -> bool {
+pub(super) fn is_from_another_hook(error: &str) -> bool {
     error.starts_with("PreToolUse:") && !error.contains("[DRY-RUN]")
 }
 

@@ -7,7 +7,7 @@ mod tools;
 
 use std::path::PathBuf;
 
-use dryrun_engine::{Decision, Engine, Environment, Event, Variables};
+use dryrun_engine::{Call, Decision, Engine, Environment, Event, Variables};
 
 use crate::wire::{Answer, Payload, Request};
 use crate::{Events, Notes, Protocol};
@@ -32,6 +32,10 @@ impl Protocol for Codex {
             before: &["PreToolUse"],
             after: &["PostToolUse"],
         }
+    }
+
+    fn deferral(&self, _: &Call, _: &Variables) -> Option<Answer> {
+        None
     }
 
     fn key_for_user(&self) -> Option<&'static str> {

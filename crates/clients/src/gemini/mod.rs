@@ -38,6 +38,10 @@ impl Protocol for Gemini {
         }
     }
 
+    fn deferral(&self, _: &Call, _: &Variables) -> Option<Answer> {
+        None
+    }
+
     fn key_for_user(&self) -> Option<&'static str> {
         Some("systemMessage")
     }

@@ -16,7 +16,6 @@ use serde::{Deserialize, Serialize};
 
 use super::Host;
 use crate::Protocol;
-use crate::wire::Answer;
 
 /// The argument that makes this program, in a view, the hook of the run.
 pub const FORWARD: &str = "ask-the-run";
@@ -26,9 +25,6 @@ pub const THROUGH_STAND_IN: &str = "ask-the-run-through-its-shell";
 
 /// The argument with which a shell tells the run that it is not confined.
 pub const UNCONFINED: &str = "tell-the-run-unconfined";
-
-/// The argument with which a plugin tells the run of itself, or of how a call's hooks have answered.
-pub const FROM_PLUGIN: &str = "tell-the-run-of-hooks";
 
 /// How a client is to be started.
 #[derive(Clone, Copy)]
@@ -74,8 +70,6 @@ pub struct Launched {
     pub shared_state: Vec<PathBuf>,
     /// Whether it gets a plugin that it can do without.
     pub has_plugin: bool,
-    /// The answer with which a rehearsal leaves a call to that.
-    pub deferral: Option<Answer>,
     /// Temporary files that must last as long as the client runs.
     pub(crate) files: Vec<Box<dyn Any + Send + Sync>>,
 }

@@ -36,6 +36,10 @@ impl Protocol for OpenCode {
         }
     }
 
+    fn deferral(&self, _: &Call, _: &Variables) -> Option<Answer> {
+        None
+    }
+
     fn key_for_user(&self) -> Option<&'static str> {
         Some("toast")
     }

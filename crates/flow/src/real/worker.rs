@@ -238,6 +238,9 @@ impl<'a> Worker<'a> {
             Ok(request) => request,
             Err(answer) => return Ok(answer),
         };
+        if let Some(answer) = request.deferral_by(&self.environment.variables) {
+            return Ok(answer);
+        }
         let engine = Engine::new(dryrun_engine::Options {
             mode: Some(Mode::DryRun),
             project: Some(self.project.root.clone()),

@@ -31,7 +31,7 @@ impl PluginServer {
                 let payload = serde_json::from_reader::<_, Payload>(body).ok();
                 let result =
                     payload.and_then(|it| it.answer_plugin(&hooks.engine, &hooks.conversation));
-                let text = result.map(|it| it.to_string()).unwrap_or_default();
+                let text = result.unwrap_or_default().to_string();
                 let _ = request.respond(Response::from_string(text));
             }
         })?;

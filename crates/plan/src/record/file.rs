@@ -112,8 +112,8 @@ pub fn note_applied_as(path: &Path, copy: &str) -> Result<(), ReadError> {
 }
 
 /// Takes the last call out of the open plan at `path`, if its client knows it as `client_id`.
-/// A plan that `is_automatic` goes with its only call. Any other keeps its id.
-pub fn withdraw(path: &Path, client_id: &str, is_automatic: bool) -> Result<(), ReadError> {
+/// The plan goes with its only call.
+pub fn withdraw(path: &Path, client_id: &str) -> Result<(), ReadError> {
     let no_header = || Header::new(String::new(), path, &Disk);
     let Some(plan) = Locked::if_open(path, lock::TO_WRITE, no_header)? else { return Ok(()) };
     plan.calls_known_as(client_id)?;
@@ -123,7 +123,7 @@ pub fn withdraw(path: &Path, client_id: &str, is_automatic: bool) -> Result<(), 
     let Some(start) = plan.calls.take().into_iter().find(|it| is_it(&it.1)).map(|it| it.0) else {
         return Ok(());
     };
-    if is_automatic && plan.index.last_call == 1 {
+    if plan.index.last_call == 1 {
         return Ok(remove(path)?);
     }
     // Both are made again from the plan.

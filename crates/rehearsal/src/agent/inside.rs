@@ -8,9 +8,9 @@ use std::path::PathBuf;
 use std::thread;
 use std::time::Duration;
 
-use dryrun_clients::host::launch::{FORWARD, FROM_PLUGIN, UNCONFINED};
+use dryrun_clients::host::launch::{FORWARD, UNCONFINED};
 use dryrun_clients::host::probe;
-use dryrun_clients::wire::{Answer, read_payload};
+use dryrun_clients::wire::{Answer, answer_lines, read_payload};
 use dryrun_engine::{Environment, Session};
 use dryrun_mcp::Question;
 use dryrun_view::Inside;
@@ -25,8 +25,6 @@ use crate::trial;
 pub(super) const FROM_HOOK: u8 = b'H';
 /// A [`Question`] follows, with the list that answers it.
 pub(super) const LISTED: u8 = b'L';
-/// A plugin's words follow.
-pub(super) const ON_HOOKS: u8 = b'P';
 /// A shell follows that is to be confined.
 pub(super) const FROM_SHELL: u8 = b'S';
 /// A command was started in a shell that is not confined.
@@ -67,17 +65,14 @@ pub fn serve_if_asked() -> Option<u8> {
     }
     let mut arguments = std::env::args_os();
     match (arguments.next()? == *inside.program(), arguments.next()?.to_str()?) {
+        (true, FORWARD) if arguments.next().is_some_and(|it| it == "--lines") => {
+            Some(answer_lines(|it| forward(it).unwrap_or_else(unanswered)).is_err().into())
+        }
         (true, FORWARD) => Some(serve_hook()),
         (true, verb @ (GATE | SSH)) => {
             let words = arguments.map(|it| it.to_string_lossy().into_owned()).collect();
             let reply = Request::of(verb, words).and_then(|it| it.send(&inside));
             Some(reply.unwrap_or_else(|why| Reply(dryrun_engine::notice::failed(&why), 1)).give())
-        }
-        (true, FROM_PLUGIN) => {
-            let words = Vec::from_iter(arguments.map(|it| it.to_string_lossy().into_owned()));
-            let tell =
-                || io::copy(&mut ask(ON_HOOKS, &serde_json::to_vec(&words)?)?, &mut io::stdout());
-            Some(tell().map_or_else(|why| unanswered(&why), |_| Answer::Silence).give())
         }
         (true, trial::WAIT_FIRST) => trial::wait_and_run(&inside, arguments),
         (true, UNCONFINED) => {
@@ -91,18 +86,17 @@ pub fn serve_if_asked() -> Option<u8> {
 /// Passes a payload on to the run, and its answer back.
 pub(super) fn serve_hook() -> u8 {
     probe::bear_witness();
-    forward().unwrap_or_else(|why| unanswered(&why)).give()
+    read_payload().and_then(|it| forward(&it)).unwrap_or_else(unanswered).give()
 }
 
-fn unanswered(why: &io::Error) -> Answer {
+fn unanswered(why: io::Error) -> Answer {
     Answer::failed(&format!("the run does not answer: {why}"))
 }
 
-fn forward() -> io::Result<Answer> {
-    let (payload, mut pause) = (read_payload()?, PAUSES.start);
-    let mut has_listed = false;
+fn forward(payload: &[u8]) -> io::Result<Answer> {
+    let (mut pause, mut has_listed) = (PAUSES.start, false);
     loop {
-        match serde_json::from_str(&io::read_to_string(ask(FROM_HOOK, &payload)?)?)? {
+        match serde_json::from_str(&io::read_to_string(ask(FROM_HOOK, payload)?)?)? {
             Order::Answer(answer) => return Ok(answer),
             Order::Wait => thread::sleep(pause),
             Order::List(..) if has_listed => {

@@ -1,7 +1,6 @@
 //! An agent in a view: starting it with the hooks, and answering them.
 
 mod commands;
-mod deferred;
 mod from_command;
 mod git_ssh;
 mod inside;

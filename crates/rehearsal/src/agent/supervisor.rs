@@ -1,20 +1,22 @@
 //! Answering an agent's hooks and its shells, from outside the view.
 
+use std::collections::HashSet;
 use std::ffi::OsString;
 use std::io::{self, Read, Write};
 use std::os::unix::ffi::OsStringExt;
 use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
 use std::process::ExitStatus;
 use std::sync::{Arc, mpsc};
+use std::thread;
 use std::time::Duration;
-use std::{mem, thread};
 
 use dryrun_clients::Client;
 use dryrun_clients::host::launch::Launched;
-use dryrun_clients::wire::Request;
+use dryrun_clients::wire::{AFTER_HOOKS, ANNOUNCEMENT, Answer, Request};
 use dryrun_engine::{
-    Call, Callback, ClientArguments, Destination, Engine, Environment, Event, Judged, Mode, Policy,
-    Preview, Report, Variables, signals,
+    Call, Callback, ClientArguments, Destination, Engine, Environment, Event, HookOutcome, Judged,
+    Mode, Policy, Preview, Report, Variables, signals,
 };
 use dryrun_mcp::{Catalog, Question};
 use dryrun_proxy::{Cause, Stopped};
@@ -23,15 +25,14 @@ use dryrun_view::{Listener, View};
 
 use super::Prepared;
 use super::commands::Commands;
-use super::deferred::Deferred;
 use super::from_command::{self, Gate, Reply};
 use super::git_ssh::Connection;
-use super::inside::{FROM_GUARD, FROM_HOOK, FROM_SHELL, LISTED, ON_HOOKS, Order};
+use super::inside::{FROM_GUARD, FROM_HOOK, FROM_SHELL, LISTED, Order};
 use super::notice;
 use super::own_server;
 use super::posts::{Post, Posts};
 use super::turns::Turns;
-use super::workspace::{Holding, InView};
+use super::workspace::InView;
 use crate::Options;
 use crate::live::Control;
 use crate::plan_sync::PlanSync;
@@ -43,7 +44,8 @@ pub(crate) struct Supervisor<'a, 'l> {
     engine: Engine,
     workspace: InView<'a, 'l>,
     posts: Option<Posts>,
-    deferred: Deferred,
+    /// The ids of the calls that the client's plugin will ask about, until their hook comes.
+    announced: HashSet<String>,
     stopped: Option<String>,
     /// Its temporary files go with it.
     _launched: Launched,
@@ -103,13 +105,13 @@ impl<'a, 'l> Supervisor<'a, 'l> {
             sync,
             commands,
             on_call,
-            holding: Holding::AsRouted,
+            is_past_gate: false,
             stopped,
             turns,
             real_path: None,
         };
-        let deferred = Deferred::new(launched.deferral.clone());
-        Ok(Self { client, engine, workspace, posts, deferred, stopped: None, _launched: launched })
+        let announced = HashSet::new();
+        Ok(Self { client, engine, workspace, posts, announced, stopped: None, _launched: launched })
     }
 
     /// Serves until the agent has ended. Also returns why it was stopped, if it was.
@@ -170,11 +172,6 @@ impl<'a, 'l> Supervisor<'a, 'l> {
             Some((&LISTED, answered)) => {
                 let (question, listing): (Question, _) = serde_json::from_slice(answered)?;
                 question.keep(listing, &self.engine.session(&Call::at(None)));
-            }
-            Some((&ON_HOOKS, words)) => {
-                if let Some(event) = self.deferred.hear(serde_json::from_slice(words)?) {
-                    socket.write_all(self.hold(&event).as_bytes())?;
-                }
             }
             Some((&FROM_SHELL, shell)) => {
                 let start =
@@ -252,24 +249,33 @@ impl<'a, 'l> Supervisor<'a, 'l> {
         let mut lines = Vec::from_iter(self.workspace.record_command(&call, &text));
         match rest {
             Ok(rest) => {
-                let id = call.id.as_ref().map(|id| format!("{id}-rest"));
-                let rest = Call { id, folder: Some(folder), ..call.with_command(rest) };
-                lines.extend([notice::REST_OF_CHAIN.into(), self.hold(&Event::before(rest))])
+                lines.extend([notice::REST_OF_CHAIN.into(), self.hold(&call, rest, folder)])
             }
             Err(refusal) => lines.push(refusal),
         }
         Some(Reply(lines.join("\n"), 0))
     }
 
-    /// Holds the call of `event`, and returns what to tell the agent.
-    fn hold(&mut self, event: &Event) -> String {
-        self.workspace.holding = Holding::Forced;
-        let reply = self.engine.handle_now(event, &mut self.workspace);
-        self.workspace.holding = Holding::AsRouted;
+    /// Holds `command` as a call of its own after `chain`, and returns what to tell the agent.
+    fn hold(&mut self, chain: &Call, command: String, folder: PathBuf) -> String {
+        let id = chain.id.as_ref().map(|id| format!("{id}-rest"));
+        let call = Call { id, folder: Some(folder), ..chain.with_command(command) };
+        self.workspace.is_past_gate = true;
+        let reply = self.engine.handle_now(&Event::before(call), &mut self.workspace);
+        self.workspace.is_past_gate = false;
         reply.decision.message().unwrap_or_default().into()
     }
 
     fn order(&mut self, mut request: Request) -> Order {
+        if request.name == ANNOUNCEMENT {
+            self.announced.extend(request.event.call().and_then(|it| it.id.clone()));
+            return Order::Answer(Answer::Silence);
+        }
+        if let Some(answer) =
+            request.deferral(&Variables::default(), |id| self.announced.remove(id))
+        {
+            return Order::Answer(answer);
+        }
         if let Event::Before { call, others } = &mut request.event {
             let session = self.engine.session(call);
             if let Some(question) = Question::before(call, &session) {
@@ -279,22 +285,21 @@ impl<'a, 'l> Supervisor<'a, 'l> {
                 );
             }
             // A program's hooks hear only of the event that every tool has.
-            let is_for_a_tool = request.name == self.client.protocol().events().before[0];
+            let is_final = request.name == AFTER_HOOKS;
+            let is_for_a_tool =
+                is_final || request.name == self.client.protocol().events().before[0];
             if let (Some(listener), Some(id), true) =
                 (&self.workspace.sync.listener, &call.id, is_for_a_tool)
             {
                 let Some(heard) = listener.outcome_of(id) else { return Order::Wait };
-                (*others, call.read_only_hint) = (heard.outcome, heard.read_only_hint);
-                call.mcp = heard.mcp;
-            }
-            if is_for_a_tool && self.deferred.can_take(call) {
-                self.workspace.holding = Holding::Deferrable;
+                (call.mcp, call.read_only_hint) = (heard.mcp, heard.read_only_hint);
+                // A final input has their rewrite in it, or else another's that has won.
+                if !(is_final && matches!(heard.outcome, HookOutcome::Rewrite(_))) {
+                    *others = heard.outcome;
+                }
             }
         }
         let answer = request.answer(&self.engine, &mut self.workspace);
-        if mem::replace(&mut self.workspace.holding, Holding::AsRouted) == Holding::Deferred {
-            return Order::Answer(self.deferred.take(request.event).unwrap_or(answer));
-        }
         Order::Answer(match self.workspace.words_for_user(&request.event) {
             Some(words) => request.with_words_for_user(answer, words),
             None => answer,

@@ -21,24 +21,13 @@ pub(super) struct InView<'a, 'l> {
     pub sync: &'a mut PlanSync<'l>,
     pub commands: Commands,
     pub on_call: &'a dyn Fn(&Judged),
-    pub holding: Holding,
+    /// Whether the call at hand is the rest of a chain, which has come to the outside.
+    pub is_past_gate: bool,
     /// What ssh was not started for, since the agent was last told.
     pub stopped: Vec<Stopped>,
     pub turns: Turns<'a>,
     /// A folder that the call at hand names by its real path, and that a clone has at another.
     pub real_path: Option<PathBuf>,
-}
-
-/// When the call at hand is held.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Holding {
-    /// At once, if its route says so.
-    AsRouted,
-    /// Only once the user's own hooks have answered. It then becomes `Deferred`.
-    Deferrable,
-    Deferred,
-    /// At once, whatever its route. It was deferred, or is the rest of a chain.
-    Forced,
 }
 
 impl InView<'_, '_> {
@@ -87,7 +76,7 @@ impl InView<'_, '_> {
         let (staged, text) = (self.sync.staged(), call.command().map(|it| it.0));
         let is_for_own = |text| !self.commands.is_all_online() && self.aim(text) != Aim::Elsewhere;
         match (call.route_on(&staged), text) {
-            _ if self.holding == Holding::Forced => Route::Hold,
+            _ if self.is_past_gate => Route::Hold,
             (Route::File(paths), _) if !paths.iter().all(|it| self.keeps_writes(it)) => Route::Hold,
             (Route::Hold, Some(text)) if own_server::names_loopback(text) || is_for_own(text) => {
                 call.route_in_parts(&staged)
@@ -175,15 +164,10 @@ impl Workspace for InView<'_, '_> {
     }
 
     fn before_call(&mut self, call: &Judged) -> Handling {
-        let route = self.route(call);
-        if route == Route::Hold && self.holding == Holding::Deferrable {
-            self.holding = Holding::Deferred;
-            return Handling::TurnDown(String::new());
-        }
         (self.on_call)(call);
         let text = call.command().map_or("", |it| it.0);
         let site = &self.sync.layout().site;
-        match route {
+        match self.route(call) {
             route
                 if let Some(real) =
                     self.real_path.take().filter(|_| !matches!(route, Route::Hold)) =>

@@ -12,6 +12,8 @@ use serde_json::{Map, Value, json};
 use tempfile::NamedTempFile;
 
 use super::servers;
+use crate::Protocol;
+use crate::claude::CLAUDE;
 use crate::claude::settings::{self, DENYING};
 use crate::hook_settings::HookSettings;
 use crate::host::launch::{LaunchError, Launched, Start};
@@ -39,6 +41,25 @@ pub(super) fn add_rules(start: &Start, paths: &Paths, settings: &mut HookSetting
         let given = own.as_array().cloned().unwrap_or_default();
         *own = given.into_iter().chain(rules.iter().filter_map(moved)).collect();
     }
+}
+
+/// Adds the user's guards that name the project to `settings`, for the clone. As they are they fail,
+/// and the client then lets every call pass.
+pub(super) fn add_hooks(start: &Start, paths: &Paths, settings: &mut HookSettings) {
+    // Then some of the files do not count.
+    let has_all_sources = start.flag_among(&["--setting-sources"]).is_none();
+    let files = settings::files(start.folder, &start.environment.variables);
+    let layers = files.iter().filter(|_| has_all_sources).filter_map(|it| settings::load(it));
+    let event = CLAUDE.events().before[0];
+    let groups_of = |it: &HookSettings| Some(it.0.get("hooks")?.get(event)?.as_array()?.clone());
+    let groups = layers.map(|it| groups_of(&it)).chain([groups_of(settings)]).flatten().flatten();
+    let moved = |mut group: Value| {
+        let hooks = group["hooks"].as_array_mut()?;
+        hooks.retain(|it| paths.real_folder_in(it.to_string().as_bytes()).is_some());
+        let text = (!hooks.is_empty()).then(|| group.to_string())?;
+        Some((event, serde_json::from_slice(&paths.to_clone(text.as_bytes())).ok()?))
+    };
+    settings.add_hooks(Vec::from_iter(groups.filter(Value::is_object).filter_map(moved)));
 }
 
 /// Gives it the servers that are set for this project alone, and those of the user's that name it.

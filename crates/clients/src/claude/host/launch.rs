@@ -17,9 +17,8 @@ use crate::Protocol;
 use crate::claude::{CLAUDE, plugin, settings};
 use crate::hook_settings::HookSettings;
 use crate::host::launch::{
-    FORWARD, FROM_PLUGIN, Hook, LaunchError, Launched, Start, UNCONFINED, private_folder, real_bash,
+    FORWARD, Hook, LaunchError, Launched, Start, UNCONFINED, private_folder, real_bash,
 };
-use crate::wire::Answer;
 
 /// The tools whose calls are posted. Another's hook may have to list an MCP server from inside the view.
 const POSTED: &str = "Read|Glob|Grep|Write|Edit|Bash";
@@ -54,6 +53,7 @@ pub(super) fn launch(start: &Start) -> Result<Launched, LaunchError> {
     }
     if let Some(clone) = start.site().and_then(Site::as_clone) {
         in_clone::add_rules(start, clone.paths(), &mut settings);
+        in_clone::add_hooks(start, clone.paths(), &mut settings);
         in_clone::add_servers(start, clone.paths(), &folder, &mut launched)?;
     }
     let mut value = OsString::from(settings.to_string());
@@ -101,15 +101,10 @@ fn with_posts(mut groups: Vec<(&'static str, Value)>, url: &str) -> Vec<(&'stati
 
 /// Adds the plugin that sees the answers of the user's hooks. Its files go into `folder`.
 fn add_plugin(launched: &mut Launched, start: &Start, hook: &str, folder: &Path) -> io::Result<()> {
-    const NOTE: &str = "[DRY-RUN] Not run and not recorded: dryrun's plugin has not answered.";
-    let files = if let Some(site) = start.site() {
-        launched.deferral = Some(Answer::Json(plugin::left_to_plugin(NOTE, NOTE)));
-        let facts = json!({ "command": [site.inside().program(), FROM_PLUGIN], "note": NOTE });
-        let code = include_str!("deferring.js").replacen("{}", &facts.to_string(), 1);
-        plugin::files_of("dryrun-rehearsal", "Lets your hooks decide before dryrun", code)
-    } else {
-        plugin::files(&json!(["/bin/sh", "-c", format!("exec {hook} --lines")]))
-    };
+    let files = plugin::files(
+        &json!(["/bin/sh", "-c", format!("exec {hook} --lines")]),
+        start.is_in_view(),
+    );
     let own = TempDir::with_prefix_in(".dryrun-plugin-", folder)?;
     plugin::write_files(own.path(), files)?;
     launched.command.splice(1..1, ["--plugin-dir".into(), own.path().into()]);

@@ -48,7 +48,7 @@ impl Host for Claude {
     fn installation(&self, places: &Places, scope: Scope) -> Result<Installation, SetupError> {
         let folder = places.folder(self, scope, ".claude")?;
         let name = if scope == Scope::User { "settings.json" } else { "settings.local.json" };
-        let files = plugin::files(&json!([places.program, "hook", "--lines"]));
+        let files = plugin::files(&json!([places.program, "hook", "--lines"]), false);
         let plugin = Some((folder.join("skills/dryrun"), files.into()));
         Ok(Installation { file: folder.join(name), plugin, step_left: None })
     }

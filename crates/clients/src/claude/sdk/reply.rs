@@ -126,6 +126,10 @@ impl Payload {
     /// The answer to the plugin, if it has sent this and there is any.
     pub fn answer_plugin(&self, engine: &Engine, conversation: &str) -> Option<Value> {
         let call = self.to_call(&self.call, conversation);
+        // The program's hook has recorded it beside that one.
+        if plugin::is_from_another_hook(&self.error) {
+            engine.withdraw(&call);
+        }
         plugin::answer(engine, &self.hook_event_name, &call, &self.error)
     }
 

@@ -22,6 +22,7 @@ use super::consult::{Answers, BEFORE, Consultation};
 use super::reply::{Payload, Reply, TELLING_EVENTS};
 use crate::Protocol;
 use crate::claude::{CLAUDE, write_plugin};
+use crate::wire;
 
 const SETUP: &str = "setup.json";
 /// Is there once the SDK has passed on an event of a rehearsal.
@@ -259,7 +260,7 @@ impl Session {
                 agent.keep_environment(Environment::from_process())?;
                 return Ok(Some(json!({ "checks_permissions": self.setup.obeys_permissions })));
             }
-            "Awaits" => return agent.note_awaited(id).map(|()| None),
+            wire::ANNOUNCEMENT => return agent.note_awaited(id).map(|()| None),
             "NeedsAsking" => return agent.note_asking(id).map(|()| Some(json!({}))),
             _ => {}
         }

@@ -11,9 +11,7 @@ use dryrun_plan::journal::Skip;
 use dryrun_plan::net::Entry;
 use dryrun_plan::review::{Choice, Reviewer, Standing};
 use dryrun_plan::tree::{Disk, Tree};
-use dryrun_plan::{
-    Action, ActionMap, Change, HeldCall, Mode, Plan, Project, ReadError, Staged, Target,
-};
+use dryrun_plan::{Action, ActionMap, Change, Mode, Plan, Project, ReadError, Staged, Target};
 
 use super::files::{Files, State};
 use crate::flow::{Agent, Branch, CheckedFlow, StepKind};
@@ -217,8 +215,9 @@ impl Saver<'_> {
         for event in events {
             let Event::Call(called) = event else { continue };
             let Called { tool, input, folder, mcp, verdict } = called;
-            let is_it = |it: &Arc<HeldCall>| it.tool == *tool && it.input == *input;
-            let is_its = |own: &&[Arc<Action>]| self.plan.call(own[0].call).is_some_and(is_it);
+            let is_its = |own: &&[Arc<Action>]| {
+                self.plan.call(own[0].call).is_some_and(|it| it.tool == *tool && it.input == *input)
+            };
             let own = unclaimed.iter().position(is_its).map_or(&[][..], |at| unclaimed.remove(at));
             let call =
                 Call::new(agent.client.unwrap_or_default().protocol(), tool, (**input).clone());
@@ -229,10 +228,6 @@ impl Saver<'_> {
                 continue;
             }
             if agent.is_held && *verdict != Verdict::Read {
-                // It was turned down, perhaps by a rule or a hook that a replay does not have.
-                if !self.plan.calls.iter().any(is_it) {
-                    continue;
-                }
                 let (root, none) = (self.states.root, ActionMap::default());
                 let named = judged.named_paths(&Staged::new(root, &Disk, &none));
                 self.looked_at.extend(named.iter().map(|path| Target::new(root, path)));
