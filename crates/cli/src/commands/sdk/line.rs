@@ -53,14 +53,6 @@ pub fn read<T: DeserializeOwned>() -> io::Result<Option<Result<T, Fault>>> {
     }
 }
 
-/// Answers each of a plugin's lines, with `null` where there is nothing to say.
-pub fn serve_plugin<T: DeserializeOwned>(answer: impl Fn(T) -> Option<Value>) -> io::Result<()> {
-    while let Some(payload) = read()? {
-        write(&payload.ok().and_then(&answer))?;
-    }
-    Ok(())
-}
-
 pub fn answer(answer: Result<Value, Fault>) -> io::Result<()> {
     match answer {
         Ok(value) => write(&json!({ "ok": value })),

@@ -3,7 +3,7 @@
 //! Each package ships the binary that it speaks to, so none of this is a stable interface.
 
 mod calls;
-pub mod line;
+mod line;
 mod plans;
 mod rehearse;
 
@@ -14,6 +14,7 @@ use std::sync::Arc;
 
 use dryrun_clients::claude::WITHOUT_SKILL_HOOK;
 use dryrun_clients::claude::sdk::{self, Delivery, Session};
+use dryrun_clients::wire::{Answer, answer_lines};
 use dryrun_engine::{Call, Engine, Environment, Options, Verdict};
 use dryrun_mcp::Catalog;
 use serde::Deserialize;
@@ -67,9 +68,13 @@ pub fn run(context: &Context, verb: Verb) -> Result<ExitCode> {
             }
         }
         Verb::Plugin { session } => {
-            line::serve_plugin(|payload| {
-                Session::at(&session).ok()?.answer_plugin(payload).ok()?
-            })?;
+            let answer = |line: &[u8]| {
+                Session::at(&session)
+                    .ok()?
+                    .answer_plugin(serde_json::from_slice(line).ok()?)
+                    .ok()?
+            };
+            answer_lines(|line| answer(line).map_or(Answer::Silence, Answer::Json))?;
         }
         Verb::Rehearse { session, command } => {
             return rehearse::run(context, Session::at(&session)?, command);
