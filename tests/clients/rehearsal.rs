@@ -255,7 +255,7 @@ fn a_call_is_turned_down_if_its_post_fails_and_goes_by_process_if_posts_are_forb
 #[ignore = "needs the clients and user namespaces"]
 fn a_policy_against_plugins_stops_no_rehearsal() {
     isolated(|| {
-        let (scratch, policy) = (project(), r#"{"disableSideloadFlags": true}"#);
+        let (scratch, policy) = (Scratch::new().in_git(), r#"{"disableSideloadFlags": true}"#);
         let model = Model::start(vec![("MAIN", vec![bash("push", "git push")])]);
         let claude = [&CLAUDE[..], &["--managed-settings", policy]].concat();
         let with_plugin = [&claude[1..], &["--plugin-dir", "."]].concat();
