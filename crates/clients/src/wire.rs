@@ -36,16 +36,21 @@ pub fn read_payload() -> io::Result<Vec<u8>> {
 }
 
 /// Answers each of a plugin's lines on standard input with one. Silence is `null`, and a block ends it.
+/// So does a line that is larger than a payload may be.
 pub fn answer_lines(answer: impl Fn(&[u8]) -> Answer) -> io::Result<()> {
-    for line in io::stdin().lock().split(b'\n') {
-        let json = match answer(&line?) {
+    loop {
+        let mut line = Vec::new();
+        io::stdin().lock().take(MAX_PAYLOAD_BYTES as u64).read_until(b'\n', &mut line)?;
+        if !line.ends_with(b"\n") {
+            return Ok(());
+        }
+        let json = match answer(&line) {
             Answer::Silence => Value::Null,
             Answer::Json(json) => json,
             Answer::Block(why) => return Err(io::Error::other(why)),
         };
         io::stdout().write_all(format!("{json}\n").as_bytes())?;
     }
-    Ok(())
 }
 
 /// What a command hook answers.
