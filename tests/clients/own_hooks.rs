@@ -124,6 +124,23 @@ fn in_a_flow_that_holds() {
     });
 }
 
+#[test]
+#[ignore = "needs the clients and user namespaces"]
+fn a_rewritten_read_runs_and_a_denied_write_is_no_success() {
+    isolated(|| {
+        let scratch = with_own_hook("");
+        scratch.run("install claude --user").exits(0);
+        let write = json!({"file_path": scratch.root.join("a"), "content": "forbidden-late"});
+        let steps = vec![bash("read", "printf draft"), ("write", "Write", write)];
+        let (before, model) = (scratch.snapshot(), Model::start(vec![("MAIN", steps)]));
+        play(&scratch, &model, false, "claude", &CLAUDE[..4]).exits(0);
+        assert_results(&model, &[("read", "final"), ("write", "Not that")]);
+        assert!(!model.result("write").contains("success"));
+        assert_eq!(scratch.snapshot(), before);
+        scratch.run("show").exits(1).says("no open plan");
+    });
+}
+
 fn run_held_flow(scratch: &Scratch, model: &Model) {
     let agent = [&["claude"], &CLAUDE[..]].concat();
     scratch.flow(&[&format!("id = 'work', mode = 'hold', agent = {agent:?}")]);
